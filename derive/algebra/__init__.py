@@ -1,0 +1,1 @@
+"""Expressions over samples: nodes, rewriting rules, signs, values and printers. Knows no distribution."""

@@ -1,0 +1,116 @@
+"""The value of an expression on concrete numbers, in floating point.
+
+Every value has a last axis of worlds, so one walk of the tree tries several samples: a number is an array of shape
+(worlds,), data x[i] have shape (n, worlds), and that axis may have length 1. Each enclosing sum adds a first axis.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.calculus import GAMMAS, log_by_gammas
+from derive.algebra.functions import FUNCTIONS
+from derive.algebra.nodes import Area, Best, Entry, Group, Largest, Median, Product, Reduction, Series, Smallest, Total
+from derive.algebra.quadrature import Array, integrate
+
+Values = Mapping[sp.Basic, Any]
+REDUCTIONS = {Total: np.sum, Product: np.prod, Smallest: np.min, Largest: np.max, Median: np.median}
+
+
+def evaluate(expr: sp.Basic, values: Values, rank: int = 1) -> Array:
+    """The value in each world; nan where it has none. `values` may hold whole entries, such as x[i], too."""
+    with np.errstate(all="ignore"):
+        return _value(expr, values, rank)
+
+
+def evaluate_log(expr: sp.Expr, values: Values, rank: int = 1) -> Array:
+    """log|expr|, factor by factor, so that a density does not overflow on the way."""
+    with np.errstate(all="ignore"):
+        return _log(expr, values, rank)
+
+
+def _log(expr: sp.Expr, values: Values, rank: int) -> Any:
+    if expr.is_Mul or isinstance(expr, Group):
+        return sum(_log(factor, values, rank) for factor in expr.args)
+    if isinstance(expr, sp.exp):
+        return _value(expr.args[0], values, rank)
+    if expr.is_Pow:
+        return _product([_value(expr.exp, values, rank), _log(expr.base, values, rank)])
+    if isinstance(expr, GAMMAS):
+        return _value(log_by_gammas(expr), values, rank)
+    return np.log(np.abs(_value(expr, values, rank)))
+
+
+def _value(expr: sp.Basic, values: Values, rank: int) -> Any:
+    if expr.is_Symbol:
+        return values[expr]
+    if not expr.args:
+        return _number(expr)
+    if expr.is_Mul:
+        return _product([_value(factor, values, rank) for factor in expr.args])
+    kind = type(expr)
+    if kind is Entry:
+        return values[expr] if expr in values else _entry(expr, values, rank)
+    if kind is sp.log and isinstance(expr.args[0], GAMMAS):
+        return _log(expr.args[0], values, rank)
+    if kind in FUNCTIONS:
+        return FUNCTIONS[kind](*[_value(arg, values, rank) for arg in expr.args])
+    if isinstance(expr, Reduction):
+        return _reduction(expr, values, rank)
+    if kind is sp.Piecewise:
+        result = np.float64("nan")
+        for pair in reversed(expr.args):
+            result = np.where(_value(pair.cond, values, rank), _value(pair.expr, values, rank), result)
+        return result
+    if kind in (Area, Series):
+        lower, upper = (_value(end, values, rank) for end in expr.args[2:])
+        return integrate(
+            lambda t: _value(expr.body, {**values, expr.index: t}, rank + 1), lower, upper, rank, kind is Series
+        )
+    if kind is Best:
+        return _best(expr, values, rank)
+    return expr.evaluated(values, rank)
+
+
+def _number(atom: sp.Basic) -> Any:
+    if atom.is_Rational and atom.p.bit_length() < 1000:
+        return np.float64(atom.p / atom.q)
+    if atom in (sp.true, sp.false):
+        return np.bool_(bool(atom))
+    return np.float64(atom if atom.is_extended_real else "nan")
+
+
+def _product(numbers: list[Any]) -> Any:
+    result = numbers[0]
+    for number in numbers[1:]:
+        result = result * number
+    if np.isnan(result).any():  # a count of 0 removes its term, even log(0) or 1/0
+        for number in numbers:
+            result = np.where(number == 0, 0.0, result)
+    return result
+
+
+def _entry(entry: Entry, values: Values, rank: int) -> Array:
+    array = values[entry.base]
+    places = [np.asarray(_value(index, values, rank)).astype(int) - 1 for index in entry.indices]
+    return array[(*places, np.arange(array.shape[-1]))]
+
+
+def _reduction(node: Reduction, values: Values, rank: int) -> Array:
+    count = int(np.max(_value(node.size, values, rank)))
+    positions = np.arange(1.0, count + 1).reshape(-1, *[1] * rank)
+    body = _value(node.body, {**values, node.index: positions}, rank + 1)
+    if np.shape(body)[:-rank] != (count,):
+        body = body + np.zeros_like(positions)
+    return REDUCTIONS[type(node)](body, axis=0)
+
+
+def _best(node: Best, values: Values, rank: int) -> Array:
+    best, highest = np.float64("nan"), -np.inf
+    for candidate in (_value(candidate, values, rank) for candidate in node.args[2:]):
+        height = _value(node.body, {**values, node.index: candidate}, rank)
+        wins = (height >= highest - 1e-13 * np.abs(highest)) & (height > -np.inf)
+        best, highest = np.where(wins, candidate, best), np.where(wins, height, highest)
+    return best

@@ -1,0 +1,135 @@
+"""The rules of logarithms and powers, each applied only where the signs are known to allow it."""
+
+import sympy as sp
+
+from derive.algebra.calculus import GAMMAS, log_by_gammas
+from derive.algebra.nodes import Bell, Group, log
+from derive.algebra.signs import Facts
+from derive.algebra.terms import (
+    ONE,
+    Symbols,
+    base_and_exponent,
+    common_factor,
+    denominator,
+    depends,
+    distribute,
+    factors,
+    is_negated,
+    rewrite,
+    terms,
+    ungroup,
+)
+
+
+def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
+    """t**x * exp(-t) / x! -> x*log(t) - t - log(x!), for an expression that is positive."""
+    if isinstance(expr, Group):
+        return logarithm(expr.args[0], facts, unknowns)
+    if isinstance(expr, sp.exp):
+        return expr.args[0]
+    if isinstance(expr, Bell):
+        return -(expr.args[0] ** 2) / 2 - log(2 * sp.pi) / 2
+    if isinstance(expr, GAMMAS) and depends(expr, unknowns):
+        return log_by_gammas(expr)
+    if isinstance(expr, sp.Piecewise) and depends(expr, unknowns):
+        return sp.Piecewise(*((logarithm(pair.expr, facts, unknowns), pair.cond) for pair in expr.args), evaluate=False)
+    if expr.is_Rational and 0 < expr < 1 and expr.p == 1:
+        return -log(1 / expr)
+    if expr.is_Pow:
+        return _of_power(*expr.args, facts, unknowns)
+    if expr.is_Mul:
+        return _of_product(expr, facts, unknowns)
+    if expr.is_Add and depends(expr, unknowns):
+        below = denominator(expr)
+        shared, rest = common_factor(distribute(below, expr))
+        if shared != 1 or below != 1:
+            return _of_product(sp.Mul(shared / below, Group(rest) if rest.is_Add else rest), facts, unknowns)
+    return log(expr)
+
+
+def _of_power(base: sp.Expr, exponent: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
+    if exponent.is_Integer and exponent % 2 == 0 and not facts.nonnegative(base):
+        if not facts.nonpositive(base):
+            return sp.sign(exponent) * log(base ** abs(exponent))
+        base = -base
+    return distribute(Group(exponent) if exponent.is_Add else exponent, logarithm(base, facts, unknowns))
+
+
+def _of_product(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
+    """Factors of unknown sign stay together: their product is positive, though each need not be."""
+    if len(expr.args) == 2 and expr.args[0] == -1 and not expr.args[1].is_Pow:
+        return log(-ungroup(expr.args[1]))
+    number, doubtful, parts = ONE, ONE, []
+    for factor in factors(expr):
+        base, exponent = base_and_exponent(factor)
+        if factor.is_Number or base == sp.pi and exponent == 1:
+            number *= factor
+        elif facts.nonnegative(factor):
+            parts.append(logarithm(factor, facts, unknowns))
+        elif facts.nonpositive(factor):
+            number = -number
+            parts.append(_of_power(-ungroup(base), exponent, facts, unknowns))
+        else:
+            doubtful *= factor
+    if is_negated(number):
+        number, doubtful = -number, -ungroup(doubtful)
+    if doubtful != 1:
+        parts.append(log(doubtful) if doubtful.is_Mul or doubtful.is_Add else logarithm(doubtful, facts, unknowns))
+    return sp.Add(*parts, log(number) if number.is_Mul else logarithm(number, facts, unknowns))
+
+
+def open_logs(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
+    """Apply the log rules wherever a substitution has put a product inside a logarithm."""
+
+    def rule(node: sp.Expr) -> sp.Expr:
+        if isinstance(node, sp.log) and depends(node, unknowns):
+            return logarithm(node.args[0], facts, unknowns)
+        if isinstance(node, sp.exp):
+            return _exponential(node)
+        return node
+
+    return rewrite(expr, rule)
+
+
+def _exponential(node: sp.Expr) -> sp.Expr:
+    """exp(log(a) + b) -> a*exp(b)"""
+    logs = [term for term in terms(node.args[0]) if isinstance(term.as_coeff_Mul()[1], sp.log)]
+    powers = [inner.args[0] ** number for number, inner in (term.as_coeff_Mul() for term in logs)]
+    return sp.Mul(*powers, sp.exp(node.args[0] - sp.Add(*logs))) if logs else node
+
+
+def open_powers(expr: sp.Expr, facts: Facts, symbols: Symbols) -> sp.Expr:
+    """(x/t)**k -> x**k * t**-k, exp(a + b) -> exp(a)*exp(b) and |x/t| -> |x|/t, where they hold the symbols."""
+
+    def rule(node: sp.Expr) -> sp.Expr:
+        if not depends(node, symbols):
+            return node
+        if isinstance(node, sp.exp) and node.args[0].is_Add:
+            free, bound = node.args[0].as_independent(*symbols, as_Add=True)
+            return sp.exp(free) * sp.exp(bound)
+        if isinstance(node, sp.Abs):
+            return _absolute(ungroup(node.args[0]), facts)
+        if node.is_Pow and not node.exp.is_Integer:
+            parts = [base_and_exponent(factor) for factor in factors(ungroup(node.base))]
+            if all(facts.nonnegative(base) for base, _ in parts):
+                return sp.Mul(*(base ** (exponent * node.exp) for base, exponent in parts))
+        return node
+
+    return rewrite(expr, rule)
+
+
+def _absolute(expr: sp.Expr, facts: Facts) -> sp.Expr:
+    signed = [facts.direction(factor) * factor for factor in factors(expr) if facts.direction(factor)]
+    rest = [factor for factor in factors(expr) if not facts.direction(factor)]
+    return sp.Mul(*signed, sp.Abs(sp.Mul(*rest), evaluate=False) if rest else ONE)
+
+
+def plain_roots(expr: sp.Basic, facts: Facts) -> sp.Basic:
+    """sqrt(s**2) -> s, where s is known not to be negative."""
+
+    def rule(node: sp.Expr) -> sp.Expr:
+        if node.is_Pow and node.base.is_Pow and facts.nonnegative(node.base.base):
+            return node.base.base ** (node.base.exp * node.exp)
+        return node
+
+    return rewrite(expr, rule)

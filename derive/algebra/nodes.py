@@ -1,0 +1,172 @@
+"""The expression nodes that SymPy lacks, or evaluates wrongly for samples."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+from sympy.core.relational import Relational
+from sympy.logic.boolalg import Boolean
+
+
+class Node(sp.Expr):
+    """An expression that never evaluates itself; our own rules rewrite it."""
+
+    is_commutative = True
+    is_number = False
+
+    def __new__(cls, *args: sp.Basic) -> "Node":
+        return sp.Expr.__new__(cls, *args)
+
+    def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
+        """The value of a node that is neither in the table of functions nor known to `evaluate`."""
+        raise NotImplementedError(type(self).__name__)
+
+    def _sympystr(self, printer: object) -> str:
+        from derive.algebra.printing.text import TextPrinter
+
+        return TextPrinter().show(self)
+
+
+class Entry(Node):
+    """x[i]: one entry of an array. Indices count from 1."""
+
+    @property
+    def base(self) -> sp.Symbol:
+        return self.args[0]
+
+    @property
+    def indices(self) -> tuple[sp.Expr, ...]:
+        return self.args[1:]
+
+
+class Binder(Node):
+    """A node (body, variable, *limits) whose variable means nothing outside it."""
+
+    @property
+    def body(self) -> sp.Expr:
+        return self.args[0]
+
+    @property
+    def index(self) -> sp.Symbol:
+        return self.args[1]
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return set(symbols_in(self))
+
+    def over(self, body: sp.Expr) -> "Binder":
+        """The same operation on another body."""
+        return type(self)(body, *self.args[1:])
+
+
+class Reduction(Binder):
+    """(body, i, n): the values of the body for i = 1..n, reduced to one number."""
+
+    @property
+    def size(self) -> sp.Expr:
+        return self.args[2]
+
+
+class Total(Reduction):
+    pass
+
+
+class Product(Reduction):
+    pass
+
+
+class Smallest(Reduction):
+    pass
+
+
+class Largest(Reduction):
+    pass
+
+
+class Median(Reduction):
+    pass
+
+
+class Area(Binder):
+    """(body, t, lower, upper): the integral over t."""
+
+
+class Series(Binder):
+    """(body, t, lower, upper): the sum over the integers t between the limits, which may be infinite."""
+
+
+class Best(Binder):
+    """(objective, theta, *candidates): the candidate with the highest objective, the last among equals."""
+
+
+class Group(Node):
+    """Brackets that SymPy must not open, so that `(a - 1) + (b - 1)` keeps its form."""
+
+
+class Indicator(Node):
+    """1 where its condition holds, and 0 elsewhere."""
+
+
+class Sigmoid(Node):
+    """1 / (1 + exp(-z))"""
+
+
+class Phi(Node):
+    """The standard normal distribution function."""
+
+
+class Bell(Node):
+    """The standard normal density."""
+
+
+class All(Boolean):
+    """Conditions that all hold, as written; SymPy's And reorders and turns them."""
+
+
+class Either(Boolean):
+    """Conditions of which at least one holds."""
+
+
+@sp.cacheit
+def symbols_in(expr: sp.Basic) -> frozenset[sp.Symbol]:
+    """The free symbols. SymPy's own property is not cached, and every rule asks for it."""
+    if expr.is_Symbol:
+        return frozenset([expr])
+    found = frozenset().union(*map(symbols_in, expr.args))
+    return found - {expr.index} if isinstance(expr, Binder) else found
+
+
+def relation(kind: type[Relational], left: sp.Expr | int, right: sp.Expr | int) -> Relational:
+    """A relation as written; SymPy's constructors would spend milliseconds trying to decide it."""
+    return kind(left, right, evaluate=False)
+
+
+def log(expr: sp.Expr) -> sp.Expr:
+    return sp.S.Zero if expr == 1 else sp.log(expr, evaluate=expr.is_Atom and expr.is_number)
+
+
+def sqrt(expr: sp.Expr) -> sp.Expr:
+    """One radical; SymPy would pull `sqrt(2*pi*v)` apart."""
+    whole = expr.is_Mul or (expr.is_Rational and not sp.sqrt(expr).is_Rational)
+    return sp.sqrt(Group(expr) if whole else expr)
+
+
+def greatest(*options: sp.Expr) -> sp.Expr:
+    return options[0] if len(set(options)) == 1 else sp.Max(*options, evaluate=False)
+
+
+def least(*options: sp.Expr) -> sp.Expr:
+    return options[0] if len(set(options)) == 1 else sp.Min(*options, evaluate=False)
+
+
+def cases(*branches: tuple[sp.Expr, sp.Basic]) -> sp.Expr:
+    """The value of the first branch whose condition holds."""
+    return sp.Piecewise(*branches, evaluate=False)
+
+
+def all_of(*conditions: sp.Basic) -> sp.Basic:
+    return All(*conditions) if len(conditions) > 1 else (*conditions, sp.true)[0]
+
+
+def any_of(*conditions: sp.Basic) -> sp.Basic:
+    return Either(*conditions) if len(conditions) > 1 else (*conditions, sp.false)[0]

@@ -1,0 +1,71 @@
+"""Nodes that are only ever printed: the left sides of lines, and the ways of joining formulas into a line."""
+
+import sympy as sp
+from sympy.core.symbol import Str
+
+from derive.algebra.nodes import Node
+
+
+class Call(Node):
+    """(name, arguments, given): L(theta), p(theta | D) or Beta(a, b)."""
+
+
+class Expected(Node):
+    """(name, argument): E[x] or Var[x]."""
+
+
+class Slope(Node):
+    """(function, partial, *symbols): the derivative of a Call."""
+
+
+class Words(Node):
+    """Upright text inside a formula."""
+
+
+class Chain(sp.Basic):
+    """(side, sign, side, ...): a line such as a = b = c, or 0 < x <= 1."""
+
+
+class Boxed(sp.Basic):
+    """A result."""
+
+
+class Among(sp.Basic):
+    """(symbol, *values): membership of a finite set."""
+
+
+CONSTANT = Words(Str("const"))
+DATA = sp.Symbol("D")
+
+
+def words(text: str) -> Words:
+    return Words(Str(text))
+
+
+def call(name: str, *arguments: sp.Basic, given: tuple[sp.Basic, ...] = ()) -> Call:
+    return Call(sp.Symbol(name), sp.Tuple(*arguments), sp.Tuple(*given))
+
+
+def chain(*parts: sp.Basic | str | int) -> Chain:
+    """The signs are =, <, <=, >, >=, !=, ~, propto, approx, <-, -> and =>."""
+    return Chain(
+        *(Str(part) if isinstance(part, str) else sp.Integer(part) if isinstance(part, int) else part for part in parts)
+    )
+
+
+def equals(*sides: sp.Basic | int) -> Chain:
+    """a = b = c, without the sides that repeat the one before."""
+    kept = [side for at, side in enumerate(sides) if at == 0 or side != sides[at - 1]]
+    return chain(*[part for side in kept for part in ("=", side)][1:])
+
+
+def slope(function: sp.Expr, *symbols: sp.Symbol) -> Slope:
+    """The derivative of a Call, or of its logarithm."""
+    arguments = (function if isinstance(function, Call) else function.args[0]).args[1]
+    return Slope(function, sp.true if len(arguments) > 1 else sp.false, *symbols)
+
+
+def accented(symbol: sp.Symbol, accent: str, tag: str = "") -> sp.Symbol:
+    """sigma^2 -> sigma_hat^2, and with the tag MLE, sigma_hat_MLE^2."""
+    name, caret, power = symbol.name.partition("^")
+    return sp.Symbol("_".join(filter(None, [name, accent, tag])) + caret + power)

@@ -1,0 +1,33 @@
+"""Users' words as inert LaTeX text."""
+
+import codecs
+import unicodedata
+
+SPECIALS = {
+    **{character: rf"\{character}" for character in "#$%&_{}"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # latexcodec names these by commands that LaTeX does not have.
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),
+    "¢": r"\textcent{}",
+    "¬": r"\textlnot{}",
+}
+
+
+def latex_text(text: str) -> str:
+    """latexcodec lets backslashes and braces through, so it is given only the characters beyond ASCII."""
+    spaced = (" " if character.isspace() else character for character in unicodedata.normalize("NFC", text))
+    return "".join(SPECIALS.get(c) or (c if c.isascii() else _beyond_ascii(c)) for c in spaced if c.isprintable())
+
+
+def _beyond_ascii(character: str) -> str:
+    import latexcodec  # noqa: F401  (registers the codec)
+
+    try:
+        return "{" + codecs.encode(character, "ulatex") + "}"  # type: ignore[call-overload]
+    except UnicodeEncodeError:
+        return character

@@ -1,0 +1,68 @@
+"""Integrals and infinite sums on a fixed number of nodes, so that the work is bounded."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Integrand = Callable[[Array], Array]  # takes nodes along a new first axis
+
+STEP = 1 / 24
+_T = np.arange(-4.2, 4.2, STEP)
+_REACH = np.exp(np.pi * np.sinh(_T) / 2)  # from 1e-23 to 1e23, densest near 1
+_DENSITY = _REACH * np.pi * np.cosh(_T) / 2 * STEP
+WHOLE_NUMBERS = 1500
+
+
+def _along_first_axis(values: Array, like: Array) -> Array:
+    return values.reshape(-1, *[1] * like.ndim)
+
+
+@np.errstate(invalid="ignore")
+def nodes(lower: Array, upper: Array) -> tuple[Array, Array]:
+    """Double-exponential nodes and weights. They crowd towards both ends, of which one may be infinite."""
+    reach, density = _along_first_axis(_REACH, lower), _along_first_axis(_DENSITY, lower)
+    width, share = upper - lower, reach**2 / (1 + reach**2)
+    inside = np.where(reach < 1, lower + width * share, upper - width / (1 + reach**2))
+    points = np.where(np.isinf(upper), lower + reach, np.where(np.isinf(lower), upper - reach[::-1], inside))
+    finite = 2 * width * density * reach / (1 + reach**2) ** 2
+    weights = np.where(np.isinf(upper), density, np.where(np.isinf(lower), density[::-1], finite))
+    return points, np.where((lower < points) & (points < upper), weights, 0)
+
+
+def peak(height: Integrand, lower: Array, upper: Array) -> Array:
+    """A point near the highest one. Nodes that crowd there resolve a bump of any width."""
+    best = np.clip(0.0, lower, upper)
+    for _ in range(3):
+        points = np.concatenate([nodes(lower, best)[0][::3], nodes(best, upper)[0][::3]])
+        heights = np.where((lower < points) & (points < upper), np.nan_to_num(height(points), nan=-np.inf), -np.inf)
+        points = np.broadcast_to(points, heights.shape)
+        best = np.take_along_axis(points, heights.argmax(0)[None], 0)[0]
+        lower, upper = np.broadcast_to(lower, best.shape), np.broadcast_to(upper, best.shape)
+    return best
+
+
+def grid(height: Integrand, lower: ArrayLike, upper: ArrayLike, kinks: list[Array], whole: bool) -> tuple[Array, Array]:
+    """Rising nodes and their weights for a range, split at the kinks and the peak; `whole` keeps to the integers."""
+    low, high = np.broadcast_arrays(np.asarray(lower, float), np.asarray(upper, float))
+    middle = peak(height, low, high)
+    low, high = np.broadcast_to(low, middle.shape), np.broadcast_to(high, middle.shape)
+    if whole:
+        start = np.ceil(np.maximum(low, np.minimum(middle - WHOLE_NUMBERS / 3, high - WHOLE_NUMBERS + 1)))
+        count = int(np.clip(np.nan_to_num(np.max(high - start) + 1), 1, WHOLE_NUMBERS))
+        points = start + _along_first_axis(np.arange(count, dtype=float), low)
+        return points, (points <= high).astype(float)
+    cuts = np.sort(np.broadcast_arrays(low, middle, high, *(np.clip(kink, low, high) for kink in kinks)), axis=0)
+    points, weights = zip(*map(nodes, cuts[:-1], cuts[1:]), strict=True)
+    return np.concatenate(points), np.concatenate(weights)
+
+
+def integrate(body: Integrand, lower: ArrayLike, upper: ArrayLike, rank: int, whole: bool = False) -> Array:
+    """The integral of a smooth body whose other inputs have `rank` axes; nan where the nodes are too few for it."""
+    low = np.asarray(lower, float) + np.zeros([1] * rank)
+    points, weights = grid(lambda t: np.abs(body(t)), low, upper, [], whole)
+    parts = np.nan_to_num(body(points) * weights, nan=0, posinf=0, neginf=0)
+    result, scale = parts.sum(0), np.abs(parts).sum(0)
+    doubt = np.abs(parts[-1]) * (points[-1] < upper) * 1e6 if whole else np.abs(2 * parts[::2].sum(0) - result)
+    return np.where(doubt <= 1e-5 * scale, result, np.nan)

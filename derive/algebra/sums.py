@@ -1,0 +1,119 @@
+"""The rules of sums over a sample, and the names that the sums are given."""
+
+import sympy as sp
+
+from derive.algebra.logs import open_powers
+from derive.algebra.nodes import Group, Indicator, Total, all_of, relation, symbols_in
+from derive.algebra.signs import Facts
+from derive.algebra.terms import (
+    ZERO,
+    Symbols,
+    collect,
+    depends,
+    distribute,
+    factors,
+    find,
+    gather,
+    group,
+    rewrite,
+    size,
+    split,
+    terms,
+    ungroup,
+)
+
+Names = dict[sp.Expr, sp.Expr]  # a sum -> what is written in its place
+
+
+def total(body: sp.Expr, index: sp.Symbol, count: sp.Expr, names: Names, unknowns: Symbols = ()) -> sp.Expr:
+    """The sum of a*x[i] + b -> a*sum(x[i]) + n*b. Brackets that mix data and unknowns stay closed."""
+    parts = []
+    for term in terms(body):
+        outside, inside = split(term, [index])
+        plain = inside.args[0] if isinstance(inside, Group) else inside
+        if inside == 1:
+            summed = count
+        elif named := _named(Total(plain, index, count), names):
+            summed = named
+        elif plain.is_Add and not depends(plain, unknowns):
+            summed = total(plain, index, count, names)
+        else:
+            summed = Total(plain, index, count)
+        parts.append(sp.Mul(outside, group(summed)))
+    return sp.Add(*parts)
+
+
+def _named(node: Total, names: Names) -> sp.Expr | None:
+    plain = node.over(ungroup(node.body))
+    opposite = node.over(-plain.body)
+    return names.get(plain) or (-names[opposite] if opposite in names else None)
+
+
+def resum(expr: sp.Expr, names: Names, unknowns: Symbols) -> sp.Expr:
+    """Apply the sum rules again, after a substitution or a derivative has changed the summands."""
+
+    def rule(node: sp.Expr) -> sp.Expr:
+        if not isinstance(node, Total) or node in names:
+            return names.get(node, node)
+        if node.body.is_Add and depends(node, unknowns):
+            return node
+        if not node.body.is_Add and split(node.body, [node.index])[0] == 1 and depends(node.body, [node.index]):
+            return _named(node, names) or node
+        return total(node.body, node.index, node.size, names, unknowns)
+
+    return rewrite(expr, rule)
+
+
+def open_sums(expr: sp.Expr, unknown: sp.Symbol, unknowns: Symbols, facts: Facts, names: Names) -> sp.Expr:
+    """sum(x[i]*(y[i] - w*x[i])) -> sum(x[i]*y[i]) - w*sum(x[i]**2). A sum that holds on to the unknown stays."""
+
+    def rule(node: sp.Expr) -> sp.Expr:
+        if not isinstance(node, Total) or not depends(node, [unknown]):
+            return node
+        parts = collect(open_powers(node.body, facts, [unknown]), unknowns)
+        opened = sp.Add(*(total(_spread(part, data), *node.args[1:], names) for part, data in parts.items()))
+        return node if find(opened, Total, [unknown]) else opened
+
+    return rewrite(expr, rule)
+
+
+def _spread(part: sp.Expr, data: sp.Expr) -> sp.Expr:
+    return part * group(data) if all(symbols_in(term) for term in terms(data)) else distribute(part, data)
+
+
+def cases_as_indicators(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
+    """cases(a if c, b) -> a*1{c} + b*1{not c}, where the data alone decide c. The sums then become counts."""
+    parts = []
+    for term in terms(expr):
+        choice = next((f for f in factors(term) if isinstance(f, sp.Piecewise) and depends(f, unknowns)), None)
+        if choice is None or any(depends(pair.cond, unknowns) for pair in choice.args):
+            parts.append(term)
+            continue
+        missed: list[sp.Basic] = []
+        for value, condition in (pair.args for pair in choice.args):
+            exclusive = isinstance(condition, sp.Eq) and all(isinstance(other, sp.Ne) for other in missed)
+            chosen = condition if exclusive else all_of(*missed, *([] if condition == sp.true else [condition]))
+            parts.append(distribute(term / choice * Indicator(chosen), cases_as_indicators(value, unknowns)))
+            missed.append(negation(condition))
+    return sp.Add(*parts)
+
+
+def negation(condition: sp.Basic) -> sp.Basic:
+    if condition.is_Relational:
+        return relation(type(condition.negated), *condition.args)
+    return relation(sp.Eq, Indicator(condition), ZERO) if condition != sp.true else sp.false
+
+
+def regroup(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
+    """y - (a - w*c) - w*x -> (y - a) - w*(x - c), in every bracket: this keeps the data centred."""
+
+    def rule(node: sp.Expr) -> sp.Expr:
+        if not node.is_Add or not depends(node, unknowns):
+            return node
+        parts = collect(node, unknowns)
+        if not all(part == 1 or part in unknowns for part in parts):
+            return gather(node, unknowns)
+        centred = sp.Add(*(part * group(ungroup(data)) for part, data in parts.items()))
+        return centred if size(centred) <= size(node) + 2 else node
+
+    return rewrite(expr, rule)

@@ -1,0 +1,265 @@
+"""Taking expressions apart and putting them together without SymPy's slow or unsound rewriting."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import product
+
+import sympy as sp
+from sympy.core.relational import Relational
+
+from derive.algebra.nodes import Binder, Entry, Group, Indicator, Reduction, cases, symbols_in
+from derive.errors import UnsupportedError
+
+MAX_TERMS = 2000
+Symbols = Collection[sp.Symbol]
+ONE, ZERO = sp.S.One, sp.S.Zero
+
+
+def depends(expr: sp.Basic, symbols: Symbols) -> bool:
+    return not symbols_in(expr).isdisjoint(symbols)
+
+
+def terms(expr: sp.Expr) -> tuple[sp.Expr, ...]:
+    return expr.args if expr.is_Add else (expr,)
+
+
+def factors(expr: sp.Expr) -> tuple[sp.Expr, ...]:
+    return expr.args if expr.is_Mul else (expr,)
+
+
+def base_and_exponent(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    return expr.args if expr.is_Pow else (expr, ONE)
+
+
+def walk(expr: sp.Basic) -> Iterator[sp.Basic]:
+    yield expr
+    for arg in expr.args:
+        yield from walk(arg)
+
+
+def find(expr: sp.Basic, kind: type | tuple[type, ...], symbols: Symbols | None = None) -> list[sp.Expr]:
+    """The nodes of a kind, outermost first; with `symbols`, those that depend on them."""
+    nodes = (node for node in walk(expr) if isinstance(node, kind))
+    return [node for node in dict.fromkeys(nodes) if symbols is None or depends(node, symbols)]
+
+
+@sp.cacheit
+def size(expr: sp.Basic) -> int:
+    """How much there is to read: the symbols, and the numbers that are not mere signs."""
+    if isinstance(expr, Entry) or not expr.args:
+        return int(expr != -1)
+    return 1 + size(expr.body) if isinstance(expr, Reduction) else sum(map(size, expr.args))
+
+
+def shortest(*forms: sp.Expr) -> sp.Expr:
+    return min(forms, key=size)
+
+
+def rebuild(expr: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
+    """The same node with other arguments. Functions are evaluated at plain numbers only."""
+    if all(new is old for new, old in zip(args, expr.args, strict=True)):
+        return expr
+    if isinstance(expr, Group):
+        return Group(args[0]) if args[0].is_Add or args[0].is_Mul else args[0]
+    if isinstance(expr, sp.Piecewise):
+        live = [pair.args for pair in args if pair.cond != sp.false]
+        return live[0][0] if live and live[0][1] == sp.true else cases(*live)
+    if isinstance(expr, Indicator) and args[0] in (sp.true, sp.false):
+        return ONE if args[0] else ZERO
+    if isinstance(expr, (sp.Function, sp.Max, sp.Min, Relational)):
+        return expr.func(*args, evaluate=all(arg.is_Number and not 20 < abs(arg) < sp.oo for arg in args))
+    return expr.func(*args)
+
+
+def rewrite(expr: sp.Basic, rule: Callable[[sp.Basic], sp.Basic]) -> sp.Basic:
+    """Apply a rule to every node, innermost first."""
+    return rule(rebuild(expr, [rewrite(arg, rule) for arg in expr.args]))
+
+
+def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
+    """Replace whole nodes, all at once. A sum's own index is left alone."""
+    if expr in values:
+        return values[expr]
+    if isinstance(expr, Binder) and expr.index in values:
+        inner = {old: new for old, new in values.items() if old != expr.index}
+        limits = [substitute(limit, values) for limit in expr.args[2:]]
+        return rebuild(expr, [substitute(expr.body, inner), expr.index, *limits])
+    return rebuild(expr, [substitute(arg, values) for arg in expr.args]) if expr.args else expr
+
+
+@sp.cacheit
+def ungroup(expr: sp.Basic) -> sp.Basic:
+    """Open the brackets, except those under a sum, which is known by its exact form."""
+    if isinstance(expr, Group):
+        return ungroup(expr.args[0])
+    return expr if isinstance(expr, Binder) else rebuild(expr, [ungroup(arg) for arg in expr.args])
+
+
+def is_negated(term: sp.Expr) -> bool:
+    return bool(term.as_coeff_Mul()[0] < 0)
+
+
+def group(expr: sp.Expr) -> sp.Expr:
+    """-2*a - 2*b -> -2*(a + b), as one factor. Of a - b and b - a, always the same one is kept."""
+    if not expr.is_Add:
+        return expr
+    content, rest = expr.primitive()
+    if is_negated(min(terms(rest), key=_leads)):
+        content, rest = -content, -rest
+    return content * Group(rest)
+
+
+def _leads(term: sp.Expr) -> tuple:
+    """Bare data lead a difference, as in x[i] - mu; numbers lead none."""
+    rest = term.as_coeff_Mul()[1]
+    has_data = any(isinstance(factor, (Entry, Reduction)) for factor in factors(rest))
+    return rest.is_number, not has_data, size(rest), is_negated(term) and not has_data, rest.sort_key()
+
+
+def split(term: sp.Expr, symbols: Symbols) -> tuple[sp.Expr, sp.Expr]:
+    """A product as (its factors without the symbols, its factors with them)."""
+    bound = [factor for factor in factors(term) if depends(factor, symbols)]
+    if len(bound) in (0, len(factors(term))):
+        return (ONE, term) if bound else (term, ONE)
+    return sp.Mul(*(factor for factor in term.args if factor not in bound)), sp.Mul(*bound)
+
+
+def collect(expr: sp.Expr, symbols: Symbols) -> dict[sp.Expr, sp.Expr]:
+    """a*(1 - t) - b*t -> {1: a, t: -a - b}. Multiplies out only what holds the symbols."""
+    parts: dict[sp.Expr, list[sp.Expr]] = {}
+    for coefficient, monomial in _multiplied_out(expr, symbols):
+        parts.setdefault(monomial, []).append(coefficient)
+    totals = {monomial: sp.Add(*coefficients) for monomial, coefficients in parts.items()}
+    return {monomial: coefficient for monomial, coefficient in totals.items() if coefficient != 0}
+
+
+def _multiplied_out(expr: sp.Expr, symbols: Symbols) -> list[tuple[sp.Expr, sp.Expr]]:
+    if not depends(expr, symbols):
+        return [(expr, ONE)]
+    if isinstance(expr, Group):
+        return _multiplied_out(expr.args[0], symbols)
+    if expr.is_Add:
+        return [pair for term in expr.args for pair in _multiplied_out(term, symbols)]
+    base, exponent = base_and_exponent(expr)
+    if expr.is_Mul:
+        operands = list(expr.args)
+    elif (base.is_Add or isinstance(base, Group)) and exponent.is_Integer and 1 < exponent <= 6:
+        operands = [base] * int(exponent)
+    else:
+        return [(ONE, expr)]
+    pairs = [(ONE, ONE)]
+    for operand in operands:
+        options = [(group(coefficient), part) for part, coefficient in collect(operand, symbols).items()]
+        if len(pairs) * len(options) > MAX_TERMS:
+            raise UnsupportedError(f"a formula in this model multiplies out to more than {MAX_TERMS} terms")
+        pairs = [(a * b, u * v) for (a, u), (b, v) in product(pairs, options)]
+    # A product of monomials can shed a constant, as in sqrt(2*t)**2.
+    return [(coefficient * free, bound) for coefficient, part in pairs for free, bound in [split(part, symbols)]]
+
+
+@sp.cacheit
+def expand(expr: sp.Expr) -> sp.Expr:
+    """Multiply out every product, but leave the insides of functions and sums alone."""
+    parts = collect(ungroup(expr), symbols_in(expr))
+    return sp.Add(*(term * part for part, coefficient in parts.items() for term in terms(ungroup(coefficient))))
+
+
+def distribute(factor: sp.Expr, expr: sp.Expr) -> sp.Expr:
+    return sp.Add(*(factor * term for term in terms(expr)))
+
+
+def tidy(coefficient: sp.Expr) -> sp.Expr:
+    """n + (s - n) -> s. Brackets are opened only where something then cancels."""
+    if not coefficient.is_Add or size(coefficient) > 60:
+        return coefficient
+    opened = expand(coefficient)
+    return opened if _names(opened) < _names(coefficient) or size(opened) <= 1 else coefficient
+
+
+def _names(expr: sp.Basic) -> int:
+    if isinstance(expr, (Entry, Reduction)) or expr.is_Symbol:
+        return 1
+    return sum(map(_names, expr.args))
+
+
+def gather(expr: sp.Expr, symbols: Symbols) -> sp.Expr:
+    """a*log(t) + (b - 1)*log(t) -> (a + b - 1)*log(t), with nothing multiplied out."""
+    parts: dict[sp.Expr, list[sp.Expr]] = {}
+    for term in terms(expr):
+        coefficient, part = split(term, symbols)
+        parts.setdefault(part, []).append(coefficient)
+    constants = parts.pop(ONE, [])
+    return sp.Add(*constants, *(_joined(coefficients) * part for part, coefficients in parts.items()))
+
+
+def gather_logs(expr: sp.Expr, symbols: Symbols) -> sp.Expr:
+    """-log(t) - (k - 1)*log(t) -> -k*log(t), also where k is one of the symbols; and gather the rest."""
+    for node in find(expr, sp.log, symbols):
+        sharing = [term for term in terms(expr) if node in factors(term)]
+        coefficient = sp.Add(*(term / node for term in sharing))
+        if len(sharing) > 1 and (tidied := tidy(coefficient)) != coefficient:
+            expr += factored_out(tidied) * node - sp.Add(*sharing)
+    return gather(expr, symbols)
+
+
+def _joined(coefficients: list[sp.Expr]) -> sp.Expr:
+    if len(coefficients) == 1 and not coefficients[0].is_Add:
+        return coefficients[0]
+    return factored_out(tidy(ungroup(sp.Add(*coefficients))))
+
+
+def powers(term: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """2*t*exp(-3*x) -> {t: 1, exp(x): -3}"""
+    found: dict[sp.Expr, sp.Expr] = {}
+    for factor in factors(term.as_coeff_Mul()[1]):
+        base, exponent = base_and_exponent(factor)
+        if isinstance(factor, sp.exp):
+            exponent, rest = factor.args[0].as_coeff_Mul()
+            base = sp.exp(rest)
+        found[base] = found.get(base, ZERO) + exponent
+    return {base: exponent for base, exponent in found.items() if base != 1 and exponent != 0}
+
+
+def common_factor(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """a*t/2 + a*t**2/2 -> (a*t/2, 1 + t)"""
+    if not expr.is_Add:
+        return ONE, expr
+    content, rest = expr.primitive()
+    first, *others = map(powers, rest.args)
+    shared = ONE
+    for base, exponent in first.items():
+        exponents = [exponent, *(other.get(base, ZERO) for other in others)]
+        if all(each == exponent for each in exponents) or all(
+            each.is_Number and each * exponent > 0 for each in exponents
+        ):
+            shared *= base ** (min(exponents, key=abs) if exponent.is_Number else exponent)
+    return content * shared, distribute(1 / shared, rest)
+
+
+def factored_out(expr: sp.Expr) -> sp.Expr:
+    shared, rest = common_factor(expr)
+    return shared * group(rest)
+
+
+def denominator(expr: sp.Expr) -> sp.Expr:
+    """The least common denominator of the terms, as they are written."""
+    needed: dict[sp.Expr, sp.Expr] = {}
+    for term in terms(expr):
+        for base, exponent in map(base_and_exponent, factors(term)):
+            if exponent.is_Number and exponent < 0:
+                needed[base] = max(needed.get(base, ZERO), -exponent)
+    number = math.lcm(*(term.as_coeff_Mul(rational=True)[0].q for term in terms(expr)))
+    return sp.Mul(number, *(base**exponent for base, exponent in needed.items()))
+
+
+def slack(condition: Relational) -> sp.Expr:
+    """a < b -> b - a: what an inequality says is positive."""
+    return condition.gts - condition.lts
+
+
+def is_strict(condition: Relational) -> bool:
+    return isinstance(condition, (sp.Gt, sp.Lt))
+
+
+def is_inequality(condition: sp.Basic) -> bool:
+    return isinstance(condition, (sp.Gt, sp.Lt, sp.Ge, sp.Le))

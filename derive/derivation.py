@@ -1,0 +1,85 @@
+"""One derivation, and everything that is served from it. Each service is imported when it is first used."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import sympy as sp
+
+from derive.algebra.printing.order import Order
+from derive.files import PathLike
+from derive.inference.steps import Step
+
+
+class Derivation:
+    """The result of `derive.mle` or `derive.map`. Every step in it has passed its check.
+
+    kind is "closed", "numeric" (no closed form was found) or "none" (no data have an estimate). An estimate that is
+    found numerically stands as its own symbol, such as alpha_hat. What does not apply, or has no closed form, is None.
+    """
+
+    text: str
+    method: str  # "mle" or "map"
+    kind: str
+    steps: list[Step]
+    order: Order  # how the notes arrange this model's symbols
+    estimates: dict[str, sp.Expr]
+    statistics: dict[str, sp.Expr]
+    log_likelihood: sp.Expr
+    score: dict[str, sp.Expr]
+    fisher_information: Any = None
+    bias: Any = None
+    variance: Any = None
+    posterior: Any = None
+    evidence: Any = None
+    predictive: Any = None
+    loss: Any = None
+
+    def function(
+        self, labels: Mapping[str, Any] | str | None = None, on_error: str = "raise"
+    ) -> Callable[..., dict[str, Any]]:
+        """The estimator, which takes the data or their statistics by keyword. With "nan", a failed data set gives nan."""
+        raise NotImplementedError
+
+    def fit(self, frame: Any = None, /, **inputs: Any) -> Any:
+        """The estimates for data, with standard errors, intervals and predictions."""
+        from derive.numeric.fitting import fit
+
+        return fit(self, frame, **inputs)
+
+    def code(self, language: str, name: str = "estimate", **options: Any) -> str:
+        """The source of a function that stands alone, in python, r, c, javascript or sql."""
+        from derive.numeric.targets import source_code
+
+        return source_code(self, language, name, **options)
+
+    def check(self, text: str, /, ask: Any = None, **inputs: Any) -> Any:
+        """Judge an answer or a worked solution."""
+        from derive.grading import check
+
+        return check(self, text, ask, **inputs)
+
+    def latex(self, standalone: bool = False, **options: Any) -> str:
+        return self._notes("article" if standalone else "latex", **options)
+
+    def markdown(self, **options: Any) -> str:
+        return self._notes("markdown", **options)
+
+    def save(self, path: PathLike, **options: Any) -> None:
+        """Write the notes in the format that the file's ending names."""
+        from derive.notes.render import save
+
+        save(self, path, **options)
+
+    def _notes(self, layout: str, **options: Any) -> str:
+        from derive.notes.render import render
+
+        return render(self, layout, **options)
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown()
+
+    def __str__(self) -> str:
+        return self._notes("text")
+
+    def __repr__(self) -> str:
+        return f"derive.{self.method}({self.text!r})"

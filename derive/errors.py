@@ -1,0 +1,48 @@
+"""Every error that derive raises for a bad model, data set or file."""
+
+from dataclasses import dataclass
+
+
+class DeriveError(ValueError):
+    """The base of all errors that derive raises on purpose."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """A place in the text that the user typed."""
+
+    text: str
+    start: int
+    end: int
+
+    def underline(self, hint: str = "") -> str:
+        first = max(self.text.rfind("\n", 0, self.start) + 1, self.start - 60)
+        line = self.text[first : self.start + 100].split("\n")[0].replace("\t", " ")
+        column = self.start - first
+        marks = "^" * max(1, min(self.end - self.start, len(line) - column))
+        return f"    {line}\n    {' ' * column}{marks} {hint}".rstrip()
+
+
+class ModelError(DeriveError):
+    """The model is wrong. The message underlines the place and suggests the fix."""
+
+    def __init__(self, problem: str, span: Span | None = None, hint: str = "") -> None:
+        self.problem, self.span, self.hint = problem, span, hint
+        where = span.underline(hint) if span else f"    {hint}"
+        super().__init__(f"{problem}\n{where}".rstrip())
+
+
+class UnsupportedError(ModelError):
+    """The model may be sound, but derive cannot solve it, and does not guess."""
+
+
+class DataError(DeriveError):
+    """The inputs do not fit the model."""
+
+
+class NoEstimateError(DataError):
+    """The inputs fit the model, but its objective has no maximum for them."""
+
+
+class CheckError(DeriveError):
+    """One of derive's own steps failed its check, so the derivation is withheld."""

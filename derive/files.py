@@ -1,0 +1,44 @@
+"""Reading and writing the user's files."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from derive.errors import DeriveError
+
+PathLike = str | os.PathLike[str]
+MAX_TEXT_BYTES = 2_000_000
+
+
+def decoded(content: bytes, source: object) -> str:
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if best is None:
+        raise DeriveError(f"{source} is not text; save it as UTF-8")
+    return str(best)
+
+
+def read_text(path: PathLike) -> str:
+    """A model, an answer or a sheet, with plain line ends."""
+    with open(path, "rb") as file:
+        content = file.read(MAX_TEXT_BYTES + 1)
+    if len(content) > MAX_TEXT_BYTES:
+        raise DeriveError(f"{path} is larger than {MAX_TEXT_BYTES // 10**6} MB")
+    return decoded(content, path).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_whole(path: PathLike, content: str | bytes, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Write all of it or nothing, and never over one of the inputs."""
+    target = Path(path)
+    if target.exists() and any(each and os.path.exists(each) and target.samefile(each) for each in inputs):
+        raise DeriveError(f"{target} is an input, so it is not overwritten; choose another name")
+    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(target)
+    except OSError as error:
+        raise DeriveError(f"cannot write {target}: {error.strerror}") from None
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,1 @@
+"""From a model to its estimator. Yields steps as data, with no prose."""

@@ -1,0 +1,101 @@
+"""The model restated, so that every convention in force is visible."""
+
+import sympy as sp
+
+from derive.algebra.nodes import Entry, cases, relation, symbols_in
+from derive.algebra.notation import Among, call, chain, equals, words
+from derive.algebra.signs import Facts
+from derive.algebra.terms import depends, is_strict, substitute
+from derive.inference.steps import Step, step
+from derive.model.distributions import Distribution
+from derive.model.model import Model
+
+
+def introduce(model: Model) -> list[Step]:
+    steps = [step("model")]
+    for law in model.observations:
+        steps += _law(law, "sample" if isinstance(law.variable, Entry) else "single", model)
+    steps += [step("independent")] * (
+        len(model.observations) > 1 and not any(law.symbols & model.observed for law in model.observations)
+    )
+    steps += [each for law in model.priors for each in _law(law, "prior", model)]
+    space = [
+        each
+        for each in model.conditions
+        if depends(each, model.sought) and not depends(each, [*model.observed, *model.sizes])
+    ]
+    space = ranges(_essential(space, model))
+    space += [Among(name, *values) for name, values in model.choices.items() if name in model.sought]
+    steps.append(
+        step(
+            "unknowns" if len(model.sought) > 1 else "unknown",
+            unknowns=model.sought,
+            space=space and step("space", space=space),
+        )
+    )
+    steps += [
+        step("whole_number", unknown=name)
+        for name in model.sought
+        if name in model.integers and name not in model.choices
+    ]
+    flags = [flag for law in model.observations for _, flag in law.flags]
+    known = [*model.known, *(entry for entry in model.data if entry.base not in model.observed and entry not in flags)]
+    steps += [step("knowns" if len(known) > 1 else "known", known=known)] * bool(known)
+    steps += [step("fixed", values=[equals(*pair) for pair in model.fixed.items()])] * bool(model.fixed)
+    steps += [step("priors_ignored", variables=model.ignored)] * bool(model.ignored)
+    steps += [step("size_renamed", taken=sp.Symbol(name), size=size) for name, size in model.renamed.items()]
+    return steps + [step("let", *(equals(*pair) for pair in model.statistics.items()))] * bool(model.statistics)
+
+
+def _law(law: Distribution, role: str, model: Model) -> list[Step]:
+    x, whole = law.variable, law.whole or law
+    given = tuple(unknown for unknown in model.sought if unknown in law.symbols)
+    density = (
+        cases(*((chance, relation(sp.Eq, x, value)) for value, chance in law.table))
+        if law.table and not law.whole
+        else law.density
+    )
+    support = [] if law.table else ranges([each for each in law.support if role != "prior" or not law.family])
+    details = {
+        "variable": x,
+        "family": step("family", name=whole.family.name) if whole.family else "",
+        "kind": step("pmf" if law.discrete else "pdf"),
+    }
+    if role == "sample":
+        ends = (substitute(x, {x.indices[0]: end}) for end in (sp.S.One, model.sizes[x.indices[0]]))
+        details["sample"] = sp.Tuple(next(ends), words("…"), next(ends))
+    line = equals(call("p", x, given=given), density)
+    steps = [step(role, sp.Tuple(line, *support) if support else line, **details)]
+    steps += [step("truncated_below" if side > 0 else "truncated_above", end=end) for side, end in law.cuts]
+    return steps + [
+        step("censored_right" if side > 0 else "censored_left", flag=flag, variable=x) for side, flag in law.flags
+    ]
+
+
+def _essential(conditions: list[sp.Basic], model: Model) -> list[sp.Basic]:
+    kept = list(dict.fromkeys(conditions))
+    for condition in kept[::-1]:
+        others = [each for each in kept if each != condition and symbols_in(each) & symbols_in(condition)]
+        if others and Facts(others).holds(condition):
+            kept.remove(condition)
+    return kept
+
+
+def ranges(conditions: list[sp.Basic]) -> list[sp.Basic]:
+    """0 <= p and p <= 1 -> 0 <= p <= 1; and 0 < t -> t > 0."""
+    lines, pending = [], list(conditions)
+    while pending:
+        first = pending.pop(0)
+        pairs = (
+            (low, high)
+            for other in pending
+            for low, high in ((first, other), (other, first))
+            if low.gts == high.lts and not low.gts.is_number
+        )
+        if pair := next(pairs, None):
+            pending.remove(pair[0] if pair[1] is first else pair[1])
+            signs = ["<" if is_strict(each) else "<=" for each in pair]
+            lines.append(chain(pair[0].lts, signs[0], pair[0].gts, signs[1], pair[1].gts))
+        else:
+            lines.append(relation(type(first.reversed), first.rhs, first.lhs) if first.lhs.is_number else first)
+    return lines

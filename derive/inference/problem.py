@@ -1,0 +1,209 @@
+"""A maximisation that remains to be done, and the same seen along one unknown."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import sympy as sp
+
+from derive.algebra.bounds import above, balanced, bound_on
+from derive.algebra.calculus import derivative
+from derive.algebra.inverses import limit
+from derive.algebra.logs import open_logs
+from derive.algebra.nodes import Largest, Smallest, Total, greatest, least, symbols_in
+from derive.algebra.notation import equals, slope
+from derive.algebra.signs import Facts
+from derive.algebra.sums import open_sums, regroup, resum
+from derive.algebra.terms import (
+    depends,
+    distribute,
+    expand,
+    factors,
+    find,
+    gather,
+    gather_logs,
+    is_negated,
+    is_strict,
+    slack,
+    split,
+    substitute,
+    terms,
+    ungroup,
+)
+from derive.inference.steps import Need, Step, step
+from derive.inference.working import Working
+
+
+@dataclass(frozen=True)
+class Problem:
+    work: Working
+    objective: sp.Expr
+    label: sp.Expr  # what the notes call the objective
+    unknowns: tuple[sp.Symbol, ...]
+    constraints: tuple[sp.Basic, ...]  # free of indices; each holds an unknown
+    known: tuple[sp.Basic, ...]  # what holds of the data, and of each observation at any allowed point
+
+    @cached_property
+    def facts(self) -> Facts:
+        """What holds inside the allowed region."""
+        return Facts([*self.known, *map(self.work.model.inside, self.constraints)], self.work.definitions)
+
+    def facts_without(self, *unknowns: sp.Symbol) -> Facts:
+        """What holds whether or not these unknowns have any allowed value."""
+        return Facts([each for each in self.facts.conditions if not depends(each, unknowns)], self.work.definitions)
+
+    def at(self, unknown: sp.Symbol, value: sp.Expr, label: sp.Expr, extra: list[sp.Basic]) -> "Problem":
+        """The problem that is left once one unknown has been given its value. `extra` conditions then hold."""
+        rest = tuple(other for other in self.unknowns if other != unknown)
+        constraints = [each for each in self.constraints if not depends(each, [unknown])]
+        known = [each for each in self.known if not depends(each, [unknown])]
+        constraints += [each for each in extra if depends(each, rest)]
+        known += [each for each in extra if not depends(each, rest)]
+        left = Problem(self.work, self.objective, label, rest, tuple(dict.fromkeys(constraints)), tuple(known))
+        moving = sp.Add(*(term for term in terms(self.objective) if depends(term, self.unknowns)))
+        profile = left.tidied(substitute(moving, {unknown: value}))
+        self.work.judge.equal(profile, substitute(moving, {unknown: value}), f"putting in {unknown}")
+        return replace(left, objective=sp.Add(*(term for term in terms(profile) if depends(term, rest))))
+
+    def tidied(self, expr: sp.Expr) -> sp.Expr:
+        expr = resum(regroup(open_logs(expr, self.facts, self.unknowns), self.unknowns), self.work.names, self.unknowns)
+        return gather_logs(sp.Add(*map(_spread_logs, terms(expr))), self.unknowns)
+
+
+def _spread_logs(term: sp.Expr) -> sp.Expr:
+    bracket = next((f for f in factors(term) if ungroup(f).is_Add and any(map(_is_log_term, terms(ungroup(f))))), None)
+    return term if bracket is None else distribute(term / bracket, ungroup(bracket))
+
+
+def _is_log_term(term: sp.Expr) -> bool:
+    return any(isinstance(factor, sp.log) for factor in factors(term))
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """The best value of one unknown, for any values of the others."""
+
+    value: sp.Expr
+    steps: list[Step]  # up to the result
+    proof: list[Step] = field(default_factory=list)  # why it is the maximum
+    needs: list[Need] = field(default_factory=list)
+    only_peak: bool = True  # there is no other local maximum
+    smooth: bool = False  # it is a root of the score, at least away from the edges
+    shown: sp.Expr | None = None  # how the notes write the value, if not as it is
+
+
+@dataclass(frozen=True)
+class Line:
+    """A problem along one unknown, with the others held fixed."""
+
+    problem: Problem
+    unknown: sp.Symbol
+    bounds: dict[int, list[sp.Expr]]  # 1: the lower bounds, -1: the upper ones
+
+    @classmethod
+    def through(cls, problem: Problem, unknown: sp.Symbol) -> "Line | None":
+        """None if a constraint cannot be solved for the unknown."""
+        bounds: dict[int, list[sp.Expr]] = {1: [], -1: []}
+        for condition in (each for each in problem.constraints if depends(each, [unknown])):
+            if (bound := bound_on(unknown, condition, problem.facts)) is None:
+                return None
+            value, side = bound
+            if unknown in problem.work.model.integers:
+                value = _whole(value, side, is_strict(condition), problem)
+            bounds[side].append(value)
+        line = cls(problem, unknown, bounds)
+        for side, values in bounds.items():
+            values[:] = dict.fromkeys(values)
+            for value in list(values):
+                if any(other != value and line.outside.nonnegative(side * (other - value)) for other in values):
+                    values.remove(value)
+        return line
+
+    @property
+    def work(self) -> Working:
+        return self.problem.work
+
+    @property
+    def facts(self) -> Facts:
+        return self.problem.facts
+
+    @cached_property
+    def outside(self) -> Facts:
+        return self.problem.facts_without(self.unknown)
+
+    @property
+    def others(self) -> list[sp.Symbol]:
+        return [other for other in self.problem.unknowns if other != self.unknown]
+
+    @cached_property
+    def objective(self) -> sp.Expr:
+        return sp.Add(*(term for term in terms(self.problem.objective) if depends(term, [self.unknown])))
+
+    @cached_property
+    def score(self) -> sp.Expr:
+        return score_of(self.problem, self.unknown)
+
+    def opened(self, expr: sp.Expr) -> sp.Expr:
+        return open_sums(expr, self.unknown, self.problem.unknowns, self.facts, self.work.names)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        return not kinks(self.objective, [self.unknown])
+
+    def differentiated(self) -> Step:
+        self.work.judge.derivative(self.objective, self.unknown, self.score)
+        return step("differentiate", equals(slope(self.problem.label, self.unknown), self.score), unknown=self.unknown)
+
+    def end(self, side: int) -> sp.Expr:
+        """The lower end of the range for side 1, and the upper end for side -1."""
+        return (greatest if side > 0 else least)(*self.bounds[side] or [-side * sp.oo])
+
+    def clipped(self, value: sp.Expr) -> sp.Expr:
+        for side, pick in ((1, greatest), (-1, least)):
+            value = pick(
+                value, *(end for end in self.bounds[side] if not self.outside.nonnegative(side * (value - end)))
+            )
+        return value
+
+    def nonempty(self) -> list[sp.Basic]:
+        """What must hold for the range to have a point in it."""
+        pairs = (above(high, low, False) for low in self.bounds[1] for high in self.bounds[-1])
+        return [balanced(ungroup(slack(each)), False) for each in pairs if not self.outside.holds(each)]
+
+    def singularity(self, edge: sp.Expr) -> str | None:
+        """How the objective behaves at a finite edge: None if it stays finite, "log" if by logarithms alone, or "pole"."""
+        found = None
+        for term in terms(self.opened(self.objective)):
+            part = split(term, [self.unknown])[1]
+            if find(part, Total, [self.unknown]) or limit(part, self.unknown, edge, self.facts).has(
+                sp.oo, -sp.oo, sp.nan, sp.zoo
+            ):
+                if not isinstance(part, sp.log):
+                    return "pole"
+                found = "log"
+        return found
+
+    def finite_at(self, edge: sp.Expr) -> list[sp.Basic]:
+        """What keeps the objective's logarithms and denominators away from zero at an edge."""
+        inner = [node.args[0] for node in find(self.objective, sp.log, [self.unknown])]
+        inner += [node.base for node in find(self.objective, sp.Pow, [self.unknown]) if is_negated(node.exp)]
+        values = (expand(substitute(part, {self.unknown: edge})) for part in inner if self.facts.nonnegative(part))
+        return [balanced(value, True) for value in dict.fromkeys(values) if self.work.model.index_of(value) is None]
+
+
+def score_of(problem: Problem, unknown: sp.Symbol) -> sp.Expr:
+    score = resum(derivative(problem.objective, unknown), problem.work.names, problem.unknowns)
+    return gather(score, problem.unknowns)
+
+
+def kinks(expr: sp.Expr, unknowns: list[sp.Symbol] | tuple[sp.Symbol, ...]) -> list[sp.Expr]:
+    """The parts in which the objective may turn sharply or jump."""
+    nodes = find(expr, (sp.Abs, sp.Max, sp.Min, sp.Rel, sp.floor, Smallest, Largest), unknowns)
+    return [node for node in nodes if symbols_in(node)]
+
+
+def _whole(bound: sp.Expr, side: int, strict: bool, problem: Problem) -> sp.Expr:
+    """The nearest whole number on the allowed side of a bound."""
+    inwards, outwards = (sp.ceiling, sp.floor)[::side]
+    if problem.work.model.is_whole(bound):
+        return bound + side * strict
+    return outwards(bound, evaluate=bound.is_Number) + side if strict else inwards(bound, evaluate=bound.is_Number)

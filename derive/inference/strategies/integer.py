@@ -1,0 +1,93 @@
+"""Whole-number unknowns."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.algebra.bounds import balanced
+from derive.algebra.nodes import Best, Total, log
+from derive.algebra.notation import accented, call, chain, equals
+from derive.algebra.rational import factored
+from derive.algebra.terms import (
+    ONE,
+    ZERO,
+    collect,
+    denominator,
+    depends,
+    expand,
+    find,
+    rewrite,
+    substitute,
+    terms,
+    tidy,
+    ungroup,
+)
+from derive.inference.problem import Line, Optimum
+from derive.inference.steps import Need, step
+
+
+def ratio_of_neighbours(line: Line) -> Optimum | None:
+    """L(N)/L(N - 1) = N*(1 - p)/(N - k) >= 1 -> N <= k/p -> N = floor(k/p)"""
+    unknown, objective = line.unknown, line.opened(line.objective)
+    ratio = None if line.others or find(objective, Total, [unknown]) else _ratio(objective, unknown)
+    if ratio is None:
+        return None
+    below = denominator(ratio)
+    parts = collect(ungroup(ratio * below) - ungroup(below), [unknown])
+    constant, pace = (factored(expand(parts.pop(part, ZERO)), line.facts) for part in (ONE, unknown))
+    if any(tidy(expand(rest)) != 0 for rest in parts.values()) or line.outside.nonnegative(pace):
+        return None
+    before = substitute(objective, {unknown: unknown - 1})
+    line.work.judge.logarithm(ratio, objective - before, "the ratio of neighbours")
+    threshold = -constant / pace
+    line.work.judge.equal(substitute(ratio, {unknown: threshold}), ONE, "the last rise")
+    name, given = ("p", (sp.Symbol("D"),)) if line.work.model.priors else ("L", ())
+    quotient = call(name, unknown, given=given) / call(name, unknown - 1, given=given)
+    steps = [
+        step("ratio", equals(quotient, ratio), unknown=unknown),
+        step("ratio_at_least_one", chain(ratio * below, ">=", below, "<=>", unknown, "<=", threshold)),
+        step("last_rise", unknown=unknown),
+    ]
+    idle = {
+        1: [end for end in line.bounds[1] if not line.outside.nonnegative(expand(constant + pace * end))],
+        -1: line.bounds[-1],
+    }
+    value = replace(line, bounds=idle).clipped(sp.floor(threshold, evaluate=False))
+    needs = [Need(balanced(-ungroup(pace), True), "endless", unknown, sp.oo)] * (not line.outside.negative(pace))
+    return Optimum(value, steps, [step("integer_ties", threshold=threshold)], needs)
+
+
+def _ratio(objective: sp.Expr, unknown: sp.Symbol) -> sp.Expr | None:
+    """exp(objective(N) - objective(N - 1)), if it is a quotient of polynomials."""
+
+    def stepped(node: sp.Expr) -> sp.Expr:
+        if isinstance(node, sp.loggamma) and depends(node, [unknown]):
+            for pace in (1, -1):  # log Gamma(z - 1) = log Gamma(z) - log(z - 1)
+                if not depends(node.args[0] - pace * unknown, [unknown]):
+                    return sp.loggamma(node.args[0] + pace, evaluate=False) - pace * log(node.args[0] - int(pace < 0))
+        return node
+
+    gain = expand(objective - rewrite(substitute(objective, {unknown: unknown - 1}), stepped))
+    parts = [term.as_coeff_Mul() for term in terms(gain)]
+    if any(depends(rest, [unknown]) and not (isinstance(rest, sp.log) and power.is_Integer) for power, rest in parts):
+        return None
+    return sp.Mul(
+        *(rest.args[0] ** power if isinstance(rest, sp.log) else sp.exp(power * rest) for power, rest in parts)
+    )
+
+
+def between_neighbours(line: Line, maximise: Callable[[Line], Optimum | None]) -> Optimum | None:
+    """With a single peak among the reals, the best whole number is one of its two neighbours."""
+    optimum = None if not line.is_smooth and line.others else maximise(line)
+    if optimum is None or not optimum.only_peak or depends(optimum.value, line.others):
+        return None
+    peak = accented(line.unknown, "tilde")
+    value, shown = (
+        Best(height, line.unknown, sp.floor(point, evaluate=False), sp.ceiling(point, evaluate=False))
+        for height, point in ((line.objective, optimum.value), (line.problem.label, peak))
+    )
+    if depends(value, line.others):
+        return None
+    steps = [step("as_real", unknown=line.unknown), *optimum.steps, step("piece_best", equals(peak, optimum.value))]
+    return Optimum(value, [*steps, step("neighbours")], needs=optimum.needs, only_peak=False, shown=shown)

@@ -1,0 +1,36 @@
+"""A sum of absolute deviations is least at the median."""
+
+import sympy as sp
+
+from derive.algebra.logs import open_powers
+from derive.algebra.nodes import Indicator, Median, Total, relation
+from derive.algebra.notation import equals, slope
+from derive.algebra.sums import resum
+from derive.algebra.terms import ONE, ZERO, collect, depends, split, ungroup
+from derive.inference.problem import Line, Optimum
+from derive.inference.steps import step
+
+
+def median(line: Line) -> Optimum | None:
+    """-sum(|x[i] - mu|)/b -> mu = median(x)"""
+    unknown = line.unknown
+    objective = resum(open_powers(line.objective, line.facts, [unknown]), line.work.names, line.problem.unknowns)
+    weight, node = split(objective, [unknown])
+    if not (isinstance(node, Total) and isinstance(node.body, sp.Abs) and line.facts.negative(weight)):
+        return None
+    parts = collect(node.body.args[0], [unknown])
+    pace, start = ungroup(parts.pop(unknown, ZERO)), ungroup(parts.pop(ONE, ZERO))
+    direction = line.facts.direction(pace) * (0 not in line.facts.sign(pace))
+    if parts or not direction or depends(pace, [node.index]) or depends(start / pace, line.others):
+        return None
+    points = -start / pace
+    above, below = (node.over(Indicator(relation(sign, points, unknown))) for sign in (sp.Gt, sp.Lt))
+    score = sp.Mul(-weight * direction * pace, above - below)
+    line.work.judge.derivative(line.objective, unknown, score)
+    middle = Median(points, *node.args[1:])
+    value = line.clipped(middle)
+    if depends(value, line.others):
+        return None
+    steps = [step("between_kinks", equals(slope(line.problem.label, unknown), score), unknown=unknown, points=points)]
+    steps.append(step("median" if value == middle else "clipped_median", unknown=unknown))
+    return Optimum(value, steps, [step("median_ties", count=node.size)])

@@ -1,0 +1,52 @@
+"""A stationarity equation as a polynomial in the unknown, or in one monotone function of it."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.algebra.inverses import invert
+from derive.algebra.signs import Facts
+from derive.algebra.terms import ONE, ZERO, collect, powers, tidy, ungroup
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """The equation is `scale` times this, where `scale` is positive."""
+
+    variable: sp.Expr  # such as theta, theta**k or exp(theta)
+    direction: int  # 1 if the variable rises with the unknown, else -1
+    coefficients: tuple[sp.Expr, ...]  # from the constant up
+    scale: sp.Expr
+
+    def at(self, value: sp.Expr) -> sp.Expr:
+        return sp.Add(*(ungroup(coefficient) * value**power for power, coefficient in enumerate(self.coefficients)))
+
+
+def as_polynomial(expr: sp.Expr, unknown: sp.Symbol, facts: Facts) -> Polynomial | None:
+    """s - n*exp(t) -> the line s - n*u in u = exp(t). None above degree two."""
+    parts = _merged(collect(expr, [unknown]))
+    if not 2 <= len(parts) <= 3:
+        return None
+    for lowest in sorted(
+        parts, key=lambda monomial: (monomial != 1, sp.count_ops(monomial), sp.default_sort_key(monomial))
+    ):
+        if not facts.positive(lowest):
+            continue
+        ratios = {_monomial(monomial / lowest): coefficient for monomial, coefficient in parts.items()}
+        for variable in (ratio for ratio in ratios if ratio != 1):
+            ladder = [ONE, variable, _monomial(variable**2)][: len(ratios)]
+            if set(ladder) == set(ratios) and (inverse := invert(variable, sp.Dummy(), unknown, facts)):
+                return Polynomial(variable, inverse[1], tuple(tidy(ratios[rung]) for rung in ladder), lowest)
+    return None
+
+
+def _merged(parts: dict[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
+    merged: dict[sp.Expr, sp.Expr] = {}
+    for monomial, coefficient in parts.items():
+        merged[_monomial(monomial)] = merged.get(_monomial(monomial), ZERO) + coefficient
+    return {monomial: coefficient for monomial, coefficient in merged.items() if tidy(coefficient) != 0}
+
+
+def _monomial(product: sp.Expr) -> sp.Expr:
+    """t*t**(-k - 1) -> t**-k"""
+    return product if product.is_Atom else sp.Mul(*(base ** ungroup(power) for base, power in powers(product).items()))

@@ -1,0 +1,77 @@
+"""Conditions on every observation become conditions on the extremes of the sample."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.algebra.bounds import above, balanced, bound_on
+from derive.algebra.nodes import Largest, Smallest, relation
+from derive.algebra.signs import Facts
+from derive.algebra.terms import depends, find, is_strict, slack, split, terms, ungroup
+from derive.inference.steps import Step, step
+from derive.inference.working import Working
+
+
+@dataclass(frozen=True)
+class Support:
+    constraints: tuple[sp.Basic, ...]  # on the unknowns, free of indices
+    edges: tuple[sp.Basic, ...]  # those among them that the observations set
+    known: tuple[sp.Basic, ...]
+    steps: list[Step]
+
+
+def support_of(work: Working) -> Support:
+    model = work.model
+    constraints, edges, steps = [], [], []
+    known = [each for each in work.facts.conditions if not depends(each, model.sought) or depends(each, model.sizes)]
+    for condition in _without_repeats([each for each in model.conditions if depends(each, model.sought)], work):
+        whole = condition if (index := model.index_of(condition)) is None else _for_all(condition, index, work)
+        for node in find(whole, (Smallest, Largest)):
+            if not depends(node, model.sought):
+                known.append(above(*(node.body, node)[:: 1 if isinstance(node, Smallest) else -1], False))
+        if depends(condition, model.observed):
+            whole = whole if model.is_discrete(whole) else relation(type(whole.weak), *whole.args)
+            edges.append(whole)
+            steps.append(step("support" if index else "support_of_one", each=condition, all=whole))
+            steps += [step("closed_support")] * (is_strict(condition) and not is_strict(whole))
+        constraints.append(whole)
+    return Support(tuple(constraints), tuple(edges), tuple(known), steps)
+
+
+def _without_repeats(conditions: list[sp.Basic], work: Working) -> list[sp.Basic]:
+    """Drop the bounds that the others imply."""
+    given = [each for each in work.facts.conditions if not depends(each, work.model.sought)]
+    kept = list(dict.fromkeys(conditions))
+    for condition in kept[::-1]:
+        others = [each for each in kept if each != condition and not depends(each, work.model.observed)]
+        if not depends(condition, work.model.observed) and Facts([*given, *others], work.definitions).holds(condition):
+            kept.remove(condition)
+    return kept
+
+
+def _for_all(condition: sp.Basic, index: sp.Symbol, work: Working) -> sp.Basic:
+    """x[i] <= theta for every i -> theta >= max(x[i])"""
+    sought, strict = work.model.sought, is_strict(condition)
+    expr = ungroup(slack(condition))
+    varying = sp.Add(*(term for term in terms(expr) if depends(term, [index])))
+    unknowns = [symbol for symbol in sought if depends(condition, [symbol])]
+    if (
+        depends(split(varying, [index])[1], sought)
+        and len(unknowns) == 1
+        and (bound := bound_on(unknowns[0], condition, work.facts))
+    ):
+        expr = bound[1] * unknowns[0] + (varying := -bound[1] * bound[0])
+    whole = expr - varying + _least(varying, index, work)
+    work.judge.equal(whole, Smallest(expr, index, work.model.sizes[index]), "the support")
+    whole = balanced(whole, strict)
+    return whole if depends(whole.lhs, sought) else relation(type(whole.reversed), whole.rhs, whole.lhs)
+
+
+def _least(expr: sp.Expr, index: sp.Symbol, work: Working) -> sp.Expr:
+    scale, data = split(expr, [index])
+    direction, count = work.facts.direction(scale), work.model.sizes[index]
+    return (
+        scale * (Smallest if direction > 0 else Largest)(data, index, count)
+        if direction
+        else Smallest(expr, index, count)
+    )

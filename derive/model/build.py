@@ -1,0 +1,164 @@
+"""Text to `Model`: read the statements, give each name its role, settle the space, and test the densities."""
+
+import sympy as sp
+
+from derive.algebra.bounds import above, factorwise, limits
+from derive.algebra.logs import plain_roots
+from derive.algebra.nodes import symbols_in
+from derive.algebra.signs import Facts
+from derive.algebra.terms import depends, substitute
+from derive.errors import ModelError
+from derive.model.densities import checked_densities
+from derive.model.distributions import MAX_ROWS, Distribution
+from derive.model.incomplete import completed
+from derive.model.model import Model, base_of
+from derive.model.roles import Roles, assign_roles
+from derive.model.space import known_exponents, needed_by, only_squared, positive_factors, reduced
+from derive.model.statements import Statements
+
+
+def read_model(text: str, use_priors: bool | None) -> Model:
+    """With `use_priors` None, they are used if there are any."""
+    statements = Statements(text)
+    roles = assign_roles(statements, use_priors)
+    return checked_densities(_Builder(statements, roles, use_priors is not False).model(text))
+
+
+class _Builder:
+    def __init__(self, text: Statements, roles: Roles, use_priors: bool) -> None:
+        self.text, self.roles = text, roles
+        relevant = [
+            law
+            for law in roles.priors
+            if use_priors and depends(sp.Tuple(law.density, law.variable, *law.support), roles.sought)
+        ]
+        self.ignored = () if use_priors else tuple(law.variable for law in roles.priors)
+        self.positive = self._only_squared(relevant)
+        self.squares = {sp.Symbol(f"{name}^2"): name for name in self.positive if self._works_as_square(name, relevant)}
+        self.values = {**text.fixed, **{name: sp.sqrt(square) for square, name in self.squares.items()}}
+        self.sought = tuple(self.put(name**2) if name in self.squares.values() else name for name in roles.sought)
+        self.observations = [law.mapped(self.put) for law in roles.observations]
+        self.priors = [law.mapped(self.put) for law in relevant]
+        self.likelihood = self.put(text.likelihood[0]) if text.likelihood else None
+
+    def put(self, expr: sp.Basic) -> sp.Basic:
+        return substitute(expr, self.values) if depends(expr, self.values) else expr
+
+    def _only_squared(self, priors: list[Distribution]) -> list[sp.Symbol]:
+        """A parameter that occurs only as its own square is positive. Its own prior does not count against that."""
+        typed = [*(self.text.likelihood or ())[:1]]
+        data = {entry.base for entry in self.roles.data} | {law.variable for law in self.roles.observations}
+        laws = [*self.roles.observations, *priors]
+        return [
+            name
+            for name in self.text.places
+            if name not in data | self.text.fixed.keys() | self.text.choices.keys()
+            and only_squared(name, typed + [part for law in laws if law.variable != name for part in _formulas(law)])
+        ]
+
+    def _works_as_square(self, name: sp.Symbol, priors: list[Distribution]) -> bool:
+        is_real = name in self.roles.sought and name not in self.text.declared["integer"]
+        return is_real and all(
+            law.variable != name and not (law.discrete and law.variable == name**2) for law in priors
+        )
+
+    def model(self, text: str) -> Model:
+        stated = self._stated()
+        facts = Facts([*stated, *(implied := self._implied(stated))])
+        self.observations, self.priors = (
+            [completed(law.mapped(lambda part: plain_roots(part, facts)), facts, self.sought) for law in laws]
+            for laws in (self.observations, self.priors)
+        )
+        laws = [*self.observations, *self.priors]
+        if any(law.whole for law in laws):
+            implied = self._implied(stated := self._stated())
+        reports = self._reports()
+        formulas = [*stated, *implied, *reports.values(), *self.text.statistics.values(), self.likelihood or sp.S.One]
+        used = frozenset().union(*map(symbols_in, formulas), *(law.symbols for law in laws))
+        others = {*self.sought, *self.text.sizes, *self.text.sizes.values(), *self.text.statistics}
+        others |= {entry.base for entry in self.roles.data} | {law.variable for law in self.observations}
+        integers = [*self.text.declared["integer"], *(part for law in laws for part in law.integers)]
+        integers += [law.variable for law in laws if law.discrete and not law.table]
+        integers += [name for part in integers for name in self.sought if depends(part, [name])]
+        self._check_integers(laws)
+        return Model(
+            text,
+            tuple(self.observations),
+            tuple(self.priors),
+            self.likelihood,
+            self.sought,
+            known=tuple(name for name in sorted(self.text.places, key=self._place) if name in used - others),
+            data=tuple(self.roles.data),
+            sizes=self.text.sizes,
+            stated=tuple(stated),
+            implied=tuple(implied),
+            integers=tuple(dict.fromkeys(part for part in integers if symbols_in(part) and part not in self.values)),
+            choices=self._choices(facts),
+            squares=self.squares,
+            fixed=self.text.fixed,
+            statistics={name: self.put(value) for name, value in self.text.statistics.items()},
+            reports=reports,
+            ignored=self.ignored,
+            names=frozenset(self.text.names),
+            renamed=self.text.renamed,
+        )
+
+    def _place(self, name: sp.Symbol) -> int:
+        return self.text.places[name].start
+
+    def _stated(self) -> list[sp.Basic]:
+        stated = []
+        supports = [(part, law.span) for law in self.priors for part in law.support]
+        for condition, span in [*self.text.constraints, *supports]:
+            condition = self.put(condition)
+            if not symbols_in(condition) and not Facts().holds(condition):
+                raise ModelError("this bound can never hold", span)
+            is_root = any(side.is_Pow and side.base in self.squares for side in condition.args) and 0 in condition.args
+            stated += factorwise(condition, Facts()) if is_root else [condition] * bool(symbols_in(condition))
+        return list(dict.fromkeys(stated))
+
+    def _implied(self, stated: list[sp.Basic]) -> list[sp.Basic]:
+        laws = [*self.observations, *self.priors]
+        span = laws[0].span if laws else self.text.likelihood[1]  # type: ignore[index]
+        needs = [(part, law.span) for law in laws for part in law.requires]
+        needs = [(above(self.put(name), 0, True), span) for name in self.positive] + needs
+        for law in laws:
+            if law.family is None and not law.table:
+                own, density = [base_of(law.variable)], (law.whole or law).density
+                needs += [(part, law.span) for part in (*needed_by(density, own), positive_factors(density, own))]
+            elif law.family:
+                needs += [(part, law.span) for value in law.arguments.values() for part in needed_by(value, ())]
+        if self.likelihood is not None:
+            typed = [*known_exponents(self.likelihood, self.sought), *needed_by(self.likelihood, ())]
+            needs += [(part, span) for part in (*typed, positive_factors(self.likelihood, ()))]
+        return reduced(needs, dict.fromkeys(part for law in self.observations for part in law.support), stated)
+
+    def _reports(self) -> dict[sp.Symbol, sp.Expr]:
+        reports: dict[sp.Symbol, sp.Expr] = {}
+        for name, value in self.text.reports.items():
+            reports[name] = self.put(substitute(value, reports))
+        return reports
+
+    def _choices(self, facts: Facts) -> dict[sp.Expr, tuple[sp.Expr, ...]]:
+        """A table, or a discrete prior on a short range, is a finite set."""
+        choices = dict(self.text.choices)
+        for law in (*self.observations, *self.priors):
+            values = [value for value, _ in law.table]
+            if law.discrete and not values and law in self.priors:
+                ends = [end for side in limits(law.variable, law.support, facts) for end in side]
+                if len(ends) == 2 and all(end.is_Integer for end in ends) and ends[1] - ends[0] < MAX_ROWS // 4:
+                    values = [sp.Integer(value) for value in range(ends[0], ends[1] + 1)]
+            if values:
+                pairs = sorted((sp.sqrt(value) if law.variable.is_Pow else value) for value in values)
+                name = law.variable.base if law.variable.is_Pow else law.variable
+                choices[name] = tuple(value for value in pairs if value in choices.get(name, pairs))
+        return choices
+
+    def _check_integers(self, laws: list[Distribution]) -> None:
+        for law in laws:
+            if any(part.is_number and not part.is_Integer for part in law.integers):
+                raise ModelError("this distribution needs a whole number", law.span)
+
+
+def _formulas(law: Distribution) -> list[sp.Basic]:
+    return [law.density, *law.support, *(end for _, end in law.cuts)]

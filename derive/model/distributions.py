@@ -1,0 +1,244 @@
+"""The right side of `~`: a named family, the user's own density, or a censored or truncated one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+
+import sympy as sp
+from lark import Token, Tree
+
+from derive.algebra.bounds import above
+from derive.algebra.nodes import Entry, Indicator, relation, symbols_in
+from derive.algebra.terms import depends, substitute
+from derive.errors import Span
+from derive.model.families import BY_NAME, FAMILIES, Family
+from derive.model.formulas import Reader, suggestion
+from derive.model.syntax import Source, parse
+
+MAX_ROWS = 50
+VECTOR_FAMILIES = ("Categorical", "Multinomial", "Dirichlet", "MultivariateNormal")
+SPREADS = ("var", "variance", "sd", "precision", "scale")
+SD_NAMES = ("sigma", "sd", "std", "stdev")
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The law of one variable. Its formulas are written in that variable."""
+
+    variable: sp.Expr
+    density: sp.Expr
+    span: Span
+    support: tuple[sp.Basic, ...] = ()
+    requires: tuple[sp.Basic, ...] = ()  # what its arguments must satisfy
+    discrete: bool = False
+    table: tuple[tuple[sp.Expr, sp.Expr], ...] = ()  # (value, probability)
+    family: Family | None = None  # None for the user's own density
+    arguments: Mapping[str, sp.Expr] = field(default_factory=dict)  # by the family's names for them
+    integers: tuple[sp.Expr, ...] = ()
+    spreads: frozenset[sp.Symbol] = frozenset()  # symbols that stand only in a variance, precision or scale
+    cuts: tuple[tuple[int, sp.Expr], ...] = ()  # truncation: (1, lower) and (-1, upper)
+    flags: tuple[tuple[int, Entry], ...] = ()  # censoring: (1, d) on the right, (-1, d) on the left
+    whole: "Distribution | None" = None  # the law before it was censored or truncated
+
+    def mapped(self, rule: Callable[[sp.Basic], sp.Basic]) -> "Distribution":
+        """The same law with every formula rewritten."""
+
+        def apply(value: object) -> object:
+            if isinstance(value, tuple):
+                return tuple(map(apply, value))
+            if isinstance(value, dict):
+                return {key: apply(item) for key, item in value.items()}
+            return rule(value) if isinstance(value, sp.Basic) else value
+
+        return replace(self, **{each.name: apply(getattr(self, each.name)) for each in fields(self)})  # type: ignore[arg-type]
+
+    def formula(self, name: str) -> sp.Expr | None:
+        """The family's mean, variance, survival function or `has_mean`, at these arguments."""
+        text = getattr(self.family, name, "")
+        return _read_formula(text, {**self.arguments, "x": self.variable}) if text else None
+
+    @property
+    def symbols(self) -> frozenset[sp.Symbol]:
+        """The symbols on the right side."""
+        parts = [self.density, *self.support, *self.requires, *(part for _, part in (*self.cuts, *self.flags))]
+        return frozenset().union(*map(symbols_in, parts)) - symbols_in(self.variable)
+
+
+@cache
+def _parsed(text: str) -> tuple[Tree, Source]:
+    tree, source = parse(text)
+    return tree.children[0].children[0], source
+
+
+def _reader(text: str, meanings: Mapping[str, sp.Expr]) -> tuple[Reader, Tree]:
+    tree, source = _parsed(text)
+    return Reader(source, {"pi": sp.pi, "euler": sp.EulerGamma, **meanings}), tree
+
+
+def _read_formula(text: str, meanings: Mapping[str, sp.Expr]) -> sp.Basic:
+    reader, tree = _reader(text, meanings)
+    return reader.read(tree)
+
+
+def _read_bounds(text: str, meanings: Mapping[str, sp.Expr]) -> tuple[sp.Basic, ...]:
+    return tuple(Reader.inequalities(*_reader(text, meanings))) if text else ()
+
+
+def named(family: Family, variable: sp.Expr, arguments: Mapping[str, sp.Expr], span: Span) -> Distribution:
+    meanings = {**arguments, "x": variable}
+    return Distribution(
+        variable,
+        _read_formula(family.density, meanings),
+        span,
+        _read_bounds(family.support, meanings),
+        _read_bounds(family.requires, meanings),
+        family.discrete,
+        family=family,
+        arguments=dict(arguments),
+        integers=tuple(arguments[name] for name in family.integers),
+    )
+
+
+def customary_counts(law: Distribution) -> dict[str, sp.Expr]:
+    """name -> the summand, such as alpha_0 -> 1 - x[i]."""
+    counts = law.family.counts if law.family else {}
+    return {name: _read_formula(text, {"x": law.variable}) for name, text in counts.items()}
+
+
+def read_distribution(tree: Tree, variable: sp.Expr, reader: Reader, constants: Mapping[str, sp.Expr]) -> Distribution:
+    if tree.data != "call":
+        raise reader.error("expected a distribution", tree, "such as Normal(mu, sigma^2) or pdf(...)")
+    name, *arguments = tree.children
+    kind, span = name.lower().replace("_", ""), reader.source.span(tree)
+    if kind in ("pdf", "pmf"):
+        own = {variable.base.name: variable} if isinstance(variable, Entry) else {}
+        return _typed(name, arguments, variable, reader.where(**constants, **own), span)
+    if kind in ("censored", "truncated") and arguments:
+        inner = replace(read_distribution(arguments[0], variable, reader, constants), span=span)
+        return (_censored if kind == "censored" else _truncated)(inner, name, arguments[1:], reader)
+    if kind not in BY_NAME:
+        choices = [
+            *(family.name for family in FAMILIES),
+            *VECTOR_FAMILIES,
+            "Gaussian",
+            "Censored",
+            "Truncated",
+            "pdf",
+            "pmf",
+        ]
+        hint = suggestion(name, choices, "for a density of your own, write pdf(formula, support)")
+        raise reader.error(f"unknown family '{name}'", name, hint)
+    return _family(BY_NAME[kind], name, arguments, variable, reader, span)
+
+
+def _bound(name: Token, trees: list[Tree], order: tuple[str, ...], others: Mapping, reader: Reader) -> dict[str, Tree]:
+    """Match positional and keyword arguments to their names."""
+    given: dict[str, Tree] = {}
+    usage = f"write {name}({', '.join(order)})" + (
+        f", or use {', '.join(f'{key}=' for key in others)}" if others else ""
+    )
+    for at, tree in enumerate(trees):
+        if tree.data == "keyword":
+            key, value = tree.children
+            if key not in (*order, *others):
+                raise reader.error(f"{name} has no argument '{key}'", key, suggestion(key, [*order, *others], usage))
+        elif at < len(order):
+            key, value = order[at], tree
+        else:
+            raise reader.error(f"too many arguments for {name}", tree, usage)
+        slot = others.get(key, [key])[0]
+        if any(others.get(earlier, [earlier])[0] == slot for earlier in given):
+            raise reader.error(f"'{slot}' is given twice", tree, usage)
+        given[str(key)] = value
+    return given
+
+
+def _family(
+    family: Family, name: Token, trees: list[Tree], variable: sp.Expr, reader: Reader, span: Span
+) -> Distribution:
+    arguments: dict[str, sp.Expr] = {key: sp.Integer(value) for key, value in family.defaults.items()}
+    extra = []
+    uses: dict[bool, frozenset[sp.Symbol]] = {True: frozenset(), False: frozenset()}
+    for key, tree in _bound(name, trees, family.arguments, family.keywords, reader).items():
+        value = reader.value(tree)
+        if depends(value, [variable.base if isinstance(variable, Entry) else variable]):
+            raise reader.error("a variable cannot be an argument of its own distribution", tree)
+        base = value.base if isinstance(value, Entry) else value
+        if (
+            key == "var"
+            and tree in trees
+            and base.is_Symbol
+            and base.name.split("_")[0].rstrip("0123456789") in SD_NAMES
+        ):
+            hint = f"write {value}^2 (or sd={value}) if it is the standard deviation, and var={value} if it is the variance"
+            raise reader.error(
+                f"{family.name} takes the variance here, but '{base}' reads as a standard deviation", tree, hint
+            )
+        slot, formula = family.keywords.get(key, (key, key))
+        arguments[slot] = _read_formula(formula, {key: value})
+        uses[key in SPREADS] |= symbols_in(value)
+        extra += [above(value, 0, True)] * (formula != key)
+    if missing := [key for key in family.arguments if key not in arguments]:
+        hint = f"write {family.name}({', '.join(family.arguments)})"
+        raise reader.error(f"{family.name} needs its {missing[0]}", name, hint)
+    law = named(family, variable, {key: arguments[key] for key in family.arguments}, span)
+    return replace(law, requires=(*extra, *law.requires), spreads=uses[True] - uses[False])
+
+
+def _typed(name: Token, trees: list[Tree], variable: sp.Expr, reader: Reader, span: Span) -> Distribution:
+    if not trees:
+        raise reader.error(f"{name} needs a formula", name, f"write {name}(formula, support)")
+    discrete = name.lower() == "pmf"
+    if discrete and len(trees) == 1 and trees[0].data == "table":
+        return _table([row.children for row in trees[0].children], variable, reader, span)
+    density = reader.value(trees[0])
+    if discrete and len(trees) == 2 and trees[1].data == "member":
+        rows = [
+            (value, substitute(density, {variable: value}))
+            for value in map(reader.value, trees[1].children[1].children)
+        ]
+        return _tabled(rows, variable, span)
+    conditions = [condition for tree in trees[1:] for condition in reader.inequalities(tree)]
+    own = [variable.base] if isinstance(variable, Entry) else symbols_in(variable)
+    support = tuple(condition for condition in conditions if depends(condition, own))
+    requires = tuple(condition for condition in conditions if condition not in support)
+    return Distribution(variable, density, span, support, requires, discrete)
+
+
+def _table(trees: list[list[Tree]], variable: sp.Expr, reader: Reader, span: Span) -> Distribution:
+    rows: dict[sp.Expr, sp.Expr] = {}
+    for key, probability in trees:
+        if not (value := reader.value(key)).is_Rational or value in rows or len(rows) == MAX_ROWS:
+            raise reader.error(f"a table needs up to {MAX_ROWS} different numbers before its colons", key)
+        rows[value] = reader.value(probability)
+    return _tabled(list(rows.items()), variable, span)
+
+
+def _tabled(rows: list[tuple[sp.Expr, sp.Expr]], variable: sp.Expr, span: Span) -> Distribution:
+    rows = [(value, probability) for value, probability in rows if probability != 0]
+    density = sp.Mul(*(sp.Pow(chance, Indicator(relation(sp.Eq, variable, value))) for value, chance in rows))
+    values = [value for value, _ in rows] or [sp.S.Zero]
+    support = (above(variable, min(values), False), relation(sp.Le, variable, max(values)))
+    requires = tuple(above(probability, 0, False) for _, probability in rows)
+    return Distribution(variable, density, span, support, requires, True, tuple(rows))
+
+
+def _censored(inner: Distribution, name: Token, trees: list[Tree], reader: Reader) -> Distribution:
+    given = _bound(name, trees, ("observed", "side"), {}, reader)
+    flag = reader.value(given["observed"]) if "observed" in given else None
+    indices = getattr(inner.variable, "indices", None)
+    if not isinstance(flag, Entry) or flag.indices != indices or flag == inner.variable:
+        hint = "write observed=d[i], where d[i] is 1 for a value that was seen and 0 for a censored one"
+        raise reader.error("Censored needs a flag for each observation", given.get("observed", name), hint)
+    side = given["side"].children[0] if "side" in given else "right"
+    if side not in ("left", "right"):
+        raise reader.error("the side is left or right", given["side"])
+    return replace(inner, flags=(*inner.flags, (1 if side == "right" else -1, flag)))
+
+
+def _truncated(inner: Distribution, name: Token, trees: list[Tree], reader: Reader) -> Distribution:
+    given = _bound(name, trees, ("lower", "upper"), {}, reader)
+    if not given:
+        raise reader.error("Truncated needs a bound", name, "write lower=..., upper=... or both")
+    cuts = [(1 if key == "lower" else -1, reader.value(tree)) for key, tree in given.items()]
+    return replace(inner, cuts=(*inner.cuts, *(cut for cut in cuts if cut[1] not in (sp.oo, -sp.oo))))

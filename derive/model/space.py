@@ -1,0 +1,82 @@
+"""The parameter space that the formulas of a model imply."""
+
+from collections.abc import Iterable, Iterator
+
+import sympy as sp
+
+from derive.algebra.bounds import above, factorwise
+from derive.algebra.nodes import Group, symbols_in
+from derive.algebra.signs import Facts
+from derive.algebra.terms import Symbols, base_and_exponent, depends, factors, find
+from derive.errors import ModelError, Span
+
+
+def only_squared(symbol: sp.Symbol, formulas: Iterable[sp.Basic]) -> bool:
+    def squared(expr: sp.Basic) -> bool:
+        if expr.is_Pow and expr.base == symbol and expr.exp.is_Integer:
+            return expr.exp % 2 == 0
+        return expr != symbol and all(map(squared, expr.args))
+
+    using = [formula for formula in formulas if depends(formula, [symbol])]
+    return bool(using) and all(map(squared, using))
+
+
+def needed_by(formula: sp.Expr, variable: Symbols) -> Iterator[sp.Basic]:
+    """What makes a typed formula real: non-negative bases, positive arguments of logs and gamma functions."""
+    if isinstance(formula, sp.Piecewise):
+        return
+    if formula.is_Pow and not formula.exp.is_Integer:
+        base = formula.base.args[0] if isinstance(formula.base, Group) else formula.base
+        yield above(sp.Mul(*(part for part in factors(base) if not depends(part, variable))), 0, False)
+    elif isinstance(formula, (sp.log, sp.gamma, sp.beta)):
+        yield from (above(arg, 0, True) for arg in formula.args if not depends(arg, variable))
+    elif isinstance(formula, (sp.factorial, sp.binomial)):
+        top, bottom = (*formula.args, sp.S.Zero)[:2]
+        yield from (above(part, 0, False) for part in (bottom, top - bottom) if not depends(part, variable))
+    for arg in formula.args:
+        yield from needed_by(arg, variable)
+
+
+def positive_factors(formula: sp.Expr, variable: Symbols) -> sp.Basic:
+    """A density is positive, and so are its plain factors that do not hold the variable."""
+    plain = (
+        part for part in factors(formula) if base_and_exponent(part)[1].is_Integer and not find(part, sp.Piecewise)
+    )
+    free = [part for part in plain if not depends(part, variable) and symbols_in(part)]
+    signed = all(depends(part, variable) or part in free or not part.is_Number or part > 0 for part in factors(formula))
+    return above(sp.Mul(*free) if signed else sp.S.One, 0, False)
+
+
+def known_exponents(likelihood: sp.Expr, sought: Symbols) -> list[sp.Basic]:
+    """In a typed likelihood they are counts."""
+    exponents = (power.exp for power in find(likelihood, sp.Pow) if not depends(power.exp, sought))
+    symbols = {symbol for exponent in exponents for symbol in symbols_in(exponent) if symbol in _bare(exponent)}
+    return [above(symbol, 0, False) for symbol in sorted(symbols, key=str)]
+
+
+def _bare(expr: sp.Expr) -> set[sp.Expr]:
+    return set().union(*map(_bare, expr.args)) if expr.is_Add or expr.is_Mul else {expr}
+
+
+def reduced(
+    needs: Iterable[tuple[sp.Basic, Span]], given: Iterable[sp.Basic], trusted: Iterable[sp.Basic]
+) -> list[sp.Basic]:
+    """The needs, split by factor, without those that repeat another. `trusted` only settles the signs of factors."""
+    kept, signs = list(given), list(trusted)
+    for need, span in needs:
+        if need == sp.true or need in kept:
+            continue
+        if need == sp.false or (not symbols_in(need) and not Facts().holds(need)):
+            raise ModelError("an argument is outside its range", span, f"it needs {_text(need)}" if need.args else "")
+        parts = [need] if _is_simple(need) else factorwise(need, Facts([*kept, *signs]))
+        own = [each for each in kept if symbols_in(each) <= symbols_in(need)]
+        kept += [part for part in parts if symbols_in(part) and not (own and Facts(own).holds(part))]
+    return kept
+
+
+def _is_simple(condition: sp.Basic) -> bool:
+    return all(side.is_Atom or (side.is_Add and not find(side, sp.exp)) for side in condition.args)
+
+
+def _text(condition: sp.Basic) -> str:
+    return f"{condition.lhs} {condition.rel_op} {condition.rhs}"

@@ -1,0 +1,154 @@
+"""The statements of a model, read one by one, before it is settled what each name stands for."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sympy as sp
+from lark import Token, Tree
+
+from derive.algebra.nodes import Entry, Reduction
+from derive.algebra.terms import find
+from derive.errors import Span, UnsupportedError
+from derive.model.distributions import MAX_ROWS, Distribution, read_distribution
+from derive.model.formulas import Reader
+from derive.model.model import base_of, fresh
+from derive.model.syntax import parse
+
+CUSTOMARY_SIZES = {"i": ("n", "N"), "j": ("m", "M")}
+
+
+class Statements:
+    def __init__(self, text: str) -> None:
+        tree, source = parse(text)
+        self.names = {str(token) for token in _names(tree)}
+        self.laws: list[Distribution] = []
+        self.likelihood: tuple[sp.Expr, Span] | None = None
+        self.constraints: list[tuple[sp.Basic, Span]] = []
+        self.declared: dict[str, dict[sp.Symbol, Span]] = {"known": {}, "estimate": {}, "integer": {}}
+        self.fixed: dict[sp.Symbol, sp.Expr] = {}
+        self.choices: dict[sp.Symbol, tuple[sp.Expr, ...]] = {}
+        self.statistics: dict[sp.Symbol, sp.Expr] = {}
+        self.reports: dict[sp.Symbol, sp.Expr] = {}
+        self.renamed: dict[str, sp.Symbol] = {}
+        self.reader = Reader(source, {"e": sp.E} if _e_is_euler(tree) else {})
+        self.sizes = self._sizes(tree)
+        self.constants = {} if _pi_is_declared(tree) else {"pi": sp.pi}
+        for statement in sorted(tree.children, key=lambda statement: statement.data != "let"):
+            getattr(self, f"_{statement.data}")(statement, *statement.children)
+
+    @property
+    def places(self) -> dict[sp.Symbol, Span]:
+        return self.reader.places
+
+    @property
+    def _with_statistics(self) -> Reader:
+        return replace(self.reader.where(**self.constants), sizes=self.sizes)
+
+    def _sizes(self, tree: Tree) -> dict[sp.Symbol, sp.Symbol]:
+        """`i` runs to n, unless a distribution has taken that name or the model names another."""
+        chosen = {str(each.children[0]): sp.Symbol(str(each.children[2])) for each in tree.find_data("range")}
+        using = (each for each in tree.children if each.data not in ("let", "report", "likelihood"))
+        taken = {str(token) for statement in using for token in _names(statement)}
+        sizes = {}
+        for entry in sorted(tree.find_data("entry"), key=lambda entry: entry.meta.start_pos):
+            if len(entry.children) > 2 or entry.children[1].data != "name":
+                raise UnsupportedError("only one plain index, as in x[i], is supported", self.reader.source.span(entry))
+            index = str(entry.children[1].children[0])
+            if sp.Symbol(index) not in sizes:
+                wishes = (*CUSTOMARY_SIZES.get(index, ()), f"n_{index}")
+                sizes[sp.Symbol(index)] = size = chosen.get(index) or fresh(taken, *wishes)
+                if index not in chosen and size.name != wishes[0]:
+                    self.renamed[wishes[0]] = size
+        self.names |= taken
+        return sizes
+
+    def _name_in(self, tree: Tree) -> tuple[sp.Symbol, sp.Expr]:
+        """The name in `sigma`, `sigma^2` or `t[i]`, and the whole of it."""
+        whole = self.reader.value(tree)
+        if not base_of(whole).is_Symbol or (whole.is_Pow and whole.exp != 2):
+            raise self.reader.error("expected a name", tree, "such as x[i], theta or sigma^2")
+        return base_of(whole), whole
+
+    def _draw(self, statement: Tree, left: Tree, right: Tree, *ranges: Tree) -> None:
+        name, variable = self._name_in(left)
+        if any(base_of(law.variable) == name for law in self.laws):
+            raise self.reader.error(f"'{name}' already has a distribution", left)
+        self.laws.append(read_distribution(right, variable, self.reader, self.constants))
+
+    def _likelihood(self, statement: Tree, formula: Tree) -> None:
+        if self.likelihood:
+            raise self.reader.error("a model has one likelihood", statement, "multiply the two")
+        self.likelihood = self._with_statistics.value(formula), self.reader.source.span(statement)
+
+    def _known(self, statement: Tree, *items: Tree) -> None:
+        for item in items:
+            name, whole = self._name_in(item.children[0] if item.data == "fixed" else item)
+            self.declared[statement.data][name] = self.reader.source.span(item)
+            if item.data == "fixed":
+                value = self._with_statistics.value(item.children[1])
+                if not (value.is_number and value.is_real) or (whole.is_Pow and value < 0) or isinstance(whole, Entry):
+                    raise self.reader.error(
+                        f"this is not a possible value for {name}", item.children[1], "write a number"
+                    )
+                self.fixed[name] = sp.sqrt(value) if whole.is_Pow else value
+
+    _estimate = _integer = _known
+
+    def _let(self, statement: Tree, name: Token, formula: Tree) -> None:
+        value = self._with_statistics.value(formula)
+        if sp.Symbol(str(name)) in self.places or name in self.reader.meanings:
+            raise self.reader.error(f"'{name}' is already in use", name, "choose another name, or define it first")
+        if find(value, Reduction):
+            self.statistics[self.reader.value(Tree("name", [name]))] = value
+        else:
+            self.reader = self.reader.where(**{str(name): value})
+
+    def _report(self, statement: Tree, name: Token, formula: Tree) -> None:
+        self.reports[self.reader.value(Tree("name", [name]))] = self._with_statistics.value(formula)
+
+    def _choice(self, statement: Tree, left: Tree, members: Tree) -> None:
+        name, whole = self._name_in(left)
+        values = {self._with_statistics.value(member) for member in members.children}
+        if len(values) > MAX_ROWS or not all(value.is_number and value.is_real for value in values):
+            raise self.reader.error(f"a set holds up to {MAX_ROWS} numbers", members)
+        self.choices[name] = tuple(sorted(map(sp.sqrt, values) if whole.is_Pow else values))
+
+    def _constraint(self, statement: Tree, *parts: Tree) -> None:
+        names: list[Tree] = []  # `a, b > 0` bounds both
+        for part in parts:
+            if part.data == "name" and part is not parts[-1]:
+                names.append(part)
+                continue
+            if part.data not in ("comparison", "both"):
+                raise self.reader.error(
+                    "this is not a statement", part, "write one such as x[i] ~ Normal(mu, 1) or mu > 0"
+                )
+            shared = [
+                Tree(part.data, [name, *part.children[1:]], part.meta) for name in names if len(part.children) == 3
+            ]
+            reader, names = self.reader.where(**self.constants), []
+            span = reader.source.span(part)
+            self.constraints += [(each, span) for tree in (*shared, part) for each in reader.inequalities(tree)]
+
+
+def _names(tree: Tree) -> Iterator[Token]:
+    return (each.children[0] for each in tree.iter_subtrees() if each.data in ("name", "entry", "let", "report"))
+
+
+def _e_is_euler(tree: Tree) -> bool:
+    """`e` is the constant where it is only ever raised to a power that is not a plain number."""
+    powers = (each.children for each in tree.find_data("power"))
+    raised = sum(base.children == ["e"] and exponent.data != "number" for base, exponent in powers)
+    return raised == list(_names(tree)).count("e") > 0
+
+
+def _pi_is_declared(tree: Tree) -> bool:
+    """Declared by a statement about it, or by standing in a family's arguments."""
+    typed = [each for each in tree.find_data("call") if each.children[0].lower() in ("pdf", "pmf")]
+    inside = {id(token) for each in typed for token in _names(each)}
+    for statement in tree.children:
+        names = [token for token in _names(statement) if id(token) not in inside]
+        is_subject = statement.data == "constraint" and set(names) == {"pi"}
+        if "pi" in names and (is_subject or statement.data in ("draw", "known", "estimate", "integer", "choice")):
+            return True
+    return False

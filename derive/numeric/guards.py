@@ -1,0 +1,114 @@
+"""The conditions of a model and of its derivation, as guards with their messages."""
+
+import sympy as sp
+
+from derive.algebra.bounds import above
+from derive.algebra.nodes import All, Either, Indicator, Largest, Smallest, all_of, any_of, relation
+from derive.algebra.notation import Among
+from derive.algebra.printing.order import Order
+from derive.algebra.printing.text import TextPrinter
+from derive.algebra.terms import depends, is_inequality, is_strict, rewrite, slack
+from derive.inference.solution import Solution
+from derive.inference.statistics import possible
+from derive.inference.steps import Need
+from derive.model.model import Model, base_of
+from derive.numeric.scheduler import NeedsDataError, Scheduler
+from derive.numeric.stable import noise
+
+FAILURES = {
+    "unbounded": "the {objective} grows without bound as {unknown} nears {edge}",
+    "endless": "the {objective} keeps rising as {unknown} goes to {edge}",
+    "flat": "the {objective} has no single maximum in {unknown}",
+    "empty": "no allowed value of {unknown} can produce these data",
+}
+
+
+def text(expr: sp.Basic, model: Model) -> str:
+    return TextPrinter(Order([*map(base_of, model.data), *model.singles], model.sought)).show(expr)
+
+
+def failure(need: Need, model: Model) -> str:
+    objective = "posterior density" if model.priors else "likelihood"
+    edge = "" if need.edge is None else text(need.edge, model)
+    return FAILURES[need.failure].format(objective=objective, unknown=text(need.unknown, model), edge=edge)
+
+
+def _finite(value: sp.Expr) -> sp.Basic:
+    return all_of(relation(sp.Gt, value, -sp.oo), relation(sp.Lt, value, sp.oo))
+
+
+def guard_inputs(scheduler: Scheduler, model: Model, given: list[sp.Expr]) -> None:
+    """`given` are the data and the numbers that the caller passes."""
+    bases = [base_of(each) for each in given]
+    turning = [part for law in model.observations if law.family and law.family.periodic for part in law.support]
+    rules = [(_finite(value), f"{base_of(value)} must be finite and not missing") for value in given]
+    rules += [
+        (relation(sp.Eq, value, sp.floor(value, evaluate=False)), f"{text(value, model)} must be a whole number")
+        for value in model.integers
+    ]
+    rules += [
+        (
+            any_of(*(relation(sp.Eq, name, value) for value in values)),
+            f"the model needs {text(Among(name, *values), model)}",
+        )
+        for name, values in model.choices.items()
+    ]
+    rules += [(each, f"the model needs {text(each, model)}") for each in model.conditions if each not in turning]
+    for condition, message in rules:
+        if depends(condition, bases) and not depends(condition, model.sought):
+            _guard_if_possible(scheduler, _for_all(condition, model), message, condition)
+
+
+def _for_all(condition: sp.Basic, model: Model) -> sp.Basic:
+    """A plain bound is tested on the sample's extreme, which the other bounds share."""
+    if (index := model.index_of(condition)) is None:
+        return condition
+    count = model.sizes[index]
+    if isinstance(condition, All):
+        return all_of(*(_for_all(part, model) for part in condition.args))
+    if is_inequality(condition) and sum(depends(side, [index]) for side in condition.args) == 1:
+        high, low = (
+            kind(side, index, count) if depends(side, [index]) else side
+            for kind, side in ((Smallest, condition.gts), (Largest, condition.lts))
+        )
+        return above(high, low, is_strict(condition))
+    return above(Smallest(Indicator(condition), index, count), 0, True)
+
+
+def _guard_if_possible(scheduler: Scheduler, condition: sp.Basic, message: str, each: sp.Basic | None = None) -> None:
+    try:
+        scheduler.guard(condition, message, True, each)
+    except NeedsDataError:
+        return  # it is about inputs that this plan does without
+
+
+def guard_statistics(scheduler: Scheduler, model: Model, solution: Solution, given: dict[sp.Expr, sp.Symbol]) -> None:
+    for condition in dict.fromkeys(possible(list(given), model, solution)):
+        shown = rewrite(condition, lambda node: given.get(node, node))
+        need = f"{shown.lhs} is a whole number" if isinstance(shown, sp.Eq) else text(shown, model)
+        _guard_if_possible(scheduler, condition, f"no data have these statistics: any data give {need}")
+    for statistic, name in given.items():
+        if statistic in solution.definitions:
+            definition = solution.definitions[statistic]
+            gap = sp.Abs(statistic - definition, evaluate=False)
+            close = relation(sp.Le, gap, sp.Abs(statistic, evaluate=False) / 10**9)
+            _guard_if_possible(
+                scheduler, close, f"no data have these statistics: {name} must be {text(definition, model)}"
+            )
+
+
+def guard_need(scheduler: Scheduler, need: Need, model: Model, solution: Solution, has_data: bool) -> None:
+    def beyond_rounding(node: sp.Basic) -> sp.Basic:
+        if not is_inequality(node):
+            return node
+        margin = noise(slack(node), solution.definitions, has_data)
+        return above(slack(node), margin if is_strict(node) else -margin, is_strict(node))
+
+    parts = need.condition.args if isinstance(need.condition, Either) else [need.condition]
+    message = f"{failure(need, model)}; an estimate needs {text(need.condition, model)}"
+    scheduler.guard(any_of(*map(beyond_rounding, parts)), message, False)
+
+
+def guard_results(scheduler: Scheduler, results: dict[str, sp.Expr]) -> None:
+    for name, value in results.items():
+        scheduler.guard(_finite(value), f"{name} has no finite estimate", False)

@@ -1,0 +1,62 @@
+"""A plan is a small program that any language can run: passes over the data, formulas, guards and a search.
+
+Only the summands of a `Reduce` hold data, as entries such as x[i]. Choices are `Piecewise` formulas.
+"""
+
+from dataclasses import dataclass, field
+
+import sympy as sp
+
+from derive.algebra.nodes import Reduction
+
+
+@dataclass(frozen=True)
+class Formula:
+    name: sp.Symbol
+    value: sp.Expr
+
+
+@dataclass(frozen=True)
+class Reduce:
+    """One pass over one sample."""
+
+    index: sp.Symbol
+    results: dict[sp.Symbol, Reduction] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A condition without which there is no result. It fails where any value in it is nan."""
+
+    condition: sp.Basic
+    message: str
+    is_input: bool  # the inputs do not fit the model; otherwise they fit, but have no estimate
+    each: sp.Basic | None = None  # the same condition for one observation, to find the one at fault
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """Maximise over a box. The inner plans take the unknowns, then the softness, then `context`."""
+
+    unknowns: tuple[sp.Symbol, ...]
+    names: tuple[str, ...]  # for messages
+    lower: tuple[sp.Expr, ...]
+    upper: tuple[sp.Expr, ...]
+    context: tuple[sp.Symbol, ...]
+    value: "Plan"  # the objective; nan or -inf outside the space
+    derivatives: "Plan"  # the softened objective, its gradient, and the upper triangle of its Hessian by rows
+    single_peak: bool
+    is_softened: bool = False  # kinks are rounded and coupled bounds repel, by a softness that is taken to 0
+    kinks: "Plan | None" = None  # for one unknown, where the kinks lie; these outputs may hold entries
+    whole: int | None = None  # the place of an unknown that is a whole number, or one of `choices`
+    choices: tuple[float, ...] = ()
+
+
+Stage = Formula | Reduce | Guard | Iterate
+
+
+@dataclass(frozen=True)
+class Plan:
+    inputs: tuple[sp.Symbol, ...]  # arrays of data, their sizes, and numbers
+    stages: tuple[Stage, ...]
+    outputs: dict[str, sp.Expr]

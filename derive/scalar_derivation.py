@@ -1,0 +1,76 @@
+"""The pipeline for a scalar model: read it, build the objective, solve, and work out what follows."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+
+from derive.algebra.printing.order import Order
+from derive.algebra.terms import ungroup
+from derive.derivation import Derivation
+from derive.errors import DeriveError
+from derive.inference.introduction import introduce
+from derive.inference.objective import build_objective
+from derive.inference.problem import score_of
+from derive.inference.solution import solve
+from derive.inference.statistics import Statistics, name_statistics
+from derive.inference.steps import Step
+from derive.inference.working import Working
+from derive.model.build import read_model
+from derive.model.model import base_of
+
+if TYPE_CHECKING:
+    from derive.numeric.function import Estimator
+
+
+class ScalarDerivation(Derivation):
+    def __init__(self, text: str, use_priors: bool | None) -> None:
+        self.text = text
+        self.model = read_model(text, use_priors)
+        self.method = "map" if self.model.priors else "mle"
+        self.objective = build_objective(Working(self.model))
+        self.solution = solve(self.objective)
+        self.kind = self.solution.kind
+
+    @cached_property
+    def named(self) -> Statistics:
+        return name_statistics(self.model, self.solution)
+
+    @cached_property
+    def estimates(self) -> dict[str, sp.Expr]:
+        return self.named.estimates
+
+    @cached_property
+    def statistics(self) -> dict[str, sp.Expr]:
+        return self.named.used
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [*introduce(self.model), *self.objective.steps, *self.solution.steps]
+
+    @cached_property
+    def order(self) -> Order:
+        model, hats = self.model, self.solution.hats
+        data = [*(base_of(law.variable) for law in model.observations), *map(base_of, model.data)]
+        statistics = [name for name in self.objective.problem.work.definitions if name not in hats.values()]
+        unknowns = [symbol for unknown in model.sought for symbol in (hats.get(unknown, unknown), unknown)]
+        return Order([*data, *statistics, *model.sizes.values(), *model.known], unknowns)
+
+    @cached_property
+    def log_likelihood(self) -> sp.Expr:
+        return ungroup(self.model.in_own_symbols(self.objective.log_likelihood))
+
+    @cached_property
+    def score(self) -> dict[str, sp.Expr]:
+        """The derivative of the objective (under MAP, the log-posterior) in each real unknown."""
+        model = self.model
+        slopes = {u: score_of(self.objective.problem, u) for u in model.sought if not model.is_discrete(u)}
+        return {model.own(u).name: ungroup(model.in_own_symbols(slope * model.pace(u))) for u, slope in slopes.items()}
+
+    def function(self, labels: Mapping[str, Any] | str | None = None, on_error: str = "raise") -> "Estimator":
+        from derive.numeric.function import Estimator
+
+        if labels is not None:
+            raise DeriveError("this model has no categories or groups, so it takes no labels")
+        return Estimator(self.model, self.solution, self.named, on_error)
