@@ -1,0 +1,47 @@
+"""Tables as people save them: CSV, TSV, workbooks, Parquet, standard input and data frames."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from derive.files import PathLike
+from derive.tables.datasets import Dataset, Reading, read_datasets
+from derive.tables.header import likely_header, named_header, no_such_column
+from derive.tables.layout import Columns
+from derive.tables.opening import opened
+from derive.tables.table import Table, table_under
+
+__all__ = ["Dataset", "Reading", "Row", "read_datasets", "read_inputs", "read_rows"]
+
+Column = str | Sequence[str]  # a name, or several spellings of which the first is the key
+
+
+class Row(dict[str, str]):
+    """The text of a row's cells. `number` is its place in the file."""
+
+    number: int
+
+
+def read_rows(path: PathLike, columns: Sequence[Column], optional: Sequence[Column] = ()) -> list[Row]:
+    """An optional column that the file lacks is left out of each row."""
+    wanted, others = ([[each] if isinstance(each, str) else each for each in group] for group in (columns, optional))
+    table = opened(path)
+    if not isinstance(table, Table):
+        if (header := named_header(table, wanted)) is None:
+            likely = likely_header(table)
+            raise no_such_column(likely.grid.source, wanted, likely.names)
+        table = table_under(header)
+    if any(table.place(spellings) is None for spellings in wanted):
+        raise no_such_column(table.source, wanted, table.names)
+    places = {spellings[0]: table.place(spellings) for spellings in (*wanted, *others)}
+    cells = {name: map(str, table.texts(place)) for name, place in places.items() if place is not None}
+    rows = [Row(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+    for row, number in zip(rows, table.rows.tolist(), strict=True):
+        row.number = number
+    return rows
+
+
+def read_inputs(
+    derivation: Any, path: PathLike, columns: Columns | None = None, given: Collection[str] = ()
+) -> dict[str, Any]:
+    """The keywords for the model's function. `columns` maps its names to headers; `given` are not looked for."""
+    return read_datasets(derivation, path, Reading(columns or {}), given)[()].inputs

@@ -1,0 +1,151 @@
+"""The inputs of a model from a file or a frame: one data set, or one for each group of rows."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from derive.errors import DataError
+from derive.tables.grids import Grid
+from derive.tables.header import Header, bare_column, likely_header, named_header, no_such_column
+from derive.tables.layout import HINT, Columns, Input, inputs_of, places_for, required
+from derive.tables.opening import opened
+from derive.tables.quick import quick_table
+from derive.tables.table import Table, table_under
+from derive.tables.totals import summary_rows
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The user's choices."""
+
+    columns: Columns = field(default_factory=dict)
+    by: Sequence[str] = ()
+    decimal: str | None = None
+    drop_missing: bool = False
+    totals: str = "refuse"  # or "drop" or "keep"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    inputs: dict[str, Any] = field(default_factory=dict)
+    headers: dict[str, list[str]] = field(default_factory=dict)  # of the columns that each input came from
+    rows: dict[str, NDArray[np.int_]] = field(default_factory=dict)  # that its values came from
+    dropped: int = 0  # rows with a missing cell
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class _Values:
+    places: list[int]
+    values: NDArray  # (rows,), or (rows, columns) for a vector
+    missing: NDArray[np.bool_]  # (rows, columns)
+
+
+def read_datasets(derivation: Any, source: Any, reading: Reading, given: Collection[str] = ()) -> dict[tuple, Dataset]:
+    """The labels of each group, in sorted order -> its data set. Without groups the one key is ()."""
+    inputs = inputs_of(derivation, reading.columns, given)
+    if not any(each.needs or each.is_wide for each in inputs):
+        raise DataError("the data are given twice: as values, and as a table")
+    found = opened(source)
+    table = found if isinstance(found, Table) else _table(found, inputs, reading)
+    keys = [required(table, header) for header in reading.by]
+    read = {each: _values(table, each, at, reading.decimal) for each, at in places_for(inputs, table, keys).items()}
+    return {key: _dataset(table, read, rows, reading.drop_missing) for key, rows in _groups(table, keys).items()}
+
+
+def _table(grids: list[Grid], inputs: list[Input], reading: Reading) -> Table:
+    header = _header(grids, inputs, reading)
+    names = Table(header.grid.source, header.names, [np.array([])] * len(header.names), np.array([], int))
+    keys = [required(names, name) for name in reading.by]
+    places = places_for(inputs, names, keys)
+    textual = {*keys, *(place for each in places if each.is_text for place in places[each])}
+    numeric = {place for found in places.values() for place in found} - textual
+    is_settled = all(header.names) or not any(each.is_wide for each in inputs)
+    if is_settled and (table := quick_table(header, numeric, textual, reading.decimal)):
+        return table
+    table = table_under(header)
+    summaries = {} if reading.totals == "keep" else summary_rows(table)
+    if summaries and reading.totals != "drop":
+        at = min(summaries)
+        raise DataError(
+            f"{table.source}, row {table.rows[at]} looks like a totals row: {summaries[at]}. "
+            "Remove it, or pass --totals drop (--totals keep if it is data)"
+        )
+    return table.only(np.delete(np.arange(len(table.rows)), list(summaries))) if summaries else table
+
+
+def _header(grids: list[Grid], inputs: list[Input], reading: Reading) -> Header:
+    wanted = [*(need for each in inputs for need in each.needs), *([name] for name in reading.by)]
+    if header := named_header(grids, wanted) if wanted else likely_header(grids):
+        return header
+    is_alone = [each.kind for each in inputs if each.kind != "known"] in (["numbers"], ["label"])
+    if is_alone and not reading.columns and not reading.by and (header := bare_column(grids, reading.decimal)):
+        return replace(header, names=[*header.names[:-1], wanted[0][0]])
+    likely = likely_header(grids)
+    raise no_such_column(likely.grid.source, wanted, likely.names, HINT * (not reading.columns and not reading.by))
+
+
+def _values(table: Table, each: Input, places: list[int], decimal: str | None) -> _Values:
+    if each.is_text:
+        columns, missing = zip(*map(table.labels, places), strict=True)
+        if len({column.dtype.kind for column in columns}) > 1:
+            columns = tuple(column.astype(object) for column in columns)
+    else:
+        columns = tuple(table.numbers(place, decimal) for place in places)
+        missing = tuple(map(np.isnan, columns))
+    return _Values(places, np.column_stack(columns) if each.is_wide else columns[0], np.column_stack(missing))
+
+
+def _groups(table: Table, keys: list[int]) -> dict[tuple, Any]:
+    if not keys:
+        return {(): slice(None)}
+    columns = []
+    for place in keys:
+        labels, missing = table.labels(place)
+        if missing.any():
+            raise table.error(int(missing.argmax()), place, "the group is missing")
+        columns.append(labels)
+    order = np.lexsort(columns[::-1])
+    changes = np.any([column[order][1:] != column[order][:-1] for column in columns], 0)
+    groups = np.split(order, np.flatnonzero(changes) + 1)
+    return {tuple(column[rows[:1]].tolist()[0] for column in columns): rows for rows in groups}
+
+
+def _dataset(table: Table, read: dict[Input, _Values], rows: Any, drop_missing: bool) -> Dataset:
+    """Each sample keeps its own rows: of two samples, one may end before the other."""
+    numbers = table.rows[rows]
+    inputs, origins, dropped = {}, {}, set()
+    samples = {each.sample for each in read if each.kind not in ("single", "known")}
+    for sample in samples:
+        members = {each: read[each] for each in read if each.sample == sample and each.kind not in ("single", "known")}
+        missing = np.hstack([part.missing[rows] for part in members.values()])
+        end = len(missing) - int(missing.all(1)[::-1].argmin()) if len(samples) > 1 else len(missing)
+        gaps = missing[:end].any(1)
+        if gaps.any() and not drop_missing:
+            at, column = np.argwhere(missing)[0]
+            place = [place for part in members.values() for place in part.places][column]
+            advice = "fill it in, or pass --drop-missing (in Python, drop_missing=True) to leave such rows out"
+            raise table.only(rows).error(at, place, f"the value is missing; {advice}")
+        kept = np.flatnonzero(~gaps) if gaps.any() else slice(end)
+        dropped |= set(np.flatnonzero(gaps).tolist())
+        for each, part in members.items():
+            inputs[each.name], origins[each.name] = part.values[rows][kept], numbers[kept]
+    inputs |= {each.name: _one_value(table, each, part, rows) for each, part in read.items() if each.name not in inputs}
+    headers = {each.name: [table.names[place] for place in part.places] for each, part in read.items()}
+    return Dataset(inputs, headers, origins, len(dropped), table.source)
+
+
+def _one_value(table: Table, each: Input, part: _Values, rows: Any) -> float:
+    """A known value may be repeated down its column. An observation may not, for each would be more data."""
+    values = part.values[rows]
+    filled = np.flatnonzero(~np.isnan(values))
+    if not len(filled):
+        raise table.only(rows).error(0, part.places[0], "the value is missing")
+    others = filled[1:] if each.kind == "single" else filled[values[filled] != values[filled[0]]]
+    if len(others):
+        advice = f"the model takes one value of {each.name}; write {each.name}[i] in it for one a row"
+        raise table.only(rows).error(others[0], part.places[0], advice)
+    return float(values[filled[0]])

@@ -1,0 +1,100 @@
+"""Which columns feed which inputs of a model."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from derive.errors import DataError
+from derive.model.syntax import plain_name
+from derive.tables.header import folded, no_such_column, places_of
+from derive.tables.table import Table
+
+Columns = Mapping[str, str | Sequence[str]]  # the model's name -> the header, or the headers for a vector
+ROW_NAMES = ("", "id", "index", "row", "unnamed:0")
+HINT = "; to use one of them, pass --column {name}=HEADER (in Python, columns=)"
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    kind: str  # "numbers", "label", "vector" or "labels" for each row; "single" or "known" for a whole data set
+    headers: tuple[str, ...] = ()  # as the user has chosen them
+    sample: str = ""  # inputs of one sample have one length
+
+    @property
+    def is_wide(self) -> bool:
+        return self.kind in ("vector", "labels")
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("label", "labels")
+
+    @property
+    def needs(self) -> list[list[str]]:
+        """The columns that the header must have."""
+        optional = self.is_wide or self.kind == "known"
+        return [[header] for header in self.headers] or ([] if optional else [[self.name]])
+
+
+def inputs_of(derivation: Any, columns: Columns, given: Collection[str]) -> list[Input]:
+    """The inputs that are still to be read."""
+    if hasattr(derivation, "inputs"):
+        kinds = {name: (kind, "") for name, kind in derivation.inputs.items()}
+    else:
+        model = derivation.model
+        kinds = {entry.base.name: ("numbers", str(entry.indices)) for entry in model.data}
+        kinds |= {name.name: ("single", "") for name in model.singles}
+        kinds |= {name.name: ("known" if model.observations else "single", "") for name in model.known}
+    chosen = {plain_name(name): headers for name, headers in columns.items()}
+    given = {plain_name(name).removesuffix("_") for name in given} | set(given)
+    for name in chosen.keys() - kinds.keys():
+        raise DataError(f"a column is chosen for '{name}', but the model's inputs are {', '.join(kinds)}")
+    for name in chosen.keys() & given:
+        raise DataError(f"{name} is given both a value and a column")
+    return [
+        Input(name, kind, _headers(chosen.get(name, ()), kind), sample)
+        for name, (kind, sample) in kinds.items()
+        if name not in given
+    ]
+
+
+def _headers(chosen: str | Sequence[str], kind: str) -> tuple[str, ...]:
+    if isinstance(chosen, str):
+        return tuple(map(str.strip, chosen.split(","))) if kind in ("vector", "labels") else (chosen,)
+    if len(chosen) > 1 and kind not in ("vector", "labels"):
+        raise DataError(f"only a vector takes several columns, not {', '.join(map(str, chosen))}")
+    return tuple(map(str, chosen))
+
+
+def places_for(inputs: list[Input], table: Table, taken: Collection[int]) -> dict[Input, list[int]]:
+    """A known value needs no column. A vector with none chosen takes x1, x2... or else all that are left."""
+    places = {each: [required(table, header) for [header] in each.needs] for each in inputs if each.needs}
+    used = {*taken, *(place for found in places.values() for place in found)}
+    left = {place: name for place, name in enumerate(table.names) if place not in used}
+    open_ended = [each for each in inputs if each.is_wide and not each.headers]
+    for each in inputs:
+        if each in open_ended:
+            places[each] = _numbered(each.name, left) or _the_rest(each.name, left, table, len(open_ended))
+        elif each not in places and places_of([each.name], table.names) and required(table, each.name) in left:
+            places[each] = [required(table, each.name)]
+    return places
+
+
+def required(table: Table, header: str) -> int:
+    if (place := table.place([header])) is None:
+        raise no_such_column(table.source, [[header]], table.names, HINT)
+    return place
+
+
+def _numbered(name: str, left: dict[int, str]) -> list[int]:
+    pattern = re.compile(rf"{re.escape(folded(name))}(?:[.\[]?\d+\]?)?")
+    return [place for place, header in left.items() if pattern.fullmatch(folded(header))]
+
+
+def _the_rest(name: str, left: dict[int, str], table: Table, rivals: int) -> list[int]:
+    named = [place for place, header in left.items() if header or any(table.texts(place))]
+    if rivals > 1 or not named or any(folded(left[place]) in ROW_NAMES for place in named):
+        example = ",".join([header for header in left.values() if folded(header) not in ROW_NAMES][:3] or "ab")
+        raise DataError(f"which columns of {table.source} make up {name}? Name them, as in --column {name}={example}")
+    return named

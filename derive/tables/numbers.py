@@ -1,0 +1,50 @@
+"""Numbers as people write them: with a decimal point or comma, and perhaps with their digits grouped."""
+
+import re
+from collections.abc import Iterable
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
+NO_NUMBER = frozenset({"none", "-", "--", "–", "—", ".", "?", "missing"})  # these could be labels
+TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+OTHER_MARK = {".": ",", ",": "."}
+SIGNS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "\u200b": None})
+
+
+def _pattern(mark: str) -> re.Pattern[str]:
+    point, group = re.escape(mark), f"[{OTHER_MARK[mark]} ']"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
+    return re.compile(rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+
+
+PATTERNS = {mark: _pattern(mark) for mark in ".,"}
+TO_PYTHON = {mark: str.maketrans({mark: ".", OTHER_MARK[mark]: None, " ": None, "'": None}) for mark in ".,"}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING or cell.lower() in NO_NUMBER
+
+
+def number(cell: str, mark: str) -> float | None:
+    """The value of a cell, given the decimal mark."""
+    cell = TRUTHS.get(cell.lower()) or cell.translate(SIGNS)
+    return float(cell.translate(TO_PYTHON[mark])) if PATTERNS[mark].fullmatch(cell) else None
+
+
+def looks_numeric(cell: str) -> bool:
+    return any(number(cell, mark) is not None for mark in ".,")
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark of the first cell that can be read in one way only."""
+    for cell in cells:
+        if "," in cell or "." in cell:
+            marks = [mark for mark in ".," if number(cell, mark) is not None]
+            if len(marks) == 1:
+                return marks[0]
+    return None
+
+
+def doubtful(cells: Iterable[str], separator: str) -> str | None:
+    """The first cell such as 1,234 that the file's separator does not settle. Semicolons go with decimal commas."""
+    mark = "." if separator == ";" else ","
+    return next((cell for cell in cells if mark in cell and looks_numeric(cell)), None)

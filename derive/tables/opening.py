@@ -1,0 +1,58 @@
+"""From a path or a frame to its grids of text, or to a table whose values have their types already."""
+
+import glob
+import os
+import sys
+from typing import Any
+
+from derive.errors import DataError, DeriveError
+from derive.tables.grids import Grid, grids_of
+from derive.tables.table import Table, table_of_frame
+
+MAX_BYTES = 2_000_000_000
+
+
+def opened(source: Any) -> list[Grid] | Table:
+    """A path may be '-' for standard input, or 'book.xlsx#Sheet' for one sheet."""
+    if not isinstance(source, (str, os.PathLike)):
+        return table_of_frame(source)
+    path = os.fspath(source)
+    book, mark, sheet = path.partition("#")
+    if mark and not os.path.exists(path) and os.path.isfile(book):
+        grids = grids_of(_content(book), book)
+        if chosen := [grid for grid in grids if grid.source.casefold() == path.casefold()]:
+            return chosen
+        raise DataError(
+            f"{book} has no sheet '{sheet}' with data; name one of {', '.join({g.source: 0 for g in grids})}"
+        )
+    content = _content(path)
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        return _parquet(path)
+    return grids_of(content, "standard input" if path == "-" else path)
+
+
+def _content(path: str) -> bytes:
+    if path == "-":
+        return sys.stdin.buffer.read()
+    try:
+        if os.path.getsize(path) > MAX_BYTES:
+            raise DataError(f"{path} is larger than {MAX_BYTES // 10**9} GB; use `derive code --to sql`, or Dask")
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _parquet(path: str) -> Table:
+    if path == "-":
+        raise DataError("Parquet cannot be read from standard input; give the name of the file")
+    try:
+        import duckdb
+    except ImportError:
+        raise DeriveError("reading Parquet needs DuckDB: pip install duckdb") from None
+    try:
+        with duckdb.connect() as database:
+            columns = database.read_parquet(glob.escape(os.path.abspath(path)), hive_partitioning=False).fetchnumpy()
+    except duckdb.Error as error:
+        raise DataError(f"cannot read {path} as Parquet: {str(error).splitlines()[0]}") from None
+    return table_of_frame(columns, path)

@@ -1,0 +1,151 @@
+"""Named columns of cells, and their values as numbers or labels. An error names the row and the column."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from derive.errors import DataError
+from derive.tables.grids import Stored, text_of
+from derive.tables.header import Header, Spellings, places_of
+from derive.tables.numbers import MISSING, decimal_mark, doubtful, is_missing, number
+
+EVIDENCE_ROWS = 200  # of the other columns, read to settle the decimal mark
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    names: list[str]
+    columns: Sequence[NDArray]  # of text cells, or of values where those are known already
+    rows: NDArray[np.int_]  # the number by which the user knows each row
+    separator: str = ""
+
+    def place(self, spellings: Spellings) -> int | None:
+        places = places_of(spellings, self.names)
+        if len(places) > 1:
+            which = " and ".join(str(place + 1) for place in places)
+            raise DataError(f"{self.source} has several columns '{spellings[0]}' (columns {which}); rename all but one")
+        return places[0] if places else None
+
+    def only(self, kept: Any) -> "Table":
+        return replace(self, columns=[column[kept] for column in self.columns], rows=self.rows[kept])
+
+    def error(self, at: int, place: int, problem: str) -> DataError:
+        column = f"'{self.names[place]}'" if self.names[place] else place + 1
+        return DataError(f"{self.source}, row {self.rows[at]}, column {column}: {problem}")
+
+    def texts(self, place: int) -> list[str]:
+        cells = self.columns[place].tolist()
+        return (
+            cells
+            if set(map(type, cells)) <= {str, Stored}
+            else [c if isinstance(c, str) else text_of(c) for c in cells]
+        )
+
+    def numbers(self, place: int, decimal: str | None = None) -> NDArray[np.float64]:
+        """nan where a cell is missing."""
+        if self.columns[place].dtype.kind in "biuf":
+            return np.ascontiguousarray(self.columns[place], float)
+        cells = self.texts(place)
+        mark = decimal or self._decimal_mark(place, cells)
+        joined = "\n".join(cells)
+        with suppress(ValueError):  # the common case, in one go
+            if "_" not in joined and (mark == "." or "." not in joined):
+                values = np.array(cells if mark == "." else joined.replace(",", ".").split("\n"), float)
+                if len(values) == len(cells) and np.isfinite(values).all():
+                    return values
+        return np.array([self._number(at, place, cell, mark) for at, cell in enumerate(cells)], float)
+
+    def _number(self, at: int, place: int, cell: str, mark: str) -> float:
+        if is_missing(cell):
+            return np.nan
+        if (value := number(cell, "." if isinstance(cell, Stored) else mark)) is not None and np.isfinite(value):
+            return value
+        mixed = f" with '{mark}' as the decimal mark" if decimal_mark([cell]) not in (None, mark) else ""
+        raise self.error(at, place, f"'{cell[:40]}' is not a number{mixed}")
+
+    def _decimal_mark(self, place: int, cells: list[str]) -> str:
+        """From the column, or else from the rest of the file."""
+        top = self.only(slice(EVIDENCE_ROWS))
+        others = (cell for at, column in enumerate(top.columns) if column.dtype.kind == "O" for cell in top.texts(at))
+        if mark := decimal_mark(_typed(cells)):
+            return mark
+        if (cell := doubtful(_typed(cells), self.separator)) is None:
+            return "," if self.separator == ";" else "."
+        if mark := decimal_mark(_typed(others)):
+            return mark
+        readings = f"{number(cell, '.'):g} (pass --decimal .) or {number(cell, ','):g} (pass --decimal ,)"
+        raise self.error(cells.index(cell), place, f"'{cell}' could be {readings}")
+
+    def labels(self, place: int) -> tuple[NDArray, NDArray[np.bool_]]:
+        """The labels, and which are missing. Those that are all whole numbers become such, and so sort as such."""
+        column = self.columns[place]
+        if column.dtype.kind in "biu":
+            return column, np.zeros(len(column), bool)
+        codes: dict[str, int] = {}
+        places = np.array([codes.setdefault(cell, len(codes)) for cell in self.texts(place)], int)
+        seen = [cell.strip() for cell in codes]
+        missing = np.array([cell.lower() in MISSING for cell in seen], bool)
+        return _as_values(["0" if gap else cell for cell, gap in zip(seen, missing, strict=True)])[places], missing[
+            places
+        ]
+
+
+def _typed(cells: Any) -> Any:
+    return (cell for cell in cells if not isinstance(cell, Stored))
+
+
+def _as_values(labels: list[str]) -> NDArray:
+    for kind in (int, float):
+        with suppress(ValueError):
+            if all(str(kind(label)) in (label, f"{label}.0") for label in labels):  # not 007 or 1.10
+                values = np.array(list(map(kind, labels)))
+                return values.astype(int) if kind is float and all(map(float.is_integer, values)) else values
+    return np.array(labels, str if max(map(len, labels), default=0) <= 64 else object)
+
+
+def table_under(header: Header) -> Table:
+    """Blank rows and repeats of the header are not data."""
+    grid, names, width = header.grid, header.names, len(header.names)
+    cells, numbers = list[str](), []
+    for at, row in enumerate(grid.rows(), 1):
+        row = [cell if type(cell) is Stored else cell.strip() for cell in row]
+        if at <= header.row or not any(row) or row == names or _is_comment(row):
+            continue
+        if any(row[width:]) and grid.separator:
+            advice = "; put quotation marks round a cell that holds a comma" * (grid.separator == ",")
+            raise DataError(f"{grid.source}, row {at}: {len(row)} cells, but the header has {width}{advice}")
+        cells += row if len(row) == width else [*row, *[""] * width][:width]
+        numbers.append(at)
+    if not numbers:
+        raise DataError(f"{grid.source} has no rows under its header")
+    columns = np.array(cells, object).reshape(-1, width).T
+    return Table(grid.source, names, list(columns), np.array(numbers), grid.separator)
+
+
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith("# ") and not any(row[1:])
+
+
+def table_of_frame(frame: Any, source: str = "the frame") -> Table:
+    """A pandas or Polars frame, or a mapping of columns. Rows count from 0, as they do there."""
+    if not hasattr(frame, "columns") and not hasattr(frame, "keys") or hasattr(frame, "dtype"):
+        raise DataError("the first argument is a data frame or a file; pass other inputs by name, as in d.fit(x=...)")
+    keys = list(frame.columns if hasattr(frame, "columns") else frame.keys())
+    if len(set(keys)) < len(keys):
+        raise DataError(f"{source} has several columns of one name")
+    columns = [_as_array(frame[key]) for key in keys]
+    if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1 or not len(columns[0]):
+        raise DataError(f"{source} must have columns of one length, with at least one row")
+    return Table(source, list(map(str, keys)), columns, np.arange(len(columns[0])))
+
+
+def _as_array(column: Any) -> NDArray:
+    if isinstance(column, np.ma.MaskedArray):
+        return column.astype(float).filled(np.nan) if column.dtype.kind in "biuf" else np.array(column.tolist(), object)
+    array = np.asarray(column)
+    return array.astype(str) if array.dtype.kind in "mM" else array
