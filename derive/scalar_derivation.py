@@ -10,6 +10,8 @@ from derive.algebra.printing.order import Order
 from derive.algebra.terms import ungroup
 from derive.derivation import Derivation
 from derive.errors import DeriveError
+from derive.inference.consequences import Consequences
+from derive.inference.consequences.information import irregularity
 from derive.inference.introduction import introduce
 from derive.inference.objective import build_objective
 from derive.inference.problem import score_of
@@ -18,6 +20,7 @@ from derive.inference.statistics import Statistics, name_statistics
 from derive.inference.steps import Step
 from derive.inference.working import Working
 from derive.model.build import read_model
+from derive.model.distributions import Distribution
 from derive.model.model import base_of
 
 if TYPE_CHECKING:
@@ -32,6 +35,7 @@ class ScalarDerivation(Derivation):
         self.objective = build_objective(Working(self.model))
         self.solution = solve(self.objective)
         self.kind = self.solution.kind
+        self.consequences = Consequences(self.objective, self.solution)
 
     @cached_property
     def named(self) -> Statistics:
@@ -47,7 +51,7 @@ class ScalarDerivation(Derivation):
 
     @cached_property
     def steps(self) -> list[Step]:
-        return [*introduce(self.model), *self.objective.steps, *self.solution.steps]
+        return [*introduce(self.model), *self.objective.steps, *self.solution.steps, *self.consequences.steps()]
 
     @cached_property
     def order(self) -> Order:
@@ -59,14 +63,54 @@ class ScalarDerivation(Derivation):
 
     @cached_property
     def log_likelihood(self) -> sp.Expr:
-        return ungroup(self.model.in_own_symbols(self.objective.log_likelihood))
+        return self._plain(self.objective.log_likelihood)
 
     @cached_property
     def score(self) -> dict[str, sp.Expr]:
         """The derivative of the objective (under MAP, the log-posterior) in each real unknown."""
         model = self.model
         slopes = {u: score_of(self.objective.problem, u) for u in model.sought if not model.is_discrete(u)}
-        return {model.own(u).name: ungroup(model.in_own_symbols(slope * model.pace(u))) for u, slope in slopes.items()}
+        return {model.own(u).name: self._plain(slope * model.pace(u)) for u, slope in slopes.items()}
+
+    @cached_property
+    def irregular(self) -> str | None:
+        """Why the Fisher information and standard errors are withheld, if they are."""
+        from derive.notes.document import sentences
+
+        return (rule := irregularity(self.objective)) and sentences()["steps"][rule]
+
+    @cached_property
+    def fisher_information(self) -> sp.Expr | sp.Matrix | None:
+        """Of the whole sample: an expression for one unknown, and a matrix in the order of `estimates` for several."""
+        rows = [[self._plain(entry) for entry in row] for row in self.consequences.information or ()]
+        return sp.ImmutableMatrix(rows) if len(rows) > 1 else rows[0][0] if rows else None
+
+    @cached_property
+    def bias(self) -> dict[str, sp.Expr] | None:
+        """By the quantity that the derivation works in, such as "mu" and "sigma^2"."""
+        return {unknown.name: self._plain(bias) for unknown, bias in self.consequences.moments.biases.items()} or None
+
+    @cached_property
+    def variance(self) -> dict[str, sp.Expr] | None:
+        return {unknown.name: self._plain(value) for unknown, value in self.consequences.moments.variances()} or None
+
+    @cached_property
+    def posterior(self) -> Distribution | None:
+        return self.consequences.posterior and self.consequences.posterior.law.mapped(ungroup)
+
+    @cached_property
+    def evidence(self) -> sp.Expr | None:
+        evidence = self.consequences.posterior and self.consequences.posterior.evidence
+        return None if evidence is None else self._plain(evidence)
+
+    @cached_property
+    def predictive(self) -> sp.Expr | None:
+        """The density or mass function of a new observation, x_new."""
+        law = self.consequences.posterior and self.consequences.posterior.predictive
+        return None if law is None else self._plain(law.density)
+
+    def _plain(self, expr: sp.Expr) -> sp.Expr:
+        return ungroup(self.model.in_own_symbols(expr))
 
     def function(self, labels: Mapping[str, Any] | str | None = None, on_error: str = "raise") -> "Estimator":
         from derive.numeric.function import Estimator

@@ -7,11 +7,19 @@ from derive.algebra.nodes import Node
 
 
 class Call(Node):
-    """(name, arguments, given): L(theta), p(theta | D) or Beta(a, b)."""
+    """(name, arguments, given): L(theta) or p(theta | D)."""
 
 
 class Expected(Node):
-    """(name, argument): E[x] or Var[x]."""
+    """(name, argument, *given): E[x], Var[x] or E[theta | D]."""
+
+
+class Titled(Node):
+    """(words, *arguments): a distribution by its name."""
+
+
+class Grid(Node):
+    """(*rows): a matrix, written out."""
 
 
 class Slope(Node):

@@ -220,6 +220,11 @@ def powers(term: sp.Expr) -> dict[sp.Expr, sp.Expr]:
     return {base: exponent for base, exponent in found.items() if base != 1 and exponent != 0}
 
 
+def monomial(product: sp.Expr) -> sp.Expr:
+    """t*t**(-k - 1) -> t**-k"""
+    return product if product.is_Atom else sp.Mul(*(base ** ungroup(power) for base, power in powers(product).items()))
+
+
 def common_factor(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """a*t/2 + a*t**2/2 -> (a*t/2, 1 + t)"""
     if not expr.is_Add:

@@ -56,7 +56,8 @@ def agree(left: Array, right: Array, margin: Array | float = 0.0) -> bool | None
 class Judge:
     def __init__(self, model: Model, definitions: Mapping[sp.Symbol, sp.Expr]) -> None:
         self.model, self.definitions = model, definitions
-        self.usual = Worlds(Sampler(model).worlds(), definitions)
+        self.sampler = Sampler(model)
+        self.usual = Worlds(self.sampler.worlds(), definitions)
 
     @cached_property
     def varied(self) -> Worlds:

@@ -40,7 +40,7 @@ def build_objective(work: Working) -> Objective:
     )
     summed = [_summed(term, law, work) for law, term in zip(model.observations, log_densities, strict=True)]
     log_likelihood = gather_logs(sp.Add(log_density(typed, work), *summed), model.sought)
-    likelihood = _collected(log_likelihood, work) if product.has(Product) else product
+    likelihood = collected(log_likelihood, work) if product.has(Product) else product
     work.judge.logarithm(product, log_likelihood, "the log-likelihood")
     work.judge.equal(sums, log_likelihood, "the sum of the log-densities")
     if likelihood is not None:
@@ -98,7 +98,7 @@ def _summed(body: sp.Expr, law: Distribution, work: Working) -> sp.Expr:
     return total(*node.args, work.names, work.model.sought) if node is not body else body
 
 
-def _collected(log_likelihood: sp.Expr, work: Working) -> sp.Expr | None:
+def collected(log_likelihood: sp.Expr, work: Working) -> sp.Expr | None:
     """The product with its powers collected, read off from its logarithm. None where nothing collects."""
     bases: dict[sp.Expr, sp.Expr] = {}
     exponent = sp.S.Zero

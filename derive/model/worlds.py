@@ -83,6 +83,7 @@ class Sampler:
 
     def __post_init__(self) -> None:
         self.random = np.random.default_rng(self.seed)
+        self.nodes: dict[sp.Expr, tuple[Array, Array]] = {}  # from which each observation was drawn
 
     def worlds(self) -> dict[sp.Basic, Array]:
         values = self.parameters()
@@ -160,7 +161,7 @@ class Sampler:
         seen = {flag: sp.S.One for _, flag in law.flags}
         law = law.mapped(lambda part: substitute(part, seen)) if seen else law
         values = indexed(self.model, values)
-        points, weights = nodes_of(law, values)
+        points, weights = self.nodes[law.variable] = nodes_of(law, values)
         heights = evaluate_log(law.density, {**values, law.variable: points}, 3)
         inside = (weights > 0) & np.isfinite(heights)
         heights = np.where(inside, heights, -np.inf)

@@ -280,7 +280,16 @@ class Layout:
         return self.show(name)
 
     def _Expected(self, node: sp.Basic) -> Piece:
-        return self.function_name(node.args[0]) + self.brackets(self.show(node.args[1]), "[]"), ATOM
+        name, argument, *given = node.args
+        inside = self.form("given", self.show(argument), self.listed(given)) if given else self.show(argument)
+        return self.function_name(name) + self.brackets(inside, "[]"), ATOM
+
+    def _Titled(self, node: sp.Basic) -> Piece:
+        return self.applied(self.show(node.args[0]), *node.args[1:])
+
+    def _Grid(self, grid: sp.Basic) -> Piece:
+        rows = (self.form("between_cells").join(map(self.show, row)) for row in grid.args)
+        return self.form("Grid", self.form("between_rows").join(rows)), ATOM
 
     def _Slope(self, node: sp.Basic) -> Piece:
         function, partial, *symbols = node.args

@@ -6,7 +6,7 @@ import sympy as sp
 
 from derive.algebra.inverses import invert
 from derive.algebra.signs import Facts
-from derive.algebra.terms import ONE, ZERO, collect, powers, tidy, ungroup
+from derive.algebra.terms import ONE, ZERO, collect, monomial, tidy, ungroup
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ def as_polynomial(expr: sp.Expr, unknown: sp.Symbol, facts: Facts) -> Polynomial
     ):
         if not facts.positive(lowest):
             continue
-        ratios = {_monomial(monomial / lowest): coefficient for monomial, coefficient in parts.items()}
+        ratios = {monomial(part / lowest): coefficient for part, coefficient in parts.items()}
         for variable in (ratio for ratio in ratios if ratio != 1):
-            ladder = [ONE, variable, _monomial(variable**2)][: len(ratios)]
+            ladder = [ONE, variable, monomial(variable**2)][: len(ratios)]
             if set(ladder) == set(ratios) and (inverse := invert(variable, sp.Dummy(), unknown, facts)):
                 return Polynomial(variable, inverse[1], tuple(tidy(ratios[rung]) for rung in ladder), lowest)
     return None
@@ -42,11 +42,6 @@ def as_polynomial(expr: sp.Expr, unknown: sp.Symbol, facts: Facts) -> Polynomial
 
 def _merged(parts: dict[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
     merged: dict[sp.Expr, sp.Expr] = {}
-    for monomial, coefficient in parts.items():
-        merged[_monomial(monomial)] = merged.get(_monomial(monomial), ZERO) + coefficient
-    return {monomial: coefficient for monomial, coefficient in merged.items() if tidy(coefficient) != 0}
-
-
-def _monomial(product: sp.Expr) -> sp.Expr:
-    """t*t**(-k - 1) -> t**-k"""
-    return product if product.is_Atom else sp.Mul(*(base ** ungroup(power) for base, power in powers(product).items()))
+    for part, coefficient in parts.items():
+        merged[monomial(part)] = merged.get(monomial(part), ZERO) + coefficient
+    return {part: coefficient for part, coefficient in merged.items() if tidy(coefficient) != 0}

@@ -1,0 +1,60 @@
+"""What follows from the estimate: reports, information, bias and variance, and the posterior."""
+
+from functools import cached_property
+
+import sympy as sp
+
+from derive.algebra.notation import Boxed, accented, equals
+from derive.algebra.rational import factored
+from derive.algebra.terms import size, substitute
+from derive.inference.consequences.bias import Moments
+from derive.inference.consequences.expectation import Expectations
+from derive.inference.consequences.influence import influence_steps
+from derive.inference.consequences.information import information, information_steps
+from derive.inference.consequences.posterior import Posterior
+from derive.inference.consequences.sampling import Sampling
+from derive.inference.objective import Objective
+from derive.inference.solution import Solution
+from derive.inference.steps import Step, step
+
+
+class Consequences:
+    """Each is worked out when it is first asked for."""
+
+    def __init__(self, objective: Objective, solution: Solution) -> None:
+        self.objective, self.solution, self.work = objective, solution, objective.problem.work
+        laws = zip(self.work.model.observations, objective.log_densities, strict=True)
+        self._expectations = [Expectations(law, log_density, self.work) for law, log_density in laws]
+
+    @cached_property
+    def information(self) -> list[list[sp.Expr]] | None:
+        return information(self.objective, self._expectations)
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments(self.solution, Sampling(self.work, self._expectations))
+
+    @cached_property
+    def posterior(self) -> Posterior | None:
+        return Posterior.find(self.objective) if self.solution.kind != "none" else None
+
+    def steps(self) -> list[Step]:
+        if self.solution.kind == "none":
+            return []
+        if not self.work.model.priors:
+            return [*self._reports(), *information_steps(self.objective, self.information), *self.moments.steps()]
+        remarks = self.posterior.steps(*self.solution.hats.values()) if self.posterior else []
+        influence = influence_steps(self.objective, self.solution)
+        return [*self._reports(), *remarks, *[step("influence")] * bool(influence), *influence]
+
+    def _reports(self) -> list[Step]:
+        lines, hats = [], self.solution.hats
+        formulas = {hat: self.solution.definitions[hat] for hat in hats.values() if hat in self.solution.definitions}
+        for name, value in self.work.model.reports.items():
+            plugged = substitute(value, hats)
+            worked = factored(substitute(plugged, formulas), self.work.facts)
+            shown = [worked] * (self.solution.kind == "closed" and size(worked) <= 2 * size(plugged) + 6)
+            for form in shown:
+                self.work.judge.equal(plugged, form, f"the report {name}")
+            lines.append(Boxed(equals(accented(name, "hat"), plugged, *shown)))
+        return [step("plug_in" if self.work.model.priors else "invariance", *lines)] * bool(lines)

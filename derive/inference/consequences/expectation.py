@@ -1,0 +1,120 @@
+"""Expected values of functions of one observation, each confirmed by quadrature.
+
+Beyond a family's mean and variance they come from the score s of any parameter t: E[f(x)*s] = d/dt E[f(x)].
+So a density that the user types has the same moments as its named twin.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.calculus import derivative
+from derive.algebra.evaluate import evaluate, evaluate_log
+from derive.algebra.logs import open_powers
+from derive.algebra.nodes import Indicator
+from derive.algebra.rational import factored
+from derive.algebra.terms import ONE, ZERO, collect, depends, distribute, expand, find, monomial, powers, substitute
+from derive.inference.problem import kinks
+from derive.inference.working import Working
+from derive.model.distributions import Distribution
+from derive.model.model import base_of
+from derive.model.worlds import indexed
+
+MAX_ORDER = 6
+
+
+class Unknown(Exception):
+    """No closed form was found."""
+
+
+class Expectations:
+    def __init__(self, law: Distribution, log_density: sp.Expr, work: Working) -> None:
+        self.law, self.log_density, self.work = law, log_density, work
+        self.own = [base_of(law.variable)]
+        self._known: dict[sp.Expr, sp.Expr | None] = {ONE: ONE}
+
+    def of(self, expr: sp.Expr) -> sp.Expr:
+        if not depends(expr, self.own):
+            return expr
+        if self.law.flags or self.law.symbols & self.work.model.observed:
+            raise Unknown  # it would depend on how the censoring, or the other data, came about
+        if self.law.table:
+            rows = (distribute(chance, substitute(expr, {self.law.variable: value})) for value, chance in self.law.table)
+            return sp.Add(*rows)
+        return sp.Add(*(distribute(weight, self._moment(part)) for part, weight in self._parts(expr).items()))
+
+    def _parts(self, expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+        parts: dict[sp.Expr, sp.Expr] = {}
+        for part, weight in collect(open_powers(expr, self.work.facts, self.own), self.own).items():
+            parts[monomial(part)] = parts.get(monomial(part), ZERO) + weight
+        return parts
+
+    def _moment(self, part: sp.Expr) -> sp.Expr:
+        if part not in self._known:
+            self._known[part] = None  # stops a circular search
+            found = self._from_family(part)
+            found = self._from_scores(part) if found is None and _is_plain(part) else found
+            self._known[part] = found if found is not None and self._confirmed(part, found) else None
+        if (moment := self._known[part]) is None:
+            raise Unknown
+        return moment
+
+    def _from_family(self, part: sp.Expr) -> sp.Expr | None:
+        law = self.law
+        if law.whole or part not in (law.variable, law.variable**2) or law.formula("variance") is None:
+            return None
+        mean = law.formula("mean")
+        return mean if part == law.variable else law.formula("variance") + expand(mean**2)
+
+    @cached_property
+    def _scores(self) -> list[tuple[sp.Symbol, dict[sp.Expr, sp.Expr]]]:
+        """A typed density is only known to keep its mass as the unknowns move; a family keeps it for all symbols."""
+        model, law = self.work.model, self.law
+        symbols = [*model.sought, *(model.known if law.family else ())]
+        fixed = sp.Tuple(*law.support, *law.integers, *model.choices, *kinks(self.log_density, symbols))
+        free = (symbol for symbol in symbols if symbol in law.symbols and not depends(fixed, [symbol]))
+        return [(symbol, self._parts(derivative(self.log_density, symbol))) for symbol in free]
+
+    def _from_scores(self, part: sp.Expr) -> sp.Expr | None:
+        for symbol, score in self._scores:
+            for lead in (lead for lead in score if lead != 1 and _divides(lead, part)):
+                rest = monomial(part / lead)
+                try:
+                    others = sp.Add(*(w * self._moment(monomial(rest * p)) for p, w in score.items() if p != lead))
+                    change = derivative(self._moment(rest), symbol) - self.of(derivative(rest, symbol))
+                except Unknown:
+                    continue
+                return expand(factored((change - others) / score[lead], self.work.facts))
+        return None
+
+    @cached_property
+    def weighted_nodes(self) -> tuple[dict, np.ndarray]:
+        """The judge's worlds with the observation running over the nodes, and the probability of each node."""
+        sampler = self.work.judge.sampler
+        points, weights = sampler.nodes[self.law.variable]
+        values = {**indexed(self.work.model, self.work.judge.usual.values), self.law.variable: points}
+        with np.errstate(all="ignore"):
+            chances = np.nan_to_num(np.exp(evaluate_log(self.law.density, values, 3)) * weights, posinf=0)
+            return values, chances / chances.sum(0)
+
+    def _confirmed(self, part: sp.Expr, moment: sp.Expr) -> bool:
+        if moment.has(sp.nan, sp.zoo):
+            return False
+        values, chances = self.weighted_nodes
+        with np.errstate(all="ignore"):
+            parts = np.where(chances > 0, evaluate(part, values, 3) * chances, 0)
+            close = np.abs(parts.sum(0) - evaluate(moment, values, 2)) <= 1e-3 * np.abs(parts).sum(0)
+        return bool(close.all())
+
+
+def _is_plain(part: sp.Expr) -> bool:
+    """The identities lead from a fraction or a high power only to worse ones."""
+    orders = [abs(power) if power.is_Number else 1 for power in powers(part).values()]
+    return sum(orders) <= MAX_ORDER and not any(base.is_Add for base in powers(part))
+
+
+def _divides(lead: sp.Expr, part: sp.Expr) -> bool:
+    have = powers(part)
+    ratios = (have.get(base, ZERO) / power for base, power in powers(lead).items())
+    return all(ratio.is_Number and ratio >= 1 for ratio in ratios)

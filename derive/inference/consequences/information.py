@@ -1,0 +1,76 @@
+"""The Fisher information, the Cramér-Rao bound and the standard errors."""
+
+import sympy as sp
+
+from derive.algebra.calculus import derivative
+from derive.algebra.nodes import Entry, sqrt
+from derive.algebra.notation import Expected, Grid, accented, call, chain, equals, slope
+from derive.algebra.rational import factored
+from derive.algebra.sums import total
+from derive.algebra.terms import depends, distribute, factored_out, shortest, size, substitute, ungroup
+from derive.inference.consequences.expectation import Expectations, Unknown
+from derive.inference.objective import Objective
+from derive.inference.problem import kinks
+from derive.inference.steps import Step, step
+
+LONGEST_SHOWN = 40
+
+
+def irregularity(objective: Objective) -> str | None:
+    """Why the usual theory does not apply, as the rule of the step that says so."""
+    model = objective.problem.work.model
+    if model.is_discrete(sp.Tuple(*model.sought)):
+        return "irregular_discrete"
+    if objective.support.edges:
+        return "irregular_support"
+    return "irregular_kink" if kinks(objective.log_likelihood, model.sought) else None
+
+
+def information(objective: Objective, expectations: list[Expectations]) -> list[list[sp.Expr]] | None:
+    """Minus the expected Hessian of the log-likelihood, in the user's own symbols."""
+    work = objective.problem.work
+    model = work.model
+    if irregularity(objective) or model.likelihood is not None:
+        return None
+    entries = {}
+    for row, first in enumerate(model.sought):
+        for second in model.sought[row:]:
+            try:
+                entry = sp.Add(*(_entry(each, first, second) for each in expectations))
+            except Unknown:
+                return None
+            entry = model.in_own_symbols(entry) * model.pace(first) * model.pace(second)
+            entries[first, second] = entries[second, first] = factored_out(entry)
+    return [[entries[first, second] for second in model.sought] for first in model.sought]
+
+
+def _entry(expectations: Expectations, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
+    work, x = expectations.work, expectations.law.variable
+    curvature = derivative(derivative(expectations.log_density, first), second)
+    each = distribute(-1, expectations.of(curvature))
+    each = shortest(factored(each, work.facts), each) if each.is_Add else each
+    return total(each, x.indices[0], work.model.sizes[x.indices[0]], {}) if isinstance(x, Entry) else each
+
+
+def information_steps(objective: Objective, matrix: list[list[sp.Expr]] | None) -> list[Step]:
+    work = objective.problem.work
+    if reason := irregularity(objective):
+        return [step("irregular", reason=step(reason))]
+    if matrix is None or max(size(entry) for row in matrix for entry in row) > LONGEST_SHOWN or len(matrix) > 3:
+        return []
+    own = [work.model.own(unknown) for unknown in work.model.sought]
+    label, hats = call("I", *own), {symbol: accented(symbol, "hat") for symbol in own}
+    if len(own) == 1:
+        curvature = Expected(sp.Symbol("E"), slope(call("ell", *own), own[0], own[0]))
+        steps = [step("information", equals(label, -curvature, matrix[0][0]))]
+    else:
+        steps = [step("information_matrix", equals(label, Grid(*(sp.Tuple(*row) for row in matrix))))]
+    if any(entry != 0 for at, row in enumerate(matrix) for entry in row[:at]) or any(row[at] == 0 for at, row in enumerate(matrix)):
+        return [*steps, step("inverse_information")]
+    bounds = [1 / row[at] for at, row in enumerate(matrix)]
+    errors = (chain(call("se", hats[symbol]), "approx", _root(substitute(bound, hats))) for symbol, bound in zip(own, bounds, strict=True))
+    return [*steps, step("cramer_rao", sp.Tuple(*errors), bounds=bounds, unknowns=own)]
+
+
+def _root(variance: sp.Expr) -> sp.Expr:
+    return sqrt(ungroup(variance) if not variance.is_Mul else variance)
