@@ -1,24 +1,84 @@
 """`derive mle` and `derive map`."""
 
 import argparse
+from typing import TYPE_CHECKING, Any
 
 import derive
-from derive.cli.arguments import Commands, add_model, text_or_file
-from derive.files import write_whole
+from derive.cli.arguments import Commands, add_model, add_settings, settings_of, text_or_file
+from derive.errors import DeriveError
+
+if TYPE_CHECKING:
+    from derive.derivation import Derivation
+
+FORMATS = ["text", "latex", "article", "beamer", "markdown", "html", "notebook", "typst", "json"]
 
 
 def add(commands: Commands) -> None:
     for method, what in (("mle", "the maximum likelihood estimator"), ("map", "the mode of the posterior")):
-        parser = commands.add_parser(method, help=f"derive {what}")
+        parser = commands.add_parser(method, help=f"derive {what}", description=f"Derive {what}, step by step.")
         add_model(parser, choose_method=False)
-        parser.add_argument("--to", choices=["text", "latex"], default="text")
-        parser.add_argument("-o", "--output", metavar="FILE")
+        _add_output(parser)
+        _add_notation(parser.add_argument_group("the course's way"))
+        _add_example(parser)
         parser.set_defaults(run=run, method=method)
 
 
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    endings = "write a file, by its ending: .pdf .tex .md .html .ipynb .typ .txt .json"
+    parser.add_argument("-o", "--output", metavar="FILE", help=endings)
+    formats = f"{', '.join(FORMATS)}; latex is a fragment to paste, and the default is text"
+    parser.add_argument("--to", choices=FORMATS, metavar="FORMAT", help=formats)
+    parser.add_argument("--standalone", dest="to", action="store_const", const="article", help="as --to article")
+    parser.add_argument("--template", metavar="FILE", help="your own layout, with << body >> where the notes go")
+
+
+def _add_notation(group: argparse._ArgumentGroup) -> None:
+    group.add_argument("--detail", choices=["brief", "normal", "full"], default="normal", help="how much is shown")
+    group.add_argument("--log", choices=["ln", "log"], default="ln", help="how the natural logarithm is written")
+    symbol = "print a symbol under another name, such as alpha_1=N_H"
+    group.add_argument("--symbol", action="append", default=[], metavar="OLD=NEW", help=symbol)
+    group.add_argument("--title", metavar="TEXT")
+    group.add_argument("--numbered", action="store_true", help="number and label the equations")
+    group.add_argument("--label", default="", metavar="NAME", help="number them, with the labels NAME:1, NAME:2, ...")
+
+
+def _add_example(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", metavar="FILE", help="a table of data for a worked example")
+    column = "the header of a name's column, such as x=Height"
+    parser.add_argument("--column", action="append", default=[], metavar="NAME=HEADER", help=column)
+    add_settings(parser)
+    parser.add_argument("--figures", action="store_true", help="plot the worked example")
+
+
 def run(options: argparse.Namespace) -> None:
+    from derive.notes.render import render, save
+
     derivation = getattr(derive, options.method)(text_or_file(options.model))
-    if options.output:
-        write_whole(options.output, derivation.latex(standalone=True), inputs=[options.model])
+    chosen = {name: getattr(options, name) for name in ("detail", "log", "title", "numbered", "label", "template")}
+    chosen |= {"symbols": _pairs("--symbol", options.symbol), "figures": options.figures}
+    chosen["data"] = _inputs(derivation, options)
+    if options.output and options.output != "-":
+        save(derivation, options.output, options.to, [options.model, options.data], **chosen)
     else:
-        print(derivation.latex() if options.to == "latex" else derivation, end="")
+        print(render(derivation, options.to or "text", **chosen), end="")
+
+
+def _inputs(derivation: "Derivation", options: argparse.Namespace) -> dict[str, Any]:
+    settings = settings_of(options)
+    if not options.data:
+        if options.column:
+            raise DeriveError("--column names a column of the file that --data gives")
+        return settings
+    from derive.tables import read_inputs
+
+    return {**read_inputs(derivation, options.data, _pairs("--column", options.column), settings), **settings}
+
+
+def _pairs(option: str, given: list[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in given:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not (name and value) or name in pairs:
+            raise DeriveError(f"cannot read {option} {text}: write NAME=VALUE, once for each name")
+        pairs[name] = value
+    return pairs

@@ -1,84 +1,52 @@
-"""A document through one of the layouts in `templates/`."""
+"""The notes for one derivation."""
 
-import textwrap
-from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import sympy as sp
-from jinja2 import Environment, FileSystemLoader
-
-from derive.algebra.printing.escape import latex_text
-from derive.algebra.printing.latex import LatexPrinter
-from derive.algebra.printing.text import TextPrinter
+from derive.errors import DeriveError
 from derive.files import PathLike, write_whole
-from derive.notes.document import Document, Inline, compose
-from derive.notes.folder import TEMPLATES
+from derive.notes.formats import FORMATS, format_named
+from derive.notes.handout import Handout
+from derive.notes.options import Options
+from derive.notes.sentences import sentences
 
 if TYPE_CHECKING:
     from derive.derivation import Derivation
 
-WIDTH = 100
+
+def render(
+    derivation: "Derivation", layout: str, title: str | None = None, template: PathLike | None = None, **options: Any
+) -> str:
+    """`layout` is one of the formats, or "json"; the other options are those of `Options`."""
+    if layout == "json":
+        from derive.notes.record import as_json
+
+        if template:
+            raise DeriveError("JSON takes no template")
+        return as_json(derivation, _title(derivation, title), Options(**options))
+    if format_named(layout) == FORMATS["latex"] and not template:
+        title = title or ""  # a fragment goes under a heading of the user's own
+    return Handout(_title(derivation, title), template).derivation(derivation, **options).render(layout)
 
 
-@cache
-def _environment() -> Environment:
-    """The delimiters are ones that LaTeX does not use."""
-    delimiters = {
-        "block_start_string": "<%",
-        "block_end_string": "%>",
-        "variable_start_string": "<<",
-        "variable_end_string": ">>",
-    }
-    comments = {"comment_start_string": "<#", "comment_end_string": "#>"}
-    return Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        **delimiters,
-        **comments,
-    )  # type: ignore[arg-type]
+def save(
+    derivation: "Derivation",
+    path: PathLike,
+    layout: str | None = None,
+    inputs: Iterable[PathLike | None] = (),
+    title: str | None = None,
+    template: PathLike | None = None,
+    **options: Any,
+) -> None:
+    """The format goes by the file's ending; `layout` picks among those that share one, such as "beamer"."""
+    if (layout or Path(path).suffix.lower()[1:]) == "json":
+        if Path(path).suffix.lower() not in (".json", ".txt", ""):
+            raise DeriveError(f"{path} does not hold json; end its name with .json")
+        write_whole(path, render(derivation, "json", title, template, **options), inputs)
+    else:
+        Handout(_title(derivation, title), template).derivation(derivation, **options).save(path, inputs, layout)
 
 
-def _prose(parts: list[Inline], words: Callable[[str], str], formula: Callable[[sp.Basic], str]) -> str:
-    return (
-        " ".join("".join(words(part) if isinstance(part, str) else formula(part) for part in parts).split(" "))
-        .replace("  ", " ")
-        .strip()
-    )
-
-
-def render(derivation: "Derivation", layout: str) -> str:
-    document = compose(derivation.steps, derivation.method, derivation.order)
-    return text(document) if layout == "text" else latex(document, layout == "article")
-
-
-def save(derivation: "Derivation", path: PathLike) -> None:
-    write_whole(path, render(derivation, "article"))
-
-
-def latex(document: Document, standalone: bool) -> str:
-    show = LatexPrinter(document.order).show
-    template = _environment().get_template("article.tex" if standalone else "fragment.tex")
-    return template.render(
-        document=document,
-        math=show,
-        text=latex_text,
-        prose=lambda parts: _prose(parts, latex_text, lambda part: f"${show(part)}$"),
-    )
-
-
-def text(document: Document) -> str:
-    show = TextPrinter(document.order).show
-
-    def prose(parts: list[Inline]) -> str:
-        unbroken = _prose(parts, str, lambda part: show(part).replace(" ", "\0"))
-        return textwrap.fill(unbroken, WIDTH, break_long_words=False, break_on_hyphens=False).replace("\0", " ")
-
-    def table(rows: list[list[sp.Basic]]) -> str:
-        cells = [list(map(show, row)) for row in rows]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        return "\n".join("    " + "   ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-    return _environment().get_template("notes.txt").render(document=document, math=show, prose=prose, table=table)
+def _title(derivation: "Derivation", title: str | None) -> str:
+    return sentences()["words"][derivation.method]["title"] if title is None else title

@@ -1,0 +1,73 @@
+"""The value of a formula for one data set: a fraction where the arithmetic allows, and a float elsewhere."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.evaluate import evaluate
+from derive.algebra.nodes import Entry, Group, Largest, Smallest, Total, symbols_in
+from derive.algebra.terms import find, substitute
+from derive.notes.numerals import exactly
+
+LONGEST_SAMPLE = 500  # above it, nobody checks a sum by hand
+HIGHEST_POWER = 12
+FOLDS: dict[type, Any] = {Total: lambda parts: sp.Add(*parts), Smallest: min, Largest: max}
+
+
+class Numbers:
+    """`given` holds symbols, or whole sums where a statistic was given; other symbols follow from `definitions`."""
+
+    def __init__(self, given: Mapping[sp.Basic, Any], definitions: Mapping[sp.Symbol, sp.Expr]) -> None:
+        self.definitions = definitions
+        self.arrays = {name: np.asarray(value, float) for name, value in given.items() if np.ndim(value)}
+        self.known = {name: exactly(value) for name, value in given.items() if not np.ndim(value)}
+
+    def value(self, expr: sp.Basic) -> sp.Expr:
+        """Raises KeyError if the inputs do not determine it."""
+        if expr not in self.known:
+            defined = self.definitions[expr] if expr.is_Symbol else None
+            self.known[expr] = self.value(defined) if defined is not None else self._worked_out(expr)
+        return self.known[expr]
+
+    def on_grid(self, expr: sp.Basic, points: Mapping[sp.Basic, Any]) -> Any:
+        """In floats, at each of the points."""
+        values: dict[sp.Basic, Any] = {name: array[:, None] for name, array in self.arrays.items()} | dict(points)
+        stand_ins = {node: sp.Dummy() for node in find(expr, tuple(FOLDS)) if node in self.known}
+        values |= {dummy: np.float64(self.known[node]) for node, dummy in stand_ins.items()}
+        expr = substitute(expr, stand_ins)
+        indices = {index for entry in find(expr, Entry) if entry in points for index in entry.indices}
+        bases = {entry.base for entry in find(expr, Entry) if entry in points}
+        values |= {name: np.float64(self.value(name)) for name in symbols_in(expr) - values.keys() - indices - bases}
+        return evaluate(expr, values)
+
+    def _worked_out(self, expr: sp.Basic) -> sp.Expr:
+        exact = self._exact(expr, {})
+        return exact if exact is not None else sp.Float(float(np.ravel(self.on_grid(expr, {}))[0]))
+
+    def _exact(self, expr: sp.Basic, places: Mapping[sp.Symbol, int]) -> sp.Rational | None:
+        if expr.is_Rational:
+            return expr
+        if isinstance(expr, Entry):
+            return exactly(self.arrays[expr.base][places[expr.indices[0]]])
+        if expr in places:
+            return sp.Integer(places[expr] + 1)
+        if expr.is_Symbol or expr in self.known:
+            return value if (value := self.value(expr)).is_Rational else None
+        if isinstance(expr, tuple(FOLDS)):
+            return self._folded(expr, places)
+        if not isinstance(expr, (sp.Add, sp.Mul, sp.Pow, sp.Abs, sp.Max, sp.Min, sp.floor, sp.ceiling, Group)):
+            return None
+        parts: list[Any] = [self._exact(arg, places) for arg in expr.args]
+        if None in parts or (expr.is_Pow and (parts[1].q > 2 or abs(parts[1]) > HIGHEST_POWER)):
+            return None
+        value = parts[0] if isinstance(expr, Group) else expr.func(*parts)
+        return value if value.is_Rational else None
+
+    def _folded(self, node: Any, places: Mapping[sp.Symbol, int]) -> sp.Rational | None:
+        count = int(self.value(node.size))
+        if count > LONGEST_SAMPLE or (places and count * count > LONGEST_SAMPLE):
+            return None
+        parts = [self._exact(node.body, {**places, node.index: at}) for at in range(count)]
+        return None if None in parts else FOLDS[type(node)](parts)

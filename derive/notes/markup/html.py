@@ -1,0 +1,36 @@
+"""HTML with MathML, which browsers typeset without scripts."""
+
+from html import escape
+from typing import Any
+
+import sympy as sp
+from math_core import LatexToMathML
+
+from derive.notes.markup import Line, latex
+
+PHONE_WIDTH = 20
+CONVERTER = LatexToMathML()
+
+
+class Spelling(latex.Derived):
+    def words(self, text: str) -> str:
+        return escape(text)
+
+    verbatim = words
+
+    def formula(self, source: str, displayed: bool) -> str:
+        mathml = CONVERTER.convert_with_local_state(source, displaystyle=displayed)
+        return mathml.replace('<mover accent="true">', "<mover>")  # as an accent, Chromium hides a bar in its letter
+
+    def long_inline(self, formula: sp.Basic) -> str:
+        return f'<span class="long">{super().long_inline(formula)}</span>'
+
+    def display(self, formula: sp.Basic) -> Line:
+        line, narrow = super().display(formula), self.line(self.printer.show(formula), PHONE_WIDTH)
+        line.narrow = narrow.text if narrow.text != line.text else ""
+        return line
+
+    def table(self, rows: list[Any]) -> Line:
+        tags = ["th", *["td"] * len(rows[1:])]
+        cells = ("".join(f"<{tag}>{self.inline(c)}</{tag}>" for c in row) for tag, row in zip(tags, rows, strict=True))
+        return Line("\n".join(f"<tr>{row}</tr>" for row in cells))

@@ -1,0 +1,49 @@
+"""Markdown for GitHub, Jupyter and Quarto."""
+
+import re
+from typing import Any
+
+from derive.notes.markup import Line, latex
+
+# GitHub reads a formula as Markdown first, which eats a backslash before punctuation and pairs up _ and *.
+# It also refuses \operatorname.
+SAFE_SPELLINGS = [
+    (re.compile(pattern), safe)
+    for pattern, safe in [
+        (r"\\\\\s*", r"\\cr "),
+        (r"\\\{", r"\\lbrace "),
+        (r"\\\}", r"\\rbrace "),
+        (r"\\[,;:]", r"\\thinspace "),
+        (r"\\!", ""),
+        (r"\\\|", r"\\Vert "),
+        (r"\\operatorname\*\{([^{}]*)\}", r"\\mathop{\\mathrm{\1}}\\limits"),
+        (r"\\operatorname\{([^{}]*)\}", r"\\mathop{\\mathrm{\1}}\\nolimits"),
+        (r"\*", r"\\ast "),
+        (r"(?<![A-Za-z0-9\\])_|(?<!\\)_(?![A-Za-z0-9])", " _ "),
+        (r"\]\(", "] ("),
+        (r"\s+", " "),
+    ]
+]
+SPECIAL = re.compile(r"[\\`*_#|~@^{}]|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= |$)")
+# To MathJax, a backslash before a square bracket opens a formula; a dollar is safe only in an element of its own.
+ENTITIES = str.maketrans(
+    {"&": "&amp;", "<": "&lt;", ">": "&gt;", "[": "&#91;", "]": "&#93;", "$": "<span>&#36;</span>"}
+)
+
+
+class Spelling(latex.Derived):
+    def words(self, text: str) -> str:
+        return SPECIAL.sub(r"\\\g<0>", text).translate(ENTITIES)
+
+    def formula(self, source: str, displayed: bool) -> str:
+        for pattern, safe in SAFE_SPELLINGS:
+            source = pattern.sub(safe, source)
+        return source.strip() if displayed else f"${source.strip()}$"
+
+    def table(self, rows: list[Any]) -> Line:
+        header, *others = ([self.inline(cell).replace("|", r"\vert{}") for cell in row] for row in rows)
+        return Line("\n".join(f"| {' | '.join(row)} |" for row in [header, [":-:"] * len(header), *others]))
+
+    def verbatim(self, text: str) -> str:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        return f"{fence}text\n{text}\n{fence}"

@@ -1,0 +1,46 @@
+"""Typst, which makes a PDF without TeX."""
+
+import re
+from typing import Any
+
+import sympy as sp
+
+from derive.algebra.notation import Boxed
+from derive.notes.extras import extra
+from derive.notes.markup import Line, latex
+
+tylax = extra("tylax", "pdf")
+OPTIONS = tylax.L2TOptions(frac_to_slash=False)  # with slashes, (1/n)(x + y) would read as 1/(n(x + y))
+FIXED_SIZE = re.compile(r"\\(?:bigg|Big)[lr](?![a-z])")  # tylax drops these together with their brackets
+HIDDEN = 0xE000  # punctuation in words crosses tylax as private characters, so that it cannot become code
+
+
+class Spelling(latex.Derived):
+    def words(self, text: str) -> str:
+        return f"#{_string(text)};"
+
+    def verbatim(self, text: str) -> str:
+        return f"#raw({_string(text)}, block: true)"
+
+    def escape(self, text: str) -> str:
+        return re.sub(r"[!-/:-@\[-`{-~]", lambda match: chr(HIDDEN + ord(match[0])), text)
+
+    def formula(self, source: str, displayed: bool) -> str:
+        converted = tylax.latex_to_typst(FIXED_SIZE.sub("", source).replace(r"\mid", r"\,|\,"), options=OPTIONS)
+        converted = re.sub("[\ue000-\ue07f]", lambda match: "\\" + chr(ord(match[0]) - HIDDEN), converted.strip())
+        return f"$ {converted} $" if displayed else f"${converted}$"
+
+    def display(self, formula: sp.Basic) -> Line:
+        if not isinstance(formula, Boxed):
+            return super().display(formula)
+        line = super().display(formula.args[0])
+        line.text = f"$ #boxed({line.text}) $"
+        return line
+
+    def table(self, rows: list[Any]) -> Line:
+        cells = ", ".join(self.inline(cell) for row in rows for cell in row)
+        return Line(f"$ #ruled({len(rows[0])}, {cells}) $")
+
+
+def _string(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
