@@ -11,6 +11,10 @@ from derive.algebra.printing.order import Order
 Inline = str | sp.Basic  # words, or a formula among them
 
 
+class Run(list[Inline]):
+    """Inlines that a sentence takes as they are, where a plain list would become 'a, b and c'."""
+
+
 @dataclass(frozen=True)
 class Block:
     """The parts are inlines for "prose", formulas for "display", rows of formulas for "table", one string for

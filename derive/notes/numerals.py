@@ -10,11 +10,14 @@ from sympy.core.symbol import Str
 
 from derive.algebra.nodes import Node
 from derive.algebra.notation import chain, words
+from derive.algebra.printing.latex import LatexPrinter
 from derive.algebra.printing.layout import ATOM, PRODUCT, SUM, Layout, Piece
-from derive.notes.document import Inline
+from derive.notes.document import Inline, Run
 
 DIGITS = 5
-LARGEST_DENOMINATOR = 10**5  # beyond it, a fraction tells the reader nothing
+GRID_SIDE = 10
+DOTS = words("…")
+LARGEST_DENOMINATOR = 10**4  # beyond it, a fraction tells the reader nothing
 
 
 class Numeral(Node):
@@ -48,6 +51,33 @@ class PutIn(Node):
         return layout.piece(self.args[0])
 
 
+class Grid(Node):
+    """(*rows): a vector or a matrix of numbers. A long one shows its ends."""
+
+    @classmethod
+    def of(cls, array: Any) -> "Grid":
+        def cells(row: Any) -> sp.Tuple:
+            return sp.Tuple(*(DOTS if each is None else _cell(each) for each in _ends(row)))
+
+        if array.ndim == 1:
+            return cls(cells(array))
+        return cls(*(cells([None] * array.shape[1] if row is None else row) for row in _ends(array)))
+
+    def printed(self, layout: Layout) -> Piece:
+        if len(self.args) > 1 and isinstance(layout, LatexPrinter):
+            rows = r" \\ ".join(" & ".join(map(layout.show, row)) for row in self.args)
+            return rf"\begin{{pmatrix}} {rows} \end{{pmatrix}}", ATOM
+        return layout.brackets("; ".join(layout.listed(row) for row in self.args)), ATOM
+
+
+def _ends(items: Any) -> list[Any]:
+    return list(items) if len(items) <= GRID_SIDE else [*items[: GRID_SIDE - 2], None, items[-1]]
+
+
+def _cell(value: Any) -> sp.Expr:
+    return Grid.of(value) if getattr(value, "ndim", 0) else decimal(value)[1]
+
+
 def exactly(value: Any) -> sp.Rational:
     """The number that was most likely typed: 0.1 is 1/10, and 0.3333333333333333 is 1/3."""
     simple = Fraction(float(value)).limit_denominator(1000)
@@ -63,7 +93,7 @@ def decimal(value: Any) -> tuple[str, sp.Expr]:
     short = f"{number + 0.0:.12g}"
     if getattr(value, "is_Rational", False) and sp.Rational(*Decimal(short).as_integer_ratio()) == value:
         return "=", Numeral.of(short)
-    if number.is_integer() and abs(number) < 1e12 and not isinstance(value, sp.Basic):
+    if number == 0:
         return "=", Numeral.of(short)
     places = max(DIGITS, len(str(int(abs(number)))) + 2) if abs(number) < 1e12 else DIGITS
     return "approx", Numeral.of(f"{number + 0.0:.{places}g}")
@@ -81,17 +111,15 @@ def plainest(value: sp.Expr) -> tuple[str, sp.Expr]:
     return ("=", ratio) if ratio is not None and sign != "=" else (sign, digits)
 
 
-def listing(name: sp.Symbol, value: Any) -> list[Inline]:
-    """x = 1, 0, 1, with each entry a formula of its own, so that the line can break after any comma."""
-    items = value.tolist() if hasattr(value, "tolist") else value
-    if not isinstance(items, (list, tuple)):
-        return [chain(name, "=", _entry(items)[0])]
-    first, *others = _entry(items)[1:-1] or [""]
-    return [chain(name, "=", first), *others] if isinstance(first, sp.Basic) else [name, " = ", first, *others]
+def listing(name: sp.Symbol, value: Any) -> Run:
+    """x = (1, 0, 1), with each entry a formula of its own, so that the line can break after any comma."""
+    parts = _entry(value)
+    return Run([name, " = ", *parts] if parts[1:] else [chain(name, "=", *parts)])
 
 
 def _entry(value: Any) -> list[Inline]:
-    if isinstance(value, (list, tuple)):
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, (list, tuple, range)):
         return ["(", *[part for item in value for part in (", ", *_entry(item))][1:], ")"]
     if isinstance(value, str):
         return [words(value)]

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from derive.inference.steps import Need, Step, step
-from derive.notes.document import Inline, Notation, Picture, Section
+from derive.notes.document import Inline, Notation, Picture, Run, Section
 from derive.notes.folder import TEMPLATES
 
 FIELD = re.compile(r"\{(\w+)\}")
@@ -60,6 +60,8 @@ def _inline(value: Any, words: Mapping[str, str]) -> Iterator[Inline]:
         value = step(f"need_{value.failure}", condition=value.condition, unknown=value.unknown, edge=value.edge)
     if isinstance(value, Step):
         yield from _sentence(value, words)
+    elif isinstance(value, Run):
+        yield from value
     elif isinstance(value, (list, tuple)):
         for at, item in enumerate(value):
             if at:

@@ -36,9 +36,7 @@ GLYPHS = _table(
 SPACING = {Kind.SIGN: 0.56, Kind.TERM: 0.44, Kind.COMMA: 0.17, Kind.PREFIX: 0.25}
 STACKED = {r"\sum", r"\prod", r"\max", r"\min", r"\operatorname*"}  # their limits stand above and below
 AROUND = {r"\sqrt": 1.0, r"\boxed": 0.7}  # what each adds to the width of its argument
-STYLES = {
-    "\\" + name for name in "hat bar tilde mathbf mathrm mathsf mathbb mathcal boldsymbol widehat overline".split()
-}
+STYLE = re.compile(r"\\(hat|bar|tilde|widehat|overline|boldsymbol|math[a-z]+)")  # as wide as its argument
 NEEDS_OPERAND = (Kind.SIGN, Kind.TERM, Kind.OPEN, Kind.COMMA, Kind.APART, Kind.LINK, Kind.PREFIX)
 
 
@@ -91,7 +89,7 @@ class _Reader:
         return self._command(token, small)
 
     def _command(self, token: str, small: bool) -> Atom:
-        if token in STYLES:
+        if STYLE.fullmatch(token):
             return self._nucleus(small)
         if token in (r"\frac", r"\binom"):
             top, bottom = self._nucleus(small), self._nucleus(small)

@@ -1,0 +1,15 @@
+"""Plots of a worked example. Each function takes the example and yields the figures that suit it, as steps."""
+
+from derive.inference.steps import Step
+from derive.notes.document import Notation
+from derive.notes.example import Example, ScalarExample
+from derive.notes.figures.canvas import Canvas
+from derive.notes.figures.data import components, fit, growth
+from derive.notes.figures.objective import contours, curves
+
+
+def figure_steps(example: Example, notation: Notation) -> list[Step]:
+    canvas = Canvas(notation)
+    if not isinstance(example, ScalarExample):
+        return list(components(example, canvas))
+    return [figure for plot in (curves, contours, fit, growth) for figure in plot(example, canvas)]

@@ -1,0 +1,125 @@
+"""The objective near its maximum: curves for one unknown, and contours for two."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.inference.steps import Step
+from derive.notes.example import ScalarExample
+from derive.notes.figures.canvas import STYLES, Canvas
+
+POINTS = 401
+DROP = 4.5  # in the log: a normal curve falls this much in three standard deviations
+SHARES = (0.02, 0.1, 0.3, 0.6, 0.9)
+BLOCK = 2_000_000  # grid points times observations that are held at once
+
+
+def heights(example: ScalarExample, points: Mapping[sp.Symbol, Any], formula: sp.Expr | None = None) -> Any:
+    """The log of the objective, or of another formula, at each point; -inf outside the allowed region."""
+    problem, numbers = example.derivation.objective.problem, example.numbers
+    count = len(next(iter(points.values())))
+    stride = max(1, BLOCK // max(map(len, numbers.arrays.values()), default=1))
+    found = np.empty(count)
+    for start in range(0, count, stride):
+        part = {name: values[start : start + stride] for name, values in points.items()}
+        value = numbers.on_grid(problem.objective if formula is None else formula, part)
+        for condition in _conditions(example, formula):
+            value = np.where(numbers.on_grid(condition, part), value, -np.inf)
+        found[start : start + stride] = value
+    return np.where(np.isfinite(found), found, -np.inf)
+
+
+def _conditions(example: ScalarExample, formula: sp.Expr | None) -> list[sp.Basic]:
+    """The data do not bound the prior."""
+    objective = example.derivation.objective
+    left_out = objective.support.edges if formula is objective.log_prior else ()
+    return [condition for condition in objective.problem.constraints if condition not in left_out]
+
+
+def _peak(example: ScalarExample) -> dict[sp.Symbol, float]:
+    return {unknown: example.estimate(unknown) for unknown in example.model.sought}
+
+
+def _span(example: ScalarExample, unknown: sp.Symbol) -> tuple[float, float]:
+    """From the estimate, each way until the objective has fallen or the allowed range has ended."""
+    peak = _peak(example)
+    steps = (abs(peak[unknown]) or 1) * np.geomspace(1e-9, 1e3, 200)
+    tried = peak[unknown] + np.concatenate([-steps[::-1], [0], steps])
+    found = heights(example, {**{name: np.full(len(tried), value) for name, value in peak.items()}, unknown: tried})
+    high = np.flatnonzero(found >= found.max() - DROP)
+    low_end, high_end = tried[max(high[0] - 1, 0)], tried[min(high[-1] + 1, len(tried) - 1)]
+    return low_end, high_end
+
+
+def _grid(example: ScalarExample, unknown: sp.Symbol) -> Any:
+    if choices := example.model.choices.get(unknown):
+        return np.array([float(example.numbers.value(choice)) for choice in choices])
+    ends = [end for each in (example, example.mle) if each for end in _span(each, unknown)]
+    margin = 0.06 * np.ptp(ends)
+    grid = np.linspace(min(ends) - margin, max(ends) + margin, POINTS)
+    grid = np.union1d(grid, [each.estimate(unknown) for each in (example, example.mle) if each])
+    return np.unique(np.round(grid)) if example.model.is_discrete(unknown) else grid
+
+
+def curves(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
+    if len(example.model.sought) != 1:
+        return
+    (unknown,), method, objective = example.model.sought, example.derivation.method, example.derivation.objective
+    grid = _grid(example, unknown)
+    whole = heights(example, {unknown: grid})
+    lines = {"mle": ("likelihood", whole)}
+    if method == "map":
+        prior = heights(example, {unknown: grid}, objective.log_prior)
+        with np.errstate(invalid="ignore"):
+            likelihood = heights(example.mle, {unknown: grid}) if example.mle else whole - prior
+        lines = {"prior": ("prior", prior), "mle": ("likelihood", likelihood), "map": ("posterior", whole)}
+    dots = {"marker": "o", "markersize": 4} if example.model.is_discrete(unknown) and len(grid) < 60 else {}
+
+    def paint(axes: Any) -> None:
+        for style, (name, values) in lines.items():
+            solid = {} if method == "map" else {"linestyle": "-"}
+            axes.plot(grid, np.exp(values - np.nanmax(values)), **STYLES[style] | dots | solid, label=name)
+        for each, marker in ((example.mle, "s"), (example, "o")):
+            if each:
+                colour = STYLES[each.derivation.method]["color"]
+                axes.vlines(each.estimate(unknown), 0, 1, colour, linewidth=0.6)
+                name = canvas.label(each.tagged(unknown))
+                axes.plot(each.estimate(unknown), 0, marker, color=colour, clip_on=False, zorder=5, label=name)
+        axes.set(xlabel=canvas.label(unknown), ylabel="relative height", ylim=(0, 1.05))
+
+    yield canvas.figure("figure_posterior" if method == "map" else "figure_likelihood", paint, unknown=unknown)
+
+
+def contours(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
+    unknowns = example.model.sought
+    if len(unknowns) != 2 or any(map(example.model.is_discrete, unknowns)):
+        return
+    spans = np.array([_span(example, unknown) for unknown in unknowns])
+    for _ in range(8):  # along a ridge the outer contour reaches beyond the spans, so they are widened
+        mesh, shares = _surface(example, spans, 41)
+        sides = [[shares[:, 0], shares[:, -1]], [shares[0], shares[-1]]]
+        cut = np.max(sides, axis=2) > SHARES[0]
+        if not cut.any():
+            break
+        spans = spans + cut * [-0.4, 0.4] * np.ptp(spans, axis=1, keepdims=True)
+    mesh, shares = _surface(example, spans, 121)
+
+    def paint(axes: Any) -> None:
+        colour = STYLES[example.derivation.method]["color"]
+        axes.contour(*mesh, shares, SHARES, colors=colour, linewidths=0.9).clabel(fontsize=7, fmt="%g")
+        for each, marker in ((example.mle, "s"), (example, "o")):
+            if each:
+                method = each.derivation.method
+                axes.plot(*map(each.estimate, unknowns), marker, color=STYLES[method]["color"], label=method.upper())
+        axes.set(xlabel=canvas.label(unknowns[0]), ylabel=canvas.label(unknowns[1]))
+
+    yield canvas.figure("figure_contours", paint, unknowns=list(unknowns))
+
+
+def _surface(example: ScalarExample, spans: Any, count: int) -> tuple[Any, Any]:
+    mesh = np.meshgrid(*(np.linspace(*span, count) for span in spans))
+    peak = _peak(example)
+    found = heights(example, {name: np.append(axis, peak[name]) for name, axis in zip(peak, mesh, strict=True)})
+    return mesh, np.exp(found - found.max())[:-1].reshape(count, count)
