@@ -100,7 +100,7 @@ class _Setter:
         """Only slides ask for it."""
         if self.form.template != "beamer.tex":
             return 0
-        return LINE_HEIGHT * math.ceil((6 + sum(map(markup.length, parts))) / self.form.width)
+        return LINE_HEIGHT * math.ceil((3 + sum(map(markup.length, parts))) / self.form.width)
 
     def _numbered(self, line: Line, label: str) -> Line:
         if label:

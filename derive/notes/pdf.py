@@ -17,7 +17,7 @@ from derive.notes.formats import FORMATS, format_named
 from derive.notes.layouts import Pages
 
 ENGINES = ("pdflatex", "lualatex", "xelatex")
-INSTALL_TEX = "apt install texlive-latex-recommended lmodern    (macOS: brew install --cask basictex)"
+INSTALL_TEX = "apt install texlive-latex-recommended texlive-pictures lmodern    (macOS: brew install --cask basictex)"
 SECONDS = 300
 
 

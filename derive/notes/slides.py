@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from derive.notes.layouts import Part, Piece
 
-HEIGHT = 18.0  # in ems
-DISPLAY_GAP, SECTION_GAP, HEADING = 1.3, 0.5, 1.25
+HEIGHT = 20.0  # in ems
+DISPLAY_GAP, SECTION_GAP, HEADING = 0.9, 0.5, 1.25
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import Entry
+from derive.algebra.nodes import Entry, all_of
 from derive.algebra.terms import find
 from derive.errors import DeriveError
 from derive.inference.steps import Step
@@ -14,7 +14,7 @@ from derive.notes.example import Example, ScalarExample
 from derive.notes.figures.canvas import DATA_COLOUR, STYLES, Canvas
 
 POINTS = 301
-MOST_DOTS = 2000
+MOST_DOTS, MOST_TICKS = 2000, 100
 REPEATS = (1, 2, 3, 5, 8, 13, 20, 35, 60, 100)
 LARGEST_REPEATED = 200_000
 
@@ -43,7 +43,7 @@ def _density(example: ScalarExample, law: Any, canvas: Canvas) -> Step:
     grid = np.unique(np.round(grid)) if law.discrete else grid
     if law.table:
         grid = np.array([float(example.numbers.value(value)) for value, _ in law.table])
-    inside = np.all([np.full(len(grid), True), *(_at_estimate(example, c, law.variable, grid) for c in law.support)], 0)
+    inside = _at_estimate(example, all_of(*law.support), law.variable, grid)
     density = np.where(inside, _at_estimate(example, law.density, law.variable, grid), 0)
     colour, name = STYLES[method]["color"], f"at the {method.upper()}"
 
@@ -57,6 +57,8 @@ def _density(example: ScalarExample, law: Any, canvas: Canvas) -> Step:
             bins = int(np.clip(np.sqrt(len(sample)), 4, 50))
             axes.hist(sample, bins, density=True, color=DATA_COLOUR, alpha=0.6, label="data")
             axes.plot(grid, density, color=colour, label=name)
+            if len(sample) <= MOST_TICKS:
+                axes.plot(sample, 0 * sample, "|", color="black", clip_on=False)
         axes.set(xlabel=canvas.label(law.variable.base), ylabel="probability" if law.discrete else "density")
 
     return canvas.figure("figure_fit", paint)

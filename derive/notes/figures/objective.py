@@ -6,36 +6,35 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.nodes import all_of
 from derive.inference.steps import Step
 from derive.notes.example import ScalarExample
 from derive.notes.figures.canvas import STYLES, Canvas
 
 POINTS = 401
 DROP = 4.5  # in the log: a normal curve falls this much in three standard deviations
-SHARES = (0.02, 0.1, 0.3, 0.6, 0.9)
+SHARES = (0.05, 0.2, 0.5, 0.8)
 BLOCK = 2_000_000  # grid points times observations that are held at once
 
 
-def heights(example: ScalarExample, points: Mapping[sp.Symbol, Any], formula: sp.Expr | None = None) -> Any:
-    """The log of the objective, or of another formula, at each point; -inf outside the allowed region."""
-    problem, numbers = example.derivation.objective.problem, example.numbers
+def heights(example: ScalarExample, points: Mapping[sp.Symbol, Any], of_prior: bool = False) -> Any:
+    """The log of the objective, or of the prior, at each point; -inf outside the allowed region."""
+    objective, numbers = example.derivation.objective, example.numbers
+    formula = objective.log_prior if of_prior else objective.problem.objective
     count = len(next(iter(points.values())))
     stride = max(1, BLOCK // max(map(len, numbers.arrays.values()), default=1))
     found = np.empty(count)
     for start in range(0, count, stride):
         part = {name: values[start : start + stride] for name, values in points.items()}
-        value = numbers.on_grid(problem.objective if formula is None else formula, part)
-        for condition in _conditions(example, formula):
-            value = np.where(numbers.on_grid(condition, part), value, -np.inf)
-        found[start : start + stride] = value
+        allowed = numbers.on_grid(all_of(*(_space(example) if of_prior else objective.problem.constraints)), part)
+        found[start : start + stride] = np.where(allowed, numbers.on_grid(formula, part), -np.inf)
     return np.where(np.isfinite(found), found, -np.inf)
 
 
-def _conditions(example: ScalarExample, formula: sp.Expr | None) -> list[sp.Basic]:
-    """The data do not bound the prior."""
+def _space(example: ScalarExample) -> list[sp.Basic]:
+    """The bounds on the unknowns, without those that the data set."""
     objective = example.derivation.objective
-    left_out = objective.support.edges if formula is objective.log_prior else ()
-    return [condition for condition in objective.problem.constraints if condition not in left_out]
+    return [condition for condition in objective.problem.constraints if condition not in objective.support.edges]
 
 
 def _peak(example: ScalarExample) -> dict[sp.Symbol, float]:
@@ -60,18 +59,20 @@ def _grid(example: ScalarExample, unknown: sp.Symbol) -> Any:
     margin = 0.06 * np.ptp(ends)
     grid = np.linspace(min(ends) - margin, max(ends) + margin, POINTS)
     grid = np.union1d(grid, [each.estimate(unknown) for each in (example, example.mle) if each])
-    return np.unique(np.round(grid)) if example.model.is_discrete(unknown) else grid
+    grid = np.unique(np.round(grid)) if example.model.is_discrete(unknown) else grid
+    plain = example.mle or example
+    return grid[np.broadcast_to(plain.numbers.on_grid(all_of(*_space(plain)), {unknown: grid}), grid.shape)]
 
 
 def curves(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
     if len(example.model.sought) != 1:
         return
-    (unknown,), method, objective = example.model.sought, example.derivation.method, example.derivation.objective
+    (unknown,), method = example.model.sought, example.derivation.method
     grid = _grid(example, unknown)
     whole = heights(example, {unknown: grid})
     lines = {"mle": ("likelihood", whole)}
     if method == "map":
-        prior = heights(example, {unknown: grid}, objective.log_prior)
+        prior = heights(example, {unknown: grid}, of_prior=True)
         with np.errstate(invalid="ignore"):
             likelihood = heights(example.mle, {unknown: grid}) if example.mle else whole - prior
         lines = {"prior": ("prior", prior), "mle": ("likelihood", likelihood), "map": ("posterior", whole)}
@@ -104,7 +105,7 @@ def contours(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
         if not cut.any():
             break
         spans = spans + cut * [-0.4, 0.4] * np.ptp(spans, axis=1, keepdims=True)
-    mesh, shares = _surface(example, spans, 121)
+    mesh, shares = _surface(example, spans + [-0.05, 0.05] * np.ptp(spans, axis=1, keepdims=True), 121)
 
     def paint(axes: Any) -> None:
         colour = STYLES[example.derivation.method]["color"]

@@ -73,7 +73,7 @@ class _Reader:
             self.at += 1
             widest = max(widest, SCRIPT * self._nucleus(small=True).width)
         atom.width = max(atom.width, widest + 0.25) if stacked else atom.width + widest + 0.05
-        atom.height = 3.0 if stacked else atom.height + 0.15
+        atom.height = 2.9 if stacked else atom.height + 0.15
 
     def _nucleus(self, small: bool) -> Atom:
         token = self.tokens[self.at]
@@ -94,7 +94,7 @@ class _Reader:
         if token in (r"\frac", r"\binom"):
             top, bottom = self._nucleus(small), self._nucleus(small)
             width = max(top.width, bottom.width) + (0.24 if token == r"\frac" else 1.5)
-            return Atom(token, width, height=top.height + bottom.height + 0.3, parts=(top.text, bottom.text))
+            return Atom(token, width, height=1 + 0.55 * (top.height + bottom.height), parts=(top.text, bottom.text))
         if token in AROUND:
             inner = self._nucleus(small)
             return Atom(token, inner.width + AROUND[token], height=inner.height + 0.5, parts=(inner.text,))

@@ -12,6 +12,8 @@ from derive.notes.markup import Line, latex
 tylax = extra("tylax", "pdf")
 OPTIONS = tylax.L2TOptions(frac_to_slash=False)  # with slashes, (1/n)(x + y) would read as 1/(n(x + y))
 FIXED_SIZE = re.compile(r"\\(?:bigg|Big)[lr](?![a-z])")  # tylax drops these together with their brackets
+TOUCHING = re.compile(r"\)(?=[!(|#])")  # Typst would take the ! of x_(i)! into the subscript
+BAR = re.compile(r'(?<!")\|(?!")')  # between spaces, Typst would space it as a relation
 HIDDEN = 0xE000  # punctuation in words crosses tylax as private characters, so that it cannot become code
 
 
@@ -26,8 +28,9 @@ class Spelling(latex.Derived):
         return re.sub(r"[!-/:-@\[-`{-~]", lambda match: chr(HIDDEN + ord(match[0])), text)
 
     def formula(self, source: str, displayed: bool) -> str:
-        converted = tylax.latex_to_typst(FIXED_SIZE.sub("", source).replace(r"\mid", r"\,|\,"), options=OPTIONS)
-        converted = re.sub("[\ue000-\ue07f]", lambda match: "\\" + chr(ord(match[0]) - HIDDEN), converted.strip())
+        converted = tylax.latex_to_typst(FIXED_SIZE.sub("", source), options=OPTIONS).strip()
+        converted = BAR.sub(' class("normal", |) ', TOUCHING.sub(") ", converted))
+        converted = re.sub("[\ue000-\ue07f]", lambda match: "\\" + chr(ord(match[0]) - HIDDEN), converted)
         return f"$ {converted} $" if displayed else f"${converted}$"
 
     def display(self, formula: sp.Basic) -> Line:
