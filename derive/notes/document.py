@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import sympy as sp
 
 from derive.algebra.printing.order import Order
 
-Inline = str | sp.Basic  # words, or a formula among them
+Inline: TypeAlias = str | sp.Basic  # words, or a formula among them
 
 
 class Run(list[Inline]):
     """Inlines that a sentence takes as they are, where a plain list would become 'a, b and c'."""
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """The parts are inlines for "prose", formulas for "display", rows of formulas for "table", one string for
     "verbatim", a Picture and its caption's inlines for "figure", and a derivation and its options for "code", which
     only a notebook shows."""
@@ -25,8 +24,7 @@ class Block:
     parts: list[Any]
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     name: str
     draw: Callable[[str], bytes]  # takes "pdf", "svg" or "png"
 

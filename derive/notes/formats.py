@@ -1,13 +1,12 @@
 """The formats of the notes. Each has a layout in `templates/`, and a markup that spells words and formulas."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from derive.errors import DeriveError
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     template: str
     endings: tuple[str, ...]  # the first format that lists an ending is the default for it
     markup: str
@@ -18,7 +17,7 @@ class Format:
 
 
 FORMATS = {
-    "text": Format("notes.txt", (".txt",), "text", 96),
+    "text": Format("", (".txt",), "text", 96),
     "article": Format("article.tex", (".tex",), "latex", 38.5, "pdf", "body.tex"),
     "latex": Format("fragment.tex", (".tex",), "latex", 31, "pdf", "body.tex"),  # fits the standard classes
     "beamer": Format("beamer.tex", (".tex",), "latex", 34, "pdf", "frames.tex"),

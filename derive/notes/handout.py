@@ -10,11 +10,10 @@ import sympy as sp
 from derive.errors import DeriveError
 from derive.files import PathLike, write_whole
 from derive.inference.steps import Step
-from derive.notes.detail import background, in_brief
+from derive.notes.brief import in_brief
 from derive.notes.document import Block, Inline, Notation, Section
 from derive.notes.formats import format_for, format_named
 from derive.notes.layouts import Pages, lay_out
-from derive.notes.numerals import listing
 from derive.notes.options import Options
 from derive.notes.sentences import compose
 
@@ -42,6 +41,8 @@ class Handout:
 
     def values(self, values: Mapping[str, Any]) -> Self:
         """Numbers and lists of numbers, a paragraph to each name."""
+        from derive.notes.numerals import listing
+
         for name, value in values.items():
             self.prose(*listing(sp.Symbol(name), value))
         return self
@@ -56,6 +57,8 @@ class Handout:
         chosen = replace(self.options, **options)
         notation = chosen.notation(derivation)
         if chosen.detail == "full":
+            from derive.notes.background import background
+
             self.sections += compose(background(), derivation.method, _in_general(notation))
         self.sections += compose(steps_shown(derivation, chosen, notation), derivation.method, notation)
         self.sections[-1].blocks.append(Block("code", [derivation, chosen]))

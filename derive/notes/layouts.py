@@ -6,13 +6,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from derive.files import PathLike
 from derive.notes.document import Block, Notation, Section
 from derive.notes.formats import Format
 from derive.notes.markup import Line, Markup, printable
-from derive.notes.templating import fill
 
 LINE_HEIGHT = 1.25
 FIGURE_HEIGHT = 13.5
@@ -39,8 +38,7 @@ class Part:
     new_page: bool = False
 
 
-@dataclass(frozen=True)
-class Pages:
+class Pages(NamedTuple):
     source: str
     files: dict[str, bytes]  # the figures that it names
 
@@ -48,7 +46,19 @@ class Pages:
 def lay_out(title: str, sections: list[Section], form: Format, template: PathLike | None, stem: str) -> Pages:
     setter = _Setter(form, re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-") or "figure")
     parts = [setter.part(section) for section in sections]
+    if not (form.template or template):
+        return Pages(plain_text(setter.heading(title), parts), {})  # so that the terminal does not wait for Jinja2
+    from derive.notes.templating import fill
+
     return Pages(fill(form, template, title=setter.heading(title), sections=parts), setter.files)
+
+
+def plain_text(title: str, sections: list[Part]) -> str:
+    def rows(section: Part) -> list[str]:
+        return [section.heading, *(each.text for block in section.blocks for each in block.lines or [block])]
+
+    paragraphs = [title, *("\n".join(filter(None, rows(section))) for section in sections)]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
 @cache

@@ -9,6 +9,7 @@ from derive.errors import DeriveError
 from derive.files import PathLike, read_text
 from derive.notes.folder import TEMPLATES
 from derive.notes.formats import Format
+from derive.notes.layouts import plain_text
 from derive.notes.slides import slides
 
 SETTINGS: dict[str, Any] = {
@@ -37,6 +38,8 @@ def fill(form: Format, template: PathLike | None, **context: Any) -> str:
     context["slides"] = slides
     if form.body:
         context["body"] = _environment().get_template(form.body).render(context).rstrip()
+    elif not form.template:
+        context["body"] = plain_text("", context["sections"]).strip()
     elif template:
         context["body"] = _environment().get_template(form.template).render(context, title="").strip()
     if template:

@@ -120,7 +120,7 @@ def contours(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
 
 
 def _surface(example: ScalarExample, spans: Any, count: int) -> tuple[Any, Any]:
-    mesh = np.meshgrid(*(np.linspace(*span, count) for span in spans))
+    mesh = np.meshgrid(*(np.linspace(low, high, count) for low, high in spans))
     peak = _peak(example)
     found = heights(example, {name: np.append(axis, peak[name]) for name, axis in zip(peak, mesh, strict=True)})
     return mesh, np.exp(found - found.max())[:-1].reshape(count, count)

@@ -1,7 +1,7 @@
 """Where to break: between statements, then at a chain's signs, then between terms, and last between factors."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from derive.notes.lines.atoms import Atom, Kind, depths, width_of
 
@@ -10,16 +10,14 @@ SHORT_END = 0.12  # an end such as "= 0" stays on its line
 LINE_COST, DEPTH_COST, OVERFLOW_COST = 3.0, 4.0, 500.0
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     head: list[Atom]  # left of the column at which the rows align
     body: list[Atom]
     indents: int = 0
     times: bool = False  # it goes on with a product
 
 
-@dataclass(frozen=True)
-class Room:
+class Room(NamedTuple):
     width: float
     indent: float  # the width of one indent, or of a times sign
 
@@ -112,6 +110,8 @@ def _filled(atoms: list[Atom], room: Room, indents: int) -> list[Row]:
 
 def _places(atoms: list[Atom]) -> Iterator[tuple[int, float, bool]]:
     """The atoms before which a line may end, each with its cost and whether it parts two factors."""
+    # In a sum, a line that starts with a times sign seems to multiply all of the line above.
+    factor_cost = 9 if _cut(atoms, Kind.TERM)[1:] else 3
     for at, depth in enumerate(depths(atoms)):
         before, atom = atoms[at - 1], atoms[at]
         if not at:
@@ -121,7 +121,7 @@ def _places(atoms: list[Atom]) -> Iterator[tuple[int, float, bool]]:
         elif atom.kind is Kind.SIGN:
             yield at, DEPTH_COST * depth + 2, False
         elif _are_factors(before, atom):
-            yield at, DEPTH_COST * depth + 3, True
+            yield at, DEPTH_COST * depth + factor_cost, True
 
 
 def _are_factors(before: Atom, after: Atom) -> bool:

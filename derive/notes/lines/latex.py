@@ -1,6 +1,7 @@
 """A LaTeX formula set to a given width."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from derive.notes.lines.atoms import Atom, Kind, height_of, text_of, width_of
 from derive.notes.lines.breaking import Room, Row, break_into_rows
@@ -10,8 +11,7 @@ INDENT = 1.1
 ROW_GAP = 0.5
 
 
-@dataclass(frozen=True)
-class Formula:
+class Formula(NamedTuple):
     source: str
     width: float  # estimated, in ems; above the width asked for if no break was enough
     height: float

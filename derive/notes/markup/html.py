@@ -1,5 +1,6 @@
 """HTML with MathML, which browsers typeset without scripts."""
 
+import re
 from html import escape
 from typing import Any
 
@@ -9,6 +10,7 @@ from math_core import LatexToMathML
 from derive.notes.markup import Line, latex
 
 PHONE_WIDTH = 20
+RAISED_BRACKET = re.compile(r"<msup>(<mo minsize[^>]*>.</mo>)")  # on its own, Chromium does not enlarge it
 CONVERTER = LatexToMathML()
 
 
@@ -20,6 +22,7 @@ class Spelling(latex.Derived):
 
     def formula(self, source: str, displayed: bool) -> str:
         mathml = CONVERTER.convert_with_local_state(source, displaystyle=displayed)
+        mathml = RAISED_BRACKET.sub(r"<msup><mrow><mi></mi>\1</mrow>", mathml)
         return mathml.replace('<mover accent="true">', "<mover>")  # as an accent, Chromium hides a bar in its letter
 
     def long_inline(self, formula: sp.Basic) -> str:

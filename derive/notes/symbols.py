@@ -1,0 +1,60 @@
+"""The course's own symbols in place of the model's."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+
+from derive.algebra.notation import Call, Expected
+from derive.algebra.printing.latex import LatexPrinter
+from derive.errors import DeriveError
+from derive.inference.steps import Step
+from derive.model.syntax import plain_name
+
+if TYPE_CHECKING:
+    from derive.derivation import Derivation
+
+NAME = re.compile(r"[^\W\d_]\w{0,40}")
+
+
+def checked_names(derivation: "Derivation", symbols: Mapping[str, str]) -> dict[str, str]:
+    names = {_name(old): _name(new) for old, new in symbols.items()}
+    _check_names(derivation, names)
+    return names
+
+
+def _name(typed: str) -> str:
+    name = plain_name(typed.strip().removeprefix("\\"))
+    if not NAME.fullmatch(name):
+        raise DeriveError(f"'{typed}' is not a name; write symbols as in a model, such as p, lambda, N_H or x_bar")
+    return name
+
+
+def _check_names(derivation: "Derivation", names: Mapping[str, str]) -> None:
+    """Two symbols that print alike would make true steps false."""
+    symbols = sorted(set(_symbols_of(derivation.steps)), key=str)
+    plain, renamed = LatexPrinter(derivation.order), LatexPrinter(derivation.order, names)
+    for old, new in names.items():
+        alone = LatexPrinter(derivation.order, {old: new})
+        if old != new and all(alone.show(symbol) == plain.show(symbol) for symbol in symbols):
+            own = ", ".join(symbol.name for symbol in symbols if "_hat" not in symbol.name)
+            raise DeriveError(f"the notes have no symbol {old}; they use {own}")
+    seen: dict[str, sp.Symbol] = {}
+    for symbol in symbols:
+        other = seen.setdefault(renamed.show(symbol), symbol)
+        if plain.show(other) != plain.show(symbol):
+            raise DeriveError(f"{other} and {symbol} would print alike; give one of them another symbol")
+
+
+def _symbols_of(value: Any) -> Iterator[sp.Symbol]:
+    """The variables in steps. The p of p(x | theta) is none."""
+    if isinstance(value, sp.Symbol):
+        yield value
+    elif isinstance(value, Step):
+        yield from _symbols_of([value.lines, *value.details.values()])
+    elif isinstance(value, sp.Basic):
+        yield from _symbols_of(value.args[isinstance(value, (Call, Expected)) :])
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from _symbols_of(item)
