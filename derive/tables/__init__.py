@@ -6,11 +6,11 @@ from typing import Any
 from derive.files import PathLike
 from derive.tables.datasets import Dataset, Reading, read_datasets
 from derive.tables.header import likely_header, named_header, no_such_column
-from derive.tables.layout import Columns
+from derive.tables.layout import Columns, declared_by, inputs_of
 from derive.tables.opening import opened
 from derive.tables.table import Table, table_under
 
-__all__ = ["Dataset", "Reading", "Row", "read_datasets", "read_inputs", "read_rows"]
+__all__ = ["Dataset", "Reading", "Row", "needs_table", "read_covariates", "read_datasets", "read_inputs", "read_rows"]
 
 Column = str | Sequence[str]  # a name, or several spellings of which the first is the key
 
@@ -45,3 +45,20 @@ def read_inputs(
 ) -> dict[str, Any]:
     """The keywords for the model's function. `columns` maps its names to headers; `given` are not looked for."""
     return read_datasets(derivation, path, Reading(columns or {}), given)[()].inputs
+
+
+def needs_table(derivation: Any, given: Collection[str]) -> bool:
+    """Whether data are still lacking. A name that is no input is taken for a statistic, which stands in for them."""
+    pending = inputs_of(derivation, {}, given)
+    has_statistics = len(declared_by(derivation.model)) - len(pending) < len(given)
+    return not has_statistics and any(each.kind != "known" for each in pending)
+
+
+def read_covariates(derivation: Any, source: Any, headers: Columns, given: Collection[str]) -> dict[str, Any]:
+    """The inputs for a prediction: all but what is predicted, which is the class if the model has one."""
+    declared = declared_by(derivation.model)
+    predicted = getattr(derivation.model, "classes", None) or [each.name for each in declared if each.observed]
+    skipped = {*given, *predicted, *(each.name for each in declared if each.kind in ("known", "single"))}
+    if all(each.name in skipped for each in declared):
+        return {}
+    return read_inputs(derivation, source, {name: it for name, it in headers.items() if name not in skipped}, skipped)

@@ -55,19 +55,21 @@ def split_by(separator: str, text: str, source: str) -> Grid:
 
 def _records(text: str, separator: str, source: str) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    ended: list[bool] = []
+    line = ""
 
     def lines() -> Iterator[str]:
-        found = (line[0] for line in re.finditer(r".*\n|.+", text))
-        yield from (line.strip(" \n") + "\n" for line in found) if separator == " " else found
-        ended.append(True)
+        nonlocal line
+        for match in re.finditer(r".*\n|.+", text):
+            line = match[0]
+            yield line.strip(" \n") + "\n" if separator == " " else line
+        line = ""
 
     number = 0
     try:
         for number, row in enumerate(csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1):
-            if ended:  # the reader ran off the end inside a cell, and has swallowed the rows below it
+            if not line:  # the reader ran off the end inside a cell, and has swallowed the rows below it
                 raise DataError(f"{source}, row {number}: a quotation mark opens a cell and is never closed")
-            yield row
+            yield ["NA"] if line == '""\n' and row == [""] else row  # how a lone column marks an empty cell
     except csv.Error as error:
         raise DataError(f"{source}, row {number + 1}: {error}") from None
 

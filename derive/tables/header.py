@@ -11,6 +11,10 @@ from derive.tables.numbers import is_missing, looks_numeric
 
 Spellings = Sequence[str]  # of one column's name
 REMARK = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|[*:])$")  # as in "x (cm)" or "x[i]"
+DAMAGED = re.compile(
+    r"(?!\d{4}\D\d\d\D\d\d$)\W*\d[\d\W]*[a-z]{0,3}|(\S+ )?\W?\d+[.,]\d+( \S+)?|[-+]?(inf|infinity|∞)|#[a-z/0]+[!?]",
+    re.I,
+)
 MOST_SHOWN = 12
 
 
@@ -97,19 +101,20 @@ def _lone(grid: Grid) -> Header | None:
     if start is None:
         return None
     places = {at for row in grid.head[start:] for at, cell in enumerate(row) if cell}
-    first = next(cell for cell in grid.head[start] if cell)
-    if len(places) > 1 or not (looks_numeric(first) or is_missing(first)):
+    if len(places) > 1 or any(_holds_cells(cell) for row in grid.head[start:] for cell in row):
         return None
     above = next(filter(any, reversed(grid.head[:start])), [])
     place = places.pop()
     return Header(grid, start, [*[""] * place, above[place] if place < len(above) else ""])
 
 
+def _holds_cells(cell: str) -> bool:
+    return any(separator in cell for separator in "\t;,") and not looks_numeric(cell)
+
+
 def _could_be_data(cell: str) -> bool:
     """A damaged first value must not pass for a heading."""
-    return bool(cell) and (
-        is_missing(cell) or re.fullmatch(r"\W*\d[\d\W]*\w{0,3}", cell) is not None or looks_numeric(cell)
-    )
+    return bool(cell) and (is_missing(cell) or looks_numeric(cell) or DAMAGED.fullmatch(cell) is not None)
 
 
 def no_such_column(source: str, wanted: Sequence[Spellings], names: Sequence[str], hint: str = "") -> DataError:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from derive.errors import DataError
+from derive.model.model import Model
 from derive.model.syntax import plain_name
 from derive.tables.header import folded, no_such_column, places_of
 from derive.tables.table import Table
 
 Columns = Mapping[str, str | Sequence[str]]  # the model's name -> the header, or the headers for a vector
+KINDS = {("numbers", 1): "numbers", ("numbers", 2): "vector", ("labels", 1): "label", ("labels", 2): "labels"}
 ROW_NAMES = ("", "id", "index", "row", "unnamed:0")
 HINT = "; to use one of them, pass --column {name}=HEADER (in Python, columns=)"
 
@@ -19,8 +21,9 @@ HINT = "; to use one of them, pass --column {name}=HEADER (in Python, columns=)"
 class Input:
     name: str
     kind: str  # "numbers", "label", "vector" or "labels" for each row; "single" or "known" for a whole data set
-    headers: tuple[str, ...] = ()  # as the user has chosen them
     sample: str = ""  # inputs of one sample have one length
+    observed: bool = False
+    headers: tuple[str, ...] = ()  # as the user has chosen them
 
     @property
     def is_wide(self) -> bool:
@@ -39,23 +42,28 @@ class Input:
 
 def inputs_of(derivation: Any, columns: Columns, given: Collection[str]) -> list[Input]:
     """The inputs that are still to be read."""
-    if hasattr(derivation, "inputs"):
-        kinds = {name: (kind, "") for name, kind in derivation.inputs.items()}
-    else:
-        model = derivation.model
-        kinds = {entry.base.name: ("numbers", str(entry.indices)) for entry in model.data}
-        kinds |= {name.name: ("single", "") for name in model.singles}
-        kinds |= {name.name: ("known" if model.observations else "single", "") for name in model.known}
+    declared = {each.name: each for each in declared_by(derivation.model)}
     chosen = {plain_name(name): headers for name, headers in columns.items()}
     given = {plain_name(name).removesuffix("_") for name in given} | set(given)
-    for name in chosen.keys() - kinds.keys():
-        raise DataError(f"a column is chosen for '{name}', but the model's inputs are {', '.join(kinds)}")
+    for name in chosen.keys() - declared.keys():
+        raise DataError(f"a column is chosen for '{name}', but the model's inputs are {', '.join(declared)}")
     for name in chosen.keys() & given:
         raise DataError(f"{name} is given both a value and a column")
+    pending = (each for name, each in declared.items() if name not in given)
+    return [replace(each, headers=_headers(chosen.get(each.name, ()), each.kind)) for each in pending]
+
+
+def declared_by(model: Any) -> list[Input]:
+    if isinstance(model, Model):
+        constant = "known" if model.observations else "single"
+        return [
+            *(Input(x.base.name, "numbers", str(x.indices), x.base in model.observed) for x in model.data),
+            *(Input(name.name, "single", observed=True) for name in model.singles),
+            *(Input(name.name, constant) for name in model.known),
+        ]
     return [
-        Input(name, kind, _headers(chosen.get(name, ()), kind), sample)
-        for name, (kind, sample) in kinds.items()
-        if name not in given
+        Input(each.name, KINDS.get((each.kind, max(each.ranks)), "known"), observed=each.observed)
+        for each in model.inputs.values()
     ]
 
 

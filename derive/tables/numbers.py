@@ -7,7 +7,10 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
 NO_NUMBER = frozenset({"none", "-", "--", "–", "—", ".", "?", "missing"})  # these could be labels
 TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 OTHER_MARK = {".": ",", ",": "."}
-SIGNS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "\u200b": None})
+FULL_WIDTH = {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789+-.,"}
+SIGNS = str.maketrans(
+    FULL_WIDTH | {"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "\u200b": None}
+)
 
 
 def _pattern(mark: str) -> re.Pattern[str]:
@@ -26,7 +29,7 @@ def is_missing(cell: str) -> bool:
 
 def number(cell: str, mark: str) -> float | None:
     """The value of a cell, given the decimal mark."""
-    cell = TRUTHS.get(cell.lower()) or cell.translate(SIGNS)
+    cell = TRUTHS.get(cell.lower()) or cell.translate(SIGNS).strip()
     return float(cell.translate(TO_PYTHON[mark])) if PATTERNS[mark].fullmatch(cell) else None
 
 
@@ -46,5 +49,5 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def doubtful(cells: Iterable[str], separator: str) -> str | None:
     """The first cell such as 1,234 that the file's separator does not settle. Semicolons go with decimal commas."""
-    mark = "." if separator == ";" else ","
-    return next((cell for cell in cells if mark in cell and looks_numeric(cell)), None)
+    marks = {";": ".", "": ".,"}.get(separator, ",")
+    return next((cell for cell in cells if (marks[0] in cell or marks[-1] in cell) and looks_numeric(cell)), None)

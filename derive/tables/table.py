@@ -90,7 +90,7 @@ class Table:
         places = np.array([codes.setdefault(cell, len(codes)) for cell in self.texts(place)], int)
         seen = [cell.strip() for cell in codes]
         missing = np.array([cell.lower() in MISSING for cell in seen], bool)
-        return _as_values(["0" if gap else cell for cell, gap in zip(seen, missing, strict=True)])[places], missing[
+        return as_labels(["0" if gap else cell for cell, gap in zip(seen, missing, strict=True)])[places], missing[
             places
         ]
 
@@ -99,7 +99,7 @@ def _typed(cells: Any) -> Any:
     return (cell for cell in cells if not isinstance(cell, Stored))
 
 
-def _as_values(labels: list[str]) -> NDArray:
+def as_labels(labels: list[str]) -> NDArray:
     for kind in (int, float):
         with suppress(ValueError):
             if all(str(kind(label)) in (label, f"{label}.0") for label in labels):  # not 007 or 1.10
@@ -128,7 +128,7 @@ def table_under(header: Header) -> Table:
 
 
 def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith("# ") and not any(row[1:])
+    return row[0].startswith(("# ", "```")) and not any(row[1:])
 
 
 def table_of_frame(frame: Any, source: str = "the frame") -> Table:

@@ -1,0 +1,87 @@
+"""`derive fit`."""
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, settings_of
+from derive.errors import DeriveError, NoEstimateError
+
+
+def add(commands: Commands) -> None:
+    parser = commands.add_parser("fit", help="estimates, standard errors and intervals for a data file")
+    add_model(parser)
+    add = parser.add_argument
+    add("data", nargs="?", metavar="DATA", help="a CSV, TSV, xlsx or Parquet file; - or none for standard input")
+    add_settings(parser)
+    add(
+        "--column", action="append", default=[], metavar="NAME=HEADER", help="such as x=Height, or x=a,b,c for a vector"
+    )
+    add("--by", action="append", default=[], metavar="HEADER", help="fit each group of rows by itself")
+    add("--labels", action="append", default=[], metavar="NAME=A,B,C", help="all the categories of an input, or: seen")
+    add("--level", type=float, default=0.95, help="of the intervals (default 0.95)")
+    add("--json", action="store_true", help="print JSON in place of the table")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , if the file leaves it in doubt")
+    add("--drop-missing", action="store_true", help="leave out the rows in which a cell is missing")
+    add("--totals", choices=["refuse", "drop", "keep"], default="refuse", help="what to do with a totals row")
+    add("--keep-going", action="store_true", help="with --by, report a group that has no estimate and fit the others")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from derive.numeric.fitting.report import plain, record, table
+
+    fits = _fits(options)
+    if not options.json:
+        print(table(fits, options.by, options.level))
+        return
+    records = [
+        ({"group": plain(dict(zip(options.by, key, strict=True)))} if key else {})
+        | ({"error": str(fit)} if isinstance(fit, DeriveError) else record(fit, options.level))
+        for key, fit in fits.items()
+    ]
+    total = sum(each.get("n") or 0 for each in records)
+    print(json.dumps({"n": total, "groups": records} if options.by else records[0], indent=2, ensure_ascii=False))
+
+
+def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
+    from derive.numeric.fitting import Fitter
+    from derive.tables import Reading, needs_table, read_datasets
+
+    derivation, settings = derivation_of(options), settings_of(options)
+    fitter = Fitter(derivation, _labels(options.labels))
+    if options.data is None and not needs_table(derivation, settings):
+        return {(): fitter.of_inputs(settings)}
+    if options.data is None and sys.stdin.isatty():
+        raise DeriveError("name a data file, pipe one in, or give the data with --set, as in --set x=1,0,1")
+    columns = _pairs(options.column, "--column", "NAME=HEADER")
+    reading = Reading(columns, options.by, options.decimal, options.drop_missing, options.totals)
+    fits: dict[tuple, Any] = {}
+    for key, dataset in read_datasets(derivation, options.data or "-", reading, settings).items():
+        try:
+            fits[key] = fitter.of_dataset(dataset, settings, key)
+        except NoEstimateError as error:
+            if not (key and options.keep_going):
+                raise NoEstimateError(f"{error}{'; --keep-going fits the other groups' * bool(key)}") from None
+            fits[key] = NoEstimateError(str(error).partition("no estimate: ")[2] or error)
+    return fits
+
+
+def _pairs(arguments: list[str], flag: str, form: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for argument in arguments:
+        name, _, value = (part.strip() for part in argument.partition("="))
+        if not name or not value or name in pairs:
+            raise DeriveError(f"cannot read {flag} {argument}: write {form}, once for each name")
+        pairs[name] = value
+    return pairs
+
+
+def _labels(arguments: list[str]) -> Any:
+    from derive.tables.table import as_labels
+
+    if arguments in ([], ["seen"]):
+        return "seen" if arguments else None
+    pairs = _pairs(arguments, "--labels", "NAME=A,B,C")
+    return {name: as_labels([label.strip() for label in text.split(",")]).tolist() for name, text in pairs.items()}

@@ -1,0 +1,78 @@
+"""Estimates with their standard errors, intervals and predictions, from keywords, a frame or a file."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from derive.errors import DataError, DeriveError
+from derive.numeric.fitting.result import Fit, Intervals
+
+if TYPE_CHECKING:
+    from derive.tables import Dataset
+
+__all__ = ["Fit", "Intervals", "fit"]
+
+
+def fit(
+    derivation: Any,
+    frame: Any = None,
+    /,
+    *,
+    labels: Any = None,
+    on_error: str = "raise",
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    by: str | Sequence[str] = (),
+    decimal: str | None = None,
+    drop_missing: bool = False,
+    totals: str = "refuse",
+    **inputs: Any,
+) -> Any:
+    """A `Fit`; with `by`, a dict from each group's label to its own."""
+    fitter = Fitter(derivation, labels, on_error)
+    if frame is None:
+        if columns or by or drop_missing:
+            raise DeriveError("columns, by and drop_missing are for a frame or a file, as in d.fit(frame, by='group')")
+        return fitter.of_inputs(inputs)
+    from derive.tables import Reading, read_datasets
+
+    reading = Reading(columns or {}, [by] if isinstance(by, str) else by, decimal, drop_missing, totals)
+    fits = {
+        key: fitter.of_dataset(each, inputs, key)
+        for key, each in read_datasets(derivation, frame, reading, inputs).items()
+    }
+    return {key[0] if isinstance(by, str) else key: each for key, each in fits.items()} if by else fits[()]
+
+
+class Fitter:
+    """Compiles once, for any number of data sets."""
+
+    def __init__(self, derivation: Any, labels: Any = None, on_error: str = "raise") -> None:
+        self.derivation, self.labels = derivation, labels
+        self.function = derivation.function(labels=labels, on_error=on_error)
+
+    def of_inputs(self, inputs: Mapping[str, Any]) -> Fit:
+        if hasattr(self.derivation, "fitted"):
+            from derive.numeric.fitting.vector import VectorFit
+
+            return VectorFit(self.derivation, self.derivation.fitted(dict(inputs), self.labels))
+        from derive.numeric.fitting.scalar import ScalarFit
+
+        return ScalarFit(self.derivation, inputs, self.function(**inputs))
+
+    def of_dataset(self, dataset: "Dataset", inputs: Mapping[str, Any], group: tuple = ()) -> Fit:
+        try:
+            fitted = self.of_inputs({**dataset.inputs, **inputs})
+        except DataError as error:
+            where = f"group {'/'.join(map(str, group))}: " * bool(group)
+            raise type(error)(where + _located(str(error), dataset)) from None
+        fitted.headers, fitted.dropped = dataset.headers, dataset.dropped
+        return fitted
+
+
+def _located(message: str, dataset: "Dataset") -> str:
+    """'but x[3] is -1' -> 'data.csv, row 5, column 'Height': ... but x is -1'"""
+    found = re.search(r"(\w+)\[(\d+)(?:, (\d+))?\](?= is)", message)
+    if not found or found[1] not in dataset.rows:
+        return message
+    row, header = dataset.rows[found[1]][int(found[2])], dataset.headers[found[1]][int(found[3] or 0)]
+    return f"{dataset.source}, row {row}, column '{header}': " + re.sub(r"\[\d+(, \d+)?\](?= is)", "", message)

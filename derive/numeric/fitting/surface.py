@@ -1,0 +1,78 @@
+"""The objective of one data set around its maximum: all that standard errors and intervals need to know."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from derive.algebra.quadrature import Array
+
+STATIONARY = 1e-6  # the gain that Newton's step may still promise at a root of the score
+WORST_CONDITION = 1e-13
+
+
+class WithheldError(Exception):
+    """A standard error or an interval cannot be trusted, for the reason given."""
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Points are rows. Targets are what the user asks about: the unknowns in their own symbols, then the reports."""
+
+    point: Array
+    lower: Array
+    upper: Array
+    heights: Callable[[Array], Array]  # -inf outside the space
+    derivatives: Callable[[Array], tuple[Array, Array, Array]]  # heights, gradients and Hessians
+    targets: Callable[[Array], Array]  # (points, targets)
+    slopes: Callable[[Array], Array]  # (points, targets, unknowns)
+    uses: NDArray[np.bool_]  # (targets, unknowns)
+    cost: int = 1  # values that one height takes a pass over
+    single_peak: bool = True
+    is_smooth: bool = True
+    whole: tuple[int, ...] = ()  # the places of unknowns that are whole numbers
+    choices: dict[int, Array] = field(default_factory=dict)  # and of those from a finite set
+
+    @cached_property
+    def top(self) -> float:
+        return float(self.heights(self.point[None])[0])
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The inverse of the curvature at a maximum that is a root of the score."""
+        if self.whole or self.choices:
+            raise WithheldError("an unknown is discrete")
+        if ((self.point <= self.lower) | (self.point >= self.upper)).any():
+            raise WithheldError("the estimate is on an edge of the parameter space")
+        _, [gradient], [hessian] = self.derivatives(self.point[None])
+        [spread], [smallest] = inverted(-hessian[None])
+        if not gradient @ spread @ gradient < STATIONARY + 1e-13 * abs(self.top):
+            raise WithheldError("the estimate is at a kink of the objective, or on an edge of the parameter space")
+        if not smallest > WORST_CONDITION:
+            raise WithheldError("the objective is too nearly level in some direction at the estimate")
+        return spread
+
+    @cached_property
+    def is_regular(self) -> bool:
+        try:
+            return self.covariance is not None
+        except WithheldError:
+            return False
+
+    def standard_errors(self) -> Array:
+        """By the delta method; nan for a target that is level at the estimate, where that method fails."""
+        [slopes] = self.slopes(self.point[None])
+        variances = np.einsum("ti,ti->t", slopes @ self.covariance, slopes)
+        return np.sqrt(np.where((variances > 0) & np.isfinite(variances), variances, np.nan))
+
+
+def inverted(curvatures: Array) -> tuple[Array, Array]:
+    """The inverses, with each eigenvalue taken by its size; and the smallest eigenvalues, once the units are removed."""
+    scale = np.sqrt(np.abs(np.einsum("rii->ri", curvatures)))
+    scale = np.where(scale > 0, scale, 1)
+    scaled = curvatures / scale[:, :, None] / scale[:, None, :]
+    sizes, axes = np.linalg.eigh(np.where(np.isfinite(scaled).all((1, 2), keepdims=True), scaled, 0))
+    axes = axes / scale[:, :, None]
+    return (axes / np.maximum(np.abs(sizes), 1e-15)[:, None, :]) @ axes.transpose(0, 2, 1), sizes[:, 0]
