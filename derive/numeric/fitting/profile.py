@@ -78,7 +78,7 @@ def _inside(surface: Surface, points: Array, steps: Array, floors: Array) -> Arr
 
 
 def _by_evolution(surface: Surface, wanted: NDArray, sides: Array, floors: Array) -> Array:
-    """Differential evolution, a crowd for each end. It needs only heights, so edges, kinks and whole numbers are alike."""
+    """Differential evolution, a crowd for each end. It needs only heights, so it takes edges, kinks and integers."""
     width, random = len(surface.point), np.random.default_rng(0)
     shape = (len(wanted), 6 if width == 1 else 15 * width)
     if surface.cost * np.prod(shape) * 40 * width > MOST_WORK:

@@ -69,7 +69,7 @@ def _heading(fits: Mapping[tuple, Fit | DeriveError], by: Sequence[str]) -> list
     parts = ["MAP estimates" if fit.derivation.method == "map" else "Maximum likelihood estimates"]
     if not by:
         parts += [f"n = {fit.n}"] * bool(fit.n)
-        parts += [f"log-likelihood = {total}"] * ((total := _total(fit.log_likelihood)) != "-")
+        parts += [f"log-likelihood = {_total(fit.log_likelihood)}"] * (_total(fit.log_likelihood) != "-")
     return [", ".join(parts), ""]
 
 

@@ -1,7 +1,7 @@
 """Other sums over the data, from the statistics that were given in their place.
 
-Multiplied out, every sum is linear in a few plain ones, such as sum(x[i]) and sum(x[i]**2). The statistics are equations
-for those, and are solved in exact fractions, since the plain sums cancel heavily.
+Multiplied out, every sum is linear in a few plain ones, such as sum(x[i]) and sum(x[i]**2). The statistics are
+equations for those, and are solved in exact fractions, since the plain sums cancel heavily.
 """
 
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ def _linear_solutions(equations: list[sp.Expr]) -> dict[sp.Symbol, sp.Expr]:
     """One symbol in terms of the others, from the first equation that is linear."""
     for equation in equations:
         line = sp.expand(equation.as_numer_denom()[0])
-        if (symbols := sorted(symbols_in(line), key=sp.default_sort_key)) and line.is_polynomial(*symbols):
-            if (polynomial := sp.Poly(line, *symbols)).is_linear:
-                return {symbols[0]: sp.expand(symbols[0] - line / polynomial.coeff_monomial(symbols[0]))}
+        symbols = sorted(symbols_in(line), key=sp.default_sort_key)
+        if symbols and line.is_polynomial(*symbols) and sp.Poly(line, *symbols).is_linear:
+            return {symbols[0]: sp.expand(symbols[0] - line / line.coeff(symbols[0]))}
     return {}

@@ -69,7 +69,7 @@ class Surface:
 
 
 def inverted(curvatures: Array) -> tuple[Array, Array]:
-    """The inverses, with each eigenvalue taken by its size; and the smallest eigenvalues, once the units are removed."""
+    """The inverses, with each eigenvalue taken by its size; and the smallest eigenvalues, free of units."""
     scale = np.sqrt(np.abs(np.einsum("rii->ri", curvatures)))
     scale = np.where(scale > 0, scale, 1)
     scaled = curvatures / scale[:, :, None] / scale[:, None, :]

@@ -1,0 +1,78 @@
+"""`derive sheet`."""
+
+import argparse
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from derive.cli.arguments import Commands
+from derive.cli.notes import FORMATS
+from derive.errors import DeriveError
+from derive.files import write_whole
+
+PLACE = "{student}"
+
+
+def add(commands: Commands) -> None:
+    parser = commands.add_parser("sheet", help="a problem sheet and its solutions, with each student's own numbers")
+    add = parser.add_argument
+    add("sheet", metavar="SHEET", help="a TOML file of problems")
+    where = f"such as homework.pdf, with homework-solutions.pdf beside it; {PLACE} in the name gives a file for each"
+    add("-o", "--output", metavar="FILE", help=where)
+    add("--students", metavar="FILE", help="a class list with the column 'student'; each gets their own numbers")
+    add("--seed", type=int, help="for the numbers; the default is the sheet's own. Mark with the same one")
+    add("--to", choices=FORMATS, metavar="FORMAT", help=f"{', '.join(FORMATS)}; the default goes by the file's ending")
+    add("--solutions", action="store_true", help="without -o, print the solutions in place of the questions")
+    add("--detail", choices=["brief", "normal", "full"], default="normal", help="of the solutions")
+    add("--log", choices=["ln", "log"], default="ln", help="how the natural logarithm is written")
+    add("--template", metavar="FILE", help="your own layout")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from derive.sheets import read_class, read_sheet
+    from derive.sheets.pages import Pages
+
+    sheet = read_sheet(options.sheet)
+    students: Mapping = read_class(options.students) if options.students else {None: ""}
+    seed = sheet.seed if options.seed is None else options.seed
+    pages = Pages(sheet, seed, {"detail": options.detail, "log": options.log, "template": options.template})
+    if options.output in (None, "-"):
+        print(
+            (pages.solutions if options.solutions else pages.questions)(students).render(options.to or "text"), end=""
+        )
+        return
+    files: dict[Path, bytes] = {}
+    for path, group in _groups(options.output, students).items():
+        files |= pages.questions(group).files(path, options.to)
+        files |= pages.solutions(group).files(path.with_stem(f"{path.stem}-solutions"), options.to)
+    _write(files, [each for each in (options.sheet, options.students, options.template) if each])
+    print(f"Wrote {' and '.join(map(str, files)) if len(files) == 2 else f'{len(files)} files'}.")
+
+
+def _groups(output: str, students: Mapping) -> dict[Path, Mapping]:
+    """The students that go into each file."""
+    if not Path(output).suffix:
+        raise DeriveError(f"{output} needs an ending that names its format, such as .pdf")
+    if PLACE not in output:
+        return {Path(output): students}
+    if None in students:
+        raise DeriveError(f"{PLACE} in the name of the file needs --students")
+    stems = {student: re.sub(r"[^\w@.+-]|^[.-]", "_", student) for student in students}
+    owners: dict[str, str] = {}
+    for student, stem in stems.items():
+        for name in (stem.casefold(), f"{stem.casefold()}-solutions"):
+            if owners.setdefault(name, student) != student:
+                raise DeriveError(f"the students {owners[name]} and {student} would share a file; change one id")
+    return {Path(output.replace(PLACE, stem)): {student: students[student]} for student, stem in stems.items()}
+
+
+def _write(files: Mapping[Path, bytes], inputs: list[str]) -> None:
+    """Nothing is written until every file has been made, and none of them is an input."""
+    for path in files:
+        if path.exists() and any(os.path.samefile(path, each) for each in inputs):
+            raise DeriveError(f"{path} is an input, so it is not overwritten; choose another name")
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, content)

@@ -1,0 +1,149 @@
+"""A sheet as handouts: the questions, and the solutions."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.notation import chain
+from derive.errors import DeriveError
+from derive.notes.document import Inline
+from derive.notes.handout import Handout
+from derive.notes.numerals import Grid, decimal
+from derive.sheets.sheet import TOPICS, Problem, Sheet
+
+Students = Mapping[str | None, str]  # id -> name; None stands for everyone
+METHODS = {"mle": "maximum likelihood", "map": "MAP"}
+QUESTIONS = {
+    "posterior": "Find the posterior distribution.",
+    "fisher": "Find the Fisher information of the whole sample.",
+    "bias": "Find the bias of the estimator.",
+}
+HOW_TO_ANSWER = 'Start each answer with a line such as "Problem {name}".'
+ROUNDING = " Give numbers exactly, or to at least three significant digits."
+
+
+@dataclass(frozen=True)
+class Pages:
+    sheet: Sheet
+    seed: int
+    options: Mapping[str, Any] = field(default_factory=dict)  # of the handouts
+    _drawn: dict[tuple[str, str | None], dict[str, Any]] = field(default_factory=dict)
+
+    def questions(self, students: Students) -> Handout:
+        """Each student starts on a new page."""
+        sheet, is_stack = self.sheet, len(students) > 1
+        handout = Handout("" if is_stack else sheet.title, **self.options)
+        for at, (student, name) in enumerate(students.items()):
+            if is_stack:
+                handout.heading(sheet.title, new_page=at > 0)
+            handout.prose(f"For {_called(student, name)}. " * (student is not None), f"{_points(sheet.points)} in all.")
+            has_numbers = any(self._inputs(problem, student) for problem in sheet.problems)
+            _paragraphs(handout, sheet.instructions)
+            handout.prose(HOW_TO_ANSWER.format(name=sheet.problems[0].name), ROUNDING * has_numbers)
+            for problem in sheet.problems:
+                inputs = self._inputs(problem, student)
+                _paragraphs(handout.heading(_heading(problem)), problem.text).model(problem.derivation)
+                handout.values(inputs).prose(*_question(problem, self._is_worked(problem, inputs)))
+        return handout
+
+    def solutions(self, students: Students) -> Handout:
+        """For one student, the worked solutions. For several, the derivations once, then everyone's answers."""
+        handout = Handout(f"{self.sheet.title}: solutions", **self.options)
+        (student, name), *others = students.items()
+        if student is not None:
+            handout.prose(f"For {_called(student, name)}. " * (not others), f"Drawn with the seed {self.seed}.")
+        for problem in self.sheet.problems:
+            inputs = {} if others else self._inputs(problem, student)
+            _paragraphs(handout.heading(_heading(problem)), problem.text)
+            handout.derivation(problem.derivation, data=inputs if self._is_worked(problem, inputs) else None)
+        for at, (student, name) in enumerate(students.items() if others else ()):
+            handout.heading(f"Answers for {_called(student, name)}", new_page=at == 0)
+            for problem in self.sheet.problems:
+                if self._is_worked(problem, inputs := self._inputs(problem, student)):
+                    handout.prose(f"Problem {problem.name}: ", *_answers(problem, inputs), ", from").values(inputs)
+        return handout
+
+    def _inputs(self, problem: Problem, student: str | None) -> dict[str, Any]:
+        if (problem.name, student) not in self._drawn:
+            self._drawn[problem.name, student] = problem.inputs(self.seed, student)
+        return self._drawn[problem.name, student]
+
+    def _is_worked(self, problem: Problem, inputs: Mapping[str, Any]) -> bool:
+        """Whether the numbers settle the estimate. Known values alone do not."""
+        from derive.tables import needs_table
+
+        if not inputs or problem.derivation.kind == "none" or needs_table(problem.derivation, inputs):
+            return False
+        try:
+            return bool(problem.estimator(**inputs))
+        except DeriveError as error:
+            raise DeriveError(f"problem {problem.name}: {error}") from None
+
+
+def _called(student: str | None, name: str) -> str:
+    return f"{name} ({student})" if name else str(student)
+
+
+def _points(points: float) -> str:
+    return f"{points:g} point{'s' * (points != 1)}"
+
+
+def _heading(problem: Problem) -> str:
+    return f"Problem {problem.name}{f': {problem.title}' * bool(problem.title)} ({_points(problem.points)})"
+
+
+def _paragraphs(handout: Handout, text: str) -> Handout:
+    for paragraph in filter(str.strip, re.split(r"\n\s*\n", text)):
+        handout.prose(" ".join(paragraph.split()))
+    return handout
+
+
+def _asked(problem: Problem) -> list[str]:
+    return [name for name in problem.ask or problem.derivation.estimates if name not in TOPICS]
+
+
+def _question(problem: Problem, has_data: bool) -> list[Inline]:
+    derivation, names = problem.derivation, _asked(problem)
+    method, plural = METHODS[derivation.method], "s" * (len(names) > 1)
+    if derivation.kind == "none":
+        return [f"Find the {method} estimator, or show that there is none."]
+    parts: list[Inline] = []
+    if names:
+        is_closed = derivation.kind == "closed"
+        task = "Derive the" if is_closed else "Derive the equations for the"
+        closing = (
+            f", and work out {'their values' if plural else 'its value'}"
+            if is_closed
+            else ", and solve them numerically"
+        )
+        parts = [
+            f"{task} {method} estimator{plural} of ",
+            *_listed(list(map(sp.Symbol, names))),
+            closing * has_data,
+            ".",
+        ]
+    return [*parts, *(f" {QUESTIONS[each]}" for each in problem.ask or () if each in TOPICS)]
+
+
+def _listed(items: list[Inline]) -> list[Inline]:
+    joints = [*[", "] * (len(items) - 2), " and "]
+    return [items[0], *(part for pair in zip(joints, items[1:], strict=False) for part in pair)]
+
+
+def _answers(problem: Problem, inputs: Mapping[str, Any]) -> list[Inline]:
+    estimates = problem.estimator(**inputs)
+    values = {name: estimates[name] for name in _asked(problem) or estimates}
+    sides = {
+        name: ("=", Grid.of(value)) if np.ndim(value) else decimal(_nearest(value)) for name, value in values.items()
+    }
+    return _listed([chain(sp.Symbol(name), *side) for name, side in sides.items()])
+
+
+def _nearest(value: float) -> Any:
+    """0.625 is shown as exact, not as rounded."""
+    short = f"{value:.5g}"
+    return sp.Rational(short) if abs(float(short) - value) <= 1e-13 * abs(value) else value

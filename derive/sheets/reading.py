@@ -1,0 +1,179 @@
+"""The file of a sheet, and a class list. A key that is not known is refused, for it is most likely mistyped."""
+
+import math
+import os
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import derive
+from derive.errors import DeriveError
+from derive.files import PathLike, read_text
+from derive.model.formulas import suggestion
+from derive.model.model import Model, base_of
+from derive.model.syntax import plain_name
+from derive.sheets.sheet import TOPICS, Problem, Sheet, student_key
+
+MAX_PROBLEMS, MAX_SIZE, MAX_STUDENTS = 100, 200, 5000
+Rule = tuple[Callable[[Any], Any], str]  # the test of a value, and what it must be
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 1e100 and math.isfinite(value)
+
+
+def _is_whole(value: Any, least: int, most: int) -> bool:
+    return type(value) is int and least <= value <= most
+
+
+def _is_range(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(map(_is_number, value)) and value[0] <= value[1]
+
+
+def _all(kind: type, test: Callable[[Any], Any]) -> Callable[[Any], bool]:
+    return lambda items: isinstance(items, kind) and all(map(test, items.values() if kind is dict else items))
+
+
+def _is_data(value: Any) -> bool:
+    return _is_number(value) or (isinstance(value, list) and all(isinstance(v, str) or _is_data(v) for v in value))
+
+
+TEXT: Rule = (lambda value: isinstance(value, str), "text in quotation marks")
+SHEET_KEYS: dict[str, Rule] = {
+    "title": TEXT,
+    "instructions": TEXT,
+    "seed": (lambda value: type(value) is int, "a whole number"),
+    "problem": (_all(list, lambda value: isinstance(value, dict)), "a list of tables, each headed [[problem]]"),
+}
+PROBLEM_KEYS: dict[str, Rule] = {
+    "model": TEXT,
+    "points": (lambda value: _is_number(value) and value >= 0, "a number, 0 or more"),
+    "name": (
+        lambda value: type(value) in (str, int) and re.fullmatch(r"\w[\w.-]*", str(value)),
+        'one word, such as "2a"',
+    ),
+    "title": TEXT,
+    "text": TEXT,
+    "method": (lambda value: value in ("mle", "map"), '"mle" or "map"'),
+    "ask": (
+        lambda value: value and (isinstance(value, str) or _all(list, TEXT[0])(value)),
+        "a name or a list of names",
+    ),
+    "size": (
+        lambda value: _is_whole(value, 0, MAX_SIZE) or _all(dict, lambda each: _is_whole(each, 1, MAX_SIZE))(value),
+        f"a whole number up to {MAX_SIZE}, or a table such as {{n = 8, m = 5}}",
+    ),
+    "given": (_all(dict, _is_data), "a table of numbers and lists, such as {sigma = 2}"),
+    "draw": (
+        _all(dict, lambda v: _is_number(v) or _is_range(v)),
+        "a table of numbers and ranges, such as {mu = [5, 9]}",
+    ),
+    "decimals": (lambda value: _is_whole(value, 0, 10), "a whole number up to 10"),
+}
+
+
+def is_sheet(path: PathLike) -> bool:
+    return os.fspath(path).lower().endswith(".toml")
+
+
+def read_sheet(path: PathLike) -> Sheet:
+    try:
+        table = tomllib.loads(read_text(path).lstrip("\ufeff"))
+        _check(table, SHEET_KEYS)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise DeriveError(f"{path} is not valid TOML: {error}") from None
+    except _KeyError as error:
+        raise DeriveError(f"{path}: {error}") from None
+    if not 0 < len(entries := table.pop("problem", [])) <= MAX_PROBLEMS:
+        raise DeriveError(f"{path} needs from 1 to {MAX_PROBLEMS} problems, each headed [[problem]]")
+    problems: dict[str, Problem] = {}
+    for number, entry in enumerate(entries, 1):
+        name = str(entry.get("name", number))
+        try:
+            if name.casefold() in problems:
+                raise DeriveError("another problem has this name")
+            problems[name.casefold()] = _problem(name, entry)
+        except DeriveError as error:
+            raise DeriveError(f"{path}, problem {name}: {error}") from None
+    return Sheet(tuple(problems.values()), **table)
+
+
+class _KeyError(DeriveError):
+    pass
+
+
+def _check(table: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+    for key, value in table.items():
+        if key not in rules:
+            above = f"'{key}' goes above the first [[problem]]" if key in SHEET_KEYS else ""
+            raise _KeyError(
+                f"unknown key '{key}'; {above or suggestion(key, rules, 'the keys are ' + ', '.join(rules))}"
+            )
+        if not rules[key][0](value):
+            raise _KeyError(f"{key} must be {rules[key][1]}")
+
+
+def _problem(name: str, entry: dict[str, Any]) -> Problem:
+    _check(entry, PROBLEM_KEYS)
+    if "model" not in entry:
+        raise DeriveError('it needs a model, such as model = "x[i] ~ Bernoulli(theta)"')
+    derivation = {"mle": derive.mle, "map": derive.map}.get(entry.pop("method", ""), derive.estimate)(
+        entry.pop("model")
+    )
+    for key in entry.keys() & {"given", "draw"}:
+        entry[key] = {plain_name(symbol): value for symbol, value in entry[key].items()}
+    if ask := entry.get("ask"):
+        entry["ask"] = [plain_name(each) for each in ([ask] if isinstance(ask, str) else ask)]
+    problem = Problem(**{**entry, "name": name, "derivation": derivation})
+    _check_question(problem)
+    _check_numbers(problem, derivation.model)
+    return problem
+
+
+def _check_question(problem: Problem) -> None:
+    derivation = problem.derivation
+    for each in problem.ask or ():
+        if each in TOPICS and getattr(derivation, TOPICS[each]) is None:
+            raise DeriveError(f"it asks for '{each}', for which derive has no closed form in this model")
+        if each not in (choices := [*derivation.estimates, *TOPICS]):
+            raise DeriveError(f"it cannot ask for '{each}'; the choices are {', '.join(choices)}")
+
+
+def _check_numbers(problem: Problem, model: Any) -> None:
+    if not isinstance(model, Model):
+        if problem.size or problem.draw:
+            raise DeriveError("data are drawn for scalar models only; write this model's data under given")
+        return
+    inputs = [base_of(each).name for each in (*model.data, *model.singles, *model.known)]
+    drawable = [
+        *(name for name in inputs if name not in map(str, model.observed)),
+        *map(str, map(model.own, model.sought)),
+    ]
+    statistics = [] if problem.size or problem.draw else problem.derivation.named.stand_for  # type: ignore[attr-defined]
+    sizes = problem.size if isinstance(problem.size, dict) else {}
+    for key, table, names in (
+        ("given", problem.given, [*inputs, *statistics]),
+        ("draw", problem.draw, [name for name in drawable if name not in problem.given]),
+        ("size", sizes, [size.name for size in model.sizes.values()]),
+    ):
+        if unknown := [name for name in table if name not in names]:
+            raise DeriveError(f"{key} cannot hold '{unknown[0]}'; it takes {', '.join(names) or 'nothing here'}")
+
+
+def read_class(path: PathLike) -> dict[str, str]:
+    """id -> the name to print beside it, which may be empty."""
+    from derive.tables import read_rows
+
+    students: dict[str, str] = {}
+    rows: dict[str, int] = {}
+    for row in read_rows(path, [("student", "student id", "id", "name")], ["name"]):
+        student = " ".join(row["student"].split())
+        if not student:
+            raise DeriveError(f"{path}, row {row.number}: the student is missing")
+        if (first := rows.setdefault(student_key(student), row.number)) != row.number:
+            raise DeriveError(f"{path}, rows {first} and {row.number}: {student} is listed twice")
+        students[student] = row.get("name", "") if row.get("name") != row["student"] else ""
+    if len(students) > MAX_STUDENTS:
+        raise DeriveError(f"{path} lists more than {MAX_STUDENTS} students")
+    return students

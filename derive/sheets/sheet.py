@@ -1,0 +1,70 @@
+"""A sheet and its problems."""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from derive.derivation import Derivation
+from derive.errors import DeriveError
+from derive.model.model import Model
+
+DEFAULT_SIZE = 8
+TOPICS = {"posterior": "posterior", "fisher": "fisher_information", "bias": "bias"}  # -> the derivation's attribute
+
+
+def student_key(student: str) -> str:
+    """Ids that differ in case or spacing only are one student."""
+    return " ".join(unicodedata.normalize("NFKC", student).casefold().split())
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    derivation: Derivation
+    points: float = 1
+    title: str = ""
+    text: str = ""
+    ask: list[str] | None = None
+    size: int | Mapping[str, int] | None = None  # of the drawn samples
+    given: Mapping[str, Any] = field(default_factory=dict)  # the same for everyone
+    draw: Mapping[str, Any] = field(default_factory=dict)  # name -> its true value, or the range to draw it from
+    decimals: int | None = None
+
+    def inputs(self, seed: int, student: str | None = None) -> dict[str, Any]:
+        """The numbers on this student's sheet, as `d.function()` takes them. None is the sheet that all share."""
+        if not self.is_drawn(student is not None):
+            return dict(self.given)
+        from derive.sheets.drawing import drawn_inputs
+
+        try:
+            return drawn_inputs(self, f"{seed}\n{student_key(student or '')}\n{self.name}")
+        except DeriveError as error:
+            raise DeriveError(f"problem {self.name}: {error}") from None
+
+    def is_drawn(self, is_personal: bool) -> bool:
+        """By default, numbers are drawn for personal sheets, where the question has a use for them."""
+        if self.size is not None or self.draw:
+            return self.size != 0
+        model = getattr(self.derivation, "model", None)
+        if not is_personal or not isinstance(model, Model) or self.derivation.kind == "none":
+            return False
+        has_data = any(name not in (known.name for known in model.known) for name in self.given)
+        return not has_data and not {"fisher", "bias"} & set(self.ask or ())
+
+    @cached_property
+    def estimator(self) -> Any:
+        return self.derivation.function()
+
+
+@dataclass(frozen=True)
+class Sheet:
+    problems: tuple[Problem, ...]
+    title: str = "Problem sheet"
+    instructions: str = ""
+    seed: int = 0
+
+    @property
+    def points(self) -> float:
+        return sum(problem.points for problem in self.problems)
