@@ -1,0 +1,130 @@
+"""A plan, tidied for people to read: checks as they were stated, nothing unused, and a name for every value."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy as sp
+
+from derive.algebra.nodes import Entry, Reduction, symbols_in
+from derive.algebra.terms import find, substitute
+from derive.errors import DeriveError, NoEstimateError
+from derive.inference.statistics import _wish
+from derive.numeric.guards import failure
+from derive.numeric.inputs import check_keywords, listed
+from derive.numeric.lowering import make_plan
+from derive.numeric.plan import Formula, Guard, Iterate, Plan, Reduce, Stage
+from derive.numeric.scheduler import NeedsDataError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A guard whose condition holds entries, such as x[i] > 0, must hold for every observation."""
+
+    derivation: Any
+    name: str
+    samples: dict[sp.Symbol, list[sp.Symbol]]  # index -> the arrays that it runs over
+    sizes: dict[sp.Symbol, sp.Symbol]  # index -> its size
+    numbers: list[sp.Symbol]
+    stages: list[Stage]
+    outputs: dict[str, sp.Symbol]
+    wishes: dict[sp.Symbol, str]  # what to call the values that the plan only numbers
+
+    @property
+    def inputs(self) -> list[sp.Symbol]:
+        return [*(array for arrays in self.samples.values() for array in arrays), *self.numbers]
+
+
+def make_recipe(derivation: Any, name: str, statistics: Collection[str] = ()) -> Recipe:
+    model, solution = derivation.model, derivation.solution
+    if solution.kind == "none":
+        raise NoEstimateError(f"this model has no estimate for any data: {failure(solution.needs[0], model)}")
+    plan = _from_statistics(derivation, statistics) if statistics else make_plan(model, solution)
+    sizes = {} if statistics else model.sizes
+    samples = {index: [entry.base for entry in model.data if index in entry.indices] for index in sizes}
+    numbers = [symbol for symbol in plan.inputs if symbol not in sum(samples.values(), [*sizes.values()])]
+    stages, outputs = _with_named_outputs([_as_stated(stage, plan) for stage in plan.stages], plan.outputs)
+    stages = _needed(stages, set(outputs.values()))
+    hats = {symbol: f"{key}_hat" for key, symbol in outputs.items() if symbol.name.startswith("#") and symbol not in _sums(stages)}
+    defined = {value: symbol.name for symbol, value in solution.definitions.items()}
+    return Recipe(derivation, name, samples, sizes, numbers, stages, outputs, dict(_wishes(stages, defined)) | hats)
+
+
+def _from_statistics(derivation: Any, names: Collection[str]) -> Plan:
+    model, named = derivation.model, derivation.named
+    names = [names] if isinstance(names, str) else names
+    if strangers := [name for name in names if name not in named.stand_for]:
+        raise DeriveError(f"there is no statistic {strangers[0]!r}; this model has {listed(named.stand_for)}")
+    check_keywords(names, model, named.stand_for)
+    try:
+        return make_plan(model, derivation.solution, {named.stand_for[name]: sp.Symbol(name) for name in names})
+    except NeedsDataError as lack:
+        raise DeriveError(
+            f"these statistics are not enough without {lack.args[0]}; this model has {listed(named.stand_for)}"
+        ) from None
+
+
+def _as_stated(stage: Stage, plan: Plan) -> Stage:
+    """The plan tests x[i] > 0 on the smallest value, which is quicker but says less."""
+    if not isinstance(stage, Guard) or stage.each is None or find(stage.each, Reduction):
+        return stage
+    indices = {index for entry in find(stage.each, Entry) for index in entry.indices}
+    return replace(stage, condition=stage.each) if symbols_in(stage.each) <= {*plan.inputs, *indices} else stage
+
+
+def _with_named_outputs(stages: list[Stage], outputs: Mapping[str, sp.Expr]) -> tuple[list[Stage], dict[str, sp.Symbol]]:
+    """A result is worked out once, just before the guard that finds it finite."""
+    named = dict(outputs)
+    for key, value in outputs.items():
+        if not value.is_Symbol:
+            named[key] = name = sp.Symbol(f"#{key}")
+            guards = [at for at, stage in enumerate(stages) if isinstance(stage, Guard) and stage.condition.has(value)]
+            at = guards[-1] if guards else len(stages)
+            tested = [replace(each, condition=substitute(each.condition, {value: name})) for each in stages[at : at + 1]]  # type: ignore[type-var,union-attr]
+            stages = [*stages[:at], Formula(name, value), *tested, *stages[at + 1 :]]
+    return stages, named
+
+
+def reads(stage: Stage) -> frozenset[sp.Symbol]:
+    if isinstance(stage, Iterate):
+        return symbols_in(sp.Tuple(*stage.lower, *stage.upper, *stage.context))
+    if isinstance(stage, Reduce):
+        return symbols_in(sp.Tuple(*stage.results.values()))
+    return symbols_in(stage.value if isinstance(stage, Formula) else stage.condition)
+
+
+def _needed(stages: list[Stage], wanted: set[sp.Symbol]) -> list[Stage]:
+    kept: list[Stage] = []
+    for stage in reversed(stages):
+        if isinstance(stage, Reduce):
+            stage = replace(stage, results={name: node for name, node in stage.results.items() if name in wanted})
+        is_idle = not stage.results if isinstance(stage, Reduce) else isinstance(stage, Formula) and stage.name not in wanted
+        if not is_idle:
+            kept.append(stage)
+            wanted |= reads(stage)
+    return _checks_first(kept[::-1])
+
+
+def _checks_first(stages: list[Stage]) -> list[Stage]:
+    """Each pass waits for the checks that follow it but need nothing worked out."""
+    made = {*_sums(stages), *(stage.name for stage in stages if isinstance(stage, Formula))}
+    made |= {name for stage in stages if isinstance(stage, Iterate) for name in stage.unknowns}
+    return sorted(stages, key=lambda stage: not (isinstance(stage, Guard) and stage.is_input and made.isdisjoint(reads(stage))))
+
+
+def _sums(stages: Sequence[Stage]) -> dict[sp.Symbol, Reduction]:
+    return {name: node for stage in stages if isinstance(stage, Reduce) for name, node in stage.results.items()}
+
+
+def _wishes(stages: Sequence[Stage], defined: Mapping[sp.Expr, str]) -> Iterator[tuple[sp.Symbol, str]]:
+    """Numbered formulas come from a comparison of candidates by their heights."""
+    yield from ((name, defined.get(node, "").replace("_hat", "_value") or _wish(node)) for name, node in _sums(stages).items())
+    formulas = {each.name: each.value for each in stages if isinstance(each, Formula) and each.name.name[0] == "#"}
+    choices = {name: value.args[0] for name, value in formulas.items() if isinstance(value, sp.Piecewise)}
+    heights = symbols_in(sp.Tuple(*(choice.cond for choice in choices.values())))
+    for name in formulas:
+        is_height = (choices[name].expr if name in choices else name) in heights
+        yield name, ("highest" if is_height else "best") if name in choices else "height" if is_height else "candidate"
+    for stage in stages:
+        if isinstance(stage, Iterate):
+            yield from _wishes([*stage.value.stages, *stage.derivatives.stages], defined)

@@ -1,0 +1,130 @@
+"""A numeric search: the model's objective and derivatives as routines, and the call to the shared search."""
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+import sympy as sp
+
+from derive.algebra.terms import is_negated
+from derive.numeric.plan import Iterate, Plan
+from derive.numeric.targets import library
+from derive.numeric.targets.names import Names
+from derive.numeric.targets.program import Walker, index_in
+from derive.numeric.targets.tree import assign, call, comment, compare, do, fail_if, field, function, item, names_in, with_used
+
+ENDS = {
+    "UNBOUNDED": "the objective grows without bound",
+    "FLAT": "the objective is level in some direction: the data cannot tell the unknowns apart, or it rises without end",
+    "IMPOSSIBLE": "no allowed values of the unknowns were found that can produce these data",
+}
+OTHERWISE = "the search found no maximum; the objective may rise without end, as with separated classes or equal values"
+
+
+def search(stage: Iterate, walker: Walker) -> Iterator[ast.stmt]:
+    recipe, names = walker.recipe, walker.names
+    task, end = names("task"), names("outcome")
+    arrays = {array: recipe.sizes[index] for index, group in recipe.samples.items() for array in group}
+    walker.settings |= _settings(stage, len(arrays) or len(recipe.numbers))
+    context = _declare(stage, walker, arrays)
+    yield comment(f"There is no closed form for {', '.join(stage.names)}, so a search finds the maximum.")
+    yield assign(task, call("new", "Task"), "Task")
+    yield from (assign(field(task, place), names(symbol)) for symbol, place in context.items())
+    for at, ends in enumerate(zip(stage.lower, stage.upper, strict=True)):
+        for side, value in zip(("lower", "upper"), ends, strict=True):
+            yield assign(item(field(task, side), at), walker.formula(value))
+    yield from (do("survey", task, names(array), names(count)) for array, count in arrays.items())
+    yield from (do("survey_number", task, names(number)) for number in recipe.numbers if not arrays)
+    if not recipe.inputs:
+        yield do("survey_number", task, 1)
+    yield assign(end, call("quietly", call("maximise", task)), "int")
+    yield from (fail_if(compare(end, ast.Eq, key), f"no estimate: {why}") for key, why in ENDS.items())
+    yield fail_if(compare(end, ast.NotEq, "CONVERGED"), f"no estimate: {OTHERWISE}")
+    yield from (assign(names(hat), item(field(task, "best"), at)) for at, hat in enumerate(stage.unknowns))
+
+
+def _settings(stage: Iterate, arrays: int) -> dict[str, Any]:
+    width = len(stage.unknowns)
+    return {
+        "WIDTH": width,
+        "SEVERAL": width > 1,
+        "SLOPES": len(stage.derivatives.outputs),
+        "ARRAYS": max(arrays, 1),
+        "SINGLE_PEAK": stage.single_peak,
+        "SOFTENED": stage.is_softened,
+        "FIRST_DECADE": 0 if stage.kinks or stage.single_peak else 3,
+        "HAS_KINKS": bool(stage.kinks) and stage.whole is None,
+        "HAS_WHOLE": stage.whole is not None and not stage.choices,
+        "WHOLE": stage.whole,
+        "HAS_CHOICES": bool(stage.choices),
+        "CHOICES": stage.choices,
+        "CHOICE_COUNT": len(stage.choices),
+    }
+
+
+def _declare(stage: Iterate, walker: Walker, arrays: dict[sp.Symbol, sp.Symbol]) -> dict[sp.Symbol, str]:
+    """Define the task and the model's routines. The result says which field of the task holds each input."""
+    (record,) = library.routine("Task", {})
+    fields = record.body  # type: ignore[attr-defined]
+    places = Names([*walker.names.reserved, *names_in(each.target for each in fields[1:])], walker.names.wishes)
+    sizes = [count for array, count in arrays.items() if array in stage.context]
+    context = {symbol: places(symbol) for symbol in (*stage.context, *sizes)}
+    kinds = {symbol: "values" if symbol in arrays else "size" if symbol in arrays.values() else "" for symbol in context}
+    fields += [ast.AnnAssign(ast.Name(context[each]), ast.Name(kinds[each] or "float"), None, 1) for each in context]
+    walker.definitions["Task"] = record
+    plans = {"objective": stage.value, "derivatives": stage.derivatives, "list_kinks": stage.kinks}
+    for name, plan in plans.items():
+        if plan:
+            walker.definitions[name] = _routine(name, plan, walker, context, kinds)
+    return context
+
+
+def _routine(
+    name: str, plan: Plan, outer: Walker, context: dict[sp.Symbol, str], kinds: dict[sp.Symbol, str]
+) -> ast.stmt:
+    names = outer.names.scope()
+    walker = Walker(outer.recipe, names, outer.whole_arrays and name != "list_kinks")
+    task, point = names("task"), names("point")
+    given = {symbol: field(task, place) for symbol, place in context.items()}
+    if own := [symbol for symbol in plan.inputs if symbol not in context]:
+        *unknowns, softness, scale = own
+        given |= {unknown: item(point, at) for at, unknown in enumerate(unknowns)}
+        given |= {softness: field(task, "softness"), scale: field(task, "scale")}
+    taken = [assign(names(symbol), value, kinds.get(symbol, "")) for symbol, value in given.items()]
+    body = [*walker.stages(plan.stages)]
+    purpose, *ending = ROUTINES[name](list(plan.outputs.values()), walker, task)
+    body = with_used(taken, [*body, *ending])
+    outer.definitions |= walker.definitions
+    return function(name, {task: "Task"} | ({point: "values"} if own else {}), [purpose, *body])
+
+
+def _term_by_term(value: sp.Expr, walker: Walker) -> Iterator[ast.stmt]:
+    """The test for cancellation repeats the objective and its terms."""
+    while isinstance(value, sp.Piecewise):
+        value = value.args[0].expr
+    for term in walker.recipe.derivation.order.terms(value):
+        if term.args and value.is_Add and (size := -term if is_negated(term) else term).args:
+            yield walker.named(size, "term")
+    yield walker.named(value, "height")
+
+
+def _objective(outputs: list[sp.Expr], walker: Walker, task: str) -> Iterator[ast.stmt]:
+    yield comment("What is maximised. It is not a number where its terms cancel so far that rounding could pass for a peak.")
+    yield from _term_by_term(outputs[0], walker)
+    yield ast.Return(walker.formula(outputs[0]))
+
+
+def _derivatives(outputs: list[sp.Expr], walker: Walker, task: str) -> Iterator[ast.stmt]:
+    yield comment("The objective, its gradient, and the upper triangle of its Hessian by rows.")
+    yield from _term_by_term(outputs[0], walker)
+    yield from (assign(item(field(task, "slopes"), at), walker.formula(value)) for at, value in enumerate(outputs))
+
+
+def _kinks(outputs: list[sp.Expr], walker: Walker, task: str) -> Iterator[ast.stmt]:
+    yield comment("Where the objective is not smooth.")
+    for place in outputs:
+        added, index = do("add_kink", task, walker.formula(place)), index_in(place)
+        yield added if index is None else walker.over(index, [added])
+
+
+ROUTINES = {"objective": _objective, "derivatives": _derivatives, "list_kinks": _kinks}

@@ -1,0 +1,90 @@
+"""Where an SQL export finds its inputs, and what its columns are called."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.errors import DeriveError
+from derive.numeric.inputs import listed
+from derive.numeric.targets.recipe import Recipe
+
+BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+LIKELY_KEYWORDS = ("order", "group", "user", "table", "values", "all", "case", "default", "end", "limit", "references")
+
+
+def identifier(name: str) -> str:
+    """Spark reads double quotes as text, so they are avoided: after a dot or AS, even a keyword needs none."""
+    if not name or not name.isprintable():
+        raise DeriveError(f"{name!r} cannot name a column or a table")
+    return name if BARE.fullmatch(name) else '"' + name.replace('"', '""') + '"'
+
+
+def literal(words: str) -> str:
+    return "'" + words.replace("'", "\N{PRIME}").replace("\\", "\N{SET MINUS}") + "'"
+
+
+def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
+    """SQL ignores letter case, so of N and n the second gets an underscore."""
+    used, columns = {name.lower() for name in taken}, {}
+    for name in names:
+        columns[name] = next(each for extra in range(len(used) + 1) if (each := name + "_" * extra).lower() not in used)
+        used.add(columns[name].lower())
+    return columns
+
+
+@dataclass(frozen=True)
+class Table:
+    """One for each sample. The first also holds the numbers, repeated in each row."""
+
+    name: str
+    index: sp.Symbol | None
+    arrays: list[sp.Symbol]
+    numbers: list[sp.Symbol]
+
+    @property
+    def reference(self) -> str:
+        if self.name.lower() in LIKELY_KEYWORDS:
+            return f'"{self.name}"'
+        return ".".join(map(identifier, self.name.split(".")))
+
+    @property
+    def columns(self) -> dict[sp.Symbol, str]:
+        symbols = [*self.arrays, *self.numbers]
+        return dict(zip(symbols, distinct(each.name for each in symbols).values(), strict=True))
+
+
+def as_names(given: str | Sequence[str] | None, option: str) -> list[str]:
+    names = [given] if isinstance(given, str) else [] if given is None else given
+    if not isinstance(names, (list, tuple)) or not all(isinstance(name, str) for name in names):
+        raise DeriveError(f"{option} takes a name, or a list of names")
+    if len({name.lower() for name in names}) < len(names) and option == "by":
+        raise DeriveError("by names one column twice")
+    return list(names)
+
+
+def tables_of(recipe: Recipe, names: list[str], groups: list[str]) -> list[Table]:
+    samples = list(recipe.samples.items()) or [(None, [])]  # type: ignore[list-item]
+    names = names or (["data"] if len(samples) == 1 else [f"data_{arrays[0]}" for _, arrays in samples])
+    if len(names) != len(samples):
+        raise DeriveError(f"this model reads {len(samples)} table(s), one for each sample, but {len(names)} are named")
+    tables = [
+        Table(name, index, arrays, [] if at else recipe.numbers)
+        for at, (name, (index, arrays)) in enumerate(zip(names, samples, strict=True))
+    ]
+    for group in groups:
+        if any(group.lower() == column.lower() for table in tables for column in table.columns.values()):
+            raise DeriveError(f"cannot group by {group}, which is an input of the model")
+    return tables
+
+
+def described(tables: Sequence[Table], groups: Sequence[str], results: Iterable[str]) -> Iterator[str]:
+    for table in tables:
+        rows = "one row an observation" if table.arrays else f"one row{' a group' if groups else ''}"
+        yield f"Reads {listed([*groups, *table.columns.values()])} from the table {table.name}, {rows}."
+        if table.arrays and table.numbers:
+            yield f"{listed([table.columns[each] for each in table.numbers])} must be the same in each row{' of a group' if groups else ''}."
+    yield f"Gives one row{' a group' if groups else ''}, with {listed([*groups, *results, 'status'])}."
+    yield "The status is ok, or else it names the cause and the estimates are NULL. A NULL input is an error."
+    yield "Runs on DuckDB, PostgreSQL and Spark. They have no common name for the type double, so `* EXP(0)` converts."

@@ -1,0 +1,84 @@
+"""Short ways to build the portable program, which is a subset of Python's syntax tree."""
+
+import ast
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+class Sample(ast.Name):
+    """A whole array, in a language that works on all its entries at once."""
+
+
+def node(value: Any) -> Any:
+    """Text stands for a name, and a number for itself."""
+    return value if isinstance(value, ast.AST) else ast.Name(value) if isinstance(value, str) else ast.Constant(value)
+
+
+def call(function: str, *arguments: Any) -> ast.Call:
+    return ast.Call(ast.Name(function), [*map(node, arguments)], [])
+
+
+def do(function: str, *arguments: Any) -> ast.stmt:
+    return ast.Expr(call(function, *arguments))
+
+
+def binary(left: Any, operator: type[ast.operator], right: Any) -> ast.expr:
+    return ast.BinOp(node(left), operator(), node(right))
+
+
+def compare(left: Any, operator: type[ast.cmpop], right: Any) -> ast.expr:
+    return ast.Compare(node(left), [operator()], [node(right)])
+
+
+def negation(condition: ast.expr) -> ast.expr:
+    return ast.UnaryOp(ast.Not(), condition)
+
+
+def item(array: Any, place: Any) -> ast.expr:
+    return ast.Subscript(node(array), node(place))
+
+
+def field(record: str, name: str) -> ast.expr:
+    return ast.Attribute(ast.Name(record), name)
+
+
+def assign(target: Any, value: Any, kind: str = "") -> ast.stmt:
+    if kind:
+        return ast.AnnAssign(node(target), ast.Name(kind), node(value), 1)
+    return ast.Assign([node(target)], node(value))
+
+
+def loop(index: str, count: Any, body: list[ast.stmt]) -> ast.stmt:
+    return ast.For(ast.Name(index), call("range", count), body, [])
+
+
+def comment(text: str) -> ast.stmt:
+    return ast.Expr(ast.Constant(text))
+
+
+def fail_if(condition: ast.expr, message: str) -> ast.stmt:
+    return ast.If(condition, [ast.Raise(ast.Constant(message))], [])
+
+
+def function(name: str, parameters: dict[str, str], body: list[ast.stmt]) -> ast.FunctionDef:
+    """`parameters` maps each to its type, which is empty for a number."""
+    typed = [ast.arg(key, ast.Name(kind) if kind else None) for key, kind in parameters.items()]
+    return ast.FunctionDef(name, ast.arguments([], typed, None, [], [], None, []), body, [], None)
+
+
+def holds_sample(tree: ast.AST) -> bool:
+    return any(isinstance(each, Sample) for each in ast.walk(tree))
+
+
+def names_in(trees: Iterable[ast.AST]) -> list[str]:
+    return [*dict.fromkeys(each.id for tree in trees for each in ast.walk(tree) if isinstance(each, ast.Name))]
+
+
+def with_used(assignments: Sequence[Any], body: Sequence[ast.stmt]) -> list[ast.stmt]:
+    """The body, after those of the assignments that it needs."""
+    kept, used = list(body), set(names_in(body))
+    for each in reversed(assignments):
+        if (each.targets[0] if isinstance(each, ast.Assign) else each.target).id in used:
+            kept.insert(0, each)
+            used.update(names_in([each.value]))
+    return kept

@@ -1,0 +1,6 @@
+function NAME(value, name) {
+  if (!["number", "boolean"].includes(typeof value)) {
+    throw new TypeError(`${name} must be one number`);
+  }
+  return Number(value);
+}

@@ -1,0 +1,173 @@
+# How a climb ended.
+CONVERGED = 0
+UNBOUNDED = 1
+FLAT = 2
+STUCK = 3
+IMPOSSIBLE = 4
+# A difference in the objective that rounding does not explain.
+CLEARLY = 1e-7
+PLACES = 200
+POOL = 82 + ARRAYS * (PLACES + 32 + 4 * ARRAYS)
+TRIES = 2000
+
+
+class Task:
+    """The inputs of one search, and its working space."""
+
+    end: int
+    best_height: float
+    height: float
+    softness: float
+    scale: float
+    surveyed: int
+    place_count: int
+    pool_count: int
+    kink_count: int
+    kink_room: int
+    kinks: array
+    best: zeros(WIDTH)
+    lower: zeros(WIDTH)
+    upper: zeros(WIDTH)
+    point: zeros(WIDTH)
+    gradient: zeros(WIDTH)
+    step: zeros(WIDTH)
+    hessian: zeros(WIDTH * WIDTH)
+    curvature: zeros(WIDTH * WIDTH)
+    axes: zeros(WIDTH * WIDTH)
+    spread: zeros(WIDTH * WIDTH)
+    slopes: zeros(SLOPES)
+    distances: zeros(ARRAYS)
+    typicals: zeros(ARRAYS)
+    places: zeros(ARRAYS * PLACES)
+    pool: zeros(POOL)
+    heights: zeros(POOL + TRIES)
+
+
+def maximise(task: Task) -> int:
+    """Leaves the highest point in `best`. It is the maximum only if the result is 0."""
+    task.end = IMPOSSIBLE
+    task.best_height = -inf
+    if HAS_CHOICES:
+        low = task.lower[WHOLE]
+        high = task.upper[WHOLE]
+        for k in range(CHOICE_COUNT):
+            if low <= CHOICES[k] <= high:
+                task.lower[WHOLE] = CHOICES[k]
+                task.upper[WHOLE] = CHOICES[k]
+                climb_from_starts(task, 8 * WIDTH)
+    elif SINGLE_PEAK:
+        climb_from_starts(task, 1)
+        if task.end != CONVERGED:
+            climb_from_starts(task, 4)
+    else:
+        climb_from_starts(task, 8 * WIDTH)
+    if HAS_KINKS:
+        try_kinks(task)
+    return task.end
+
+
+def climb_from_starts(task: Task, count: int):
+    if SEVERAL:
+        climb_from_draws(task, count)
+    else:
+        climb_from_pool(task, count)
+
+
+def height_at(task: Task, point: values):
+    """The objective, which is -infinity outside the space."""
+    for k in range(WIDTH):
+        if not (task.lower[k] <= point[k] <= task.upper[k] and isfinite(point[k])):
+            return -inf
+    height = objective(task, point)
+    return -inf if isnan(height) else height
+
+
+def remember(task: Task, height, end: int):
+    """A climb that failed wins if it got clearly higher, for then no peak is the maximum."""
+    if end != CONVERGED and isfinite(height):
+        height -= CLEARLY + 1e-12 * abs(height)
+    if height >= task.best_height and height > -inf:
+        task.best[:] = task.point
+        task.best_height = height
+        task.end = end
+
+
+def explore(task: Task):
+    """Climbs from the task's point, and records where that ends."""
+    end: int = ascend(task)
+    if HAS_WHOLE:
+        if end == CONVERGED:
+            try_whole_numbers(task)
+        else:
+            remember(task, task.height, end)
+    else:
+        remember(task, task.height, end)
+
+
+def ascend(task: Task) -> int:
+    if SOFTENED:
+        return climb_softened(task)
+    else:
+        end: int = climb(task)
+        return STUCK if end == CONVERGED and not falls_away(task) else end
+
+
+def falls_away(task: Task) -> bool:
+    """Far out on a slope that levels off, a climb can seem to converge. A true peak falls away on both sides."""
+    probe = zeros(WIDTH)
+    for j in range(WIDTH):
+        error = sqrt(task.spread[j * WIDTH + j])
+        for side in range(2 if error > 3 * abs(task.point[j]) else 0):
+            inside: bool = True
+            for k in range(WIDTH):
+                reach = (0.05 - 0.1 * side) * task.spread[j * WIDTH + k] / error
+                probe[k] = task.point[k] + reach
+                inside = inside and (reach == 0 or task.lower[k] < probe[k] < task.upper[k])
+            if inside and not -inf < height_at(task, probe) < task.height - CLEARLY:
+                return False
+    return True
+
+
+def climb_softened(task: Task) -> int:
+    """Kinks are rounded and coupled bounds repel, by a softness that is taken towards 0."""
+    end: int = STUCK
+    kept = zeros(WIDTH)
+    task.scale = task.distances[0]
+    for decade in range(FIRST_DECADE, 14):
+        kept[:] = task.point
+        task.softness = 10**-decade
+        ended: int = climb(task)
+        # So near to 0, rounding may stop a climb; the last one that converged then stands.
+        if ended != CONVERGED and end == CONVERGED and decade > 8:
+            task.point[:] = kept
+        else:
+            end = ended
+    task.height = height_at(task, task.point)
+    # A kink or an edge at 0 is hit exactly.
+    for k in range(WIDTH):
+        kept[k] = 0 if abs(task.point[k]) < 1e-10 * task.scale else task.point[k]
+    if height_at(task, kept) >= task.height - 1e-12:
+        task.point[:] = kept
+    return end
+
+
+def try_whole_numbers(task: Task):
+    """Holds the whole unknown on each side of a peak, and climbs in the others. The larger wins a tie."""
+    peak = zeros(WIDTH)
+    peak[:] = task.point
+    low = task.lower[WHOLE]
+    high = task.upper[WHOLE]
+    for side in range(2):
+        held = floor(peak[WHOLE]) + side
+        if low <= held <= high:
+            task.point[:] = peak
+            task.point[WHOLE] = held
+            task.lower[WHOLE] = held
+            task.upper[WHOLE] = held
+            end: int = CONVERGED
+            task.height = height_at(task, task.point)
+            if SEVERAL:
+                end = ascend(task)
+            remember(task, task.height + side * 1e-13 * abs(task.height), end)
+    task.lower[WHOLE] = low
+    task.upper[WHOLE] = high

@@ -1,0 +1,165 @@
+DECADES = [1e-12, 1e-8, 1e-5, 1e-3, 0.01, 0.1, 0.3, 1, 1.8, 3, 10, 30, 100, 1e3, 1e5, 1e8, 1e12]
+SHARES = [0.001, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 0.999]
+
+
+def survey(task: Task, data: values, count: int):
+    """Notes where an array of data lies and how widely it spreads, for these suggest where the maximum is."""
+    kept: int = whole(min(count, 2000))
+    sample = zeros(2000)
+    typical = 0
+    for k in range(kept):
+        sample[k] = data[whole(count / kept * k)]
+        typical += abs(sample[k]) / kept
+    sort(sample, kept)
+    middle = median(sample, kept)
+    places: int = whole(min(kept, PLACES))
+    for k in range(places):
+        task.places[task.place_count] = sample[whole((k + 0.5) * kept / places)]
+        task.place_count += 1
+    mean_distance = 0
+    for k in range(kept):
+        sample[k] = abs(sample[k] - middle)
+        mean_distance += sample[k] / kept
+    distance = median(sample, kept)
+    task.distances[task.surveyed] = distance if distance > 0 else mean_distance if mean_distance > 0 else 1
+    task.typicals[task.surveyed] = typical
+    task.surveyed += 1
+
+
+def survey_number(task: Task, number):
+    data = zeros(1)
+    data[0] = number
+    survey(task, data, 1)
+
+
+def offer(task: Task, k: int, value):
+    if task.lower[k] < value < task.upper[k]:
+        task.pool[task.pool_count] = value
+        task.pool_count += 1
+
+
+def offer_size(task: Task, k: int, size):
+    offer(task, k, task.lower[k] + size)
+    offer(task, k, task.upper[k] - size)
+    if not isfinite(task.upper[k] - task.lower[k]):
+        offer(task, k, size)
+        offer(task, k, -size)
+
+
+def offer_powers(task: Task, k: int, size):
+    offer_size(task, k, size)
+    offer_size(task, k, size * size)
+    offer_size(task, k, 1 / size)
+
+
+def fill_pool(task: Task, k: int, dense: bool):
+    """The distinct values worth trying for one unknown, in rising order."""
+    task.pool_count = 0
+    for j in range(task.place_count):
+        if dense or j % (1 + whole(task.place_count / (6 * ARRAYS))) == 0:
+            offer(task, k, task.places[j])
+    for j in range(13):
+        offer(task, k, task.lower[k] + (task.upper[k] - task.lower[k]) * SHARES[j])
+    for j in range(17):
+        offer_size(task, k, DECADES[j])
+    for j in range(task.surveyed):
+        offer_powers(task, k, task.distances[j])
+        offer_powers(task, k, task.typicals[j])
+        offer_size(task, k, task.distances[j] / 4)
+        offer_size(task, k, task.distances[j] * 3)
+        for m in range(task.surveyed):
+            offer_size(task, k, task.distances[j] / task.distances[m])
+    offer(task, k, 0)
+    if task.pool_count == 0:
+        task.pool[0] = task.lower[k]
+        task.pool_count = 1
+    sort(task.pool, task.pool_count)
+    distinct: int = 1
+    for j in range(task.pool_count):
+        if task.pool[j] > task.pool[distinct - 1]:
+            task.pool[distinct] = task.pool[j]
+            distinct += 1
+    task.pool_count = distinct
+
+
+def start_height(task: Task, point: values):
+    height = height_at(task, point)
+    return height if height < inf else -inf
+
+
+def take_highest(task: Task, count: int) -> int:
+    """The place of the highest try that is left, or -1."""
+    best: int = 0
+    for j in range(count):
+        if task.heights[j] > task.heights[best]:
+            best = j
+    if task.heights[best] == -inf:
+        return -1
+    task.heights[best] = -inf
+    return best
+
+
+def climb_from_pool(task: Task, count: int):
+    """With one unknown: climbs from the highest peaks among the values tried."""
+    fill_pool(task, 0, count > 1)
+    heights = zeros(POOL + 2)
+    heights[0] = -inf
+    heights[task.pool_count + 1] = -inf
+    for j in range(task.pool_count):
+        task.point[0] = task.pool[j]
+        heights[j + 1] = start_height(task, task.point)
+    was_peak: bool = False
+    for j in range(task.pool_count):
+        is_peak: bool = heights[j + 1] >= heights[j] and heights[j + 1] >= heights[j + 2]
+        # A sharp peak may hide beside another.
+        task.heights[j] = heights[j + 1] if is_peak or was_peak else -inf
+        was_peak = is_peak
+    for start in range(count):
+        place: int = take_highest(task, task.pool_count)
+        if place >= 0:
+            task.point[0] = task.pool[place]
+            explore(task)
+
+
+def climb_from_draws(task: Task, count: int):
+    """With several unknowns: climbs from the best of some seeded draws, and from others further down the ranking."""
+    tries: int = whole(min(60 * count * WIDTH, TRIES))
+    draws = zeros(TRIES * WIDTH)
+    seed = 20011
+    for k in range(WIDTH):
+        fill_pool(task, k, count > 1)
+        for j in range(tries):
+            seed = fmod(16807 * seed, 2147483647)
+            draws[j * WIDTH + k] = task.pool[whole(seed / 2147483647 * task.pool_count)]
+    for j in range(tries):
+        for k in range(WIDTH):
+            task.point[k] = draws[j * WIDTH + k]
+        task.heights[j] = start_height(task, task.point)
+    started: int = 0
+    for rank in range(tries):
+        place: int = take_highest(task, tries)
+        if started == count or place < 0 and rank > 0:
+            break
+        if rank >= started + (tries / 8) ** (started / count) - 1:
+            for k in range(WIDTH):
+                task.point[k] = draws[whole(max(place, 0)) * WIDTH + k]
+            if rank == 0:
+                sweep(task, count > 1)
+            explore(task)
+            started += 1
+
+
+def sweep(task: Task, dense: bool):
+    """Improves the task's point one unknown at a time, twice over."""
+    highest = start_height(task, task.point)
+    for turn in range(2 * WIDTH):
+        k: int = turn % WIDTH
+        best = task.point[k]
+        fill_pool(task, k, dense)
+        for j in range(task.pool_count):
+            task.point[k] = task.pool[j]
+            height = start_height(task, task.point)
+            if height > highest:
+                highest = height
+                best = task.pool[j]
+        task.point[k] = best
