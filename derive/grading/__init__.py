@@ -1,0 +1,41 @@
+"""Judges answers and worked solutions by value, on seeded samples from the model."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from derive.errors import DeriveError
+from derive.grading.marking import Marking
+from derive.grading.question import Question
+from derive.grading.reading.statements import read_work
+from derive.grading.reading.syntax import Unreadable
+from derive.grading.topics import no_estimate, topic_results
+from derive.grading.verdict import Verdict, unreadable
+
+if TYPE_CHECKING:
+    from derive.derivation import Derivation
+
+MAX_LENGTH = 50_000
+
+
+def check(derivation: "Derivation", text: str, ask: Any = None, /, **inputs: Any) -> Verdict:
+    """`ask` is some of the unknowns, or posterior, fisher or bias. `inputs` are the exercise's data and known values."""
+    if not isinstance(text, str):
+        raise DeriveError(f"an answer is text, not {type(text).__name__}")
+    if len(text) > MAX_LENGTH:
+        return Verdict("unreadable", line=1, problem=f"The answer is longer than {MAX_LENGTH} characters.")
+    with np.errstate(all="ignore"):
+        return _check_scalar(Question(derivation, ask, inputs), text)  # type: ignore[arg-type]
+
+
+def _check_scalar(question: Question, text: str) -> Verdict:
+    work = read_work(text, question.words)
+    if question.derivation.kind == "none":
+        return no_estimate(question, work)
+    marking = Marking(question, work)
+    try:
+        if question.topic:
+            return marking.verdict(topic_results(question, work), [])
+        return marking.verdict(marking.results(), [question.names[unknown] for unknown in question.asked])
+    except Unreadable as failure:
+        return unreadable(work.text, failure)

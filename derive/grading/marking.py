@@ -1,0 +1,244 @@
+"""From the statements of one answer to its verdict."""
+
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.nodes import symbols_in
+from derive.algebra.terms import find
+from derive.grading import equations
+from derive.grading.claims import FIRM, PLAIN, Claim, as_one_formula, claims_in, explicit_side, final_claims
+from derive.grading.lines import Lines, Slip
+from derive.grading.mistakes import name_mistake
+from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Curve, Opaque, holds, minus
+from derive.grading.question import Question
+from derive.grading.reading.statements import Side, Work
+from derive.grading.reading.syntax import Unreadable, leaves
+from derive.grading.results import Miss, is_rounded, miss_of, values_on
+from derive.grading.samples import Batch, inputs_of
+from derive.grading.showing import read_as
+from derive.grading.verdict import Counterexample, Verdict, unreadable
+
+
+class Marking:
+    def __init__(self, question: Question, work: Work) -> None:
+        self.question, self.work, self.words = question, work, question.words
+        self.lines = Lines(question)
+        self.claims = claims_in(work, self.words, None if question.topic else self._default())
+        # After `mu = x_bar`, a later formula may call the estimate mu.
+        hatted = {claim.unknown for claim in self.claims.values() if claim.weight == FIRM}
+        self.plain = {
+            c.unknown for c in self.claims.values() if c.unknown not in hatted and explicit_side(c, self.words, set())
+        }
+        named = dict.fromkeys(claim.unknown for claim in self.claims.values())
+        self.by_unknown = {u: [claim for claim in self.claims.values() if claim.unknown == u] for u in named}
+        self.finals = {u: final_claims(claims, self.words, self.plain) for u, claims in self.by_unknown.items()}
+        self.finals = {u: finals for u, finals in self.finals.items() if finals and self._counts(finals[-1])}
+
+    def _default(self) -> sp.Expr | None:
+        """What a formula without a left side stands for: the only unknown that is asked, as the model writes it."""
+        if len(self.question.asked) != 1:
+            return None
+        [unknown] = self.question.asked
+        is_root = unknown in self.question.model.squares and not self.question.is_written_squared(unknown)
+        return sp.sqrt(self.words.hats[unknown]) if is_root else self.words.hats[unknown]
+
+    def _counts(self, claim: Claim) -> bool:
+        """A value that is mentioned in passing is an answer only if it rests on the data, or if there is no other."""
+        is_asked = claim.unknown in self.question.asked or not self.question.is_narrowed
+        is_alone = all(other.weight < PLAIN for other in self.claims.values()) and len(self.work.statements) < 3
+        is_meant = claim.weight >= PLAIN or is_alone or bool(symbols_in(claim.sides[-1].value) or self.question.given)
+        return is_asked and is_meant and not claim.statement.is_supposed
+
+    def first_slip(self) -> Slip | None:
+        finals = [claim for claims in self.finals.values() for claim in claims]
+        for at, statement in enumerate(self.work.statements):
+            claim = self.claims.get(at)
+            if claim is None:
+                slip = (
+                    None
+                    if statement.is_supposed or statement.is_interval or statement.is_law
+                    else self.lines.slip_in(statement)
+                )
+            else:
+                slip = self._slip_in(claim, any(claim is final for final in finals))
+                self.lines.note_value(claim.unknown, claim.value_of(claim.sides[-1].value))
+            if slip:
+                return slip
+        return None
+
+    def _slip_in(self, claim: Claim, is_final: bool) -> Slip | None:
+        """A value on the way need only hold on one branch of the estimator. The answer is judged apart."""
+        if (claim.weight < PLAIN and not is_final) or (
+            self.question.is_narrowed and claim.unknown not in self.question.asked
+        ):
+            return None
+        if claim.statement.is_interval or (not is_final and self._has_alternative(claim)):
+            return None
+        for side in claim.sides[: -1 if is_final else None]:
+            residual = minus(claim.target, side.value)
+            if (
+                not holds(side.value, Opaque, Curve)
+                and not self._is_near(claim, side)
+                and not self.lines.is_equation(residual)
+            ):
+                if not explicit_side(replace(claim, sides=[side]), self.words, set()) or self._miss(claim, side):
+                    return Slip(side, "result" if is_final or claim.weight == FIRM else "equation", residual)
+        return None
+
+    def _has_alternative(self, claim: Claim) -> bool:
+        """`theta = 0 or theta = x_bar` lists roots, on the way to choosing one."""
+        claims = self.by_unknown[claim.unknown]
+        at = next(at for at, other in enumerate(claims) if other is claim)
+        return any(other.is_alternative for other in claims[at : at + 2])
+
+    def _is_near(self, claim: Claim, side: Side) -> bool:
+        """Arithmetic on rounded numbers, on the way to the answer."""
+        given = self.question.given
+        if given is None or not any("." in leaf for leaf in leaves(side.tree)):
+            return False
+        return bool(np.isclose(given.of(side.value, given.best), given.of(claim.target, given.best), rtol=0.02)[0])
+
+    def _miss(self, claim: Claim, side: Side, formula: sp.Expr | None = None) -> Miss | None:
+        given = self.question.given
+        if given and is_rounded(side, float(given.of(claim.target, self._at_estimate(given))[0])):
+            return None
+        return miss_of(self.question, claim.unknown, claim.value_of(side.value) if formula is None else formula)
+
+    def _at_estimate(self, batch: Batch) -> dict:
+        return {name: batch.values[hat] for name, hat in self.words.hats.items()}
+
+    def _offers(self, finals: list[Claim]) -> list[tuple[Claim, Side, sp.Expr]]:
+        """Every formula that is offered as the answer. All must be right."""
+        last = finals[-1]
+        if any(claim.statement.condition is not None for claim in finals):
+            return [(last, last.sides[-1], as_one_formula(finals))]
+        sides = [(c, side) for c in finals for side in (c.sides if c.statement.is_interval else c.sides[-1:])]
+        return [(claim, side, claim.value_of(side.value)) for claim, side in sides]
+
+    def _judged(self, unknown: sp.Symbol) -> Verdict:
+        offers, name = self._offers(self.finals[unknown]), self.question.names[unknown]
+        misses = [
+            (claim, side, formula, miss)
+            for claim, side, formula in offers
+            if (miss := self._miss(claim, side, formula))
+        ]
+        is_double = any(EITHER_SIGN in symbols_in(formula) for *_, formula in offers)
+        if self._is_circular(unknown) or is_double:
+            return Verdict(
+                "incorrect", "several-answers" if is_double else "circular", offers[-1][1].line, parts={name: False}
+            )
+        if not misses:
+            return Verdict("correct", parts={name: True})
+        claim, side, formula, miss = misses[0]
+        if symbols_in(formula) & {LOST, CONSTANT}:
+            raise Unreadable("write out the constant, or whether the variance divides by n or by n - 1", side.tree)
+        is_hedged = len(misses) < len(offers) and not claim.statement.is_interval
+        mistake = "several-answers" if is_hedged else name_mistake(self.question, unknown, formula)
+        return Verdict("incorrect", mistake, side.line, self._example(claim, miss), parts={name: False})
+
+    def _is_circular(self, unknown: sp.Symbol) -> bool:
+        def uses(one: sp.Symbol) -> set[sp.Symbol]:
+            held = set().union(*(symbols_in(claim.sides[-1].value) for claim in self.finals.get(one, [])))
+            return {other for other, hat in self.words.hats.items() if held & {other, hat}}
+
+        reached = uses(unknown)
+        for _ in self.words.hats:
+            reached = reached.union(*map(uses, reached))
+        return unknown in reached
+
+    def _example(self, claim: Claim, miss: Miss) -> Counterexample:
+        question, batch = self.question, miss.batch
+        if batch is question.given:
+            inputs = {name: np.asarray(value, float).tolist() for name, value in question.inputs.items()}
+        else:
+            inputs = {
+                name: value[miss.world].tolist() for name, value in inputs_of(question.derivation, batch.values).items()
+            }
+        truth, value = float(batch.values[self.words.hats[claim.unknown]][miss.world]), miss.value
+        if claim.exponent < 1:
+            return Counterexample(
+                inputs, question.names[claim.unknown], float(np.sign(value) * abs(value) ** 0.5), truth**0.5
+            )
+        return Counterexample(inputs, claim.unknown.name, value, truth)
+
+    def _unsolved(self, unknown: sp.Symbol) -> Verdict | None:
+        """An estimate that is stated, but not in terms of the data."""
+        claims = [c for c in self.by_unknown[unknown] if c.weight == FIRM or len(self.work.statements) == 1]
+        if not claims or (self.question.is_narrowed and unknown not in self.question.asked):
+            return None
+        side = claims[-1].sides[-1]
+        others = [node for node in find(side.value, Opaque) if node.name != "argmax"]
+        if others or claims[-1].statement.is_supposed:
+            raise Unreadable(
+                f"'{others[0].name}' is not a function that derive knows"
+                if others
+                else "this is not stated as the answer",
+                side.tree,
+            )
+        mistake = "restates" if holds(side.value, Opaque, Curve) else "holds-unknown"
+        return Verdict("incorrect", mistake, side.line, parts={self.question.names[unknown]: False})
+
+    def results(self) -> list[Verdict]:
+        judged = {unknown: self._judged(unknown) for unknown in self.finals}
+        if self.question.derivation.kind == "numeric":
+            settled = [u for u, verdict in judged.items() if verdict.verdict == "correct"]
+            for unknown in equations.answered(self.question, self.work, self.lines, settled, set(judged)):
+                judged[unknown] = Verdict("correct", parts={self.question.names[unknown]: True})
+        unsolved = [self._unsolved(unknown) for unknown in self.by_unknown if unknown not in judged]
+        return [*judged.values(), *filter(None, unsolved)]
+
+    def _follows(self, slip: Slip) -> bool | None:
+        """Whether the student's answer is what the wrong line leads to."""
+        if slip.residual is None or not self.finals or holds(slip.residual, Curve):
+            return None
+        batch = self.question.samples.moderate[0]
+        theirs = {u: values_on(self.question, batch, as_one_formula(finals)) for u, finals in self.finals.items()}
+
+        def size(scale: float) -> np.ndarray:
+            point = batch.best | {unknown: value * scale for unknown, value in theirs.items()}
+            return np.abs(batch.of(slip.residual, point | {self.words.hats[u]: value for u, value in point.items()}))
+
+        return bool(np.mean(size(1) <= 1e-3 * size(1.02)) > 0.6)
+
+    def verdict(self, results: list[Verdict], asked: list[str]) -> Verdict:
+        work, slip = self.work, self.first_slip()
+        parts = {name: right for result in results for name, right in result.parts.items()}
+        wrong = min(
+            (result for result in results if result.verdict == "incorrect"), key=lambda r: r.line or 0, default=None
+        )
+        if not wrong and not slip and (work.failures or not results and not self._has_working()):
+            return unreadable(work.text, next(iter([*work.failures, *self._unlabelled(), *work.asides[::-1]]), None))
+        verdict = wrong or Verdict("correct" if results else "incorrect", None if results else "unfinished")
+        if slip and (not wrong or slip.side.line < (wrong.line or 0) or slip.role == "result"):
+            verdict = self._with_slip(verdict, slip, bool(results))
+        missing = [name for name in asked if name not in parts]
+        return replace(
+            verdict, parts=parts, missing=missing, reading=lambda: read_as(self.question.derivation, work, self.claims)
+        )
+
+    def _with_slip(self, verdict: Verdict, slip: Slip, has_results: bool) -> Verdict:
+        line = min(slip.side.line, verdict.line or slip.side.line)
+        if slip.role == "result" and verdict.verdict == "correct":
+            return Verdict("incorrect", "several-answers", line)
+        mistake = "working" if verdict.verdict == "correct" else verdict.mistake if has_results else None
+        return replace(
+            verdict, verdict="incorrect", mistake=mistake, line=line, role=slip.role, follows=self._follows(slip)
+        )
+
+    def _has_working(self) -> bool:
+        moving = {*self.words.hats, *self.words.hats.values()}
+        equations = [
+            statement for statement in self.work.statements if len(statement.sides) > 1 and not statement.is_supposed
+        ]
+        return any(symbols_in(side.value) & moving for statement in equations for side in statement.sides)
+
+    def _unlabelled(self) -> list[Unreadable]:
+        names = ", ".join(self.question.names[unknown] for unknown in self.question.asked)
+        bare = [
+            statement
+            for statement in self.work.statements
+            if not statement.formula.is_inline and len(self.question.asked) > 1
+        ]
+        return [Unreadable(f"say which of {names} this is", statement.sides[0].tree) for statement in bare[-1:]]

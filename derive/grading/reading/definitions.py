@@ -1,0 +1,66 @@
+"""The student's own names: `let S = ...`, before or after their use."""
+
+import sympy as sp
+from lark import Tree
+
+from derive.algebra.nodes import Entry, Reduction
+from derive.grading.nodes import holds, power
+from derive.grading.reading.calls import CURVES
+from derive.grading.reading.names import ESTIMATORS, dressed
+from derive.grading.reading.reader import Reader
+from derive.grading.reading.syntax import Part, Unreadable, factors_of, kind, leaves, opened, spelled
+from derive.grading.reading.vocabulary import Vocabulary
+
+MAX_CHAIN = 8
+
+
+class Definitions:
+    """Each is read when it is first used. The first that the text gives for a name holds."""
+
+    def __init__(self, words: Vocabulary, reader: type[Reader] = Reader) -> None:
+        self.words, self.reader = words, reader(words, self.meaning)
+        self.given: dict[str, tuple[Part, bool]] = {}  # key -> the right side, and whether it is the name's square
+        self.values: dict[str, sp.Expr | None] = {}
+        self.pending: list[str] = []
+
+    def offer(self, chain: Tree) -> bool:
+        """Take the chain as a definition, if it is one."""
+        first, *rest = chain.children
+        row = factors_of(first)
+        atom, scripts = opened(row[0])
+        if rest[:1] != ["="] or len(row) > 1 or kind(atom) != "NAME" or atom in CURVES or atom in ESTIMATORS:
+            return False
+        name, words = dressed(atom, scripts), self.words
+        powers = [spelled(each) for each in name.others]
+        is_taken = name.key in words.own or name.key in self.given or name.tag or {"hat", "tilde"} & set(name.accents)
+        if (
+            is_taken
+            or powers not in ([], ["2"])
+            or (atom in words.data and not name.accents)
+            or (powers and name.accents)
+        ):
+            return False
+        if name.subscript == "2" and atom in words.own:
+            return False
+        self.given[name.key] = rest[1], bool(powers)
+        return True
+
+    def offer_phrase(self, key: str, value: sp.Expr) -> None:
+        if key not in self.words.own:
+            self.values.setdefault(key, value)
+
+    def meaning(self, key: str) -> sp.Expr | None:
+        if key not in self.values and key in self.given and key not in self.pending:
+            side, is_square = self.given[key]
+            if len(self.pending) >= MAX_CHAIN:
+                raise Unreadable("too many definitions rest on one another", leaves(side)[0])
+            self.pending.append(key)
+            try:
+                value = self.reader.value(side)
+            finally:
+                self.pending.pop()
+            # `x_bar = 4.2` states a value; it does not give x_bar a new meaning.
+            is_usual = key in self.words.customary or key.split("_")[0] in self.words.data
+            is_kept = not is_usual or key in ("s", "S", "N") or holds(value, Reduction, Entry)
+            self.values[key] = None if not is_kept else power(value, sp.S.Half) if is_square else value
+        return self.values.get(key)

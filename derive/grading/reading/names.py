@@ -1,0 +1,162 @@
+"""A name with its accents and subscripts: a symbol, an estimate, an observation or a statistic."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import sympy as sp
+from lark import Token, Tree
+
+from derive.algebra.nodes import Entry, Largest, Reduction, Smallest, symbols_in
+from derive.algebra.printing.names import GREEK
+from derive.algebra.terms import substitute
+from derive.grading.nodes import CONSTANT, Opaque, Ranked, cost, holds, power
+from derive.grading.reading.spellings import OTHER_TAGS, TAGS
+from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, kind, leaves, spelled
+from derive.grading.reading.vocabulary import is_index, key_of
+
+if TYPE_CHECKING:
+    from derive.grading.reading.reader import Reader, Row
+
+CONSTANTS = {
+    "e": sp.E,
+    "pi": sp.pi,
+    "infinity": sp.oo,
+    **dict.fromkeys(["const", "constant", "C", "c", "K", "Z"], CONSTANT),
+}
+ESTIMATORS = {*TAGS, "estimate", "estimator", "answer", "Answer", "ans", "result"}
+ALL_TAGS = sorted(TAGS | OTHER_TAGS, key=len, reverse=True)
+
+
+@dataclass
+class Dressed:
+    """A name with what is attached to it, sorted by role."""
+
+    base: str
+    accents: list[str] = field(default_factory=list)
+    subscript: str = ""
+    place: Part = None  # the subscript as a tree
+    tag: str = ""  # MLE or MAP
+    others: list[Part] = field(default_factory=list)  # powers, primes and factorials
+
+    @property
+    def key(self) -> str:
+        return "_".join(filter(None, [key_of(f"{self.base}_{self.subscript}"), *self.accents]))
+
+
+def dressed(atom: Token, scripts: "Row") -> Dressed:
+    name = Dressed(str(atom))
+    for script in scripts:
+        text = spelled(script)
+        tag = next((tag for tag in ALL_TAGS if text.strip("()").endswith(tag)), "") if len(text) > 1 else ""
+        in_exponent = name.others and kind(name.others[-1]) == "sup" and kind(name.others[-1].children[-1]) == "NAME"
+        if in_exponent and name.others[-1].children[-1] != "T" and not tag:
+            name.others.append(script)
+        elif kind(script) == "MARK" and script in ("hat", "bar", "tilde"):
+            name.accents.append(text)
+        elif kind(script) == "sub":
+            name.tag, name.place = tag or name.tag, script.children[0] if name.place is None else name.place
+            name.subscript += text.removesuffix(tag).strip(",")
+        elif kind(script) == "sup" and tag:
+            name.tag = tag
+        else:
+            name.others.append(script)
+    return name
+
+
+def name(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp.Expr, "Row"]:
+    written = dressed(atom, scripts)
+    if atom in reader.words.data and not written.subscript and rest and _is_place(rest[0], atom):
+        place, *more = rest[0].children  # x[i], or x(n)
+        written, rest = dressed(atom, [*scripts, Tree("sub", [place]), *more]), rest[1:]
+    value = meaning(reader, written, atom)
+    if value is None:
+        raise Unreadable(f"'{written.key}' is not a name of the model, and the answer does not define it", atom)
+    return reader.scripted(value, written.others), rest
+
+
+def _is_place(factor: Part, atom: Token) -> bool:
+    if kind(factor) != "factor" or not is_bracket(bracket := factor.children[0], "[", "("):
+        return False
+    return bracket.children[0].start_pos == atom.end_pos and (
+        bracket.children[0] == "[" or spelled(bracket) in ("(n)", "(1)")
+    )
+
+
+def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
+    words, key = reader.words, written.key
+    if key in reader.indices and key not in words.own:
+        return reader.indices[key]
+    if (estimate := _estimate(reader, written)) is not None:
+        return estimate
+    for value in (words.own.get(key), reader.defined(key)):
+        if value is not None:
+            return value
+    if written.base in words.data:
+        return _observed(reader, written, atom)
+    if written.subscript == "2" and (root := words.own.get(written.base)) is not None and root.is_Pow:
+        return root.base  # sigma2
+    if written.subscript in ("n", "N") and key not in words.customary:  # S_n is S
+        return meaning(reader, Dressed(written.base, written.accents), atom)
+    counted = [value for word, value in words.phrases.items() if word in written.base.lower().split()]
+    return words.customary.get(
+        key, words.customary.get(key[0] + key[1:].lower(), CONSTANTS.get(key, counted[0] if counted else None))
+    )
+
+
+def _estimate(reader: "Reader", written: Dressed) -> sp.Expr | None:
+    words = reader.words
+    if not ({"hat", "tilde"} & set(written.accents) or written.tag or written.base in ESTIMATORS):
+        return None
+    key = key_of(f"{written.base}_{written.subscript}")
+    plain = words.own[key] if key in words.own else reader.defined(key)
+    if plain is None and written.subscript in ("n", "N", "2"):
+        plain = words.own.get(written.base)
+        plain = power(plain, sp.Integer(2)) if plain is not None and written.subscript == "2" else plain
+    is_stand_in = written.base in ESTIMATORS or written.base in ("theta", "p") or written.base in GREEK
+    if plain is None and is_stand_in and len(words.unknowns) == 1 and written.base not in words.own:
+        [unknown] = words.unknowns  # another letter for the only unknown
+        plain = unknown if written.base in ESTIMATORS or not unknown.name.endswith("^2") else None
+    if plain is None or not symbols_in(plain) & words.hats.keys():
+        return None
+    if holds(plain, Reduction, Entry) or cost(plain) > 20:
+        return None
+    if written.tag in OTHER_TAGS or "tilde" in written.accents:
+        return Opaque(sp.Symbol("estimator"), plain)
+    if words.has_prior and written.tag.upper() in ("MLE", "ML", "OLS"):
+        return substitute(plain, {unknown: rival_hat(hat) for unknown, hat in words.hats.items()})
+    return substitute(plain, words.hats)
+
+
+def rival_hat(hat: sp.Symbol) -> sp.Symbol:
+    """The MLE, where the question is the MAP estimate."""
+    return sp.Symbol(hat.name.replace("_hat", "_hat_MLE"))
+
+
+def _observed(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
+    words, entry = reader.words, reader.words.data[written.base]
+    raised = next((each for each in written.others if kind(each) == "sup" and spelled(each)[:1] == "("), None)
+    if (
+        raised
+        and not written.subscript
+        and (is_index(spelled(raised)[1:-1]) or spelled(raised)[1:-1] in reader.indices)
+    ):
+        written.others.remove(raised)  # x^{(i)}
+        written.subscript = spelled(raised)[1:-1]
+    if written.accents:
+        own = reader.defined(f"{entry.base}_bar")
+        return None if written.accents != ["bar"] else words.mean(entry) if own is None else own
+    text, size = written.subscript, words.sizes[entry.indices[0]]
+    if text in ("", "[]"):
+        return entry
+    largest = ("max", f"({size})", f"({size.name.upper()})", f"{size}:{size}")
+    if text in largest or text in ("min", "(1)", f"1:{size}"):
+        return (Largest if text in largest else Smallest)(entry, entry.indices[0], size)
+    text = text.strip("[]")
+    if text in reader.indices:
+        return Entry(entry.base, reader.indices[text])
+    if is_index(text) and text != size.name:
+        return Entry(entry.base, sp.Symbol(text))
+    [first, *more] = factors_of(written.place)
+    if not more and len(first.children) == 1 and is_bracket(first.children[0], "("):
+        return Ranked(entry.base, reader.value(first))
+    return Entry(entry.base, reader.value(written.place)) if len(leaves(written.place)) < 12 else None

@@ -1,0 +1,228 @@
+"""A tree to an expression. Names, functions and sums over the data each have a module of their own."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import sympy as sp
+from lark import Token, Tree
+
+from derive.algebra.nodes import Group, Indicator, all_of, any_of, cases, relation
+from derive.grading.nodes import EITHER_SIGN, Opaque, add, applied, cost, negative, over, power, times
+from derive.grading.reading import calls, names, rates, series
+from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
+from derive.grading.reading.vocabulary import Vocabulary
+
+MAX_COST, MAX_DIGITS = 400_000, 30
+RELATIONS = {"=": sp.Eq, "!=": sp.Ne, "<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
+SIGNS = {"+": sp.S.One, "-": sp.S.NegativeOne, "+-": EITHER_SIGN, "-+": -EITHER_SIGN}
+ENCLOSED = {"|": sp.Abs, "floor": sp.floor, "ceiling": sp.ceiling}
+Row = list[Part]
+
+
+@dataclass(frozen=True)
+class Reader:
+    words: Vocabulary
+    defined: Callable[[str], sp.Expr | None]  # the student's own names
+    indices: Mapping[str, sp.Expr] = field(default_factory=dict)  # what a subscript stands for here
+
+    def within(self, indices: Mapping[str, sp.Expr]) -> "Reader":
+        return replace(self, indices={**self.indices, **indices})
+
+    def value(self, part: Part) -> sp.Expr:
+        value = getattr(self, f"_{kind(part).lower()}")(part)
+        if cost(value) > MAX_COST:
+            raise Unreadable("this formula is too long or too deeply nested to work out", part)
+        return value
+
+    def condition(self, parts: Row) -> sp.Basic:
+        """Comparisons, joined by commas, `and` or `or`."""
+        chains = [part.children for part in parts if kind(part) == "chain"]
+        each = [all_of(*(self._compared(*row[at : at + 3]) for at in range(0, len(row) - 1, 2))) for row in chains]
+        if any(len(row) == 1 for row in chains):
+            raise Unreadable("a condition was expected here", parts[0])
+        return any_of(*each) if "or" in parts else all_of(*each)
+
+    def _compared(self, left: Part, sign: Token, right: Part) -> sp.Basic:
+        if sign == "in":
+            return self.member(self.value(left), right)
+        if sign not in RELATIONS:
+            raise Unreadable("a comparison was expected here", sign)
+        return relation(RELATIONS[sign], self.value(left), self.value(right))
+
+    def member(self, value: sp.Expr, part: Part) -> sp.Basic:
+        """Membership of an interval or of a listed set."""
+        bracket = next(part.find_pred(lambda node: is_bracket(node) and leaves(node) == leaves(part)), None)
+        ends = [self.value(item) for item in items(bracket)] if bracket else []
+        if ends and bracket.children[0] == "set":
+            return any_of(*(relation(sp.Eq, value, end) for end in ends))
+        if len(ends) != 2:
+            raise Unreadable("an interval was expected here", part)
+        return all_of(relation(sp.Le, ends[0], value), relation(sp.Le, value, ends[1]))
+
+    def _start(self, tree: Tree) -> sp.Expr:
+        if len(tree.children) > 1:
+            raise Unreadable("one value was expected here", tree.children[1])
+        return self.value(tree.children[0])
+
+    _chain = _start
+
+    def _sum(self, tree: Tree) -> sp.Expr:
+        signed: list[tuple[sp.Expr, Tree]] = []
+        sign = sp.S.One
+        for part in tree.children:
+            if isinstance(part, Token):
+                sign = sign * SIGNS[part]
+            else:
+                signed, sign = [*signed, (sign, part)], sp.S.One
+        if (run := series.dotted_sum(self, signed)) is not None:
+            return run
+        terms = [self.value(term) for _, term in signed]
+        if (longer := series.with_longer_reach(self, tree, terms)) is not None:
+            return self.value(longer)
+        pairs = zip(signed, terms, strict=True)
+        return add(
+            term if sign == 1 else negative(term) if sign == -1 else times(sign, term) for (sign, _), term in pairs
+        )
+
+    def _term(self, tree: Tree) -> sp.Expr:
+        return self.product(tree.children)
+
+    def _factor(self, tree: Tree) -> sp.Expr:
+        return self.product([tree])
+
+    def product(self, row: Row) -> sp.Expr:
+        return self.multiplied(self.factors(row))
+
+    def multiplied(self, factors: list[sp.Expr]) -> sp.Expr:
+        return times(*factors)
+
+    def factors(self, row: Row) -> list[sp.Expr]:
+        """The factors of a term in order, with divisors inverted."""
+        row = rates.with_fractions(self, row)
+        if (run := series.dotted_product(self, row)) is not None:
+            return run
+        found: list[sp.Expr] = []
+        while row:
+            operator = row[0] if kind(row[0]) == "OP" else None
+            row = row[1:] if operator else row
+            if row and kind(row[0]) == "SIGN":
+                found, row = [*found, SIGNS[row[0]]], row[1:]
+            if not row:
+                raise Unreadable("something must follow this", operator)
+            count = _divisor_length(row) if operator == "/" else 1
+            values, row = ([self.product(row[:count])], row[count:]) if count > 1 else self.next(row)
+            found += [over(sp.S.One, values[0]), *values[1:]] if operator == "/" else values
+        return found
+
+    def next(self, row: Row) -> tuple[list[sp.Expr], Row]:
+        """The first factor, and what it leaves. A sum reads the rest of the row, and hands back what is not its own."""
+        if kind(row[0]) != "factor":
+            raise Unreadable("this was not expected here", row[0])
+        atom, scripts = opened(row[0])
+        if (rate := rates.derivative(self, atom, scripts, row[1:])) is not None:
+            return [rate[0]], rate[1]
+        if kind(atom) == "FUNC" and atom in series.REDUCTIONS:
+            return series.reduction(self, atom, scripts, row[1:])
+        if kind(atom) == "FUNC":
+            value, rest = calls.function(self, atom, scripts, row[1:])
+        elif kind(atom) == "NAME" or (atom == "1" and calls.is_indicator(scripts, row[1:])):
+            value, rest = calls.named(self, atom, scripts, row[1:]) or names.name(self, atom, scripts, row[1:])
+        else:
+            value, rest = self.scripted(self.value(atom), scripts), row[1:]
+        return [value], rest
+
+    def scripted(self, value: sp.Expr, scripts: Row) -> sp.Expr:
+        for at, script in enumerate(scripts):
+            if kind(script) == "sup":
+                return self._raised(value, script, scripts[at + 1 :])
+            if script == "!":
+                value = applied(sp.factorial, value)
+            elif script == "%":
+                value = over(value, sp.Integer(100))
+            elif script == "bar" and (mean := self.words.mean(value)) is not None:
+                value = mean
+            elif kind(script) == "sub" and spelled(script) == "+":
+                value = applied(sp.Max, value, sp.S.Zero)
+            elif not (kind(script) == "sub" and spelled(script) == "n" and not value.is_Symbol):
+                raise Unreadable("this mark has no meaning here", script)
+        return value
+
+    def _raised(self, base: sp.Expr, script: Tree, later: Row) -> sp.Expr:
+        """In plain text, what follows an exponent belongs to it: theta^x_i, a^b^c."""
+        sign, *atoms = script.children if kind(script.children[0]) == "SIGN" else ["+", *script.children]
+        kept = [] if not is_bracket(atoms[-1], "{") and "!" not in later else later
+        row = [Tree("factor", [atom]) for atom in atoms]
+        row[-1].children += [] if kept else later
+        exponent = self.product(row)
+        return self.scripted(power(base, exponent if sign == "+" else negative(exponent)), kept)
+
+    def _number(self, token: Token) -> sp.Expr:
+        if len(token) > MAX_DIGITS:
+            raise Unreadable(f"this number has more than {MAX_DIGITS} digits", token)
+        return (
+            sp.Integer(int(token))
+            if token.isdigit()
+            else sp.Rational(*float(token).as_integer_ratio()).limit_denominator(10**15)
+        )
+
+    def _name(self, token: Token) -> sp.Expr:
+        return self.product([Tree("factor", [token])])
+
+    _func = _name
+
+    def _dots(self, token: Token) -> sp.Expr:
+        raise Unreadable("it is not clear what these dots stand for", token)
+
+    def _bracket(self, tree: Tree) -> sp.Expr:
+        opener, *inside, closer = tree.children
+        if opener != closer:
+            raise Unreadable("this bracket does not match the one that it closes", closer)
+        if opener == "matrix":
+            return Opaque(sp.Symbol("matrix"), *map(self.value, items(tree)))
+        if opener == "[" and len(inside[0].children) > 1:
+            return Indicator(self.condition(inside))
+        value = self.value(Tree("start", inside))
+        if opener == "||":
+            return series.length_of(self, value, opener)
+        return applied(ENCLOSED[opener], value) if opener in ENCLOSED else Group(value) if value.is_Add else value
+
+    def _fraction(self, tree: Tree) -> sp.Expr:
+        sign, top, bottom = tree.children
+        values = self.value(top), self.value(bottom)
+        return applied(sp.binomial, *values) if sign in ("binom", "choose") else over(*values)
+
+    def _infix(self, tree: Tree) -> sp.Expr:
+        _, top, sign, bottom, _ = tree.children
+        return self._fraction(Tree("fraction", [sign, bracketed(top), bracketed(bottom)]))
+
+    def _accent(self, tree: Tree) -> sp.Expr:
+        accent, inner = tree.children
+        return self.scripted(self.value(inner), [accent.update("MARK")])
+
+    def _cases(self, tree: Tree) -> sp.Expr:
+        rows = [row.children for row in tree.children]
+        tests = [[part for part in row[1:] if kind(part) == "chain" or part == "or"] for row in rows]
+        return cases(
+            *(
+                (self.value(row[0]), self.condition(test) if test else sp.true)
+                for row, test in zip(rows, tests, strict=True)
+            )
+        )
+
+
+def _divisor_length(row: Row) -> int:
+    """In x/2n or x^2/2\\sigma^2, the names that are written together are all below the line."""
+    count = 1
+    while count < len(row) and all(kind(part) == "factor" for part in row[count - 1 : count + 1]):
+        before, atom = opened(row[count - 1])[0], opened(row[count])[0]
+        is_call = (
+            count + 1 < len(row)
+            and atom in calls.CURVES
+            and is_bracket(row[count + 1].children[0] if kind(row[count + 1]) == "factor" else row[count + 1])
+        )
+        last, first = leaves(row[count - 1])[-1], leaves(row[count])[0]
+        touches = (first.start_pos or 0) <= (last.end_pos or 0) + (len(last) > 1 and last.type == "NAME")
+        if kind(before) not in ("NUMBER", "NAME") or kind(atom) != "NAME" or is_call or not touches:
+            break
+        count += 1
+    return count

@@ -1,0 +1,232 @@
+"""Sums, products and extremes over the data, whether written with a sign or with dots."""
+
+from typing import TYPE_CHECKING
+
+import sympy as sp
+from lark import Token, Tree
+
+from derive.algebra.nodes import (
+    Entry,
+    Indicator,
+    Largest,
+    Median,
+    Product,
+    Reduction,
+    Smallest,
+    Total,
+    all_of,
+    cases,
+    relation,
+    symbols_in,
+)
+from derive.algebra.terms import find
+from derive.grading.nodes import Curve, Opaque, Ranked, add, applied, holds, over, power, times
+from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
+from derive.grading.reading.vocabulary import is_index
+
+if TYPE_CHECKING:
+    from derive.grading.reading.reader import Reader, Row
+
+REDUCTIONS = {"sum": Total, "prod": Product, "max": Largest, "min": Smallest, "median": Median, "mean": Total}
+DUMMY = sp.Symbol("i")
+
+
+def reduction(reader: "Reader", sign: Token, scripts: "Row", rest: "Row") -> tuple[list[sp.Expr], "Row"]:
+    """The sign reaches over the rest of its term, as far as the last factor that holds its index."""
+    if not rest:
+        raise Unreadable("something must follow this", sign)
+    limits = {kind(script): script.children[-1] for script in scripts if isinstance(script, Tree)}
+    letter = next((leaf for leaf in leaves(limits["sub"]) if leaf.type == "NAME"), "") if "sub" in limits else ""
+    if letter in reader.words.own and reader.words.own[letter] in reader.words.unknowns:
+        return [Opaque(sp.Symbol("argmax"))], []
+    inner = reader.within({letter: sp.Symbol(letter)} if is_index(letter) and letter not in reader.words.data else {})
+    if _is_call(sign, scripts, rest):
+        bracket, *after = rest[0].children
+        return [reader.scripted(_called(inner, sign, limits, letter, bracket), after)], rest[1:]
+    rest, left = _parted(reader, rest) if sign == "prod" else (rest, [])
+    factors = inner.factors(rest)
+    index = _index(reader, letter, factors, sign)
+    reach = max((at + 1 for at, each in enumerate(factors) if index in symbols_in(each)), default=len(factors))
+    while sign == "prod" and reach < len(factors) and _is_of_one_observation(reader, factors[reach]):
+        reach += 1
+    return [_over(inner, sign, limits, index, reader.multiplied(factors[:reach])), *factors[reach:]], left
+
+
+def _parted(reader: "Reader", row: "Row") -> tuple["Row", "Row"]:
+    """A product ends at a multiplication sign that no data follow, if there is a prior to come."""
+    for at in (at for at, part in enumerate(row) if part == "*" and at and reader.words.has_prior):
+        if not any(leaf in reader.words.data for part in row[at:] for leaf in leaves(part)):
+            return row[:at], row[at:]
+    return row, []
+
+
+def _is_of_one_observation(reader: "Reader", factor: sp.Expr) -> bool:
+    """The last p of `prod (1 - p)^x_i p` is under the sign. A prior, or a power n, is not."""
+    return not holds(factor, Curve, Reduction) and symbols_in(factor) <= reader.words.in_density
+
+
+def _is_call(sign: Token, scripts: "Row", rest: "Row") -> bool:
+    """sum(x)^2 is the square of a sum, and sum(x_i - m)^2 a sum of squares."""
+    if kind(rest[0]) != "factor" or not is_bracket(bracket := rest[0].children[0], "(", "set", "{", "["):
+        return False
+    if len(items(bracket)) > 1 or sign not in ("sum", "prod"):
+        return True
+    is_word = sign.end_pos == bracket.children[0].start_pos and sign.end_pos - sign.start_pos >= 3  # type: ignore[operator]
+    has_index = any(kind(node) == "sub" or is_bracket(node, "[") for node in bracket.iter_subtrees())
+    return is_word and not scripts and not has_index
+
+
+def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: Tree) -> sp.Expr:
+    listed = items(bracket)
+    if ":" in bracket.children or (len(listed) == 2 and len(listed[1].children) > 1):
+        listed = listed[:1]  # max{x_i : i = 1..n}
+    if dots := [at for at, item in enumerate(listed) if spelled(item) == "dots"]:
+        body, size = _general_term(reader, listed[: dots[0]], listed[-1])
+        return _reduced(sign, body, DUMMY, size)
+    values = [reader.value(item) for item in listed]
+    if len(values) == 1:
+        return _over(reader, sign, limits, _index(reader, letter, values, sign), values[0])
+    if sign not in ("max", "min"):
+        raise Unreadable(f"{sign} takes one argument", sign)
+    whole = applied(sp.Max if sign == "max" else sp.Min, *values)
+    loose = free_indices(reader, whole)
+    return (
+        _over(reader, sign, limits, loose[0], whole)
+        if loose and loose[0].name not in reader.indices or limits
+        else whole
+    )
+
+
+def free_indices(reader: "Reader", expr: sp.Expr) -> list[sp.Symbol]:
+    places = [place for node in find(expr, (Entry, Ranked)) for part in node.args[1:] for place in symbols_in(part)]
+    free = symbols_in(expr) - {*reader.words.sizes.values(), *reader.words.own.values()}
+    return [place for place in dict.fromkeys(places) if place in free]
+
+
+def _index(reader: "Reader", letter: str, factors: list[sp.Expr], sign: Token) -> sp.Symbol:
+    loose = [index for factor in factors for index in free_indices(reader, factor)]
+    if is_index(letter) and letter not in reader.words.data and (sp.Symbol(letter) in loose or not loose):
+        return sp.Symbol(letter)
+    if is_index(letter) and any(sp.Symbol(letter) in symbols_in(factor) for factor in factors):
+        return sp.Symbol(letter)
+    inner = [index for index in loose if index.name not in reader.indices]
+    if not (loose or reader.words.sizes) or (not loose and sign not in ("sum", "prod")):
+        raise Unreadable("there are no data for this to run over", sign)
+    return (inner or loose or [*reader.words.sizes])[0]
+
+
+def _size(reader: "Reader", body: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
+    words = reader.words
+    bases = [node.args[0].name for node in find(body, (Entry, Ranked)) if index in symbols_in(node)]
+    return (
+        words.sizes[words.data[bases[0]].indices[0]]
+        if bases
+        else words.sizes.get(index, next(iter(words.sizes.values()), None))
+    )
+
+
+def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: sp.Expr) -> sp.Expr:
+    """Limits other than those of the whole sample switch terms off, so that no limit can make the sum long."""
+    size = _size(reader, body, index)
+    if size is None:
+        raise Unreadable("this model has no sample to run over", sign)
+    upper = reader.value(limits["sup"]) if "sup" in limits else size
+    tests = _tests(reader, limits.get("sub"), index)
+    if upper in reader.words.sizes.values() and not find(body, Entry):
+        size = upper
+    if upper != size:
+        tests.append(relation(sp.Le, index, upper))
+    if tests:
+        neutral = {"sum": sp.S.Zero, "prod": sp.S.One, "max": -sp.oo, "min": sp.oo}.get(sign, sp.nan)
+        body = cases((body, all_of(*tests)), (neutral, sp.true))
+    whole = _reduced(sign, body, index, size)
+    return whole if upper == size else cases((whole, relation(sp.Le, upper, size)), (sp.nan, sp.true))
+
+
+def _tests(reader: "Reader", below: Part, index: sp.Symbol) -> list[sp.Basic]:
+    """What the lower limit asks: i = 2, or i: d_i = 1."""
+    tests = []
+    for chain in (item for item in items(below) if len(item.children) > 1) if below and is_bracket(below) else ():
+        left, sign, right, *more = chain.children
+        if spelled(left) == index.name and sign == "=" and not more:
+            if not spelled(right).startswith("1dots") and (first := reader.value(right)) != 1:
+                tests.append(relation(sp.Ge, index, first) if first != 0 else sp.false)
+        elif not (spelled(left) == "1" and more or sign == "in" or spelled(chain) == f"{index}<=n"):
+            tests.append(reader.condition([chain]))
+    return tests
+
+
+def _reduced(sign: str, body: sp.Expr, index: sp.Symbol, size: sp.Expr) -> sp.Expr:
+    node = REDUCTIONS[sign](body, index, size)
+    return over(node, size) if sign == "mean" else node
+
+
+def _general_term(reader: "Reader", first: list[Part], last: Part) -> tuple[sp.Expr, sp.Expr]:
+    """x_1^2, x_2^2, ..., x_n^2 -> x_i^2 and n"""
+    for size in reader.words.sizes.values():
+        body = reader.within({size.name: DUMMY, size.name.upper(): DUMMY}).value(last)
+        earlier = (reader.within({str(at): DUMMY}).value(part) for at, part in enumerate(first, 1))
+        if first and DUMMY in symbols_in(body) and all(each == body for each in earlier):
+            return body, size
+    raise Unreadable("it is not clear what the dots before this stand for", last)
+
+
+def dotted_sum(reader: "Reader", signed: list[tuple[sp.Expr, Tree]]) -> sp.Expr | None:
+    """a + x_1 + ... + x_n - 1"""
+    at = next((at for at, (_, term) in enumerate(signed[:-1]) if term.children[0].children[0] == "dots"), None)
+    if at is None:
+        return None
+    start = _start(reader, [term for _, term in signed[:at]], signed[at + 1][1])
+    body, size = _general_term(reader, [term for _, term in signed[start:at]], signed[at + 1][1])
+    if len({sign for sign, _ in signed[start : at + 2]}) > 1:
+        raise Unreadable("the signs around these dots differ", signed[at][1])
+    others = [times(sign, reader.value(term)) for sign, term in (*signed[:start], *signed[at + 2 :])]
+    return add([times(signed[start][0], Total(body, DUMMY, size)), *others])
+
+
+def dotted_product(reader: "Reader", row: "Row") -> list[sp.Expr] | None:
+    """x_1 x_2 ... x_n"""
+    if not any(kind(part) == "factor" and part.children[0] == "dots" for part in row[1:-1]):
+        return None
+    row = [part for part in row if part != "*"]
+    at = next(at for at, part in enumerate(row) if at and kind(part) == "factor" and part.children[0] == "dots")
+    start = _start(reader, row[:at], row[at + 1])
+    body, size = _general_term(reader, row[start:at], row[at + 1])
+    return [*reader.factors(row[:start]), Product(body, DUMMY, size), *reader.factors(row[at + 2 :])]
+
+
+def _start(reader: "Reader", earlier: list[Part], last: Part) -> int:
+    """Where the run begins: at the part that is the last one with 1 for n."""
+    sizes = {name for size in reader.words.sizes.values() for name in (size.name, size.name.upper())}
+    for at in range(len(earlier) - 1, -1, -1):
+        pairs = list(zip(leaves(earlier[at]), leaves(last), strict=False))
+        if any(old == "1" and new in sizes for old, new in pairs):
+            return at
+    return 0
+
+
+def with_longer_reach(reader: "Reader", tree: Tree, terms: list[sp.Expr]) -> Tree | None:
+    """In `sum_i a_i + b_i`, the second index would mean nothing unless the sum reached over it."""
+    loose = [[index for index in free_indices(reader, term) if index.name not in reader.indices] for term in terms]
+    places = [at for at, part in enumerate(tree.children) if isinstance(part, Tree)]
+    last = max((at for at, indices in enumerate(loose) if indices), default=0)
+    for at in range(last - 1, -1, -1) if last and not loose[0] else ():
+        row = tree.children[places[at]].children
+        signs = [k for k, part in enumerate(row) if kind(part) == "factor" and opened(part)[0] == "sum"]
+        if signs and signs[-1] + 1 < len(row) and not any(loose[: at + 1]):
+            reach = [Tree("term", row[signs[-1] + 1 :]), *tree.children[places[at] + 1 : places[last] + 1]]
+            body = Tree("factor", [bracketed(Tree("chain", [Tree("sum", reach)]))])
+            term = Tree("term", [*row[: signs[-1] + 1], body])
+            return Tree("sum", [*tree.children[: places[at]], term, *tree.children[places[last] + 1 :]])
+    return None
+
+
+def counted(reader: "Reader", condition: sp.Basic, sign: Token) -> sp.Expr:
+    body = Indicator(condition)
+    return _over(reader, sign.update(value="sum"), {}, _index(reader, "", [body], sign), body)
+
+
+def length_of(reader: "Reader", vector: sp.Expr, bar: Token) -> sp.Expr:
+    """The Euclidean norm of the data, as in ||y - w x||."""
+    square = power(vector, sp.Integer(2))
+    return power(_over(reader, bar.update(value="sum"), {}, _index(reader, "", [square], bar), square), sp.S.Half)

@@ -1,0 +1,113 @@
+"""The many spellings of each sign, as (token type, plain value). LaTeX commands are listed with their backslash."""
+
+from derive.algebra.printing.names import GREEK
+
+
+def _table(kind: str, **meanings: str) -> dict[str, tuple[str, str]]:
+    return {spelling: (kind, value) for value, spellings in meanings.items() for spelling in spellings.split()}
+
+
+def _signs(kind: str, meanings: dict[str, str]) -> dict[str, tuple[str, str]]:
+    return _table(kind, **meanings)
+
+
+FUNCTIONS = _table(
+    "FUNC",
+    sum=r"sum Sum SUM sumof \sum ∑",
+    prod=r"prod Prod product \prod ∏",
+    integral=r"\int ∫",
+    log=r"log ln Log Ln \log \ln",
+    exp=r"exp Exp \exp",
+    sqrt=r"sqrt Sqrt \sqrt √",
+    max=r"max Max MAX maximum \max \sup",
+    min=r"min Min MIN minimum \min \inf",
+    argmax=r"argmax argmin \argmax \argmin",
+    mean="mean Mean avg average AVERAGE",
+    median=r"median Median med Med \median \med",
+    count=r"count \# #",
+    length="len length",
+    abs="abs Abs",
+    floor="floor",
+    ceiling="ceil ceiling",
+    sign=r"sign sgn \sgn \sign",
+    sin=r"sin \sin",
+    cos=r"cos \cos",
+    tan=r"tan \tan",
+    atan=r"arctan atan \arctan",
+    atan2="arctwo",
+    logit=r"logit \logit",
+    sigmoid="sigmoid expit",
+    digamma=r"digamma \digamma",
+    loggamma="lgamma gammaln",
+    factorial="factorial",
+    binomial="binomial choose comb",
+    variance="var",
+    deviation="sd std",
+    covariance="cov",
+    correlation="cor corr",
+    gradient=r"\nabla ∇",
+    inverse="inv",
+    trace=r"tr trace Tr \tr",
+    determinant=r"det \det",
+    dot="dot",
+    same=r"\underbrace \overbrace",
+)
+SIGNS = {
+    **FUNCTIONS,
+    **_signs("SIGN", {"+": "+", "-": "- − – ‐", "+-": r"\pm ± +/-", "-+": r"\mp ∓"}),
+    **_signs("OP", {"*": r"* · ⋅ × ∗ ∙ @ %*% \cdot \times \ast", "/": r"/ ÷ ⁄ ∕ \div"}),
+    **_signs(
+        "REL",
+        {
+            "=": r"= == := =: ≡ ≔ ≜ \equiv \coloneqq \triangleq \doteq ≈ ≃ ~= \approx \simeq",
+            "propto": r"∝ \propto",
+            "<": r"< \lt",
+            ">": r"> \gt",
+            "<=": r"<= ≤ ⩽ \le \leq \leqslant",
+            ">=": r">= ≥ ⩾ \ge \geq \geqslant",
+            "!=": r"!= ≠ \ne \neq",
+            "~": r"~ ∼ \sim",
+            "in": r"∈ \in",
+            "<-": r"← \leftarrow \gets",
+            "->": r"\to \xrightarrow",
+        },
+    ),
+    **_table(
+        "THEN",
+        so=r"=> ==> -> --> <=> ⇒ ⟹ ⇔ ⟺ → ⟶ ∴ \Rightarrow \implies \Longrightarrow \iff \Leftrightarrow "
+        r"\Longleftrightarrow \rightarrow \longrightarrow \therefore \leadsto",
+    ),
+    **_signs("OPEN", {"(": "(", "[": r"[ \lbrack", "{": "{", "set": r"\{ \lbrace", "floor": r"⌊ \lfloor"}),
+    **_signs("OPEN", {"ceiling": r"⌈ \lceil", "|": r"\lvert", "||": r"\lVert"}),
+    **_signs("CLOSE", {"(": ")", "[": r"] \rbrack", "{": "}", "set": r"\} \rbrace", "floor": r"⌋ \rfloor"}),
+    **_signs("CLOSE", {"ceiling": r"⌉ \rceil", "|": r"\rvert", "||": r"\rVert"}),
+    **_signs("BAR", {"|": r"| \vert", "||": r"|| ‖ \| \Vert"}),
+    **_signs("SEP", {",": ",", ";": ";", ":": r": \colon", "|": r"\mid ∣", "&": "&", "and": r"\land \wedge"}),
+    **_signs("MARK", {"!": "!", "'": r"' ′ ’ \prime", "''": "″", "%": r"\%", "T": "ᵀ"}),
+    **_table("MARK", hat="\u0302", bar="\u0304 \u0305", tilde="\u0303"),
+    **_table("ACCENT", hat=r"\hat \widehat", bar=r"\bar \overline", tilde=r"\tilde \widetilde"),
+    **_table("FRAC", frac=r"\frac \dfrac \tfrac \cfrac \nicefrac \sfrac", binom=r"\binom \dbinom \tbinom"),
+    **_table("DOTS", dots=r"... .. … ⋯ ··· \dots \ldots \cdots \dotsb \dotsc \dotsm"),
+    **_table("_SUB", sub="_"),
+    **_table("_SUP", sup="^ **"),
+    **_table("OVER", over=r"\over", choose=r"\choose"),
+    **_table("ROW", row=r"\\ \newline \cr"),
+    **_table("GAP", gap=r"\quad \qquad"),
+    **_table("STOP", stop=r". \par \item \qed \blacksquare \square \checkmark ✓ ∎ □ —"),
+    **_table("WORD", **{"for": r"\forall ∀"}),
+    **_table("NAME", **{name: rf"\{name} \var{name} {letter}" for name, letter in GREEK.items()}),
+    **_table("NAME", ell=r"\ell ℓ", partial=r"\partial ∂", infinity=r"\infty ∞", indicator="𝟙", Pr=r"\Pr"),
+    **_table("NAME", T=r"\top \intercal ⊤", E=r"\E", Var=r"\Var", Cov=r"\Cov"),
+}
+# Commands that change only how a formula looks.
+LOOKS = set(
+    r"""\, \; \: \! \> \/ \left \right \middle \big \Big \bigg \Bigg \bigl \bigr \Bigl \Bigr \biggl \biggr \Biggl \Biggr
+    \bigm \limits \nolimits \displaystyle \textstyle \scriptstyle \nonumber \notag \mathbf \boldsymbol \bm \vec \mathcal
+    \mathscr \mathbb \mathsf \mathit \mathrm \mathop \operatorname \rm \bf \it \cal \noindent \allowbreak \thinspace
+    \enspace \maketitle \medskip \bigskip \smallskip \small \large \Large \centering \hfill \displaybreak \underline
+    \textbf \textit \emph \ensuremath \newpage ` " “ ”""".split()
+) | {"\\ ", "\\\n", "\ufeff", "\u200b", "\u2061", "\u2062", "\u20d7"}
+TAGS = {"MLE", "mle", "ML", "ml", "MAP", "map", "Map", "OLS", "LS", "ridge", "est", "opt", "MV", "EMV"}
+OTHER_TAGS = {"MoM", "MOM", "MM", "mom", "MME", "unb", "unbiased", "Bayes", "PM", "mean", "post", "new", "old"}
+# Words that name a quantity, where a sign stands beside them.
+QUANTITIES = {"const", "constant", "Var", "Cov", "Bias", "bias", "MSE", "SE", "se", "Pr", "NLL", "LL", "RSS", "SSE"}

@@ -1,0 +1,218 @@
+"""A text as statements: chains of equal sides, with the conditions and hedges that the prose puts on them."""
+
+import unicodedata
+from dataclasses import dataclass, field
+
+import sympy as sp
+from lark import Tree
+
+from derive.algebra.nodes import all_of, symbols_in
+from derive.grading.nodes import Curve, Opaque, holds
+from derive.grading.reading.calls import CURVES
+from derive.grading.reading.definitions import Definitions
+from derive.grading.reading.names import dressed
+from derive.grading.reading.passages import SOFT, Formula, formulas_in
+from derive.grading.reading.reader import Reader
+from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, parse
+from derive.grading.reading.tokens import tokens_of
+from derive.grading.reading.vocabulary import Vocabulary
+
+MAX_FORMULAS = 600
+CONDITIONAL = {"if", "when", "whenever", "for", "provided", "unless", "assuming"}
+OTHERWISE = {"otherwise", "else"}
+DENYING = {"not", "wrong", "incorrect", "isn't", "than", "instead", "unlike"}
+# Prose that does arithmetic changes the value of the formula beside it.
+ARITHMETIC = {
+    *"plus minus times divided multiplied over squared cubed twice double half reciprocal inverse negative".split(),
+    *"root square log logarithm less added subtracted rounded".split(),
+}
+
+
+@dataclass(frozen=True)
+class Side:
+    value: sp.Expr
+    tree: Part
+    sign: str  # the relation that leads to it: = or propto
+
+    @property
+    def line(self) -> int:
+        return leaves(self.tree)[0].line or 1
+
+
+@dataclass
+class Statement:
+    sides: list[Side]
+    formula: Formula
+    condition: sp.Basic | None = None  # sp.true after `otherwise`
+    ranges: tuple[sp.Basic, ...] = ()  # the conditions on the unknowns that the text has mentioned so far
+    is_supposed: bool = False  # it stands under an `if` or a `not` that could not be made a condition
+    is_interval: bool = False  # every value between the two sides after the first is claimed
+    is_law: bool = False  # it follows a `~`
+    is_definition: bool = False
+
+
+@dataclass
+class Work:
+    text: str
+    statements: list[Statement] = field(default_factory=list)
+    failures: list[Unreadable] = field(default_factory=list)  # of formulas that matter
+    asides: list[Unreadable] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)  # the prose
+
+
+def read_work(text: str, words: Vocabulary, reader: type[Reader] = Reader) -> Work:
+    text = unicodedata.normalize("NFD", text.replace("\r\n", "\n").replace("\r", "\n"))
+    tokens = tokens_of(text, words.words)
+    work = Work(text, words=[token.lower() for token in tokens if token.type == "WORD"])
+    formulas = formulas_in(tokens)
+    if len(formulas) > MAX_FORMULAS:
+        work.failures.append(
+            Unreadable(f"there are more than {MAX_FORMULAS} formulas", formulas[MAX_FORMULAS].tokens[0])
+        )
+        return work
+    _Composer(work, Definitions(words, reader)).compose(formulas)
+    return work
+
+
+class _Composer:
+    def __init__(self, work: Work, definitions: Definitions) -> None:
+        self.work, self.definitions, self.reader, self.words = work, definitions, definitions.reader, definitions.words
+        self.condition: sp.Basic | None = None  # opens the present sentence
+        self.is_supposing = False
+        self.ranges: tuple[sp.Basic, ...] = ()
+        self.last: Statement | None = None  # of the formula just before
+
+    def compose(self, formulas: list[Formula]) -> None:
+        parsed = [(formula, chain) for formula in formulas for chain in _unpacked(self._parsed(formula))]
+        defining = [bool(chain and self._defines(formula, chain)) for formula, chain in parsed]
+        for (formula, chain), is_definition in zip(parsed, defining, strict=True):
+            self._follow_prose(formula)
+            try:
+                self.last = self._statement(formula, chain, is_definition) if chain else None
+            except Unreadable as failure:
+                self._fail(formula, failure, is_definition)
+                self.last = None
+            self.work.statements += [self.last] if self.last else []
+
+    def _parsed(self, formula: Formula) -> Tree | None:
+        try:
+            return parse(formula.tokens).children[0]
+        except Unreadable as failure:
+            self._fail(formula, failure)
+            return None
+
+    def _defines(self, formula: Formula, chain: Tree) -> bool:
+        """Also `k is the number of heads`."""
+        atom, scripts = opened(factors_of(chain)[0])
+        after = [word for word in formula.trail if word not in SOFT][:7]
+        if len(chain.children) == 1 and kind(atom) == "NAME" and len(factors_of(chain)) == 1 and "number" in after[:4]:
+            counted = [self.words.phrases[word] for word in after if word in self.words.phrases]
+            if counted and after[0] in ("is", "be", "denotes", "denote", "the", "for"):
+                self.definitions.offer_phrase(dressed(atom, scripts).key, counted[0])
+        return not CONDITIONAL & set(formula.words[-1:]) and self.definitions.offer(chain)
+
+    def _fail(self, formula: Formula, failure: Unreadable, is_definition: bool = False) -> None:
+        """An aside may be skipped. A line of the working or a result may not."""
+        tokens, own = formula.tokens, self.words.own
+        names = [token for token in tokens if token.type == "NAME"]
+        unknowns = {key.split("_")[0] for key, value in own.items() if symbols_in(value) & self.words.hats.keys()}
+        is_working = any(name in unknowns or name in CURVES for name in names) or "hat" in tokens
+        opens_as_result = bool(names) and (names[0] in unknowns or "hat" in tokens[:3]) and "=" in tokens[:14]
+        is_hedge = formula.words[-1:] == ["or"] and self.last is not None
+        matters = (
+            formula.is_equation and is_working and (not formula.is_inline or opens_as_result) and not is_definition
+        )
+        is_aside = CONDITIONAL & set(formula.words[-1:]) or "<-" in tokens
+        (self.work.failures if (matters or is_hedge) and not is_aside else self.work.asides).append(failure)
+
+    def _follow_prose(self, formula: Formula) -> None:
+        has_result = self.last is not None and len(self.last.sides) > 1 and self.last.condition is not None
+        if "stop" in formula.lead or ";" in formula.lead or has_result:
+            self.condition, self.is_supposing = None, False
+        words = set(formula.words)
+        self.is_supposing |= bool(words & {"if", "unless", "suppose", "were", "had"})
+        if words & OTHERWISE and not (self.last and self.last.condition is sp.true):
+            self.condition = sp.true
+
+    def _statement(self, formula: Formula, chain: Tree, is_definition: bool) -> Statement | None:
+        signs = [str(sign) for sign in chain.children[1::2]]
+        if signs[:1] == ["~"]:
+            return Statement([Side(self.reader.value(chain.children[2]), chain.children[2], "=")], formula, is_law=True)
+        if interval := self._interval(formula, chain, signs):
+            return interval
+        if signs and self._is_condition(formula, chain, signs):
+            return None
+        count = next((at for at, sign in enumerate(signs) if sign not in ("=", "propto")), len(signs))
+        parts = chain.children[: 2 * count + 1]
+        sides = [
+            Side(self.reader.value(part), part, sign) for part, sign in zip(parts[::2], ["=", *signs], strict=False)
+        ]
+        trail = [word for word in formula.trail if word not in SOFT and word != ","]
+        self._refuse_arithmetic(formula, trail, len(sides) == 1)
+        is_last_case = bool(OTHERWISE & set(trail[:1])) and trail[1:2] in ([], ["stop"])
+        is_denied = bool(DENYING & {*formula.words[-2:], *trail[1:2]} or trail[:2] == ["is", "not"])
+        condition = sp.true if is_last_case else self.condition
+        is_supposed = is_denied or (self.is_supposing and condition is None and formula.is_inline)
+        return Statement(sides, formula, condition, self.ranges, is_supposed, is_definition=is_definition)
+
+    def _refuse_arithmetic(self, formula: Formula, trail: list[str], is_bare: bool) -> None:
+        before = formula.words[-3:] if is_bare else []
+        after = (
+            trail[:1]
+            if "\n" not in formula.trail[:2] and "," not in formula.trail[:2] and formula.trail[:2] != ["end", "\n"]
+            else []
+        )
+        if ARITHMETIC & {*before, *after} and not {"likelihood", "posterior"} & set(before):
+            raise Unreadable("the words beside this formula do arithmetic; write that as a formula", formula.tokens[-1])
+
+    def _interval(self, formula: Formula, chain: Tree, signs: list[str]) -> Statement | None:
+        """a <= theta_hat <= b, or theta_hat in [a, b]"""
+        parts = chain.children
+        if signs == ["in"] and is_bracket(bracket := factors_of(parts[2])[0].children[0], "[", "(", "set"):
+            trees = [parts[0], *items(bracket)]
+        elif len(signs) == 2 and set(signs) <= {"<", "<="}:
+            trees = [parts[2], parts[0], parts[4]]
+        else:
+            return None
+        is_claimed = "hat" in leaves(trees[0]) or {"any", "every"} & set(formula.words)
+        if not is_claimed or (CONDITIONAL | {"since", "as", "because"}) & set(formula.words[-1:]):
+            return None
+        return Statement([Side(self.reader.value(tree), tree, "=") for tree in trees], formula, is_interval=True)
+
+    def _is_condition(self, formula: Formula, chain: Tree, signs: list[str]) -> bool:
+        """Note a comparison, for the result that it follows or for the rest of its sentence."""
+        words = [word for word in formula.words if word != ","]
+        is_cued = bool(CONDITIONAL & set(words[-2:])) or (words == ["and"] and self.is_supposing and self.last is None)
+        if signs[0] in ("=", "propto") and not is_cued:
+            return False
+        if set(signs) & {"propto", "->", "<-"}:
+            return signs[0] != "=" and signs[0] != "propto"
+        test = self.reader.condition([chain])
+        if symbols_in(test) & {*self.words.unknowns, *self.words.hats.values()} or holds(test, Curve, Opaque):
+            self.ranges = (
+                (*self.ranges[-1:], test) if signs[0] != "=" and not holds(test, Curve, Opaque) else self.ranges
+            )
+            return signs[0] != "="
+        if is_cued and "unless" not in words:
+            self._attach(test, formula, words)
+        return True
+
+    def _attach(self, test: sp.Basic, formula: Formula, words: list[str]) -> None:
+        is_trailing = set(words) <= CONDITIONAL | {"that"} and not {"stop", "\n", ";"} & set(formula.lead)
+        if is_trailing and self.last is not None and self.last.condition is None:
+            self.last.condition, self.last.is_supposed, self.is_supposing = test, False, False
+        else:
+            self.condition = (
+                test if self.condition in (None, sp.true) or words != ["and"] else all_of(self.condition, test)
+            )
+
+
+def _unpacked(chain: Tree | None) -> list[Tree | None]:
+    """(a, b) = (1, 2) -> a = 1 and b = 2"""
+    rows = [factors_of(part) for part in chain.children[::2]] if chain else []
+    atoms = [row[0].children[0] for row in rows if len(row) == 1 and is_bracket(row[0].children[0], "(", "[", "matrix")]
+    counts = {len(items(atom)) for atom in atoms}
+    if chain is None or len(atoms) != len(rows) or len(rows) < 2 or len(counts) > 1 or counts == {1}:
+        return [chain]
+    columns = zip(*map(items, atoms), strict=True)
+    return [Tree("chain", [part for item in column for part in (chain.children[1], item)][1:]) for column in columns]

@@ -1,0 +1,113 @@
+"""Tokens to a tree, and the questions that are asked of its shape."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from itertools import accumulate
+from typing import Any
+
+from lark import Lark, Token, Tree, UnexpectedToken
+from lark.lexer import Lexer
+
+MAX_TOKENS, MAX_DEPTH = 2000, 20
+Part = Any  # a Tree or a Token
+
+
+class Unreadable(Exception):
+    """A formula has no sure meaning."""
+
+    def __init__(self, problem: str, part: Part) -> None:
+        self.problem, self.token = problem, leaves(part)[0]
+
+
+class _Ready(Lexer):
+    def __init__(self, _: object) -> None:
+        pass
+
+    def lex(self, tokens: list[Token]) -> Iterator[Token]:  # type: ignore[override]
+        return iter(tokens)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark((files(__package__) / "grammar.lark").read_text("utf-8"), parser="lalr", lexer=_Ready)
+
+
+def parse(tokens: list[Token]) -> Tree:
+    if len(tokens) > MAX_TOKENS:
+        raise Unreadable(f"this formula has more than {MAX_TOKENS} signs", tokens[0])
+    steps = ((token.type in ("OPEN", "_CASES")) - (token.type in ("CLOSE", "_END")) for token in tokens)
+    if max(accumulate(steps)) > MAX_DEPTH:
+        raise Unreadable(f"this formula is nested more than {MAX_DEPTH} deep", tokens[0])
+    try:
+        return _parser().parse(tokens)  # type: ignore[arg-type]
+    except UnexpectedToken as error:
+        if error.token.type == "$END":
+            raise Unreadable("the formula ends too early", tokens[-1]) from None
+        raise Unreadable("this was not expected here", error.token) from None
+
+
+def leaves(part: Part) -> list[Token]:
+    return [part] if isinstance(part, Token) else [leaf for child in part.children for leaf in leaves(child)]
+
+
+def kind(part: Part) -> str:
+    return part.type if isinstance(part, Token) else part.data
+
+
+def spelled(part: Part) -> str:
+    """The tokens run together, without braces: the text of a subscript."""
+    closers = {"(": ")", "[": "]"}
+    return "".join(closers.get(leaf, "") if leaf.type == "CLOSE" else leaf for leaf in leaves(part) if leaf != "{")
+
+
+def is_bracket(part: Part, *openers: str) -> bool:
+    return kind(part) == "bracket" and (not openers or part.children[0] in openers)
+
+
+def items(bracket: Part) -> list[Tree]:
+    """What a bracket lists."""
+    return bracket.children[1:-1:2]
+
+
+def factors_of(part: Part, *openers: str) -> list[Part]:
+    """The row of a part that is one term, looking through braces and `openers`; otherwise the part as one factor."""
+    inner = part
+    while isinstance(inner, Tree):
+        if inner.data == "term" and len(inner.children) > 1:
+            return inner.children
+        if inner.data in ("start", "chain", "sum", "term") and len(inner.children) == 1:
+            inner = inner.children[0]
+        elif is_bracket(inner, "{", *openers) and len(inner.children) == 3:
+            inner = inner.children[1]
+        elif inner.data == "factor" and len(inner.children) == 1 and is_bracket(inner.children[0], "{", *openers):
+            inner = inner.children[0]
+        else:
+            break
+    if kind(inner) in ("chain", "sum"):
+        inner = bracketed(inner)
+    return [inner if kind(inner) == "factor" else Tree("factor", [inner])]
+
+
+def bracketed(part: Part) -> Tree:
+    first = leaves(part)[0]
+    return Tree("bracket", [first.update("OPEN", "("), part, first.update("CLOSE", "(")])
+
+
+def opened(factor: Tree) -> tuple[Part, list[Part]]:
+    """A factor as its atom and what is attached to it. In \\hat{x_1}^2, that is x with a hat, 1 and 2."""
+    atom, *scripts = factor.children
+    while kind(atom) == "accent" or is_bracket(atom, "{"):
+        is_accent = kind(atom) == "accent"
+        row = factors_of(atom.children[1], "(") if is_accent else factors_of(atom)
+        inner, *more = row[0].children
+        if (
+            len(row) > 1
+            or inner is atom
+            or (more and atom.children[0] == "bar" and any(kind(m) == "sup" for m in more))
+        ):
+            break
+        if kind(inner) not in ("NAME", "accent") and not is_bracket(inner, "{"):
+            break
+        atom, scripts = inner, [*([atom.children[0].update("MARK")] if is_accent else []), *more, *scripts]
+    return atom, scripts

@@ -1,0 +1,207 @@
+"""LaTeX, plain text and Unicode to one stream of tokens. Prose becomes WORD tokens."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+from lark import Token
+
+from derive.grading.reading.spellings import LOOKS, SIGNS
+from derive.grading.reading.words import among_prose, word_tokens
+
+LOWERED, RAISED = "₀-₎ₐ-ₜᵢⱼᵣᵤᵥ", "⁰¹²³⁴-ⁿⁱᵏˣᵐ"
+PATTERNS = {
+    "space": r"[^\S\n]+",
+    "newline": r"\n",
+    "equals": r"\\(?:overset|stackrel)\s*(?:\{(?:[^{}]|\{[^{}]*\})*\}|!)\s*(?:\{\s*=\s*\}|=)",
+    "unseen": r"\\(?:label|tag|[hv]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
+    r"|\\(?:left|right)\s*\.|\{\}(?=\s*[-+=\\])|(?:\\(?:[bB]igg?r?|right)\s*)(?:\||\\r?vert)\s*_\s*\{(?:[^{}]|\{[^{}]*\})*\}",
+    "cases": r"\\begin\{d?cases\*?\}|\\left\s*\\\{\s*\\begin\{array\}\{[^{}]*\}",
+    "environment": r"\\(?:begin|end)\s*\{[A-Za-z]+\*?\}(?:\{\d\}|\{[lcr]+\})?",
+    "delimiter": r"\$\$?|\\[][()]",
+    "row": r"\\\\\*?(?:\[-?[\d.]+[a-z]{2}\])?",
+    "indicator": r"\\(?:mathbb|mathbbm|mathds|mathbf|boldsymbol|bm)\s*(?:\{\s*1\s*\}|1)|\\mathbb\s*(?:\{I\}|I)",
+    "argmax": r"(?:\\operatorname\*?\{)?\\?arg\s*(?:\\[,;! ])?\s*\\?m(?:ax|in)(?:\}(?=_))?",
+    "text": r"\\(?:text(?:rm|normal|sc|sf|tt|up|bf|it)?|mbox|emph|(?:short)?intertext|mathrm|operatorname\*?"
+    r"|paragraph|(?:sub)*section\*?)\s*\{[^{}$\\]*\}",
+    "box": r"\\(?:boxed|fbox|text|intertext|mbox)\s*\{",
+    "star": r"\^\s*(?:\*|\\star|\\ast|\{\s*(?:\*|\\star|\\ast)\s*\})|\*(?=\s*=)",
+    "suffix": r"(?<=[^\s=(+*/{-])[-_ ](?:hat|bar)(?![A-Za-z(])",
+    "command": r"\\(?:[A-Za-z]+|[\s\S])",
+    "number": r"(?:[0-9]+(?:(?:\.|\{,\})[0-9]+)?|(?<![A-Za-z.)])\.[0-9]+)(?:[eE]-?[0-9]{1,2}(?![\w^]))?",
+    "word": r"(?:np\.|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|w\.r\.t\.?|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
+    r"(?:['’](?:s|t|ll|re|ve|m)\b)?)",
+    "lowered": f"[{LOWERED}]+",
+    "raised": f"[{RAISED}]+",
+    "percent": r"%(?!\*%)[^\n]*",
+    "sign": r"<=>|==>|-->|\+/-|%\*%|\.\.\.?|···|[<>=:~]=|(?<=\s)!=|=[>:]|->|\*\*|\|\||=\u0338|[\s\S]",
+}
+SCANNER = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in PATTERNS.items()))
+BULLET = re.compile(r"[^\S\n]*(?:(?:[•>]|#+|\d{1,2}[.)]|\(?[a-h]\)|[-*](?=.*[=$]))[^\S\n]+)+")
+DISPLAYS = re.compile(r"equation|align|gather|multline|eqnarray|displaymath|flalign|alignat|dmath")
+
+
+def tokens_of(text: str, names: Collection[str]) -> list[Token]:
+    """`text` is in Unicode's decomposed form. `names` are the words that the model gives a meaning."""
+    return among_prose(_Scanner(text, names).scan())
+
+
+class _Scanner:
+    def __init__(self, text: str, names: Collection[str]) -> None:
+        self.text, self.names = text, names
+        self.tokens: list[Token] = []
+        self.start = self.end = max(text.find(r"\begin{document}"), 0)
+        self.line = 1 + text.count("\n", 0, self.start)
+        self.in_math = self.in_bold = False
+        self.opened: list[str] = []  # a box is open too, but leaves no token
+        self.is_latex = "\\" in text
+
+    def scan(self) -> list[Token]:
+        self._skip_bullet()
+        while match := SCANNER.match(self.text, self.end):
+            self.start, self.end = match.span()
+            getattr(self, f"_{match.lastgroup}")(match[0])
+            self.line += self.text.count("\n", self.start, self.end)
+        return self.tokens
+
+    def add(self, kind: str, value: str) -> None:
+        self.tokens.append(Token(kind, value, self.start, self.line, end_pos=self.end))
+
+    def follows(self, *kinds: str, back: int = 1) -> bool:
+        return len(self.tokens) >= back and self.tokens[-back].type in kinds
+
+    def _space(self, text: str) -> None:
+        pass
+
+    _unseen = _space
+
+    def _newline(self, text: str) -> None:
+        if not self.in_math:
+            self.add("NEWLINE", text)
+            self._skip_bullet()
+
+    def _skip_bullet(self) -> None:
+        if bullet := BULLET.match(self.text, self.end):
+            self.end = bullet.end()
+
+    def _equals(self, text: str) -> None:
+        self.add("REL", "=")
+
+    def _row(self, text: str) -> None:
+        self.add("ROW", "row")
+
+    def _indicator(self, text: str) -> None:
+        self.add("NAME", "indicator")
+
+    def _star(self, text: str) -> None:
+        self.add("MARK", "hat")
+
+    def _suffix(self, text: str) -> None:
+        self.add("MARK" if self.follows("NAME", "LOOSE", "NUMBER", "CLOSE") else "WORD", text[1:])
+
+    def _argmax(self, text: str) -> None:
+        self.add("FUNC", "argmax")
+        self.opened += ["box"] * (text.count("{") - text.count("}"))
+
+    def _box(self, text: str) -> None:
+        self.opened.append("box")
+        if "box" in text and "mbox" not in text:
+            self.add("BOX", "box")
+
+    def _cases(self, text: str) -> None:
+        self.opened.append("cases")
+        self.add("_CASES", "cases")
+
+    def _environment(self, text: str) -> None:
+        if text.startswith(r"\end") and self.opened[-1:] == ["cases"]:
+            self.add("_END", self.opened.pop())
+        elif "matrix" in text:
+            self.add("OPEN" if text.startswith(r"\begin") else "CLOSE", "matrix")
+        elif DISPLAYS.search(text) and "ed}" not in text:
+            self._edge("end" if text.startswith(r"\end") else "display")
+
+    def _delimiter(self, text: str) -> None:
+        closes = text in (r"\]", r"\)") or (self.in_math and "$" in text)
+        self._edge("end" if closes else "display" if text in ("$$", r"\[") else "inline")
+
+    def _edge(self, kind: str) -> None:
+        self.in_math = kind != "end"
+        self.add("EDGE", kind)
+
+    def _text(self, text: str) -> None:
+        command, _, content = text[:-1].partition("{")
+        if "mathrm" in command or "operatorname" in command or self.follows("_SUB", "_SUP"):
+            whole = content.strip()
+            self.add(*SIGNS.get(whole, ("NUMBER" if whole.isdecimal() and whole.isascii() else "NAME", whole)))
+        elif self.opened[-1:] == ["{"] and content.strip() not in SIGNS:
+            self.add("NAME", content.strip())  # words in a fraction or a subscript
+        else:
+            self.add("TEXT", "text")
+            self.end = self.start + len(command) + 1
+            self.opened.append("text" if self.in_math else "box")
+            self.in_math = False
+
+    def _command(self, text: str) -> None:
+        if text in SIGNS or text in LOOKS:
+            self._sign(text)
+        else:
+            self.add("STRANGE" if self.in_math or text[1:].isalpha() else "STOP", text)
+
+    def _number(self, text: str) -> None:
+        last = self.tokens[-1] if self.tokens else None
+        if self.follows("FRAC") or (self.follows("FRAC", back=2) and self.follows("NUMBER")):
+            text, self.end = text[0], self.start + 1  # \frac12
+        elif last and last.end_pos == self.start and self._takes_digits(last):
+            self.add("_SUB", "sub")  # x1, beta0
+        self.add("NUMBER", text.replace("{,}", "."))
+
+    def _takes_digits(self, last: Token) -> bool:
+        is_plain = last.type in ("NAME", "LOOSE") and self.text[last.start_pos] != "\\"
+        return is_plain and not self.follows("FRAC", "_SUB", "_SUP", back=2)
+
+    def _word(self, text: str) -> None:
+        for kind, value in word_tokens(text.removeprefix("np.").removeprefix("math."), self):
+            self.add(kind, value)
+
+    def _lowered(self, text: str) -> None:
+        self._script("_SUB", text)
+
+    def _raised(self, text: str) -> None:
+        self._script("_SUP", text)
+
+    def _script(self, kind: str, text: str) -> None:
+        self.add(kind, "script")
+        self.add("OPEN", "{")
+        for part in re.findall(r"\d+|.", unicodedata.normalize("NFKC", text)):
+            self.add(*SIGNS.get(part, ("NUMBER" if part.isdigit() else "NAME", part)))
+        self.add("CLOSE", "{")
+
+    def _percent(self, text: str) -> None:
+        if self.follows("NUMBER") and not self.is_latex:
+            self.end = self.start + 1
+            self.add("MARK", "%")
+
+    def _sign(self, text: str) -> None:
+        if text in LOOKS or (text == "~" and self.is_latex and self.in_math) or self._is_markup(text):
+            return
+        plain = text if text in SIGNS else unicodedata.normalize("NFKC", text)
+        kind, value = SIGNS.get(plain) or (
+            ("NAME" if plain.isascii() else "WORD") if plain.isalpha() else "STRANGE",
+            plain,
+        )
+        if text in "ΣΠ" and value not in self.names or text == r"\Sigma" and value not in self.names:
+            kind, value = "FUNC", "sum" if value == "Sigma" else "prod"
+        if text == "{":
+            self.opened.append(text)
+        elif text == "}" and self.opened and (closed := self.opened.pop()) != "{":
+            self.in_math |= closed == "text"
+            return
+        self.add(kind, value)
+
+    def _is_markup(self, text: str) -> bool:
+        """Markdown's bold, as against a power."""
+        if text != "**" or self.in_math:
+            return False
+        opens = not self.text[self.start - 1 : self.start].strip() and bool(self.text[self.end : self.end + 1].strip())
+        is_markup, self.in_bold = self.in_bold or opens, opens and not self.in_bold
+        return is_markup

@@ -1,0 +1,114 @@
+"""What the names in an answer mean: the model's own, those of its notes, and the customary ones."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import sympy as sp
+
+from derive.algebra.nodes import Entry, Indicator, Total, relation, symbols_in
+from derive.algebra.printing.names import read_name
+from derive.algebra.terms import find
+from derive.grading.nodes import minus, over, power, times
+
+if TYPE_CHECKING:
+    from derive.scalar_derivation import ScalarDerivation
+
+
+def key_of(name: str) -> str:
+    """beta_1 and beta1 are one name."""
+    parts = read_name(name)
+    return "_".join(filter(None, [parts.base, "".join(parts.subscripts), *parts.accents]))
+
+
+@dataclass
+class Vocabulary:
+    own: dict[str, sp.Expr]  # the model's names, by key
+    customary: dict[str, sp.Expr]  # a student may give these another meaning
+    data: dict[str, Entry]
+    sizes: dict[sp.Symbol, sp.Symbol]  # index -> size
+    hats: dict[sp.Symbol, sp.Symbol]  # unknown or report -> its estimate
+    unknowns: tuple[sp.Symbol, ...]
+    has_prior: bool
+    phrases: dict[str, sp.Expr] = field(default_factory=dict)  # "heads" -> their number
+    has_bessel: bool = False
+    in_density: frozenset[sp.Symbol] = frozenset()  # the symbols of one observation's law
+
+    def __post_init__(self) -> None:
+        bases = {key.split("_")[0] for key in (*self.own, *self.customary, *self.data)}
+        self.words = frozenset(bases | {f"{name}[]" for name in self.data} | {"n"})
+
+    def mean(self, body: sp.Expr) -> sp.Expr | None:
+        index = next((index for index in self.sizes if index in symbols_in(body)), None)
+        return None if index is None else over(Total(body, index, self.sizes[index]), self.sizes[index])
+
+    def cross(self, left: sp.Expr, right: sp.Expr) -> sp.Expr | None:
+        """The sum of the products of two quantities about their means."""
+        index = next((index for index in self.sizes if index in symbols_in(left) & symbols_in(right)), None)
+        if index is None:
+            return None
+        return Total(times(minus(left, self.mean(left)), minus(right, self.mean(right))), index, self.sizes[index])
+
+
+def vocabulary_of(derivation: "ScalarDerivation") -> Vocabulary:
+    model, solution = derivation.model, derivation.solution
+    plain = [*model.sought, *model.known, *model.singles, *model.sizes.values(), *model.statistics, *model.reports]
+    meanings = {symbol: symbol for symbol in plain} | model.fixed
+    own = {key_of(name.name): sp.sqrt(value) if "^" in name.name else value for name, value in meanings.items()}
+    data = {entry.base.name: entry for entry in model.data}
+    data |= {
+        name.swapcase(): entry
+        for name, entry in data.items()
+        if len(name) == 1 and name.swapcase() not in {*own, *data}
+    }
+    hats = {name: solution.hats.get(name, sp.Symbol(f"{name}_hat")) for name in (*model.sought, *model.reports)}
+    statistics = [name for name in solution.definitions if name not in hats.values()]
+    words = Vocabulary(own, {}, data, model.sizes, hats, model.sought, bool(model.priors))
+    customary = _customary(words) | {key_of(name.name): name for name in statistics}
+    customary |= {name.name.swapcase(): name for name in model.singles if len(name.name) == 1}
+    counted = _counts(derivation)
+    bessel = bool(find(derivation.objective.log_likelihood, sp.besseli))
+    phrases = {word: counted[key] for key, options in OUTCOMES.items() if key in counted for word in options.split()}
+    in_density = frozenset().union(*(law.symbols for law in model.observations))
+    return replace(words, customary=counted | customary, phrases=phrases, has_bessel=bessel, in_density=in_density)
+
+
+OUTCOMES = {
+    "n_1": "ones heads successes 1s events deaths uncensored",
+    "n_0": "zeros tails failures 0s censored",
+    "n": "observations trials flips tosses samples",
+}
+
+
+def _customary(words: Vocabulary) -> dict[str, sp.Expr]:
+    """N for n, S_xy, and the sample standard deviation s."""
+    sizes = list(words.sizes.values())
+    names: dict[str, sp.Expr] = {size.name.upper(): size for size in sizes}
+    entries = list(dict.fromkeys(words.data.values()))
+    for left in entries:
+        for right in (entry for entry in entries if entry.indices == left.indices):
+            names[f"S_{left.base}{right.base}"] = names[f"SS_{left.base}{right.base}"] = words.cross(left, right)
+        spread = power(over(names[f"S_{left.base}{left.base}"], words.sizes[left.indices[0]] - 1), sp.S.Half)
+        names[f"s_{left.base}"] = names[f"S_{left.base}"] = spread
+        names |= {"s": spread, "S": spread} if len(entries) == 1 else {}
+    return names
+
+
+def _counts(derivation: "ScalarDerivation") -> dict[str, sp.Expr]:
+    """n_k and N_k: how often the one kind of discrete data is k."""
+    model = derivation.model
+    flags = [flag for law in model.observations for _, flag in law.flags]
+    discrete = flags or [law.variable for law in model.observations if law.discrete and find(law.variable, Entry)]
+    counts: dict[str, sp.Expr] = {"n": size for size in list(model.sizes.values())[:1]}
+    if len(discrete) == 1:
+        index = discrete[0].indices[0]
+        for value in range(10):
+            count = Total(Indicator(relation(sp.Eq, discrete[0], value)), index, model.sizes[index])
+            counts[f"n_{value}"] = counts[f"N_{value}"] = count
+        if "alpha_1" in map(str, derivation.solution.definitions):
+            counts |= {f"{n}_{side}": counts[f"n_{value}"] for n in "nN" for side, value in (("H", 1), ("T", 0))}
+    return counts
+
+
+def is_index(text: str) -> bool:
+    return bool(re.fullmatch("[a-z]|ell", text))

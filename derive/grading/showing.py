@@ -1,0 +1,25 @@
+"""What was understood, in the notation of the notes."""
+
+from collections.abc import Mapping
+
+from derive.algebra.printing.text import TextPrinter
+from derive.derivation import Derivation
+from derive.grading.claims import Claim
+from derive.grading.reading.statements import Work
+
+SIGNS = {"=": " = ", "propto": " ∝ "}
+
+
+def read_as(derivation: Derivation, work: Work, claims: Mapping[int, Claim]) -> str:
+    """One statement a line. Names that the student defined are written out."""
+    printer, lines = TextPrinter(derivation.order), []
+    for at, statement in enumerate(work.statements):
+        claim = claims.get(at)
+        first, sides = (claim.target, claim.sides) if claim else (statement.sides[0].value, statement.sides[1:])
+        if statement.is_interval:
+            lines.append(f"{printer.show(first)} ∈ [{printer.listed([side.value for side in sides])}]")
+        elif (sides and not statement.is_definition) or statement.is_law or len(work.statements) == 1:
+            line = printer.show(first) + "".join(SIGNS[side.sign] + printer.show(side.value) for side in sides)
+            test = statement.condition if claim else None
+            lines.append(line + ("" if test is None else f" if {printer.show(test)}" if test.args else " otherwise"))
+    return "\n".join(lines)

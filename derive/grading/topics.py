@@ -1,0 +1,156 @@
+"""Questions other than the estimate: the posterior, the Fisher information, the bias, or that there is no estimate."""
+
+import re
+from collections.abc import Iterator
+
+import sympy as sp
+
+from derive.algebra.nodes import symbols_in
+from derive.algebra.terms import find
+from derive.errors import DeriveError, Span
+from derive.grading.claims import FIRM, claims_in
+from derive.grading.comparison import Slack, View, same
+from derive.grading.curves import as_product, remark, settled_remarks
+from derive.grading.nodes import At, Curve, Opaque, holds, times
+from derive.grading.question import Question
+from derive.grading.reading.statements import Side, Statement, Work
+from derive.grading.verdict import Verdict, unreadable
+from derive.model.distributions import named
+from derive.model.families import BY_NAME
+
+NONE_EXISTS = re.compile(
+    r"(not|doesn't) exist|no (unique |finite |global )?(mle|map|maximum|maximi[sz]er|estimat)|unbounded|not identifiable|without bound"
+)
+LABELS = {"fisher": ("I",), "bias": ("bias", "E")}
+
+
+def no_estimate(question: Question, work: Work) -> Verdict:
+    name = " and ".join(question.names[unknown] for unknown in question.asked)
+    claims = claims_in(work, question.words, None).values()
+    if NONE_EXISTS.search(" ".join(work.text.lower().split())):
+        return Verdict("correct", parts={name: True}, reading=lambda: "there is no estimate")
+    line = next((claim.sides[-1].line for claim in claims if claim.weight == FIRM or len(work.statements) == 1), None)
+    return Verdict("incorrect", "no-estimate", line, parts={name: False}) if line else unreadable(work.text, None)
+
+
+def topic_results(question: Question, work: Work) -> list[Verdict]:
+    answers = list(_posteriors(question, work) if question.topic == "posterior" else _remarks(question, work))
+    last = {name: (side, right) for name, side, right in answers}
+    hedges = [(name, side, right) for name, side, right in answers if _is_hedged(work, side) and not right]
+    last |= {name: (side, right) for name, side, right in hedges}
+    return [
+        Verdict("correct", parts={name: True}) if right else Verdict("incorrect", line=side.line, parts={name: False})
+        for name, (side, right) in last.items()
+    ]
+
+
+def _is_hedged(work: Work, side: Side) -> bool:
+    pairs = zip(work.statements, work.statements[1:], strict=False)
+    return any(side in first.sides and "or" in second.formula.words for first, second in pairs)
+
+
+def _agree(question: Question, truth: sp.Expr, claim: sp.Expr, slack: Slack) -> bool:
+    batches = question.samples.batches[:2]
+    if all(same(batch, truth, claim, {}, slack, View()) is not False for batch in batches):
+        return True
+    exercise = [question.given] if question.given else question.pinned.batches[:2] if question.inputs else []
+    return bool(exercise) and all(same(batch, truth, claim, {}, slack, View()) for batch in exercise)
+
+
+def _stands_alone(statement: Statement) -> bool:
+    is_said = not statement.formula.is_inline or statement.formula.words[-1] in ("is", ":", "equals", "or", "a", "the")
+    return is_said and not statement.is_definition and not holds(statement.sides[0].value, Curve)
+
+
+def _posteriors(question: Question, work: Work) -> Iterator[tuple[str, Side, bool]]:
+    if not question.model.priors:
+        raise DeriveError("there is no posterior to ask for: the model has no prior, or it is ignored")
+    truth, unknowns = as_product(question.derivation.objective.problem.objective), question.model.sought
+    for statement in work.statements:
+        head, side = statement.sides[0].value, statement.sides[-1]
+        is_labelled = isinstance(head, Curve) and head.args[0].name == "posterior()" and len(statement.sides) > 1
+        is_prior = "prior" in statement.formula.words[-4:] and "posterior" not in statement.formula.words[-4:]
+        if isinstance(side.value, Opaque) and side.value.name.lower() in BY_NAME and not is_prior:
+            if not symbols_in(side.value) & set(unknowns):
+                density = _density(side.value, unknowns[0])
+                yield "the posterior", side, density is not None and _agree(question, truth, density, "factor")
+        elif (is_labelled or len(work.statements) == 1) and not holds(side.value, Curve, Opaque):
+            yield "the posterior", side, _agree(question, truth, side.value, "factor")
+
+
+def _density(law: Opaque, unknown: sp.Symbol) -> sp.Expr | None:
+    """Arguments are in the order of the model language."""
+    family = BY_NAME[law.name.lower()]
+    if len(law.args) - 1 != len(family.arguments):
+        return None
+    places = {name: sp.Symbol(f"argument {name}") for name in family.arguments}
+    density = named(family, unknown, places, Span("", 0, 0)).density
+    return At(density, *(part for pair in zip(places.values(), law.args[1:], strict=True) for part in pair))
+
+
+def _remarks(question: Question, work: Work) -> Iterator[tuple[str, Side, bool]]:
+    topic, hats = question.topic or "", question.words.hats
+    known = settled_remarks(question.derivation)
+    plain = {u: remark(LABELS[topic][0], u) for u in question.asked if remark(LABELS[topic][0], u) in known}
+    if not plain:
+        raise DeriveError(
+            f"derive has no closed form for the {topic} in this model. {question.derivation.irregular or ''}".strip()
+        )
+    for statement in work.statements:
+        head, side = statement.sides[0].value, statement.sides[-1]
+        labels = [node for node in find(head, Opaque) if node in known and node.name in LABELS[topic]]
+        if isinstance(side.value, Opaque) and side.value.name == "matrix" and topic == "fisher":
+            yield "the information", side, _is_information(question, side.value.args[1:])
+        elif holds(side.value, Opaque, Curve) or symbols_in(side.value) & set(hats.values()):
+            continue
+        elif labels and (labels[0].name != "E" or head != labels[0]):
+            unknown = next(u for u, hat in hats.items() if symbols_in(labels[0]) & {u, hat})
+            if unknown in plain:
+                yield _name(question, unknown), side, _agree(question, _with(head, known), side.value, "none")
+        elif len(plain) == 1 and (
+            _stands_alone(statement) and len(statement.sides) == 1 or _is_named(statement, topic)
+        ):
+            [(unknown, label)] = plain.items()
+            forms = [
+                label,
+                *[remark("I", sp.sqrt(unknown))] * (topic == "fisher" and unknown in question.model.squares),
+            ]
+            yield (
+                _name(question, unknown),
+                side,
+                any(_agree(question, known[form], side.value, "none") for form in forms),
+            )
+
+
+def _is_named(statement: Statement, topic: str) -> bool:
+    return statement.formula.tokens[0].lower() in (
+        ("i", "i_n", "information", "fisher") if topic == "fisher" else ("bias", "b")
+    )
+
+
+def _with(head: sp.Expr, known: dict) -> sp.Expr:
+    return At(head, *(part for node in find(head, Opaque) if node in known for part in (node, known[node])))
+
+
+def _name(question: Question, unknown: sp.Symbol) -> str:
+    return (
+        "the information"
+        if question.topic == "fisher" and len(question.model.sought) == 1
+        else f"the {question.topic} of {question.names[unknown]}".replace("fisher", "information")
+    )
+
+
+def _is_information(question: Question, entries: tuple[sp.Expr, ...]) -> bool:
+    """In the quantities of the derivation, such as sigma^2, or in the symbols themselves."""
+    model, rows = question.model, question.derivation.consequences.information or []
+    working = [entry for row in rows for entry in row]
+    paces = [times(sp.Integer(2), sp.sqrt(u)) if u in model.squares else sp.S.One for u in model.sought]
+    own = [
+        times(entry, left, right)
+        for row, left in zip(rows, paces, strict=True)
+        for entry, right in zip(row, paces, strict=True)
+    ]
+    return len(entries) == len(working) and any(
+        all(_agree(question, truth, entry, "none") for truth, entry in zip(form, entries, strict=True))
+        for form in (working, own)
+    )

@@ -1,0 +1,119 @@
+"""What a check returns, and how it is put into words."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from derive.errors import Span
+from derive.grading.reading.syntax import Unreadable
+
+# For each mistake: what was done, and a hint that does not give the answer away.
+MISTAKES = {
+    "mle-for-map": ("This is the MLE: the prior has been left out.", "What part does the prior play in your answer?"),
+    "posterior-mean": ("This is the mean of the posterior; the MAP estimate is its mode.", "Which point of the posterior is the MAP estimate?"),
+    "unbiased": ("This is the unbiased estimator; maximum likelihood makes no correction.", "Does your divisor come from the likelihood?"),
+    "moments": ("This is the method-of-moments estimator.", "Did you maximise the likelihood, or match moments?"),
+    "reciprocal": ("This is the reciprocal of the estimate.", "Check how the model is parametrised, and your last rearrangement."),
+    "sign": ("The sign is wrong.", "Check your signs."),
+    "factor": ("This is the estimate times a constant factor.", "Check the constants, and the terms that occur once for each observation."),
+    "other-root": ("This is a root of the score, but not the maximum.", "Is your root a maximum, and is it allowed?"),
+    "boundary": ("This holds only where the maximum is inside the range; a bound has been forgotten.", "Is your estimate allowed for every data set?"),
+    "parametrisation": ("This answers another parametrisation of the model.", "Check how the model is parametrised."),
+    "holds-unknown": ("The answer still holds an unknown, so it cannot be worked out from the data.",) * 2,
+    "restates": ("This restates the problem without solving it.",) * 2,
+    "circular": ("The estimates are defined by each other.",) * 2,
+    "several-answers": ("Several different answers are offered.",) * 2,
+    "unfinished": ("The work stops before it reaches an answer to the question.",) * 2,
+    "working": ("The final answer is right, but does not follow from that line.",) * 2,
+    "no-estimate": ("This model has no estimate.", "Does the objective have a maximum?"),
+}  # fmt: skip
+FOLLOWS = {True: "The rest follows from it.", False: "The final answer does not follow from it either."}
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """Inputs for which the answer and the truth differ."""
+
+    inputs: Mapping[str, Any]
+    name: str
+    answer: float
+    truth: float
+
+    def __str__(self) -> str:
+        inputs = ", ".join(f"{name} = {_shown(value)}" for name, value in self.inputs.items())
+        answer = f"gives {self.answer:.6g}" if self.answer == self.answer else "has no value"
+        return f"With {inputs}, the answer {answer}, but {self.name} is {self.truth:.6g}."
+
+
+def _shown(value: Any) -> str:
+    return f"[{', '.join(map(_shown, value))}]" if isinstance(value, list) else f"{value:.6g}"
+
+
+@dataclass
+class Verdict:
+    verdict: Literal["correct", "incorrect", "unreadable"]
+    mistake: str | None = None
+    line: int | None = None  # of the first error, or of what could not be read
+    counterexample: Counterexample | None = None
+    missing: list[str] = field(default_factory=list)
+    parts: dict[str, bool] = field(default_factory=dict)  # for each thing that was answered, whether it is right
+    role: str | None = None  # what the first wrong line is, if it is not a result
+    follows: bool | None = None  # whether the final answer follows from that line
+    problem: str = ""  # why it is unreadable
+    reading: Callable[[], str] = field(default=str, repr=False, compare=False)
+
+    @cached_property
+    def read_as(self) -> str:
+        return self.reading()
+
+    @property
+    def score(self) -> float | None:
+        """The share of the unknowns that are right; half of it if they rest on a wrong line. None if unreadable."""
+        if self.verdict == "unreadable":
+            return None
+        share = sum(self.parts.values()) / max(len(self.parts) + len(self.missing), 1)
+        return share / 2 if self.verdict == "incorrect" and all(self.parts.values()) else share
+
+    @property
+    def feedback(self) -> str:
+        return self._words(reveal=True)
+
+    @property
+    def hint(self) -> str:
+        """Feedback that does not give the answer away."""
+        return self._words(reveal=False)
+
+    def _words(self, reveal: bool) -> str:
+        if self.verdict == "unreadable":
+            return self.problem
+        wrong = [name for name, right in self.parts.items() if not right]
+        sentences = [
+            "Correct." if self.verdict == "correct" else "",
+            f"The {self.role} on line {self.line} is the first that is wrong." if self.role else "",
+            FOLLOWS.get(self.follows, "") if self.follows is not None and self.mistake != "working" else "",
+            f"The answer for {' and '.join(wrong)} is not right." if wrong else "",
+            MISTAKES[self.mistake][not reveal] if self.mistake else "",
+            str(self.counterexample) if self.counterexample and reveal else "",
+            f"No answer is given for {' and '.join(self.missing)}." if self.missing else "",
+        ]
+        return " ".join(filter(None, sentences))
+
+    def as_dict(self, hint: bool = False) -> dict[str, Any]:
+        example = vars(self.counterexample) if self.counterexample and not hint else None
+        example = example and {
+            **example,
+            "answer": example["answer"] if abs(example["answer"]) < float("inf") else None,
+        }
+        plain = {name: getattr(self, name) for name in ("verdict", "score", "mistake", "line", "read_as", "missing")}
+        return {**plain, "counterexample": example, "feedback": self.hint if hint else self.feedback}
+
+
+def unreadable(text: str, failure: Unreadable | None) -> Verdict:
+    if failure is None:
+        return Verdict(
+            "unreadable", line=1, problem="No answer was found. Write it as a formula, such as theta_hat = sum(x)/n."
+        )
+    token = failure.token
+    place = Span(text, token.start_pos or 0, token.end_pos or 1).underline()
+    return Verdict("unreadable", line=token.line, problem=f"Cannot read line {token.line}: {failure.problem}.\n{place}")
