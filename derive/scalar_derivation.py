@@ -1,5 +1,6 @@
 """The pipeline for a scalar model: read it, build the objective, solve, and work out what follows."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -59,7 +60,9 @@ class ScalarDerivation(Derivation):
         data = [*(base_of(law.variable) for law in model.observations), *map(base_of, model.data)]
         statistics = [name for name in self.objective.problem.work.definitions if name not in hats.values()]
         unknowns = [symbol for unknown in model.sought for symbol in (hats.get(unknown, unknown), unknown)]
-        return Order([*data, *statistics, *model.sizes.values(), *model.known], unknowns)
+        return Order(
+            [*data, *statistics, *model.sizes.values(), *model.known], unknowns, bool(re.search(r"\d\.\d", self.text))
+        )
 
     @cached_property
     def log_likelihood(self) -> sp.Expr:
@@ -75,9 +78,7 @@ class ScalarDerivation(Derivation):
     @cached_property
     def irregular(self) -> str | None:
         """Why the Fisher information and standard errors are withheld, if they are."""
-        from derive.notes.document import sentences
-
-        return (rule := irregularity(self.objective)) and sentences()["steps"][rule]
+        return irregularity(self.objective)
 
     @cached_property
     def fisher_information(self) -> sp.Expr | sp.Matrix | None:

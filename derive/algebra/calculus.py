@@ -5,7 +5,7 @@ from collections.abc import Callable
 import sympy as sp
 
 from derive.algebra.nodes import Area, Bell, Group, Indicator, Phi, Series, Sigmoid, Total, cases, log, relation
-from derive.algebra.terms import ONE, ZERO, depends, distribute, group, split, substitute, terms
+from derive.algebra.terms import ONE, ZERO, depends, distribute, group, split, substitute, terms, ungroup
 from derive.errors import UnsupportedError
 
 GAMMAS = (sp.factorial, sp.gamma, sp.binomial, sp.beta)
@@ -86,7 +86,7 @@ def _of_power(base: sp.Expr, exponent: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
         lowered = Group(base) if exponent == 2 and base.is_Add else base ** (exponent - 1)
         return _chain(exponent * lowered, base, symbol)
     # Written so that the power itself recurs, and cancels against its other copies.
-    rate = group(exponent) * group(derivative(base, symbol)) / base
+    rate = group(exponent) * group(derivative(base, symbol)) / (base if ungroup(base).is_Add else ungroup(base))
     return distribute(base**exponent, rate + group(derivative(exponent, symbol)) * log(base))
 
 

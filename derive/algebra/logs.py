@@ -1,24 +1,33 @@
 """The rules of logarithms and powers, each applied only where the signs are known to allow it."""
 
+from itertools import permutations
+
 import sympy as sp
 
 from derive.algebra.calculus import GAMMAS, log_by_gammas
-from derive.algebra.nodes import Bell, Group, log
+from derive.algebra.nodes import Bell, Group, cases, log, symbols_in
+from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.terms import (
     ONE,
     Symbols,
     base_and_exponent,
+    collect,
     common_factor,
     denominator,
     depends,
     distribute,
     factors,
+    find,
     is_negated,
     rewrite,
+    size,
+    substitute,
     terms,
     ungroup,
 )
+
+MAX_GAMMA_STEPS = 4
 
 
 def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
@@ -32,7 +41,7 @@ def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
     if isinstance(expr, GAMMAS) and depends(expr, unknowns):
         return log_by_gammas(expr)
     if isinstance(expr, sp.Piecewise) and depends(expr, unknowns):
-        return sp.Piecewise(*((logarithm(pair.expr, facts, unknowns), pair.cond) for pair in expr.args), evaluate=False)
+        return cases(*((logarithm(pair.expr, facts, unknowns), pair.cond) for pair in expr.args))
     if expr.is_Rational and 0 < expr < 1 and expr.p == 1:
         return -log(1 / expr)
     if expr.is_Pow:
@@ -40,6 +49,13 @@ def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
     if expr.is_Mul:
         return _of_product(expr, facts, unknowns)
     if expr.is_Add and depends(expr, unknowns):
+        if (
+            len(expr.args) > 2
+            and size(whole := factored(expr, facts)) <= size(expr)
+            and whole.is_Mul
+            and all(facts.direction(f) for f in whole.args)
+        ):
+            return _of_product(whole, facts, unknowns)
         below = denominator(expr)
         shared, rest = common_factor(distribute(below, expr))
         if shared != 1 or below != 1:
@@ -78,6 +94,18 @@ def _of_product(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
     return sp.Add(*parts, log(number) if number.is_Mul else logarithm(number, facts, unknowns))
 
 
+def cancel_gammas(expr: sp.Expr) -> sp.Expr:
+    """loggamma(a + 2) - loggamma(a) -> log(a) + log(a + 1)"""
+    nodes = find(expr, sp.loggamma)
+    for high, low in permutations(nodes, 2):
+        steps = high.args[0] - low.args[0]
+        if steps.is_Integer and 0 < steps <= MAX_GAMMA_STEPS and symbols_in(low):
+            return cancel_gammas(
+                substitute(expr, {high: low + sp.Add(*(log(low.args[0] + at) for at in range(steps)))})
+            )
+    return substitute(expr, {node: sp.loggamma(node.args[0]) for node in nodes if node.args[0] in (1, 2)})
+
+
 def open_logs(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
     """Apply the log rules wherever a substitution has put a product inside a logarithm."""
 
@@ -104,9 +132,9 @@ def open_powers(expr: sp.Expr, facts: Facts, symbols: Symbols) -> sp.Expr:
     def rule(node: sp.Expr) -> sp.Expr:
         if not depends(node, symbols):
             return node
-        if isinstance(node, sp.exp) and node.args[0].is_Add:
-            free, bound = node.args[0].as_independent(*symbols, as_Add=True)
-            return sp.exp(free) * sp.exp(bound)
+        if isinstance(node, sp.exp):
+            parts = collect(node.args[0], symbols)
+            return sp.Mul(*(sp.exp(part * ungroup(weight)) for part, weight in parts.items()))
         if isinstance(node, sp.Abs):
             return _absolute(ungroup(node.args[0]), facts)
         if node.is_Pow and not node.exp.is_Integer:

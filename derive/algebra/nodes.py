@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 from sympy.core.relational import Relational
+from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
 
@@ -161,7 +162,8 @@ def least(*options: sp.Expr) -> sp.Expr:
 
 def cases(*branches: tuple[sp.Expr, sp.Basic]) -> sp.Expr:
     """The value of the first branch whose condition holds."""
-    return sp.Piecewise(*branches, evaluate=False)
+    # SymPy's own constructors rewrite a condition that holds cases.
+    return sp.Basic.__new__(sp.Piecewise, *(sp.Basic.__new__(ExprCondPair, *branch) for branch in branches))
 
 
 def all_of(*conditions: sp.Basic) -> sp.Basic:

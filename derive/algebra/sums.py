@@ -11,6 +11,8 @@ from derive.algebra.terms import (
     collect,
     depends,
     distribute,
+    expand,
+    factored_out,
     factors,
     find,
     gather,
@@ -79,6 +81,15 @@ def open_sums(expr: sp.Expr, unknown: sp.Symbol, unknowns: Symbols, facts: Facts
 
 def _spread(part: sp.Expr, data: sp.Expr) -> sp.Expr:
     return part * group(data) if all(symbols_in(term) for term in terms(data)) else distribute(part, data)
+
+
+def merged_sums(expr: sp.Expr) -> sp.Expr:
+    """sum(d*u) + sum((1 - d)*u) -> sum(u): the terms that hold a sum over one index, as a single sum."""
+    held = {term: node for term in terms(expr) for node in factors(term) if isinstance(node, Total)}
+    if len(held) < 2 or len({node.index for node in held.values()}) > 1:
+        return expr
+    body = expand(sp.Add(*(term / node * node.body for term, node in held.items())))
+    return expr - sp.Add(*held) + next(iter(held.values())).over(factored_out(body))
 
 
 def cases_as_indicators(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:

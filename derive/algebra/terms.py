@@ -6,8 +6,21 @@ from itertools import product
 
 import sympy as sp
 from sympy.core.relational import Relational
+from sympy.functions.elementary.piecewise import ExprCondPair
 
-from derive.algebra.nodes import Binder, Entry, Group, Indicator, Reduction, cases, symbols_in
+from derive.algebra.nodes import (
+    All,
+    Binder,
+    Either,
+    Entry,
+    Group,
+    Indicator,
+    Reduction,
+    all_of,
+    any_of,
+    cases,
+    symbols_in,
+)
 from derive.errors import UnsupportedError
 
 MAX_TERMS = 2000
@@ -64,9 +77,16 @@ def rebuild(expr: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
     if isinstance(expr, sp.Piecewise):
         live = [pair.args for pair in args if pair.cond != sp.false]
         return live[0][0] if live and live[0][1] == sp.true else cases(*live)
+    if isinstance(expr, ExprCondPair):
+        return sp.Basic.__new__(ExprCondPair, *args)
     if isinstance(expr, Indicator) and args[0] in (sp.true, sp.false):
         return ONE if args[0] else ZERO
-    if isinstance(expr, (sp.Function, sp.Max, sp.Min, Relational)):
+    if isinstance(expr, (All, Either)):
+        neutral, join = (sp.true, all_of) if isinstance(expr, All) else (sp.false, any_of)
+        return ~neutral if ~neutral in args else join(*(arg for arg in args if arg != neutral))
+    if isinstance(expr, (sp.Max, sp.Min, Relational)):
+        return expr.func(*args, evaluate=all(arg.is_Number and arg is not sp.nan for arg in args))
+    if isinstance(expr, sp.Function):
         return expr.func(*args, evaluate=all(arg.is_Number and not 20 < abs(arg) < sp.oo for arg in args))
     return expr.func(*args)
 
@@ -95,6 +115,14 @@ def ungroup(expr: sp.Basic) -> sp.Basic:
     return expr if isinstance(expr, Binder) else rebuild(expr, [ungroup(arg) for arg in expr.args])
 
 
+def bracketed(expr: sp.Expr) -> sp.Expr:
+    return Group(expr) if expr.is_Add else expr
+
+
+def bare(expr: sp.Expr) -> sp.Expr:
+    return expr.args[0] if isinstance(expr, Group) else expr
+
+
 def is_negated(term: sp.Expr) -> bool:
     return bool(term.as_coeff_Mul()[0] < 0)
 
@@ -112,8 +140,9 @@ def group(expr: sp.Expr) -> sp.Expr:
 def _leads(term: sp.Expr) -> tuple:
     """Bare data lead a difference, as in x[i] - mu; numbers lead none."""
     rest = term.as_coeff_Mul()[1]
-    has_data = any(isinstance(factor, (Entry, Reduction)) for factor in factors(rest))
-    return rest.is_number, not has_data, size(rest), is_negated(term) and not has_data, rest.sort_key()
+    has_data = any(isinstance(base_and_exponent(factor)[0], (Entry, Reduction)) for factor in factors(rest))
+    is_summed = any(isinstance(factor, Reduction) for factor in factors(rest))
+    return rest.is_number, not has_data, is_summed, size(rest), is_negated(term) and not has_data, rest.sort_key()
 
 
 def split(term: sp.Expr, symbols: Symbols) -> tuple[sp.Expr, sp.Expr]:

@@ -39,7 +39,7 @@ def single_peak(objective: Objective) -> Step | None:
     unknowns, facts = problem.unknowns, problem.facts
     if not all(_is_affine(slack(each), unknowns) or _bounds_one(each, unknowns) for each in problem.constraints):
         return None
-    if _is_concave(problem.objective, unknowns, facts):
+    if is_concave(problem.objective, unknowns, facts):
         return step("concave_terms")
     if _is_exponential_family(objective):
         return step("exponential_family")
@@ -56,7 +56,7 @@ def single_peak(objective: Objective) -> Step | None:
                 inner,
                 news,
             )
-            if _is_concave(changed, news, inner):
+            if is_concave(changed, news, inner):
                 return step("concave_after_change", change=[equals(*pair) for pair in change.items()])
     return None
 
@@ -92,7 +92,7 @@ def _is_affine(expr: sp.Expr, unknowns: Symbols) -> bool:
     return all(part == 1 or part in unknowns for part in collect(expr, unknowns))
 
 
-def _is_concave(expr: sp.Expr, unknowns: Symbols, facts: Facts) -> bool:
+def is_concave(expr: sp.Expr, unknowns: Symbols, facts: Facts) -> bool:
     """Whether every term is a concave function of one affine form."""
     for term in terms(expr):
         weight, part = split(term, unknowns)
@@ -101,7 +101,7 @@ def _is_concave(expr: sp.Expr, unknowns: Symbols, facts: Facts) -> bool:
         totals = [factor for factor in sp.Mul.make_args(part) if isinstance(factor, Total)]
         if len(totals) == 1:
             inside = term / totals[0] * totals[0].body
-            if not _is_concave(
+            if not is_concave(
                 sp.Add(*(inside / totals[0].body * each for each in terms(totals[0].body))), unknowns, facts
             ):
                 return False
@@ -163,7 +163,7 @@ def _is_exponential_family(objective: Objective) -> bool:
         if depends(term, [base_of(law.variable)]) and depends(term, unknowns)
     ]
     if all(_is_affine(term, unknowns) for term in mixed):
-        return _is_concave(objective.log_prior, unknowns, problem.facts)
+        return is_concave(objective.log_prior, unknowns, problem.facts)
     naturals = {part for term in mixed for part in collect(term, unknowns) if part != 1}
     one = (
         len(unknowns) == len(naturals) == 1

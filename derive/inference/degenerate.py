@@ -7,10 +7,10 @@ import sympy as sp
 
 from derive.algebra.nodes import all_of
 from derive.algebra.terms import substitute
-from derive.inference.elimination import Progress
 from derive.inference.judge import Worlds
 from derive.inference.objective import Objective
 from derive.inference.problem import Line, Problem
+from derive.inference.progress import Progress
 from derive.inference.steps import Need, NoEstimate, step
 from derive.model.worlds import Sampler
 

@@ -1,7 +1,8 @@
 """Tests the claim of each step by value, on seeded samples from the model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import sympy as sp
@@ -64,6 +65,10 @@ class Judge:
         """More and larger samples, with extreme values among them."""
         return Worlds(Sampler(self.model, seed=1, count=24, sizes=(31, 24), wide=True).worlds(), self.definitions)
 
+    def forget(self, names: Iterable[sp.Symbol]) -> None:
+        for name, worlds in product(names, filter(None, (self.usual, vars(self).get("varied")))):
+            worlds.values.pop(name, None)
+
     def _batches(self) -> Iterator[Worlds]:
         yield self.usual
         yield self.varied
@@ -105,6 +110,7 @@ class Judge:
                 break
         return confirmed
 
+    @np.errstate(invalid="ignore")
     def _rivals(self, worlds: Worlds, best: Mapping[sp.Symbol, Array]) -> dict[sp.Symbol, Array]:
         random = np.random.default_rng(0)
         reaches = np.repeat([1e-3, 3e-2, 0.3, 3], 8)[:, None]

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.algebra.logs import logarithm
+from derive.algebra.logs import cancel_gammas, logarithm
 from derive.algebra.nodes import Entry, Group, Indicator, Product, Total, all_of, log
 from derive.algebra.notation import CONSTANT, DATA, call, equals
 from derive.algebra.sums import cases_as_indicators, resum, total
 from derive.algebra.terms import ONE, depends, factors, find, gather, gather_logs, terms, ungroup
+from derive.inference.naming import count_outcomes
 from derive.inference.problem import Problem
 from derive.inference.steps import Step, step
 from derive.inference.support import Support, support_of
@@ -29,7 +30,7 @@ class Objective:
 
 def build_objective(work: Working) -> Objective:
     model = work.model
-    counts = work.count_outcomes()
+    counts = count_outcomes(work)
     support = support_of(work)
     log_densities = tuple(log_density(law.density, work) for law in model.observations)
     typed = resum(model.likelihood or ONE, work.names, model.sought)
@@ -80,7 +81,7 @@ def build_objective(work: Working) -> Objective:
 
 def log_density(density: sp.Expr, work: Working) -> sp.Expr:
     sought = work.model.sought
-    return gather_logs(cases_as_indicators(logarithm(density, work.facts, sought), sought), sought)
+    return gather_logs(cases_as_indicators(cancel_gammas(logarithm(density, work.facts, sought)), sought), sought)
 
 
 def _moving(expr: sp.Expr, work: Working) -> sp.Expr:

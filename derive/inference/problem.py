@@ -1,5 +1,6 @@
 """A maximisation that remains to be done, and the same seen along one unknown."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -23,12 +24,14 @@ from derive.algebra.terms import (
     gather_logs,
     is_negated,
     is_strict,
+    shortest,
     slack,
     split,
     substitute,
     terms,
     ungroup,
 )
+from derive.inference.naming import means_of
 from derive.inference.steps import Need, Step, step
 from derive.inference.working import Working
 
@@ -51,22 +54,30 @@ class Problem:
         """What holds whether or not these unknowns have any allowed value."""
         return Facts([each for each in self.facts.conditions if not depends(each, unknowns)], self.work.definitions)
 
-    def at(self, unknown: sp.Symbol, value: sp.Expr, label: sp.Expr, extra: list[sp.Basic]) -> "Problem":
-        """The problem that is left once one unknown has been given its value. `extra` conditions then hold."""
-        rest = tuple(other for other in self.unknowns if other != unknown)
-        constraints = [each for each in self.constraints if not depends(each, [unknown])]
-        known = [each for each in self.known if not depends(each, [unknown])]
+    def at(self, values: Mapping[sp.Symbol, sp.Expr], label: sp.Expr, extra: list[sp.Basic]) -> "Problem":
+        """The problem that is left once some unknowns have their values. The `extra` conditions then hold."""
+        rest = tuple(other for other in self.unknowns if other not in values)
+        constraints = [each for each in self.constraints if not depends(each, values)]
+        known = [each for each in self.known if not depends(each, values)]
         constraints += [each for each in extra if depends(each, rest)]
         known += [each for each in extra if not depends(each, rest)]
         left = Problem(self.work, self.objective, label, rest, tuple(dict.fromkeys(constraints)), tuple(known))
         moving = sp.Add(*(term for term in terms(self.objective) if depends(term, self.unknowns)))
-        profile = left.tidied(substitute(moving, {unknown: value}))
-        self.work.judge.equal(profile, substitute(moving, {unknown: value}), f"putting in {unknown}")
+        profile = left.tidied(substitute(moving, values))
+        self.work.judge.equal(profile, substitute(moving, values), "a substitution")
         return replace(left, objective=sp.Add(*(term for term in terms(profile) if depends(term, rest))))
 
     def tidied(self, expr: sp.Expr) -> sp.Expr:
         expr = resum(regroup(open_logs(expr, self.facts, self.unknowns), self.unknowns), self.work.names, self.unknowns)
-        return gather_logs(sp.Add(*map(_spread_logs, terms(expr))), self.unknowns)
+        spread = (_spread_logs(term) for term in terms(expr))
+        return gather_logs(
+            sp.Add(*(_over_means(term, self.work) for each in spread for term in terms(each))), self.unknowns
+        )
+
+
+def _over_means(term: sp.Expr, work: Working) -> sp.Expr:
+    """sum(x[i])/x_bar -> n"""
+    return shortest(term, sp.Mul(*(means_of(work).get(factor, factor) for factor in factors(term))))
 
 
 def _spread_logs(term: sp.Expr) -> sp.Expr:
@@ -129,6 +140,11 @@ class Line:
     @cached_property
     def outside(self) -> Facts:
         return self.problem.facts_without(self.unknown)
+
+    @cached_property
+    def assumed(self) -> Facts:
+        """What holds if the range has a point in it."""
+        return self.outside.given(*self.nonempty())
 
     @property
     def others(self) -> list[sp.Symbol]:

@@ -5,14 +5,19 @@ from typing import Literal
 
 import sympy as sp
 
-from derive.algebra.nodes import all_of, sqrt
+from derive.algebra.nodes import Either, all_of, sqrt
 from derive.algebra.notation import equals
+from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import is_inequality, substitute
+from derive.algebra.sums import resum
+from derive.algebra.terms import depends, find, size, substitute
 from derive.inference.degenerate import rule_out_degeneracy
-from derive.inference.elimination import Progress, eliminate, result
+from derive.inference.elimination import eliminate
 from derive.inference.hypotheses import hypothesis_table
+from derive.inference.naming import in_means, means_of
 from derive.inference.objective import Objective
+from derive.inference.problem import Problem
+from derive.inference.progress import Progress, result
 from derive.inference.search import Search, numeric_route
 from derive.inference.steps import Need, NoEstimate, Step, step
 
@@ -30,16 +35,13 @@ class Solution:
 
 def solve(objective: Objective) -> Solution:
     problem = objective.problem
+    restore = problem.work.checkpoint()
     try:
-        progress = eliminate(Progress(problem, steps=hypothesis_table(objective)))
-        if progress.left.unknowns:
-            return _finished(objective, progress)
-        solution = _finished(objective, progress)
-        conditions = all_of(*(need.condition for need in solution.needs))
-        if problem.work.judge.is_maximum(problem.objective, all_of(*problem.constraints), solution.hats, conditions):
+        solution = _finished(objective, eliminate(Progress(problem, steps=hypothesis_table(objective))))
+        needs, bounds = all_of(*(need.condition for need in solution.needs)), all_of(*problem.constraints)
+        if solution.search or problem.work.judge.is_maximum(problem.objective, bounds, solution.hats, needs):
             return solution
-        # A formula that no sample confirms is not shown; the numeric route does not depend on it.
-        problem.work.forget_estimates()
+        restore()  # a formula that no sample confirms is not shown; the numeric route does not depend on it
         return _finished(objective, Progress(problem))
     except NoEstimate as proof:
         path = [equals(unknown, value) for unknown, value in proof.path.items()]
@@ -51,46 +53,58 @@ def solve(objective: Objective) -> Solution:
 def _finished(objective: Objective, progress: Progress) -> Solution:
     problem, steps, search = objective.problem, progress.steps, None
     work = problem.work
-    hats = {unknown: work.hat(unknown) for unknown in problem.unknowns}
     if progress.left.unknowns:
         rule_out_degeneracy(objective, progress)
         search, searching = numeric_route(objective, progress.left)
         steps += searching
-    late = {
-        unknown: substitute(value, hats)
-        for unknown, value in reversed(progress.values.items())
-        if unknown not in progress.stated
-    }
-    work.definitions |= {hats[unknown]: value for unknown, value in late.items()}
-    steps += [
-        step(
-            "back_substitute" if search is None else "then_the_rest", *(result(problem, *pair) for pair in late.items())
-        )
-    ] * bool(late)
-    roots = [result(problem, name, sqrt(hats[square])) for square, name in work.model.squares.items()]
+    late = _back_substituted(problem, progress)
+    steps += [step("then_the_rest" if search else "back_substitute", *late)] * bool(late)
+    roots = [_root(problem, square, name) for square, name in work.model.squares.items()]
     steps += [step("square_roots", *roots)] * bool(roots)
-    shown = hats | {unknown: progress.values[unknown] for unknown in progress.stated}
+    shown = work.hats | {unknown: progress.values[unknown] for unknown in progress.stated}
     needs = _pruned(
-        [replace(need, condition=work.in_means(substitute(need.condition, shown))) for need in progress.needs],
-        objective,
+        [
+            replace(need, condition=in_means(work, resum(substitute(need.condition, shown), work.names, ())))
+            for need in progress.needs
+        ],
+        problem,
     )
-    proof = [
-        *progress.proof,
-        *[step("global_by_turns")] * (len(hats) > 1 and search is None and len(progress.proof) > 1),
-    ]
-    steps += [step("maximum" if search is None else "eliminated", reasons=proof)] * bool(proof)
-    steps += [step("needs" if not proof else "provided", needs=needs)] * bool(needs)
+    if progress.proof:
+        turns = [step("global_by_turns")] * (search is None and len(progress.proof) > 1)
+        steps += [step("eliminated" if search else "maximum"), *progress.proof, *turns]
+    steps += [step("provided" if progress.proof else "needs", needs=needs)] * bool(needs)
     smooth = progress.smooth and (search is None or search.smooth)
-    return Solution("closed" if search is None else "numeric", steps, hats, work.definitions, needs, search, smooth)
+    return Solution("numeric" if search else "closed", steps, work.hats, work.definitions, needs, search, smooth)
 
 
-def _pruned(needs: list[Need], objective: Objective) -> tuple[Need, ...]:
+def _back_substituted(problem: Problem, progress: Progress) -> list[sp.Basic]:
+    """The results that were found in terms of later ones. One that then collapses is shown to."""
+    work, lines = problem.work, []
+    for unknown in (unknown for unknown in reversed(progress.values) if unknown not in progress.stated):
+        forms = [substitute(progress.values[unknown], work.hats)]
+        later = {hat: work.definitions[hat] for hat in work.hats.values() if hat in work.definitions}
+        if depends(forms[0], later) and not find(sp.Tuple(forms[0], *later.values()), (sp.Piecewise, sp.Max, sp.Min)):
+            collapsed = factored(substitute(substitute(forms[0], later), means_of(work)), problem.facts)
+            if size(collapsed) < size(forms[0]):
+                work.judge.equal(forms[0], collapsed, "the back-substitution")
+                forms.append(collapsed)
+        work.definitions[work.hats[unknown]] = forms[-1]
+        lines.append(result(problem, unknown, *forms))
+    return lines
+
+
+def _root(problem: Problem, square: sp.Symbol, name: sp.Symbol) -> sp.Basic:
+    hat = problem.work.hats[square]
+    value = problem.work.definitions.get(hat, hat)
+    return result(problem, name, sqrt(value if size(value) <= 8 else hat))
+
+
+def _pruned(needs: list[Need], problem: Problem) -> tuple[Need, ...]:
     """Without the needs that follow from the others."""
-    problem = objective.problem
     known = problem.facts_without(*problem.unknowns).conditions
     kept = list({need.condition: need for need in reversed(needs)}.values())[::-1]
     for need in kept[::-1]:
-        others = [other.condition for other in kept if other is not need]
-        if is_inequality(need.condition) and Facts([*known, *others], problem.work.definitions).holds(need.condition):
+        facts = Facts([*known, *(other.condition for other in kept if other is not need)], problem.work.definitions)
+        if any(map(facts.holds, need.condition.args if isinstance(need.condition, Either) else [need.condition])):
             kept.remove(need)
     return tuple(kept)

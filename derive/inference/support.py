@@ -41,12 +41,18 @@ def support_of(work: Working) -> Support:
 def _without_repeats(conditions: list[sp.Basic], work: Working) -> list[sp.Basic]:
     """Drop the bounds that the others imply."""
     given = [each for each in work.facts.conditions if not depends(each, work.model.sought)]
-    kept = list(dict.fromkeys(conditions))
+    kept = [each for each in dict.fromkeys(conditions) if not _only_excludes_a_point(each)]
     for condition in kept[::-1]:
         others = [each for each in kept if each != condition and not depends(each, work.model.observed)]
         if not depends(condition, work.model.observed) and Facts([*given, *others], work.definitions).holds(condition):
             kept.remove(condition)
     return kept
+
+
+def _only_excludes_a_point(condition: sp.Basic) -> bool:
+    """theta**2 > 0: the objective itself shows what happens there."""
+    room = slack(condition)
+    return room.is_Pow and room.exp == 2
 
 
 def _for_all(condition: sp.Basic, index: sp.Symbol, work: Working) -> sp.Basic:

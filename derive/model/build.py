@@ -13,7 +13,7 @@ from derive.model.distributions import MAX_ROWS, Distribution
 from derive.model.incomplete import completed
 from derive.model.model import Model, base_of
 from derive.model.roles import Roles, assign_roles
-from derive.model.space import known_exponents, needed_by, only_squared, positive_factors, reduced
+from derive.model.space import known_exponents, needed_by, only_squared, positive_factors, reduced, room_in
 from derive.model.statements import Statements
 
 
@@ -126,6 +126,7 @@ class _Builder:
             if law.family is None and not law.table:
                 own, density = [base_of(law.variable)], (law.whole or law).density
                 needs += [(part, law.span) for part in (*needed_by(density, own), positive_factors(density, own))]
+                needs += [(part, law.span) for part in room_in(law.support, law.variable, law.discrete)]
             elif law.family:
                 needs += [(part, law.span) for value in law.arguments.values() for part in needed_by(value, ())]
         if self.likelihood is not None:

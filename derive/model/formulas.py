@@ -137,7 +137,9 @@ class Reader:
     def _product(self, first: Tree, *rest: Tree) -> sp.Expr:
         """All factors at once, so that -(x - mu)/s does not become (mu - x)/s."""
         head = [sp.S.NegativeOne, self.value(first.children[1])] if first.data == "negative" else [self.value(first)]
-        return sp.Mul(*head, *(self.value(factor) ** (-1 if sign == "/" else 1) for sign, factor in _pairs(rest)))
+        return sp.Mul(
+            *head, *((_reciprocal if sign == "/" else sp.Mul)(self.value(factor)) for sign, factor in _pairs(rest))
+        )
 
     def _power(self, base_tree: Tree, exponent_tree: Tree) -> sp.Expr:
         base, exponent = self.value(base_tree), self.value(exponent_tree)
@@ -207,3 +209,11 @@ class Reader:
 
 def _pairs(items: tuple[Tree, ...]) -> Iterable[tuple[Token, Tree]]:
     return zip(items[::2], items[1::2], strict=True)  # type: ignore[arg-type]
+
+
+def _reciprocal(expr: sp.Expr) -> sp.Expr:
+    """SymPy spreads 2*(1 + v) over its terms, and then does not see 1 + v in it."""
+    content, rest = (
+        expr.primitive() if expr.is_Add and all(term.as_coeff_Mul()[0].is_Integer for term in expr.args) else (1, expr)
+    )
+    return sp.Mul(1 / sp.Rational(content), 1 / rest)

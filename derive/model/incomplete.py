@@ -11,7 +11,18 @@ from derive.algebra.logs import plain_roots
 from derive.algebra.nodes import Area, Group, Phi, Series, greatest, least, relation
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import ONE, ZERO, Symbols, base_and_exponent, depends, factors, rewrite, substitute
+from derive.algebra.terms import (
+    ONE,
+    ZERO,
+    Symbols,
+    base_and_exponent,
+    depends,
+    factors,
+    monomial,
+    rewrite,
+    substitute,
+    ungroup,
+)
 from derive.errors import UnsupportedError
 from derive.model.distributions import Distribution
 
@@ -102,7 +113,7 @@ class _Tails:
             base, exponent = base_and_exponent(factor)
             for power in [factor] if isinstance(factor, sp.exp) else [base ** (exponent + 1), base]:
                 slope = derivative(power, POINT)
-                scale = sp.powsimp(factored(self.density / slope, self.facts)) if slope != 0 else POINT
+                scale = monomial(ungroup(factored(self.density / slope, self.facts))) if slope != 0 else POINT
                 if not depends(scale, [POINT]):
                     low, high = (
                         limit(power, POINT, end, self.facts)

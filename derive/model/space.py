@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import sympy as sp
 
-from derive.algebra.bounds import above, factorwise
+from derive.algebra.bounds import above, balanced, factorwise, limits
 from derive.algebra.nodes import Group, symbols_in
 from derive.algebra.signs import Facts
-from derive.algebra.terms import Symbols, base_and_exponent, depends, factors, find
+from derive.algebra.terms import Symbols, base_and_exponent, depends, factors, find, is_strict, slack, substitute
 from derive.errors import ModelError, Span
 
 
@@ -47,6 +47,13 @@ def positive_factors(formula: sp.Expr, variable: Symbols) -> sp.Basic:
     return above(sp.Mul(*free) if signed else sp.S.One, 0, False)
 
 
+def room_in(support: Iterable[sp.Basic], variable: sp.Expr, discrete: bool) -> list[sp.Basic]:
+    """A support that the user types is not empty."""
+    point = sp.Dummy()
+    lower, upper = limits(point, [substitute(each, {variable: point}) for each in support], Facts())
+    return [above(high, low, not discrete) for low in lower for high in upper]
+
+
 def known_exponents(likelihood: sp.Expr, sought: Symbols) -> list[sp.Basic]:
     """In a typed likelihood they are counts."""
     exponents = (power.exp for power in find(likelihood, sp.Pow) if not depends(power.exp, sought))
@@ -68,6 +75,7 @@ def reduced(
             continue
         if need == sp.false or (not symbols_in(need) and not Facts().holds(need)):
             raise ModelError("an argument is outside its range", span, f"it needs {_text(need)}" if need.args else "")
+        need = need if symbols_in(slack(need)) == symbols_in(need) else balanced(slack(need), is_strict(need))
         parts = [need] if _is_simple(need) else factorwise(need, Facts([*kept, *signs]))
         own = [each for each in kept if symbols_in(each) <= symbols_in(need)]
         kept += [part for part in parts if symbols_in(part) and not (own and Facts(own).holds(part))]

@@ -58,7 +58,7 @@ def _line(expr: sp.Expr, symbol: sp.Expr, values: Values) -> tuple[Array, Array]
     at_0, at_1, at_3 = (evaluate(expr, {**values, symbol: np.float64(point)}, 2) for point in (0, 1, 3))
     with np.errstate(all="ignore"):
         slope = np.where(np.abs(at_3 - 3 * at_1 + 2 * at_0) <= 1e-9 * np.abs(at_1 - at_0), at_1 - at_0, np.nan)
-        return -at_0 / slope, slope
+        return -at_0 / slope, np.where(np.isfinite(slope), slope, np.nan)
 
 
 def _range(symbol: sp.Expr, conditions: Iterable[sp.Basic], values: Values) -> tuple[Array, Array]:

@@ -1,15 +1,16 @@
 """Formulas in LaTeX, with amsmath alone."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import sympy as sp
 
 from derive.algebra.printing.escape import latex_text
 from derive.algebra.printing.layout import PRODUCT, Layout, Piece
 from derive.algebra.printing.names import GREEK, Name
+from derive.algebra.printing.order import Order
 
-TALL = re.compile(r"\\(frac|sum|prod|int|binom|begin|left)\b")
+TALL = re.compile(r"\\(frac|sum|prod|int|binom|begin|left)(?![a-z])")
 
 
 class LatexPrinter(Layout):
@@ -74,18 +75,26 @@ class LatexPrinter(Layout):
         "operator": "{0} {1}",
     }
 
-    def __init__(self, *args: object, **options: object) -> None:
-        super().__init__(*args, **options)  # type: ignore[arg-type]
-        self._in_exponent: Layout = self if isinstance(self, _ExponentPrinter) else _ExponentPrinter(*args, **options)
+    def __init__(
+        self,
+        order: Order | None = None,
+        names: Mapping[str, str] | None = None,
+        log: str = "ln",
+        escape: Callable[[str], str] = latex_text,
+    ) -> None:
+        """`escape` makes the user's words inert for the engine that will read the formulas."""
+        super().__init__(order, names, log)
+        self.escape = escape
+        self._in_exponent = self if isinstance(self, _ExponentPrinter) else _ExponentPrinter(order, names, log, escape)
 
     def brackets(self, text: str, pair: str = "()") -> str:
         return rf"\left{pair[0]}{text}\right{pair[1]}" if TALL.search(text) else f"{pair[0]}{text}{pair[1]}"
 
     def name(self, name: Name, indices: Sequence[str] = ()) -> str:
-        text = _word(name.base)
+        text = self._word(name.base)
         for accent in name.accents:
             text = rf"\{accent}{{{text}}}"
-        subscript = ",".join([*map(_subscript, name.subscripts), *indices])
+        subscript = ",".join([*map(self._subscript, name.subscripts), *indices])
         return text if not subscript else f"{text}_{subscript}" if len(subscript) == 1 else f"{text}_{{{subscript}}}"
 
     def raised(self, base: str, exponent: sp.Expr) -> str:
@@ -103,14 +112,21 @@ class LatexPrinter(Layout):
         return rf"\frac{{{top[0]}}}{{{bottom[0]}}}"
 
     def words(self, text: str) -> str:
-        return rf"\text{{{latex_text(text)}}}"
+        return rf"\text{{{self.escape(text)}}}"
 
     def function_name(self, name: sp.Symbol) -> str:
-        return (
-            rf"\operatorname{{{name.name}}}"
-            if name.name.isalpha() and name.name[1:] and name.name != "ell"
-            else self.show(name)
-        )
+        return rf"\operatorname{{{name.name}}}" if name.name in ("E", "Var", "se") else super().function_name(name)
+
+    def _word(self, word: str) -> str:
+        if word in GREEK or word == "ell":
+            return f"\\{word}"
+        if not re.fullmatch("[A-Za-z0-9]+'*", word):
+            return self.words(word)
+        return word if len(word.rstrip("'")) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
+
+    def _subscript(self, word: str) -> str:
+        """Two small letters are two variables, as in S_xy."""
+        return word if re.fullmatch("[a-z]{2}", word) and word not in GREEK else self._word(word)
 
 
 class _ExponentPrinter(LatexPrinter):
@@ -123,15 +139,3 @@ class _ExponentPrinter(LatexPrinter):
             return super().fraction(top, bottom, lone)
         above = top[0] if top[1] >= PRODUCT else self.brackets(top[0])
         return f"{above}/{bottom[0] if bottom[1] > PRODUCT else self.brackets(bottom[0])}"
-
-
-def _word(word: str) -> str:
-    if word in GREEK or word == "ell":
-        return f"\\{word}"
-    if not (word.isascii() and word.isalnum()):
-        return rf"\text{{{latex_text(word)}}}"
-    return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
-
-
-def _subscript(word: str) -> str:
-    return word if word.isascii() and word.islower() and len(word) == 2 and word not in GREEK else _word(word)

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import sympy as sp
 
-from derive.algebra.nodes import Binder, Entry, Group, Indicator, Largest, Median, Reduction, Smallest
+from derive.algebra.nodes import Binder, Entry, Group, Indicator, Largest, Median, Reduction, Smallest, Total
 from derive.algebra.notation import Call
 from derive.algebra.printing.names import Name, read_name
 from derive.algebra.printing.order import LOGS, OPEN_ENDED, Order
-from derive.algebra.terms import base_and_exponent, factors, find, is_negated, terms
+from derive.algebra.terms import bare, base_and_exponent, factors, find, is_negated, terms
 
 SUM, PRODUCT, APPLIED, ATOM = range(4)  # how tightly a piece of text holds together
 Piece = tuple[str, int]
@@ -79,9 +79,8 @@ class Layout:
     def _name_of(self, symbol: sp.Symbol) -> Name:
         """Renaming theta also renames its estimate and its square."""
         name = read_name(symbol.name)
-        for old, new in self.names.items():
-            name = name.renamed(read_name(old), read_name(new))
-        return name
+        renamed = (name.renamed(read_name(old), read_name(new)) for old, new in self.names.items())
+        return next((each for each in renamed if each != name), name)
 
     def _Entry(self, entry: Entry) -> Piece:
         return self.name(self._name_of(entry.base), [self.show(index) for index in entry.indices]), ATOM
@@ -90,7 +89,7 @@ class Layout:
         return (str(number.p), ATOM) if number.p >= 0 else (self.form("negative", str(-number.p)), SUM)
 
     def _Rational(self, number: sp.Rational) -> Piece:
-        if _reads_as_decimal(number):
+        if _reads_as_decimal(number) or (self.order.decimals and 10**6 % number.q == 0):
             return self._Float(number)
         return self._Mul(number)
 
@@ -117,7 +116,7 @@ class Layout:
 
     def _Add(self, expr: sp.Add) -> Piece:
         content, rest = expr.primitive()
-        if content.q > 1 and not _reads_as_decimal(content) and not find(rest, (sp.Pow, sp.Function, Binder)):
+        if content.q > 1 and not _reads_as_decimal(content) and not find(rest, (sp.Pow, sp.Function, *OPEN_ENDED)):
             return self._Mul(content * Group(rest))  # SymPy has spread (a + b)/2 over the terms
         return "".join(self.signed_terms(expr)), SUM
 
@@ -137,15 +136,18 @@ class Layout:
         if not bottom:
             return self._row(top)
         # Logarithms, sums and exponentials stand beside the fraction, unless it is a ratio of two of them.
-        beside = [] if any(find(factor, (*OPEN_ENDED, *LOGS)) for factor in bottom) else [*filter(_stands_beside, top)]
+        is_ratio = any(find(factor, (*OPEN_ENDED, *LOGS)) for factor in bottom) or (
+            len(top) == 1 and bare(bottom[0]).is_Add and isinstance(top[0], Total)
+        )
+        beside = [] if is_ratio else [*filter(_stands_beside, top)]
         above = [factor for factor in top if factor not in beside]
         fraction = self.fraction(self._row(above), self._row(bottom), not beside)
         if not beside:
             return fraction, self.FRACTION
-        return self.side_by_side([fraction, self._row(beside, bare=False)[0]]), PRODUCT
+        return self.side_by_side([fraction, self._row(beside, alone=False)[0]]), PRODUCT
 
-    def _row(self, row: list[sp.Expr], bare: bool = True) -> Piece:
-        if len(row) <= 1 and bare:
+    def _row(self, row: list[sp.Expr], alone: bool = True) -> Piece:
+        if len(row) <= 1 and alone:
             return self.piece(row[0] if row else sp.S.One)
         logs = [factor for factor in row if isinstance(factor, LOGS)]
         row = [factor for factor in row if factor not in logs] + logs
@@ -157,6 +159,13 @@ class Layout:
     def _Pow(self, power: sp.Pow) -> Piece:
         if power.exp.is_Number and power.exp < 0:
             return self._Mul(power)
+        if (
+            power.exp == sp.S.Half
+            and power.base.is_Symbol
+            and self._name_of(power.base).power == 2
+            and self.order.is_unknown(power.base)
+        ):
+            return self.name(self._name_of(power.base)), ATOM
         if power.exp == sp.S.Half:
             return self.form("sqrt", self.show(power.base), self.within(power.base, ATOM)), APPLIED
         return self._power(*power.args)
@@ -189,10 +198,10 @@ class Layout:
     def _log(self, expr: sp.log) -> Piece:
         argument = expr.args[0]
         base, exponent = base_and_exponent(argument)
-        bare = base.is_Atom or isinstance(
+        is_bare = base.is_Atom or isinstance(
             base, (Entry, Call, sp.gamma, sp.beta, sp.binomial, sp.Abs, Smallest, Largest)
         )
-        if bare and exponent.is_Integer and exponent > 0 and self.piece(argument)[1] >= APPLIED:
+        if is_bare and exponent.is_Integer and exponent > 0 and self.piece(argument)[1] >= APPLIED:
             return self.form("bare_log", self.show(argument)), PRODUCT
         return self.applied(self.form("log"), argument)[0], PRODUCT
 
@@ -277,7 +286,7 @@ class Layout:
         return self.function_name(name) + self.brackets(inside), ATOM
 
     def function_name(self, name: sp.Symbol) -> str:
-        return self.show(name)
+        return self.name(read_name(name.name))
 
     def _Expected(self, node: sp.Basic) -> Piece:
         name, argument, *given = node.args
@@ -302,7 +311,7 @@ class Layout:
         bottom = " ".join(self.side_by_side([d, symbol]) for symbol in below)
         if isinstance(function, Call):
             return self.fraction(
-                (self.side_by_side([top, self.show(function.args[0])]), ATOM), (bottom, ATOM), True
+                (self.side_by_side([top, self.function_name(function.args[0])]), ATOM), (bottom, ATOM), True
             ), PRODUCT
         return self.form("operator", self.fraction((top, ATOM), (bottom, ATOM), True), self.show(function)), PRODUCT
 

@@ -36,6 +36,8 @@ def read_name(name: str) -> Name:
     """beta_1_hat, beta1_hat or sigma_hat^2, in parts."""
     name, _, power = name.partition("^")
     first, *rest = [part for part in name.split("_") if part] or [name]
+    if (glued := re.fullmatch("(.+)(hat|bar)", first)) and (len(glued[1]) == 1 or glued[1] in GREEK):
+        first, rest = glued[1], [glued[2], *rest]
     numbered = re.fullmatch(r"(\D+)(\d+)", first)
     if numbered and (len(numbered[1]) == 1 or numbered[1] in GREEK):
         first, rest = numbered[1], [numbered[2], *rest]

@@ -15,9 +15,15 @@ LOGS = (sp.log, sp.loggamma)
 class Order:
     """`symbols` lists data, statistics, sizes and constants in the order in which a sum should name them."""
 
-    def __init__(self, symbols: Sequence[sp.Symbol] = (), unknowns: Sequence[sp.Symbol] = ()) -> None:
+    def __init__(
+        self, symbols: Sequence[sp.Symbol] = (), unknowns: Sequence[sp.Symbol] = (), decimals: bool = False
+    ) -> None:
+        self.decimals = decimals  # the model was typed with decimal numbers
         self.places = {symbol: place for place, symbol in enumerate(dict.fromkeys(symbols))}
         self.unknowns = {symbol: place for place, symbol in enumerate(dict.fromkeys(unknowns))}
+
+    def is_unknown(self, symbol: sp.Symbol) -> bool:
+        return symbol in self.unknowns and "hat" not in symbol.name.partition("^")[0].split("_")
 
     def terms(self, expr: sp.Expr) -> list[sp.Expr]:
         """A positive term comes first, if there is one."""

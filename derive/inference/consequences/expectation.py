@@ -12,9 +12,8 @@ import sympy as sp
 from derive.algebra.calculus import derivative
 from derive.algebra.evaluate import evaluate, evaluate_log
 from derive.algebra.logs import open_powers
-from derive.algebra.nodes import Indicator
 from derive.algebra.rational import factored
-from derive.algebra.terms import ONE, ZERO, collect, depends, distribute, expand, find, monomial, powers, substitute
+from derive.algebra.terms import ONE, ZERO, collect, depends, distribute, expand, monomial, powers, substitute
 from derive.inference.problem import kinks
 from derive.inference.working import Working
 from derive.model.distributions import Distribution
@@ -40,7 +39,9 @@ class Expectations:
         if self.law.flags or self.law.symbols & self.work.model.observed:
             raise Unknown  # it would depend on how the censoring, or the other data, came about
         if self.law.table:
-            rows = (distribute(chance, substitute(expr, {self.law.variable: value})) for value, chance in self.law.table)
+            rows = (
+                distribute(chance, substitute(expr, {self.law.variable: value})) for value, chance in self.law.table
+            )
             return sp.Add(*rows)
         return sp.Add(*(distribute(weight, self._moment(part)) for part, weight in self._parts(expr).items()))
 

@@ -16,7 +16,13 @@ POINT = sp.Symbol("x_")
 
 def moments_of_extreme(node: Reduction, expectations: Expectations) -> tuple[sp.Expr, sp.Expr]:
     law, facts, count = expectations.law, expectations.work.facts, node.size
-    if node.body != law.variable or law.discrete or law.flags or node.index in law.symbols or depends(sp.Tuple(*law.arguments.values()), [node.index]):
+    if (
+        node.body != law.variable
+        or law.discrete
+        or law.flags
+        or node.index in law.symbols
+        or depends(sp.Tuple(*law.arguments.values()), [node.index])
+    ):
         raise Unknown
     lower, upper = limits(POINT, [substitute(each, {law.variable: POINT}) for each in law.support], facts)
     side = 1 if isinstance(node, Largest) else -1
@@ -42,4 +48,7 @@ def _confirmed(expectations: Expectations, count: sp.Expr, side: int, mean: sp.E
     extreme = np.diff(np.cumsum(chances[::side], axis=0) ** values[count], axis=0, prepend=0)
     gaps = np.where(extreme > 0, points - evaluate(mean, values, 2), 0)
     spread = evaluate(variance, values, 2)
-    return bool(np.all((gaps * extreme).sum(0) ** 2 < 1e-3 * spread) and np.allclose((gaps**2 * extreme).sum(0), spread, rtol=0.05))
+    return bool(
+        np.all((gaps * extreme).sum(0) ** 2 < 1e-3 * spread)
+        and np.allclose((gaps**2 * extreme).sum(0), spread, rtol=0.05)
+    )

@@ -7,10 +7,11 @@ import sympy as sp
 
 from derive.algebra.inverses import limit
 from derive.algebra.nodes import Entry
-from derive.algebra.notation import chain, equals
+from derive.algebra.notation import chain
 from derive.algebra.rational import factored
-from derive.algebra.terms import ZERO, depends, find, is_negated, split, substitute, terms, ungroup
+from derive.algebra.terms import ZERO, depends, is_negated, split, substitute, terms, ungroup
 from derive.inference.judge import agree
+from derive.inference.naming import with_means
 from derive.inference.objective import Objective
 from derive.inference.problem import score_of
 from derive.inference.solution import Solution
@@ -29,12 +30,19 @@ def influence_steps(objective: Objective, solution: Solution) -> list[Step]:
     steps = []
     if prior.keys() <= data.keys() and model.observations:
         signs = {part: -1 if is_negated(data[part]) else 1 for part in prior}
-        pairs = [step("adds", amount=ungroup(sign * prior[part]), to=ungroup(sign * data[part])) for part, sign in signs.items()]
+        pairs = [
+            step("adds", amount=ungroup(sign * prior[part]), to=ungroup(sign * data[part]))
+            for part, sign in signs.items()
+        ]
         steps.append(step("extra_data", additions=[[pair] for pair in pairs]))
     if flat := _flattening(prior, objective):
         limits = [chain(symbol, "->", value) for symbol, value in flat.items()]
         formula = _in_the_limit(objective, solution, flat)
-        steps.append(step("flat_limit", limits=limits) if formula is None else step("flat_limit_formula", limits=limits, formula=formula))
+        steps.append(
+            step("flat_limit", limits=limits)
+            if formula is None
+            else step("flat_limit_formula", limits=limits, formula=formula)
+        )
     return steps + [step("data_outweigh")] * any(isinstance(law.variable, Entry) for law in model.observations)
 
 
@@ -59,10 +67,18 @@ def _in_the_limit(objective: Objective, solution: Solution, flat: dict[sp.Symbol
     work, (unknown, *others) = objective.problem.work, solution.hats
     if others or not solution.smooth or solution.kind != "closed":
         return None
-    formula = ungroup(substitute(solution.definitions[solution.hats[unknown]], {s: 1 / s if v == sp.oo else v for s, v in flat.items()}))
+    formula = ungroup(
+        substitute(
+            solution.definitions[solution.hats[unknown]], {s: 1 / s if v == sp.oo else v for s, v in flat.items()}
+        )
+    )
     if endless := {symbol: ZERO for symbol, value in flat.items() if value == sp.oo}:
         formula = substitute(factored(formula, work.facts), endless)
     if formula.has(sp.nan, sp.zoo, sp.Max, sp.Min):
         return None
     score = score_of(replace(objective.problem, objective=objective.log_likelihood), unknown)
-    return work.with_means(formula) if agree(work.judge.usual.of(substitute(score, {unknown: formula})), np.zeros(1), 1e-6) else None
+    return (
+        with_means(work, formula)[0]
+        if agree(work.judge.usual.of(substitute(score, {unknown: formula})), np.zeros(1), 1e-6)
+        else None
+    )

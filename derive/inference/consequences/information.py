@@ -7,23 +7,24 @@ from derive.algebra.nodes import Entry, sqrt
 from derive.algebra.notation import Expected, Grid, accented, call, chain, equals, slope
 from derive.algebra.rational import factored
 from derive.algebra.sums import total
-from derive.algebra.terms import depends, distribute, factored_out, shortest, size, substitute, ungroup
+from derive.algebra.terms import distribute, factored_out, shortest, size, substitute, ungroup
 from derive.inference.consequences.expectation import Expectations, Unknown
 from derive.inference.objective import Objective
 from derive.inference.problem import kinks
 from derive.inference.steps import Step, step
 
-LONGEST_SHOWN = 40
+LONGEST_SHOWN, LONGEST_INLINE = 40, 8
 
 
 def irregularity(objective: Objective) -> str | None:
-    """Why the usual theory does not apply, as the rule of the step that says so."""
+    """Why the usual theory does not apply, if it does not."""
     model = objective.problem.work.model
     if model.is_discrete(sp.Tuple(*model.sought)):
-        return "irregular_discrete"
+        return "an unknown takes only separate values"
     if objective.support.edges:
-        return "irregular_support"
-    return "irregular_kink" if kinks(objective.log_likelihood, model.sought) else None
+        return "the support depends on an unknown"
+    has_kinks = kinks(objective.log_likelihood, model.sought)
+    return "the log-likelihood has kinks, where it has no second derivative" if has_kinks else None
 
 
 def information(objective: Objective, expectations: list[Expectations]) -> list[list[sp.Expr]] | None:
@@ -55,7 +56,7 @@ def _entry(expectations: Expectations, first: sp.Symbol, second: sp.Symbol) -> s
 def information_steps(objective: Objective, matrix: list[list[sp.Expr]] | None) -> list[Step]:
     work = objective.problem.work
     if reason := irregularity(objective):
-        return [step("irregular", reason=step(reason))]
+        return [step("irregular", reason=reason)]
     if matrix is None or max(size(entry) for row in matrix for entry in row) > LONGEST_SHOWN or len(matrix) > 3:
         return []
     own = [work.model.own(unknown) for unknown in work.model.sought]
@@ -65,10 +66,17 @@ def information_steps(objective: Objective, matrix: list[list[sp.Expr]] | None) 
         steps = [step("information", equals(label, -curvature, matrix[0][0]))]
     else:
         steps = [step("information_matrix", equals(label, Grid(*(sp.Tuple(*row) for row in matrix))))]
-    if any(entry != 0 for at, row in enumerate(matrix) for entry in row[:at]) or any(row[at] == 0 for at, row in enumerate(matrix)):
+    if any(entry != 0 for at, row in enumerate(matrix) for entry in row[:at]) or any(
+        row[at] == 0 for at, row in enumerate(matrix)
+    ):
         return [*steps, step("inverse_information")]
-    bounds = [1 / row[at] for at, row in enumerate(matrix)]
-    errors = (chain(call("se", hats[symbol]), "approx", _root(substitute(bound, hats))) for symbol, bound in zip(own, bounds, strict=True))
+    bounds = [
+        1 / (label if len(own) == 1 and size(row[at]) > LONGEST_INLINE else row[at]) for at, row in enumerate(matrix)
+    ]
+    errors = (
+        chain(call("se", hats[symbol]), "approx", _root(substitute(bound, hats)))
+        for symbol, bound in zip(own, bounds, strict=True)
+    )
     return [*steps, step("cramer_rao", sp.Tuple(*errors), bounds=bounds, unknowns=own)]
 
 

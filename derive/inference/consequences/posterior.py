@@ -7,10 +7,22 @@ from functools import cached_property
 import sympy as sp
 
 from derive.algebra.logs import logarithm
-from derive.algebra.nodes import Entry, Group, log, relation
+from derive.algebra.nodes import Entry, Group, log
 from derive.algebra.notation import DATA, Expected, Titled, call, equals, words
 from derive.algebra.rational import factored
-from derive.algebra.terms import ONE, ZERO, collect, depends, expand, find, shortest, size, substitute, terms, tidy, ungroup
+from derive.algebra.terms import (
+    ONE,
+    ZERO,
+    collect,
+    depends,
+    expand,
+    find,
+    shortest,
+    size,
+    substitute,
+    terms,
+    ungroup,
+)
 from derive.inference.objective import Objective, collected
 from derive.inference.problem import Line
 from derive.inference.steps import Step, step
@@ -40,7 +52,9 @@ def _recognised(kernel: sp.Expr, variable: sp.Symbol, ends: Range, objective: Ob
         fits = ends == support if support else ends[1] == sp.oo and ends[0] not in (ZERO, -sp.oo)
         if fits and parts.keys() <= {ONE, first, second} and (second in parts or name in ("beta", "pareto")):
             values = arguments(*(ungroup(parts.get(part, ZERO)) for part in (first, second)), ends[0])
-            values = (factored(value, work.facts) if name == "normal" else shortest(value, expand(value)) for value in values)
+            values = (
+                factored(value, work.facts) if name == "normal" else shortest(value, expand(value)) for value in values
+            )
             family = BY_NAME[name]
             return named(family, variable, dict(zip(family.arguments, values, strict=True)), work.model.priors[0].span)
     return None
@@ -87,7 +101,11 @@ class Posterior:
     def evidence(self) -> sp.Expr | None:
         """A typed prior need not have mass 1, and then the evidence has no meaning."""
         work = self.line.work
-        return collected(self.log_evidence, work) if work.model.priors[0].family and not work.model.priors[0].whole else None
+        return (
+            collected(self.log_evidence, work)
+            if work.model.priors[0].family and not work.model.priors[0].whole
+            else None
+        )
 
     @cached_property
     def new(self) -> sp.Symbol:
@@ -110,7 +128,9 @@ class Posterior:
         updated = _recognised(joint, unknown, (self.line.end(1), self.line.end(-1)), self.objective)
         if updated is None:
             return None
-        log_density = _constant(joint, unknown) - _constant(logarithm(updated.density, facts.given(*updated.requires), [unknown]), unknown)
+        log_density = _constant(joint, unknown) - _constant(
+            logarithm(updated.density, facts.given(*updated.requires), [unknown]), unknown
+        )
         values = {short[name]: Group(value) if value.is_Add else value for name, value in self.law.arguments.items()}
         result = None if law.support else _recognised(log_density, self.new, (-sp.oo, sp.oo), self.objective)
         result = result or replace(law, density=collected(log_density, self.line.work), family=None, arguments={})
@@ -120,9 +140,13 @@ class Posterior:
 
     def _check_predictive(self, law: Distribution, updated: Distribution, predictive: Distribution) -> None:
         """Bayes' theorem for the new observation, for which the first of the sample stands in."""
-        first = substitute(self.line.work.model.observations[0].variable, dict.fromkeys(self.line.work.model.sizes, ONE))
+        first = substitute(
+            self.line.work.model.observations[0].variable, dict.fromkeys(self.line.work.model.sizes, ONE)
+        )
         sides = (law.density * self.law.density, predictive.density * updated.density)
-        self.line.work.judge.equal(*(substitute(side, {self.new: first}) for side in sides), "the predictive distribution")
+        self.line.work.judge.equal(
+            *(substitute(side, {self.new: first}) for side in sides), "the predictive distribution"
+        )
 
     def steps(self, mode: sp.Symbol) -> list[Step]:
         law, unknown, prior = self.law, self.line.unknown, self.line.work.model.priors[0]
@@ -135,22 +159,40 @@ class Posterior:
             steps.append(step("mean_is_mode"))
         else:
             line = equals(Expected(sp.Symbol("E"), unknown, DATA), mean)
-            steps.append(step("posterior_mean", line, mode=mode, finite="" if finite is None else step("finite_if", condition=finite)))
+            steps.append(
+                step(
+                    "posterior_mean",
+                    line,
+                    mode=mode,
+                    finite="" if finite is None else step("finite_if", condition=finite),
+                )
+            )
         if self.evidence is not None and size(self.evidence) <= LONGEST_SHOWN:
             steps.append(step("evidence", equals(call("p", DATA), self.evidence)))
         return steps + self._predictive_steps(mean)
 
     def _predictive_steps(self, mean: sp.Expr) -> list[Step]:
         observed = self.line.work.model.observations[:1]
-        if observed and observed[0].family and observed[0].family.counts and observed[0].arguments["p"] == self.line.unknown:
+        if (
+            observed
+            and observed[0].family
+            and observed[0].family.counts
+            and observed[0].arguments["p"] == self.line.unknown
+        ):
             return [step("predictive", equals(call("p", equals(self.new, 1), given=(DATA,)), mean))]
         law = self.predictive
         shown = law and (_titled(law) if law.family else law.density)
-        return [step("predictive", equals(call("p", self.new, given=(DATA,)), shown))] if law and size(shown) <= 2 * LONGEST_SHOWN else []
+        return (
+            [step("predictive", equals(call("p", self.new, given=(DATA,)), shown))]
+            if law and size(shown) <= 2 * LONGEST_SHOWN
+            else []
+        )
 
 
 def _titled(law: Distribution) -> sp.Expr:
     """Gamma(a, rate = b): the keywords keep the convention visible."""
     name = law.family.name  # type: ignore[union-attr]
-    labelled = [equals(words(key), value) if key in ("rate", "scale", "var") else value for key, value in law.arguments.items()]
+    labelled = [
+        equals(words(key), value) if key in ("rate", "scale", "var") else value for key, value in law.arguments.items()
+    ]
     return Titled(words(name), *labelled)

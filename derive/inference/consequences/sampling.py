@@ -5,10 +5,20 @@ from collections.abc import Iterable
 import sympy as sp
 from sympy.utilities.iterables import multiset_partitions
 
-from derive.algebra.nodes import Entry, Largest, Reduction, Smallest, Total, symbols_in
+from derive.algebra.nodes import Largest, Reduction, Smallest, Total, symbols_in
 from derive.algebra.rational import factored
 from derive.algebra.sums import total
-from derive.algebra.terms import ONE, base_and_exponent, collect, depends, distribute, expand, factors, find, rewrite, shortest, substitute, terms, ungroup
+from derive.algebra.terms import (
+    base_and_exponent,
+    collect,
+    depends,
+    expand,
+    factors,
+    find,
+    rewrite,
+    shortest,
+    substitute,
+)
 from derive.inference.consequences.expectation import Expectations, Unknown
 from derive.inference.consequences.extremes import moments_of_extreme
 from derive.inference.working import Working
@@ -43,7 +53,11 @@ class Sampling:
 
     def _spelled(self, expr: sp.Expr) -> sp.Expr:
         """With the definitions in place of the names of random quantities."""
-        inner = {name: self._spelled(self.work.definitions[name]) for name in symbols_in(expr) if name in self.work.definitions}
+        inner = {
+            name: self._spelled(self.work.definitions[name])
+            for name in symbols_in(expr)
+            if name in self.work.definitions
+        }
         return substitute(expr, inner)
 
     def _flattened(self, node: sp.Expr) -> sp.Expr:
@@ -55,7 +69,9 @@ class Sampling:
     def _atoms(self, part: sp.Expr) -> list[sp.Expr]:
         atoms = []
         for base, power in map(base_and_exponent, factors(part) if part != 1 else ()):
-            is_statistic = isinstance(base, (Total, Smallest, Largest)) and not find(base.body, Reduction, self.observed)
+            is_statistic = isinstance(base, (Total, Smallest, Largest)) and not find(
+                base.body, Reduction, self.observed
+            )
             if not (is_statistic or base in self.laws) or not (power.is_Integer and power > 0):
                 raise Unknown
             atoms += [base] * int(power)
@@ -73,7 +89,11 @@ class Sampling:
 
     def _covariance(self, first: list[sp.Expr], second: list[sp.Expr]) -> sp.Expr:
         """Only the groupings that link the two products are left after their means are taken away."""
-        linked = (groups for groups in _partitions(len(first) + len(second)) if any(min(g) < len(first) <= max(g) for g in groups))
+        linked = (
+            groups
+            for groups in _partitions(len(first) + len(second))
+            if any(min(g) < len(first) <= max(g) for g in groups)
+        )
         return sp.Add(*(self._grouped([*first, *second], groups) for groups in linked))
 
     def _grouped(self, atoms: list[sp.Expr], groups: list[list[int]]) -> sp.Expr:
@@ -99,7 +119,11 @@ class Sampling:
         """Factored, and with the names of the covariates' statistics back in where they shorten it."""
         forms = [factored(expr, self.work.facts)]
         for name, definition in self.work.definitions.items():
-            if isinstance(definition, Total) and not depends(self._spelled(definition), self.observed) and find(forms[0], Total):
+            if (
+                isinstance(definition, Total)
+                and not depends(self._spelled(definition), self.observed)
+                and find(forms[0], Total)
+            ):
                 spelled = rewrite(self._spelled(definition), self._flattened)
                 forms.append(factored(expr * spelled, self.work.facts) / name)
         return shortest(*forms)

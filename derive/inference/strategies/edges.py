@@ -7,10 +7,10 @@ import sympy as sp
 from derive.algebra.bounds import above, balanced
 from derive.algebra.inverses import limit
 from derive.algebra.nodes import any_of
-from derive.algebra.terms import ZERO, common_factor, depends, expand, factors, ungroup
+from derive.algebra.terms import ZERO, common_factor, depends, expand, factors, shortest, ungroup
 from derive.inference.problem import Line
 from derive.inference.steps import Failure, Need
-from derive.inference.strategies.polynomial import Polynomial
+from derive.inference.strategies.polynomial import Polynomial, plainest
 
 
 @dataclass
@@ -62,11 +62,13 @@ def edges_of(line: Line, polynomial: Polynomial) -> Edges | None:
             and not _has_anchor(line, polynomial, side)
         ):
             return None
+    if len(polynomial.coefficients) == 3 and line.assumed.direction(leading):  # the formula divides by it
+        edges.needs += _need(line, line.assumed.direction(leading) * leading, True, "flat", None) or []
     if len(polynomial.coefficients) == 2:
-        is_capped = bool(edges.clips[-1]) and line.outside.nonpositive(leading) and not line.others
+        is_capped = bool(edges.clips[-1]) and line.assumed.nonpositive(leading) and not line.others
         if (need := _need(line, -leading, not is_capped, "flat", None)) is None:
             return None
-        if need and edges.clips[1] and edges.clips[-1] and not line.outside.nonpositive(leading):
+        if need and edges.clips[1] and edges.clips[-1] and not line.assumed.nonpositive(leading):
             return None  # between two walls there is a maximum even when the score rises
         edges.needs += need
     clipped = [*edges.clips[1], *edges.clips[-1]]
@@ -78,13 +80,13 @@ def _failure(end: sp.Expr) -> Failure:
 
 
 def _inwards(line: Line, polynomial: Polynomial, side: int, point: sp.Expr) -> bool:
-    return line.outside.nonnegative(expand(side * polynomial.direction * polynomial.at(point)))
+    return line.assumed.nonnegative(expand(side * polynomial.direction * polynomial.at(point)))
 
 
 def _has_anchor(line: Line, polynomial: Polynomial, side: int) -> bool:
     """Whether the score points inwards somewhere beyond the wall, so that its other root cannot interfere."""
     leading = polynomial.direction * polynomial.coefficients[-1]
-    if line.outside.positive(side * leading):
+    if line.assumed.positive(side * leading):
         return True
     beyond = [
         point for point in (ZERO, sp.S.One, -sp.S.One) if line.facts.nonnegative(side * (polynomial.variable - point))
@@ -94,14 +96,17 @@ def _has_anchor(line: Line, polynomial: Polynomial, side: int) -> bool:
 
 def _need(line: Line, expr: sp.Expr, strict: bool, failure: Failure, edge: sp.Expr | None) -> list[Need] | None:
     """[] if the inequality is proved, and None if it is false or hangs on the other unknowns."""
-    shared, rest = common_factor(expand(expr))
-    parts = [part for part in (*factors(shared), *factors(rest)) if not line.outside.positive(part)]
-    turns = [part for part in parts if line.outside.negative(part)]
-    expr = (-1) ** len(turns) * sp.Mul(*(part for part in parts if part not in turns))
-    if line.outside.holds(above(expr, 0, strict)):
+    expr = plainest(expr, line)
+    if line.assumed.holds(above(expr, 0, strict)):
         return []
-    if line.outside.holds(above(-expr, 0, not strict)) or (
-        depends(expr, line.others) and not line.outside.nonnegative(expr)
+    shared, rest = common_factor(shortest(expand(expr), ungroup(expr)))
+    parts = [part for part in (*factors(shared), *factors(rest)) if not line.assumed.positive(part)]
+    turns = [part for part in parts if line.assumed.negative(part)]
+    expr = (-1) ** len(turns) * sp.Mul(*(part for part in parts if part not in turns))
+    if line.assumed.holds(above(expr, 0, strict)):
+        return []
+    if line.assumed.holds(above(-expr, 0, not strict)) or (
+        depends(expr, line.others) and not line.assumed.nonnegative(expr)
     ):
         return None
     return [Need(balanced(expr, strict), failure, line.unknown, edge)]

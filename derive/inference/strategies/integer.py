@@ -41,7 +41,7 @@ def ratio_of_neighbours(line: Line) -> Optimum | None:
     before = substitute(objective, {unknown: unknown - 1})
     line.work.judge.logarithm(ratio, objective - before, "the ratio of neighbours")
     threshold = -constant / pace
-    line.work.judge.equal(substitute(ratio, {unknown: threshold}), ONE, "the last rise")
+    line.work.judge.equal(ratio * below - below, constant + pace * unknown, "the last rise")
     name, given = ("p", (sp.Symbol("D"),)) if line.work.model.priors else ("L", ())
     quotient = call(name, unknown, given=given) / call(name, unknown - 1, given=given)
     steps = [

@@ -19,7 +19,7 @@ def monotone(line: Line) -> Optimum | None:
     direction = line.facts.direction(score)
     if not direction or (len(line.bounds[-direction]) > 1 and depends(line.end(-direction), line.others)):
         return None
-    end, strict = line.end(-direction), 0 not in line.facts.sign(score)
+    end, strict = _end(line, -direction), 0 not in line.facts.sign(score)
     steps = [line.differentiated()]
     sign = chain(slope(line.problem.label, unknown), ("<" if direction < 0 else ">") + "=" * (not strict), 0)
     needs = (
@@ -38,6 +38,14 @@ def monotone(line: Line) -> Optimum | None:
         needs.append(Need(balanced(expand(line.outside.direction(scale) * scale), True), "flat", unknown))
     steps.append(step("rising" if direction > 0 else "falling", sign=sign, unknown=unknown))
     return Optimum(end, steps, needs=needs)
+
+
+def _end(line: Line, side: int) -> sp.Expr:
+    """A fixed edge at which the objective is infinite is left to the needs: max(0, a, b) -> max(a, b)."""
+    ends = [
+        end for end in line.bounds[side] if not (end.is_number and any(e.gts == e.lts for e in line.finite_at(end)))
+    ]
+    return replace(line, bounds={side: ends or line.bounds[side]}).end(side)
 
 
 def ends_only(line: Line) -> Optimum | None:

@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.bounds import above, bound_on
 from derive.algebra.calculus import as_cases
-from derive.algebra.nodes import All, Best, Binder, Either, all_of, cases, greatest, relation
+from derive.algebra.nodes import Best, Binder, all_of, cases, greatest, relation
 from derive.algebra.notation import accented, equals
 from derive.algebra.rational import factored
 from derive.algebra.terms import (
@@ -99,8 +99,6 @@ def _restricted(line: Line, conditions: list[sp.Basic]) -> Line | None:
             and (direction := problem.facts.direction(slack(node)))
         ):
             return sp.true if direction > 0 else sp.false
-        if isinstance(node, (All, Either)) and set(node.args) <= {sp.true, sp.false}:
-            return (sp.And if isinstance(node, All) else sp.Or)(*node.args)
         return node
 
     objective = problem.tidied(rewrite(_as_cases(problem.objective, line.unknown), settled))

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.algebra.inverses import invert
+from derive.algebra.nodes import Total
 from derive.algebra.signs import Facts
-from derive.algebra.terms import ONE, ZERO, collect, monomial, tidy, ungroup
+from derive.algebra.sums import merged_sums, resum
+from derive.algebra.terms import ONE, ZERO, collect, find, monomial, size, tidy, ungroup
+from derive.inference.naming import in_counts
+from derive.inference.problem import Line
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Polynomial:
 def as_polynomial(expr: sp.Expr, unknown: sp.Symbol, facts: Facts) -> Polynomial | None:
     """s - n*exp(t) -> the line s - n*u in u = exp(t). None above degree two."""
     parts = _merged(collect(expr, [unknown]))
+    parts = {ONE: ZERO, **parts} if parts.keys() == {unknown} else parts
     if not 2 <= len(parts) <= 3:
         return None
     for lowest in sorted(
@@ -45,3 +50,10 @@ def _merged(parts: dict[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
     for part, coefficient in parts.items():
         merged[monomial(part)] = merged.get(monomial(part), ZERO) + coefficient
     return {part: coefficient for part, coefficient in merged.items() if tidy(coefficient) != 0}
+
+
+def plainest(coefficient: sp.Expr, line: Line) -> sp.Expr:
+    """With its sums merged, and in terms of counts, where that is shorter."""
+    if len(find(coefficient, Total)) > 1 and size(merged := merged_sums(ungroup(coefficient))) <= size(coefficient) / 2:
+        coefficient = resum(merged, line.work.names, ())
+    return in_counts(line.work, coefficient)

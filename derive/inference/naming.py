@@ -1,0 +1,154 @@
+"""The names that a lecturer gives to sums: counts, means, S_xy."""
+
+from string import ascii_lowercase
+
+import sympy as sp
+
+from derive.algebra.bounds import above, balanced
+from derive.algebra.nodes import Entry, Group, Indicator, Total, relation
+from derive.algebra.notation import equals
+from derive.algebra.terms import (
+    base_and_exponent,
+    common_factor,
+    depends,
+    expand,
+    factors,
+    find,
+    is_inequality,
+    is_strict,
+    rewrite,
+    size,
+    slack,
+    substitute,
+    terms,
+    ungroup,
+)
+from derive.inference.steps import Step, step
+from derive.inference.working import Working
+from derive.model.distributions import Distribution, customary_counts
+
+LONG_SUM = 7
+
+
+def count_outcomes(work: Working) -> list[Step]:
+    """Name the counts of identically distributed outcomes: alpha_1 and alpha_0, or n_k for the rows of a table."""
+    alike = [
+        law for law in work.model.observations if isinstance(law.variable, Entry) and not law.whole and not _varies(law)
+    ]
+    coins = [law for law in alike if customary_counts(law)]
+    steps = [each for law in coins for each in _count_coin(work, law, len(coins) > 1)]
+    return steps + [_count_rows(work, law) for law in alike if law.table]
+
+
+def _varies(law: Distribution) -> bool:
+    return depends(sp.Tuple(*law.arguments.values(), *(chance for _, chance in law.table)), law.variable.indices)
+
+
+def _summed(work: Working, summand: sp.Expr, law: Distribution) -> Total:
+    return Total(summand, law.variable.indices[0], work.model.sizes[law.variable.indices[0]])
+
+
+def _count_coin(work: Working, law: Distribution, several: bool) -> list[Step]:
+    (first, ones_sum), (second, zeros_sum) = (
+        (name, _summed(work, each, law)) for name, each in customary_counts(law).items()
+    )
+    count = ones_sum.size
+    plain = [f"{count}_1", f"{count}_0"]
+    ones = work.names.get(ones_sum) or work.define(ones_sum, *[first][several:], plain[0])
+    zeros = work.names.get(zeros_sum) or work.define(count - ones, *[second][several:], plain[1])
+    work.names |= {ones_sum: ones, zeros_sum: zeros}
+    work.partitions[ones + zeros] = count
+    taken = [sp.Symbol(name) for name in (first, second) if name in work.model.names]
+    taken = [name for name in taken if name not in (ones, zeros)]
+    steps = [step("counts", ones=equals(ones, ones_sum), zeros=equals(zeros, count - ones))]
+    return steps + [step("counts_renamed", taken=taken)] * bool(taken)
+
+
+def _count_rows(work: Working, law: Distribution) -> Step:
+    values, counts = [value for value, _ in law.table], []
+    for value, letter in zip(values, ascii_lowercase * 2, strict=False):
+        node = _summed(work, Indicator(relation(sp.Eq, law.variable, value)), law)
+        label = value if all(each.is_Integer and each >= 0 for each in values) else letter
+        counts.append(
+            work.names.setdefault(node, work.names.get(node) or work.define(node, f"{node.size}_{label}", f"c_{label}"))
+        )
+    work.partitions[sp.Add(*counts)] = node.size
+    work.facts = work.facts.given(above(sp.Add(*counts), 0, True))
+    return step("table_counts", counts=counts, values=values)
+
+
+def in_counts(work: Working, expr: sp.Expr) -> sp.Expr:
+    """n - alpha_1 -> alpha_0, where counts then cancel."""
+    for counts, count in work.partitions.items():
+        if depends(expr, [count]) and size(opened := expand(substitute(expr, {count: counts}))) < size(expr):
+            expr = opened
+    return expr
+
+
+def with_means(work: Working, expr: sp.Expr) -> tuple[sp.Expr, list[Step]]:
+    """n/sum(x[i]) -> 1/x_bar, where the n then cancels."""
+    means = {node: sp.Dummy() for node in find(expr, Total) if isinstance(node.body, Entry)}
+    shorter = (
+        rewrite(substitute(expr, {node: node.size * mean for node, mean in means.items()}), _cancelled)
+        if means
+        else expr
+    )
+    if size(shorter) >= size(expr) - len(means):
+        return expr, []
+    known = set(work.definitions)
+    named = {mean: work.define(node / node.size, f"{node.body.base}_bar", "mean") for node, mean in means.items()}
+    new = [equals(name, work.definitions[name]) for name in named.values() if name not in known]
+    return ungroup(substitute(shorter, named)), [step("name_means", means=new)] * bool(new)
+
+
+def _cancelled(node: sp.Expr) -> sp.Expr:
+    if not node.is_Add:
+        return node.args[0] if isinstance(node, Group) and node.args[0].is_Mul else node
+    shared, rest = common_factor(node)
+    return node if shared.is_Number else shared * Group(rest)
+
+
+def means_of(work: Working) -> dict[Total, sp.Expr]:
+    """Each sum whose mean has a name -> n times that name."""
+    sums = ((node, name, value) for name, value in work.statistics.items() for node in find(value, Total)[:1])
+    return {node: node.size * name for node, name, value in sums if value == node / node.size}
+
+
+def in_means(work: Working, condition: sp.Basic) -> sp.Basic:
+    """sum(x[i]) > n*c -> x_bar > c, if the mean has a name."""
+    means = {node: mean for node, mean in means_of(work).items() if is_inequality(condition) and node in condition.args}
+    if not means:
+        return condition
+    count = next(iter(means)).size
+    each = sp.Add(
+        *(
+            term.as_coeff_Mul()[0] * means.get(rest := term.as_coeff_Mul()[1], rest) / count
+            for term in terms(slack(condition))
+        )
+    )
+    return (
+        condition if any(1 / count in factors(term) for term in terms(each)) else balanced(each, is_strict(condition))
+    )
+
+
+def with_short_sums(work: Working, expr: sp.Basic) -> tuple[sp.Basic, list[Step]]:
+    """Name the sums of centred products S_xy, and other long sums S_1, S_2, before they are used again."""
+    free = (node for node in find(expr, Total) if not depends(node, work.model.sought))
+    naming = {node: work.define(node, *wishes) for node in free if (wishes := _wishes(work, node))}
+    work.names |= {node.over(ungroup(node.body)): name for node, name in naming.items()}
+    lines = [equals(name, node) for node, name in naming.items()]
+    return substitute(expr, naming), [step("name_sums", *lines)] * bool(lines)
+
+
+def _wishes(work: Working, node: Total) -> list[str]:
+    powers = [base_and_exponent(ungroup(factor)) for factor in factors(node.body)]
+    centres = {node.body - mean / node.size: node.body for node, mean in means_of(work).items()}
+    letters = [
+        centres[base].base.name * int(power)
+        for base, power in powers
+        if power in (1, 2) and isinstance(centres.get(base), Entry)
+    ]
+    numbered = [f"S_{number}" for number in range(1, len(work.taken))]
+    if len(letters) == len(powers) and len("".join(letters)) == 2:
+        return ["S_" + "".join(sorted(letters)), *numbered]
+    return numbered if size(node) > LONG_SUM else []

@@ -1,0 +1,83 @@
+"""The equations that are left for a numeric search, and Newton's step for them."""
+
+from dataclasses import replace
+from itertools import combinations_with_replacement
+
+import sympy as sp
+
+from derive.algebra.notation import Boxed, call, chain, equals, slope
+from derive.algebra.sums import merged_sums, resum
+from derive.algebra.terms import (
+    common_factor,
+    depends,
+    distribute,
+    expand,
+    gather,
+    shortest,
+    size,
+    split,
+    substitute,
+    terms,
+)
+from derive.inference.naming import with_means
+from derive.inference.problem import Problem, score_of
+from derive.inference.steps import Step, step
+
+LONGEST_SHOWN = 45
+
+
+def equation_steps(problem: Problem, scores: dict[sp.Symbol, sp.Expr], smooth: bool) -> tuple[list[Step], bool]:
+    """The steps, and whether they show that there is at most one root."""
+    for unknown, score in scores.items():
+        problem.work.judge.derivative(problem.objective, unknown, score)
+    steps = [step("gradient", *(equals(slope(problem.label, unknown), score) for unknown, score in scores.items()))]
+    if not smooth:
+        return [*steps, step("kinked_search")], False
+    if len(scores) > 1:
+        return [*steps, step("no_closed_form"), _newton_in_several(problem, scores)], False
+    newton, falls = _newton(problem, *next(iter(scores.items())))
+    return steps + newton, falls
+
+
+def compact(expr: sp.Expr, problem: Problem) -> sp.Expr:
+    """sum(y*x*(1 - s)) - sum((1 - y)*x*s) -> sum(x*(y - s)), where one sum is shorter than several."""
+    merged = resum(merged_sums(expr), problem.work.names, problem.unknowns)
+    return shortest(expr, gather(expand(expr), problem.unknowns), merged) if size(expr) < 3 * LONGEST_SHOWN else expr
+
+
+def _curvature(problem: Problem, score: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
+    return compact(score_of(replace(problem, objective=score), unknown), problem)
+
+
+def _newton(problem: Problem, unknown: sp.Symbol, score: sp.Expr) -> tuple[list[Step], bool]:
+    work = problem.work
+    moving = sp.Add(*(term for term in terms(score) if depends(term, [unknown])))
+    shared = split(common_factor(moving)[0] if moving.is_Add else moving, [unknown])[0]
+    scale = shared if problem.facts.positive(shared) else sp.S.One
+    left, (right, means) = distribute(1 / scale, moving), with_means(work, distribute(-1 / scale, score - moving))
+    work.judge.equal(scale * (left - right), score, "the equation")
+    curvature = _curvature(problem, left, unknown)
+    work.judge.derivative(left, unknown, curvature)
+    function, change = call("g", unknown), call("g'", unknown)
+    lines = [
+        chain(unknown, "<-", unknown - function / change),
+        *[equals(change, curvature)] * (size(curvature) <= LONGEST_SHOWN),
+    ]
+    equation = Boxed(equals(substitute(left, {unknown: work.hats[unknown]}), right))
+    steps = [
+        step("numeric_equation", equation, unknown=unknown, means=means),
+        step("newton", sp.Tuple(*lines), function=function),
+    ]
+    return steps, problem.facts.nonpositive(curvature)
+
+
+def _newton_in_several(problem: Problem, scores: dict[sp.Symbol, sp.Expr]) -> Step:
+    """The Hessian is written out if it is short."""
+    entries = {}
+    for first, second in combinations_with_replacement(scores, 2):
+        entries[first, second] = entry = _curvature(problem, scores[first], second)
+        if len(scores) > 3 or size(entry) > LONGEST_SHOWN // 2:
+            return step("newton_in_several", unknowns=list(scores))
+        problem.work.judge.derivative(scores[first], second, entry)
+    lines = (equals(slope(problem.label, *pair), entry) for pair, entry in entries.items())
+    return step("newton_with_hessian", *lines, unknowns=list(scores))

@@ -1,0 +1,101 @@
+"""The stationarity equation, rearranged one move a line. Every factor used is positive, so signs carry over."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.algebra.nodes import Group, Total
+from derive.algebra.notation import equals
+from derive.algebra.rational import factored
+from derive.algebra.terms import (
+    ONE,
+    ZERO,
+    bare,
+    common_factor,
+    denominator,
+    depends,
+    distribute,
+    factors,
+    find,
+    is_negated,
+    terms,
+    ungroup,
+)
+from derive.inference.problem import Line
+from derive.inference.steps import Step, step
+from derive.inference.strategies.polynomial import as_polynomial
+
+
+@dataclass(frozen=True)
+class Move:
+    """An equation `expr` = 0, which is `factor` times the score. The last move multiplied it `by` this."""
+
+    expr: sp.Expr
+    factor: sp.Expr = ONE
+    by: sp.Expr = ONE
+
+    def times(self, by: sp.Expr, expr: sp.Expr | None = None) -> "Move":
+        return Move(distribute(by, self.expr) if expr is None else expr, self.factor * by, by)
+
+
+def rearranged(line: Line) -> list[Move] | None:
+    """Clear the denominators, open the sums, and divide by what cannot vanish."""
+    if find(line.opened(line.score), Total, [line.unknown]) or not (first := _cleared(Move(line.score), line)):
+        return None
+    moves = [first]
+    if (opened := line.opened(first.expr)) != first.expr:
+        moves.append(first.times(ONE, sp.Add(*map(_without_lone_bracket, terms(opened)))))
+    if depends(denominator(moves[-1].expr), [line.unknown]):
+        if not (again := _cleared(moves[-1], line)):
+            return None
+        moves.append(again)
+    polynomial = as_polynomial(moves[-1].expr, line.unknown, line.facts)
+    if polynomial is None or len(polynomial.coefficients) > 2:
+        whole = factored(moves[-1].expr, line.facts)
+        if depends(spare := _positive_part(whole, line), [line.unknown]):
+            moves.append(moves[-1].times(1 / spare, ungroup(whole / spare)))
+    return moves
+
+
+def _cleared(move: Move, line: Line) -> Move | None:
+    below = denominator(move.expr)
+    direction = line.facts.direction(below)
+    return (
+        move.times(direction * below / _positive_part(common_factor(distribute(below, move.expr))[0], line))
+        if direction
+        else None
+    )
+
+
+def _without_lone_bracket(term: sp.Expr) -> sp.Expr:
+    number, rest = term.as_coeff_Mul()
+    return number * ungroup(rest) if isinstance(rest, Group) else term
+
+
+def _positive_part(product: sp.Expr, line: Line) -> sp.Expr:
+    signed = [(line.facts.direction(factor), factor) for factor in factors(product) if 0 not in line.facts.sign(factor)]
+    return sp.Mul(*(direction * factor for direction, factor in signed if direction))
+
+
+def sides(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """a - b -> (a, b)"""
+    left = sp.Add(*(term for term in terms(expr) if not is_negated(term)))
+    return (bare(left), bare(left - expr)) if left != 0 else (bare(-expr), ZERO)
+
+
+def shown(moves: list[Move], line: Line) -> list[Step]:
+    steps = []
+    for move in moves:
+        line.work.judge.equal(move.expr, move.factor * line.score, "the stationarity equation")
+        divides = move.by != 1 and move.by * denominator(move.by) == 1
+        rule = ("then_" if steps else "set_to_zero_") + (
+            "keep" if move.by == 1 else "divide" if divides else "multiply"
+        )
+        steps.append(
+            step(
+                "open_sums" if rule == "then_keep" else rule,
+                equals(*sides(move.expr)),
+                factor=1 / move.by if divides else move.by,
+            )
+        )
+    return steps
