@@ -12,8 +12,8 @@ from derive.inference.solution import Solution
 from derive.inference.statistics import possible
 from derive.inference.steps import Need
 from derive.model.model import Model, base_of
+from derive.numeric.rounding import noise
 from derive.numeric.scheduler import NeedsDataError, Scheduler
-from derive.numeric.stable import noise
 
 FAILURES = {
     "unbounded": "the {objective} grows without bound as {unknown} nears {edge}",
@@ -27,10 +27,13 @@ def text(expr: sp.Basic, model: Model) -> str:
     return TextPrinter(Order([*map(base_of, model.data), *model.singles], model.sought)).show(expr)
 
 
+def objective_name(model: Model) -> str:
+    return "posterior density" if model.priors else "likelihood"
+
+
 def failure(need: Need, model: Model) -> str:
-    objective = "posterior density" if model.priors else "likelihood"
     edge = "" if need.edge is None else text(need.edge, model)
-    return FAILURES[need.failure].format(objective=objective, unknown=text(need.unknown, model), edge=edge)
+    return FAILURES[need.failure].format(objective=objective_name(model), unknown=text(need.unknown, model), edge=edge)
 
 
 def _finite(value: sp.Expr) -> sp.Basic:

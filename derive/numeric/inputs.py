@@ -1,7 +1,7 @@
 """The caller's keywords as arrays of the right shapes, or an error that names the cause."""
 
 import keyword
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from derive.errors import DataError
 from derive.model.formulas import suggestion
 from derive.model.model import Model
 from derive.model.syntax import plain_name
+from derive.numeric.compiler.passes import BLOCK, is_chunked
 
 
 def model_name(key: str, names: Collection[str]) -> str:
@@ -56,8 +57,22 @@ def as_numbers(name: str, value: Any) -> Array:
     raise DataError(f"{name} must hold real numbers only, none missing, in rows of equal length")
 
 
+def _as_it_is(name: str, value: Any) -> Any:
+    """Long arrays of any type of number are not copied; each pass converts a block at a time."""
+    if is_chunked(value):
+        array = value.to_dask_array(lengths=True) if hasattr(value, "to_dask_array") else value
+        if array.dtype.kind not in "biuf":
+            raise DataError(f"{name} must hold real numbers only, but its type is {array.dtype}")
+        return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
+    is_plain = isinstance(kind := getattr(value, "dtype", None), np.dtype) and kind.kind in "biuf"
+    is_long = is_plain and value.size > BLOCK and not isinstance(value, np.ma.MaskedArray)
+    return np.asarray(value) if is_long else as_numbers(name, value)
+
+
 def as_sample(name: str, value: Any) -> Array:
-    array = as_numbers(name, value)
+    if type(value) is np.ndarray and value.dtype == np.float64 and value.ndim == 1 and len(value):
+        return value
+    array = _as_it_is(name, value)
     if array.ndim not in (1, 2):
         raise DataError(f"{name} must be a list of observations, or a batch of such lists; it has shape {array.shape}")
     if array.ndim == 2 and array.shape[1] == 1:
@@ -71,25 +86,35 @@ def as_sample(name: str, value: Any) -> Array:
 
 def as_number(name: str, value: Any) -> Any:
     """A scalar, or one value for each data set of a batch."""
+    if type(value) is float:
+        return np.float64(value)
     array = as_numbers(name, value)
     if array.ndim > 1 or not array.size:
         raise DataError(f"{name} must be a number, or one for each data set of a batch; it has shape {array.shape}")
     return array[:, None] if array.ndim else array[()]
 
 
-def sample_size(arrays: Mapping[str, Array]) -> np.float64:
-    lengths = {name: array.shape[-1] for name, array in arrays.items()}
-    if len(set(lengths.values())) > 1:
-        raise DataError(
-            f"these share an index, but their lengths differ: {listed([f'{name} has {count}' for name, count in lengths.items()])}"
-        )
-    return np.float64(next(iter(lengths.values())))
+def sample_size(values: Mapping[str, Any], names: Sequence[str]) -> np.float64:
+    count = values[names[0]].shape[-1]
+    if len(names) > 1 and any(values[name].shape[-1] != count for name in names):
+        lengths = listed([f"{name} has {values[name].shape[-1]}" for name in names])
+        raise DataError(f"these share an index, but their lengths differ: {lengths}")
+    return np.float64(count)
 
 
-def batch_size(values: Mapping[str, Any]) -> int | None:
+def batch_size(values: Mapping[str, Any]) -> int:
     counts = {name: len(value) for name, value in values.items() if value.ndim == 2}
     if len(set(counts.values())) > 1:
+        sizes = listed([f"{name} has {count}" for name, count in counts.items()])
+        raise DataError(f"the batches differ in size: {sizes} data sets")
+    name, count = next(iter(counts.items()))
+    if (
+        count > 1
+        and all(values[each].shape[1] == 1 for each in counts)
+        and (count,) in (v.shape for v in values.values())
+    ):
         raise DataError(
-            f"the batches differ in size: {listed([f'{name} has {count}' for name, count in counts.items()])} data sets"
+            f"{name} has a value for each observation, but the model has one {name} for all; index it, as in {name}[i]. "
+            "For a batch, give the data as rows too"
         )
-    return next(iter(counts.values()), None)
+    return count

@@ -50,6 +50,8 @@ class Iterate:
     kinks: "Plan | None" = None  # for one unknown, where the kinks lie; these outputs may hold entries
     whole: int | None = None  # the place of an unknown that is a whole number, or one of `choices`
     choices: tuple[float, ...] = ()
+    symbols: tuple[sp.Symbol, ...] = ()  # the unknowns as the inner plans name them
+    objective: sp.Expr = sp.S.Zero  # in one piece; its form tells where to start
 
 
 Stage = Formula | Reduce | Guard | Iterate

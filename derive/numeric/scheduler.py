@@ -8,7 +8,8 @@ import sympy as sp
 from derive.algebra.nodes import Area, Best, Entry, Group, Reduction, Series, cases, relation, symbols_in
 from derive.algebra.terms import rebuild, substitute
 from derive.numeric.plan import Formula, Guard, Plan, Reduce, Stage
-from derive.numeric.stable import ROUNDING, stable
+from derive.numeric.rounding import ROUNDING
+from derive.numeric.stable import Frozen, stable
 
 
 class NeedsDataError(Exception):
@@ -60,6 +61,8 @@ class Scheduler:
             return expr
         if isinstance(expr, Reduction):
             return self._reduced(expr)
+        if isinstance(expr, Frozen):
+            return Group(self.lower(expr.args[0], bound))
         if isinstance(expr, Best):
             return self._best(expr)
         if isinstance(expr, (Area, Series)):

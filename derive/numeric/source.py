@@ -1,177 +1,129 @@
-"""A plan as the source of a NumPy function. Only generated names and numbers are written into it."""
+"""A plan as a NumPy function."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
-from derive.algebra.functions import FUNCTIONS
-from derive.algebra.nodes import All, Area, Either, Entry, Group, Series, symbols_in
-from derive.algebra.terms import factors, is_negated, walk
-from derive.numeric import runtime
-from derive.numeric.plan import Formula, Guard, Iterate, Plan, Reduce
-from derive.numeric.stable import Log1p
+from derive.algebra.nodes import Area, Binder, Entry, Median, Reduction, Series, any_of, relation, symbols_in
+from derive.algebra.terms import ZERO, factors, find, size, substitute
+from derive.numeric.compiler import passes
+from derive.numeric.compiler.expressions import Code, Printer, body
+from derive.numeric.compiler.integrals import integrals
+from derive.numeric.compiler.summands import JOINS, is_weight, reductions
+from derive.numeric.plan import Formula, Guard, Plan, Reduce, Stage
+from derive.numeric.stable import in_logs
 
-OPERATORS = {sp.Lt: "<", sp.Le: "<=", sp.Gt: ">", sp.Ge: ">=", All: "&", Either: "|", sp.Add: "+"}
-
-
-def compiled(plan: Plan) -> Any:
-    """`run(*inputs, fail, solve)` gives the outputs in order. See `runtime` for the shapes."""
-    writer = _Writer()
-    writer.function("run", [*map(writer.name, plan.inputs), "fail", "solve"], plan)
-    exec("\n".join(writer.lines), writer.namespace)
-    return writer.namespace["run"]
+INTEGRALS = (Area, Series)
 
 
-class _Writer:
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.names: dict[sp.Basic, str] = {}
-        self.namespace: dict[str, Any] = {"np": np, "runtime": runtime}
-        self.shared: dict[sp.Basic, str] = {}
+def compiled(plan: Plan, hurried: bool = False) -> Callable[..., tuple]:
+    """`run(*inputs, fail, solve)` gives the outputs in order. See `compiler.kernels` for the shapes.
 
-    def name(self, symbol: sp.Basic) -> str:
-        return self.names.setdefault(symbol, f"v{len(self.names)}")
+    A guard that does not hold calls `fail(guard, holds)`, and a search calls `solve(stage, lower, upper, context)`.
+    A `hurried` function may be off in the last bit of a summand, which a search does not notice.
+    """
+    writer = _Writer(hurried)
+    lines = [line for stage in plan.stages for line in writer.stage(stage)]
+    parameters = [*map(writer.name, plan.inputs), "fail=None", "solve=None"]
+    return writer.function(parameters, writer.codes(plan.outputs.values()), lines)
 
-    def constant(self, value: object) -> str:
-        self.namespace[name := f"c{len(self.namespace)}"] = value
-        return name
 
-    def function(self, name: str, parameters: Sequence[str], plan: Plan) -> str:
-        body = [line for stage in plan.stages for line in self.stage(stage)]
-        body += self.assignments(
-            [sp.Symbol(f"#out{at}") for at in range(len(plan.outputs))], list(plan.outputs.values())
-        )
-        self.define(name, parameters, body, [self.name(sp.Symbol(f"#out{at}")) for at in range(len(plan.outputs))])
-        return name
+class _Writer(Printer):
+    """Writes one function."""
 
-    def define(self, name: str, parameters: Sequence[str], body: list[str], results: Sequence[str]) -> None:
-        self.lines += [
-            f"def {name}({', '.join(parameters)}):",
-            *(f"    {line}" for line in body),
-            f"    return {_tuple(results)}",
-        ]
+    def __init__(self, hurried: bool) -> None:
+        super().__init__()
+        self.hurried = hurried
 
-    def stage(self, stage: Formula | Reduce | Guard | Iterate) -> Iterator[str]:
+    def multiplies(self, divisor: sp.Expr) -> bool:
+        return self.hurried
+
+    def function(self, parameters: Iterable[str], results: Sequence[Code], first: Sequence[str] = ()) -> Any:
+        lines, texts = body(results)
+        source = [f"def run({', '.join(parameters)}):", *first, *lines, f"return {_tuple(texts)}"]
+        exec("\n    ".join(source), self.namespace)
+        return self.namespace.pop("run")
+
+    def codes(self, formulas: Iterable[sp.Basic]) -> list[Code]:
+        formulas = list(formulas)
+        self.share_integrals(formulas)
+        return [self.code(formula) for formula in formulas]
+
+    def stage(self, stage: Stage) -> list[str]:
+        if isinstance(stage, Reduce):
+            medians = [{name: node} for name, node in stage.results.items() if isinstance(node, Median)]
+            others = {name: node for name, node in stage.results.items() if not isinstance(node, Median)}
+            return [self._pass(results, stage.index) for results in (others, *medians) if results]
         if isinstance(stage, Formula):
-            yield f"{self.name(stage.name)} = {self.code(stage.value)}"
-        elif isinstance(stage, Guard):
-            yield f"if (holds := {self.code(stage.condition)}) is not np.True_: fail({self.constant(stage)}, holds)"
-        elif isinstance(stage, Reduce):
-            yield self.reduce(stage)
-        else:
-            yield self.iterate(stage)
-
-    def reduce(self, stage: Reduce) -> str:
-        nodes = list(stage.results.values())
-        bodies = sp.Tuple(*(node.body for node in nodes))
-        arrays = list(dict.fromkeys(node.base for node in walk(bodies) if isinstance(node, Entry)))
-        numbers = sorted(symbols_in(bodies) - {stage.index, *arrays}, key=str)
-        parameters = [self.name(symbol) for symbol in (*arrays, *numbers)]
-        summands = [sp.Symbol(f"#summand{at}") for at in range(len(nodes))]
-        name = self.constant(None)
-        self.define(name, parameters, self.assignments(summands, list(bodies)), [*map(self.name, summands)])
-        kinds = self.constant(tuple(type(node) for node in nodes))
-        arguments = _tuple(parameters[: len(arrays)]), _tuple(parameters[len(arrays) :])
-        return f"{_tuple([*map(self.name, stage.results)])} = runtime.reduce({name}, {kinds}, {', '.join(arguments)})"
-
-    def iterate(self, stage: Iterate) -> str:
-        inner = [
-            plan and self.function(self.constant(None), [*map(self.name, plan.inputs)], plan)
-            for plan in (stage.value, stage.derivatives, stage.kinks)
+            lines, [value] = body(self.codes([stage.value]))
+            return [*lines, f"{self.name(stage.name)} = {value}"]
+        if isinstance(stage, Guard):
+            lines, [holds, true] = body(self.codes([stage.condition, sp.true]))
+            return [*lines, f"if (holds := {holds}) is not {true}: fail({self.constant(stage)}, holds)"]
+        lines, ends = body(self.codes([*stage.lower, *stage.upper]))
+        lists = (ends[: len(stage.lower)], ends[len(stage.lower) :], map(self.name, stage.context))
+        return [
+            *lines,
+            f"{self._names_of(stage.unknowns)} = solve({self.constant(stage)}, {', '.join(map(_tuple, lists))})",
         ]
-        lists = (_tuple([*map(self.code, items)]) for items in (stage.lower, stage.upper, stage.context))
-        return f"{_tuple([*map(self.name, stage.unknowns)])} = solve({self.constant(stage)}, {', '.join(map(str, inner))}, {', '.join(lists)})"
 
-    def assignments(self, names: list[sp.Symbol], values: list[sp.Expr]) -> list[str]:
-        """Parts that occur twice are worked out once."""
-        seen: set[sp.Basic] = set()
-        repeated: dict[sp.Basic, None] = {}
+    def _names_of(self, symbols: Iterable[sp.Symbol]) -> str:
+        return _tuple(map(self.name, symbols))
 
-        def visit(node: sp.Basic) -> None:
-            if node in seen:
-                repeated[node] = None
-            elif node.args and not isinstance(node, (Entry, Area, Series)):
-                for arg in node.args:
-                    visit(arg)
-                if isinstance(node, sp.Expr):
-                    seen.add(node)
-                    order.append(node)
+    def _pass(self, results: dict[sp.Symbol, Reduction], index: sp.Symbol) -> str:
+        nodes = list(results.values())
+        bodies = sp.Tuple(*(node.body for node in nodes))
+        arrays = list(dict.fromkeys(entry.base for entry in find(bodies, Entry)))
+        numbers = sorted(symbols_in(bodies) - {index, *arrays}, key=_name)
+        inner = _Writer(self.hurried)
+        inner.share_integrals(bodies)
+        function = inner.function([inner.name(symbol) for symbol in (*arrays, *numbers)], reductions(inner, nodes))
+        if isinstance(nodes[0], Median):
+            run = passes.Middle(function).run
+        else:
+            block = passes.WIDE_BLOCK if all(isinstance(each, Entry) for each in bodies) else passes.BLOCK
+            run = passes.Pass(function, tuple(JOINS[type(node)] for node in nodes), block).run
+        return f"{self._names_of(results)} = {self.constant(run)}({self._names_of(arrays)}, {self._names_of(numbers)})"
 
-        order: list[sp.Basic] = []
-        for value in values:
-            visit(value)
-        lines = []
-        for node in (node for node in order if node in repeated):
-            lines.append(f"t{len(lines)} = {self.code(node)}")
-            self.shared[node] = f"t{len(lines) - 1}"
-        lines += [f"{self.name(name)} = {self.code(value)}" for name, value in zip(names, values, strict=True)]
-        self.shared = {}
-        return lines
-
-    def code(self, expr: sp.Basic) -> str:
-        if expr in self.shared:
-            return self.shared[expr]
-        if expr.is_Symbol or isinstance(expr, Entry):
-            return self.name(expr.base if isinstance(expr, Entry) else expr)
-        if not expr.args:
-            return self.constant(
-                np.bool_(bool(expr))
-                if expr in (sp.true, sp.false)
-                else np.float64(expr if expr.is_extended_real else "nan")
+    def share_integrals(self, formulas: Sequence[sp.Basic]) -> None:
+        """A tail and its derivatives are integrals over one range, so they are worked out on the same nodes."""
+        ranges: dict[tuple, list[Binder]] = {}
+        for node in find(sp.Tuple(*formulas), INTEGRALS):
+            ranges.setdefault((type(node), *node.args[1:]), []).append(node)
+        for (kind, point, *limits), nodes in ranges.items():
+            nodes.sort(key=size)
+            bodies, inputs = _integrands(nodes, point)
+            operands = map(self.code, (_where_needed(nodes, formulas), *limits, *inputs))
+            found = self.call(
+                integrals, Code(self.constant(bodies)), Code(f"{len(nodes)}, {kind is Series}"), *operands
             )
-        kind = type(expr)
-        if kind is sp.Add:
-            first, *others = sorted(expr.args, key=is_negated)
-            return f"({self.code(first)}{''.join(self.signed(term) for term in others)})"
-        if kind in OPERATORS:
-            return f"({f' {OPERATORS[kind]} '.join(map(self.code, expr.args))})"
-        if kind in (sp.Mul, sp.Pow):
-            return self.product(expr)
-        if kind is Group:
-            return self.code(expr.args[0])
-        if kind is sp.Piecewise:
-            code = "np.nan"
-            for value, condition in (pair.args for pair in reversed(expr.args)):
-                code = (
-                    self.code(value)
-                    if condition == sp.true
-                    else f"np.where({self.code(condition)}, {self.code(value)}, {code})[()]"
-                )
-            return code
-        if kind in (Area, Series):
-            outer = _tuple([self.name(symbol) for symbol in sorted(symbols_in(expr) - _indices(expr), key=str)])
-            ends = ", ".join(map(self.code, expr.args[2:]))
-            return f"runtime.integrate(lambda {self.name(expr.index)}: {self.code(expr.body)}, {ends}, {outer}, {kind is Series})"
-        return f"{self.constant(FUNCTIONS[kind])}({', '.join(map(self.code, expr.args))})"
-
-    def signed(self, term: sp.Expr) -> str:
-        return f" - {self.code(-term)}" if is_negated(term) and term not in self.shared else f" + {self.code(term)}"
-
-    def product(self, expr: sp.Expr) -> str:
-        """Numbers are multiplied together before they meet the data."""
-        parts = sorted(factors(expr), key=lambda part: any(isinstance(node, Entry) for node in walk(part)))
-        logs = [part for part in parts if isinstance(part, (sp.log, Log1p))]
-        if logs and len(parts) > 1 and not all(part.is_number or part is logs[-1] for part in parts):
-            return f"runtime.weighted({self.code(expr / logs[-1])}, {self.code(logs[-1])})"
-        if expr.is_Pow:
-            return self.power(*expr.args)
-        return f"({' * '.join(map(self.code, parts))})"
-
-    def power(self, base: sp.Expr, exponent: sp.Expr) -> str:
-        if exponent.is_Number and exponent < 0:
-            return f"(1.0 / {self.code(base**-exponent)})"
-        if exponent == sp.S.Half:
-            return f"np.sqrt({self.code(base)})"
-        if exponent.is_Rational and exponent.q <= 2 and 2 < exponent <= 6 or exponent == sp.Rational(3, 2):
-            return f"({self.code(base)} * {self.code(base ** (exponent - 1))})"
-        return f"({self.code(base)} ** {2 if exponent == 2 else self.code(exponent)})"
+            self.known |= {node: Code(f"{{}}[{place}]", (found,)) for place, node in enumerate(nodes)}
 
 
-def _indices(expr: sp.Expr) -> set[sp.Symbol]:
-    return {index for node in walk(expr) if isinstance(node, Entry) for index in node.indices}
+def _integrands(nodes: list[Binder], point: sp.Symbol) -> tuple[Callable[..., tuple], list[sp.Expr]]:
+    """The function for `integrals`, and its inputs."""
+    entries = {entry: entry.base for entry in find(sp.Tuple(*(node.body for node in nodes)), Entry)}
+    pairs = [in_logs(substitute(node.body, entries)) for node in nodes]
+    formulas = [
+        *(rest * sp.exp(log, evaluate=False) for log, rest in pairs),
+        pairs[0][0] + sp.log(sp.Abs(pairs[0][1], evaluate=False), evaluate=False),
+    ]
+    inputs = sorted(symbols_in(sp.Tuple(*formulas)) - {point}, key=_name)
+    writer = _Writer(hurried=True)
+    return writer.function([writer.name(symbol) for symbol in (point, *inputs)], writer.codes(formulas)), inputs
 
 
-def _tuple(items: Sequence[str]) -> str:
+def _where_needed(nodes: list[Binder], summands: Sequence[sp.Basic]) -> sp.Basic:
+    """Only where its weight is not 0: an observed lifetime needs no tail."""
+    using = (each for each in summands if not set(nodes).isdisjoint(find(each, INTEGRALS)))
+    weights = dict.fromkeys(sp.Mul(*filter(is_weight, factors(each))) for each in using)
+    return sp.true if 1 in weights else any_of(*(relation(sp.Ne, weight, ZERO) for weight in weights))
+
+
+def _name(symbol: sp.Symbol) -> str:
+    return symbol.name
+
+
+def _tuple(items: Iterable[str]) -> str:
     return f"({''.join(f'{item}, ' for item in items)})"

@@ -1,0 +1,107 @@
+"""One call of an estimator: its inputs, which of its data sets have failed, and its searches."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from derive.algebra.quadrature import Array
+from derive.errors import DataError, NoEstimateError
+from derive.numeric.compiler.passes import is_chunked
+from derive.numeric.culprit import culprit
+from derive.numeric.newton import Mask
+from derive.numeric.plan import Guard, Iterate
+from derive.numeric.route import Route
+from derive.numeric.search.causes import cause
+from derive.numeric.search.maximise import find_peaks, maximum
+from derive.numeric.search.sprint import sprint_alone
+from derive.numeric.search.task import Task, tolerance
+
+SUBSAMPLE = 2000  # observations that the search for all peaks reads
+LONG = 4 * SUBSAMPLE
+THINNING = 24
+ONE, INFINITY = np.float64(1), np.float64("inf")
+TOLERANCE = tolerance(1)
+
+
+class Call:
+    __slots__ = ("route", "values", "batch", "raises", "failed")
+
+    def __init__(self, route: Route, values: dict[str, Any], batch: int | None, raises: bool) -> None:
+        self.route, self.values, self.batch, self.raises = route, values, batch, raises
+        self.failed: Any = False
+
+    @np.errstate(all="ignore")
+    def results(self) -> dict[str, Any]:
+        route = self.route
+        results = route.run(*map(self.values.__getitem__, route.inputs), self.fail, self.solve)
+        shaped = float if self.batch is None and self.failed is False else self._shaped
+        return dict(zip(route.outputs, map(shaped, results), strict=False))
+
+    def _shaped(self, result: Any) -> Any:
+        return np.nan if self.batch is None else np.where(self.failed, np.nan, np.ravel(result) + np.zeros(self.batch))
+
+    def fail(self, guard: Guard, holds: Any) -> None:
+        self._report(~np.ravel(holds), lambda row: guard.message + culprit(guard, self._data_set(row)), guard.is_input)
+
+    def _report(self, bad: Mask, message: Callable[[int], str], is_input: bool) -> None:
+        if not bad.any():
+            return
+        if not self.raises:
+            self.failed = self.failed | bad
+            return
+        row = int(bad.argmax())
+        where = f"data set {row} of the batch: " if len(bad) > 1 else ""
+        raise DataError(where + message(row)) if is_input else NoEstimateError(f"{where}no estimate: {message(row)}")
+
+    def _data_set(self, row: int) -> dict[str, Any]:
+        return {name: value[row] if value.ndim == 2 else value for name, value in self.values.items()}
+
+    def solve(self, stage: Iterate, lower: tuple, upper: tuple, context: tuple) -> Sequence[Any]:
+        program = self.route.program
+        if program.is_plain and self.batch is None and self.failed is False:
+            fixed = (TOLERANCE, *lower, *upper, *context)
+            if peak := sprint_alone(program.step, [*map(_inside, lower, upper)], fixed):
+                return peak
+        task = self._task(lower, upper, context)
+        points, failed = np.full(task.lower.shape, np.nan), np.zeros(len(task.lower), bool)
+        if len(owners := np.flatnonzero(~(failed | self.failed))):
+            best = maximum(task, owners, self._hints(task))
+            points[owners], failed[owners] = best.points, ~best.converged
+            self._report(
+                failed, lambda row: cause(task, best[row : row + 1], self.route.objective, self._observed(row)), False
+            )
+        return points[0] if self.batch is None else points.T[:, :, None]
+
+    def _observed(self, row: int) -> dict[str, Array]:
+        values = self._data_set(row)
+        return {name: values[name] for name in self.route.observed if not is_chunked(values[name])}
+
+    def _task(self, lower: tuple, upper: tuple, context: tuple) -> Task:
+        low, high = (
+            np.concatenate([end + np.zeros((self.batch or 1, 1)) for end in ends], 1) for ends in (lower, upper)
+        )
+        return Task(self.route.program, low, high, context)
+
+    def _hints(self, task: Task) -> Array | None:
+        """The peaks for a part of a long sample, so that only the last few steps read all of it."""
+        if len(task.lower) > 1 or task.effort < LONG or task.stage.choices or task.length < LONG // 8:
+            return None
+        count = max(task.length // THINNING, SUBSAMPLE if task.length >= LONG else task.length // 4)
+        part, found = Call(self.route, self.route.subsample(self._data_set(0), count), None, False), []
+
+        def record(stage: Iterate, *inputs: tuple) -> Array:
+            smaller = part._task(*inputs)
+            found.append(find_peaks(smaller, np.zeros(1, np.intp), part._hints(smaller)))
+            return found[0].points[0]
+
+        self.route.run(*map(part.values.__getitem__, self.route.inputs), lambda *_: None, record)
+        peaks = found[0][found[0].converged] + found[0].best()
+        close = peaks[peaks.heights > peaks.heights.max() - 5 * np.sqrt(count)]
+        return close.points[np.unique(close.heights.round(3), return_index=True)[1]]
+
+
+def _inside(lower: Any, upper: Any) -> Any:
+    if upper == INFINITY:
+        return ONE if lower == -INFINITY else lower + 1
+    return upper - 1 if lower == -INFINITY else (lower + upper) / 2

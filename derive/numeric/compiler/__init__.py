@@ -1,0 +1,1 @@
+"""The NumPy form of a plan: the code that is written for it, and what that code calls."""

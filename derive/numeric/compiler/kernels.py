@@ -1,0 +1,126 @@
+"""The reductions and functions that generated code calls, each in NumPy's quickest form.
+
+For one data set, data have shape (n,) and numbers are scalars. For a batch they have shapes (B, n) and (B, 1).
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from derive.algebra import functions
+from derive.algebra.quadrature import Array
+
+FACTORS = 16  # so many values between 1e-18 and 1e18 can be multiplied without overflow
+FEW = 512
+
+
+def total(values: Array) -> Any:
+    return np.add.reduce(values) if values.ndim == 1 else np.einsum("ij->i", values)[:, None]
+
+
+def product(values: Array) -> Any:
+    return np.multiply.reduce(values, axis=-1, keepdims=values.ndim > 1)
+
+
+def smallest(values: Array) -> Any:
+    return values[values.argmin()] if values.ndim == 1 else _picked(values, values.argmin(1))
+
+
+def largest(values: Array) -> Any:
+    return values[values.argmax()] if values.ndim == 1 else _picked(values, values.argmax(1))
+
+
+def _picked(values: Array, places: Any) -> Array:
+    return values[np.arange(len(values)), places][:, None]
+
+
+def median(values: Array) -> Any:
+    half = values.shape[-1] // 2
+    parted = np.partition(values, half)
+    upper = parted[half] if values.ndim == 1 else parted[:, half, None]
+    return upper if values.shape[-1] % 2 else (largest(parted[..., :half]) + upper) / 2
+
+
+def dot(left: Array, right: Array) -> Any:
+    return left.dot(right) if left.ndim == 1 == right.ndim else np.vecdot(left, right)[:, None]
+
+
+def weighted(weight: Any, value: Any) -> Any:
+    """A weight of 0 removes its term, even log(0)."""
+    result = weight * value
+    return np.where(weight == 0, 0.0, result)[()] if _has_nan(result) else result
+
+
+def weighted_total(weights: Array, values: Array) -> Any:
+    result = dot(weights, values)
+    return total(weighted(weights, values)) if _has_nan(result) else result
+
+
+def _has_nan(values: Any) -> Any:
+    return np.isnan(values).any() if values.ndim else values != values
+
+
+def log_total(values: Array, shift: float = 0) -> Any:
+    """sum(log(shift + values)), for a shift of 0 or 1. A logarithm costs ten products, so runs are multiplied first."""
+    logarithm = np.log1p if shift else np.log
+    if values.size < FEW:
+        return total(logarithm(values))
+    shifted, count = values + shift if shift else values, values.shape[-1]
+    if not (shifted.min() > 1e-18 and shifted.max() < 1e18):
+        return total(logarithm(values))
+    if values.ndim == 1 and count % FACTORS == 0:
+        result = total(np.log(np.multiply.reduce(shifted.reshape(FACTORS, -1))))
+    else:
+        result = total(np.log(np.multiply.reduceat(shifted, np.arange(0, count, FACTORS), axis=-1)))
+    small = abs(result) < 0.05 * count  # the rounding of the products would show
+    if values.ndim == 1:
+        return total(logarithm(values)) if small else result
+    if small.any():
+        result[small[:, 0]] = total(logarithm(values[small[:, 0]]))
+    return result
+
+
+def choose(condition: Any, value: Any, otherwise: Any) -> Any:
+    return np.where(condition, value, otherwise) if condition.ndim else value if condition else otherwise
+
+
+def greater(a: Any, b: Any) -> Any:
+    return np.maximum(a, b) if a.ndim or b.ndim else a if a >= b or a != a else b
+
+
+def lesser(a: Any, b: Any) -> Any:
+    return np.minimum(a, b) if a.ndim or b.ndim else a if a <= b or a != a else b
+
+
+def is_whole(values: Any) -> Any:
+    exact = values == np.floor(values)
+    return exact if exact.all() else functions.equal(values, functions.floor(values))
+
+
+def log_gamma(z: Any) -> Any:
+    return np.float64(math.lgamma(z)) if not z.ndim and 0 < z < 1e300 else functions.log_gamma(z)[()]
+
+
+def trigamma(z: Any) -> Any:
+    """Eight steps of the recurrence, taken in pairs, and then the asymptotic series. SciPy's is ten times slower."""
+    if type(z) is np.float64 and 0 < z < 1e100:
+        return np.float64(trigamma(float(z)))
+    pair, square = z * (z + 7), (2 * z + 7) ** 2
+    a, b, c, d = 1 / pair, 1 / (pair + 6), 1 / (pair + 10), 1 / (pair + 12)
+    near = square * (a * a + b * b + c * c + d * d) - 2 * (a + b + c + d)
+    w = 1 / (z + 8)
+    v = w * w
+    series = 1 / 6 - v * (1 / 30 - v * (1 / 42 - v * (1 / 30 - v * (5 / 66 - v * (691 / 2730 - v * 7 / 6)))))
+    return near + w + v * (0.5 + w * series)
+
+
+@cache
+def polygamma(order: int) -> Callable[[Any], Any]:
+    if order == 0:
+        from scipy.special import digamma
+
+        return digamma
+    return trigamma if order == 1 else lambda z: functions.polygamma(order, z)

@@ -1,0 +1,111 @@
+"""The search for the global maximum: how many starts each data set gets, and the choice among its peaks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from derive.algebra.quadrature import Array
+from derive.numeric.newton import End, Rows
+from derive.numeric.search.kinks import at_kinks
+from derive.numeric.search.peaks import Peaks, ascend, held_at, with_blunt_peaks
+from derive.numeric.search.starts import Terrain, scanned, scattered, survey, swept
+from derive.numeric.search.task import Task
+
+PILOT = 32  # data sets of a batch that always get the whole search
+GROUP = 1000  # data sets that get it at one time
+STARTS = 8  # for each unknown
+
+
+def maximum(task: Task, owners: Rows, hints: Array | None = None) -> Peaks:
+    """One row for each data set. `hints` are the peaks of similar data, from which a climb is short."""
+    if task.stage.choices:
+        return _over_choices(task, owners)
+    peaks = find_peaks(task, owners, hints)
+    if task.stage.whole is not None:
+        return _at_whole_numbers(task, peaks, task.stage.whole).best()
+    if task.stage.kinks:
+        peaks += at_kinks(task, owners)
+    return with_blunt_peaks(task, peaks.best())
+
+
+def find_peaks(task: Task, owners: Rows, hints: Array | None = None) -> Peaks:
+    """Where all the climbs ended, with whole numbers taken as real."""
+    if hints is not None and len(hints):
+        peaks = ascend(task, np.clip(hints, task.lower, task.upper), np.zeros(len(hints), np.intp))
+        if peaks.best().converged.all():
+            return peaks
+        return peaks + find_peaks(task, owners)
+    terrain = survey(task, owners)
+    peaks = ascend(task, terrain.guess(), owners)
+    if not task.stage.single_peak:
+        peaks += _rivals(terrain, peaks)
+    if not (best := peaks.best()).converged.all():
+        peaks += _second_try(terrain[np.flatnonzero(~best.converged)], task.stage.single_peak)
+    return peaks
+
+
+def _rivals(terrain: Terrain, first: Peaks) -> Peaks:
+    """The other peaks. In a batch whose first data sets show none, the rest are searched only on a sign of one."""
+    peaks, rest = (
+        _explored(terrain[np.arange(len(first.owners))[:PILOT]], first[:PILOT]),
+        np.arange(PILOT, len(first.owners)),
+    )
+    if len(rest) and terrain.sizes.shape[1] > 1 and not len(_with_two_peaks(peaks + first[:PILOT])):
+        peaks += ascend(terrain.task, *scattered(terrain[rest], 1, 6))
+        rest = rest[np.isin(first.owners[rest], _with_two_peaks(peaks + first)) | ~first.converged[rest]]
+    for start in range(0, len(rest), GROUP):
+        peaks += _explored(terrain[rest[start : start + GROUP]], first[rest[start : start + GROUP]])
+    return peaks
+
+
+def _with_two_peaks(peaks: Peaks) -> Rows:
+    """The data sets in which a climb converged below the best."""
+    best = peaks.best()
+    highest = best.heights[np.searchsorted(best.owners, peaks.owners)]
+    return np.unique(peaks.owners[peaks.converged & (peaks.heights < highest - 1e-4)])
+
+
+def _explored(terrain: Terrain, first: Peaks) -> Peaks:
+    """Climbs from scattered points, and then from the other peaks on each line through the best."""
+    task, width = terrain.task, terrain.sizes.shape[1]
+    if width == 1:
+        return ascend(task, *scanned(terrain, first.points, 0, STARTS))
+    count = STARTS * width if task.effort == task.length else 2 * width
+    peaks = ascend(task, *scattered(terrain, count, 12 * count))
+    best = (peaks + first).best().points
+    points, owners = zip(*(scanned(terrain, best, unknown, 3) for unknown in range(width)), strict=True)
+    return peaks + ascend(task, np.concatenate(points), np.concatenate(owners))
+
+
+def _second_try(terrain: Terrain, scatter: bool) -> Peaks:
+    """The units may have misled, or the guess may have been an impossible value."""
+    points, owners = swept(terrain, terrain.guess()), terrain.owners
+    if scatter:
+        more, their_owners = scattered(terrain, 2, 30 * points.shape[1])
+        points, owners = np.concatenate([points, more]), np.concatenate([owners, their_owners])
+    return ascend(terrain.task, points, owners)
+
+
+def _at_whole_numbers(task: Task, peaks: Peaks, unknown: int) -> Peaks:
+    """The neighbours of each peak. Of two that tie, the larger wins."""
+    found, peaks = peaks[~peaks.converged], peaks[peaks.converged]
+    for rounded, edge in ((np.floor, 0), (np.ceil, 1e-13)):
+        points = peaks.points.copy()
+        points[:, unknown] = rounded(points[:, unknown])
+        found += _favoured(held_at(task, points, peaks.owners, unknown), edge)
+    return found
+
+
+def _favoured(peaks: Peaks, edge: float) -> Peaks:
+    return replace(peaks, heights=peaks.heights + edge * (1 + abs(np.nan_to_num(peaks.heights, neginf=0))))
+
+
+def _over_choices(task: Task, owners: Rows) -> Peaks:
+    held, found = np.arange(task.lower.shape[1]) == task.stage.whole, []
+    for rank, choice in enumerate(sorted(task.stage.choices)):
+        allowed = ((task.lower <= choice) & (choice <= task.upper))[owners, task.stage.whole]
+        fixed = replace(task, lower=np.where(held, choice, task.lower), upper=np.where(held, choice, task.upper))
+        best = _favoured(find_peaks(fixed, owners).best(), 1e-13 * rank)
+        best.heights[~allowed], best.ends[~allowed] = -np.inf, End.IMPOSSIBLE
+        found.append(best)
+    return sum(found[1:], found[0]).best()

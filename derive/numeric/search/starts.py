@@ -1,0 +1,127 @@
+"""Where to start climbing. Nothing is known of the family: the units of the unknowns and their bounds suggest values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from derive.algebra.quadrature import Array
+from derive.numeric.compiler.passes import as_floats, rows_of
+from derive.numeric.newton import Rows
+from derive.numeric.search.task import Task
+
+NEAR = 10.0 ** np.array([-3, -2, -1.5, -1, -0.6, -0.3, 0, 0.3, 0.6, 1, 1.5, 2, 3])
+FAR = 10.0 ** np.array(
+    [-100, -60, -40, -30, -24, -18, -14, -11, -8, -6, -4.5, 4.5, 6, 8, 11, 14, 18, 24, 30, 40, 60, 100]
+)
+SHARES = np.array([1e-3, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98, 0.999])
+MOST_MEASURED = 2000
+MOST_PLACES = 200
+SCAN_VALUES = 200_000  # of the data, that a scan along one unknown reads if it can
+
+
+@dataclass(frozen=True)
+class Terrain:
+    """What the data say of the unknowns before any search. Each row is one of the `owners`."""
+
+    task: Task
+    owners: Rows
+    centres: Array
+    sizes: Array
+    places: dict[int, Array]  # for a location, values of the data in rising order
+
+    def __getitem__(self, rows: Rows) -> "Terrain":
+        places = {unknown: values[rows] for unknown, values in self.places.items()}
+        return Terrain(self.task, self.owners[rows], self.centres[rows], self.sizes[rows], places)
+
+    def guess(self) -> Array:
+        """The centre if it is inside the box, and otherwise one size from the nearest bound."""
+        lower, upper = self.task.lower[self.owners], self.task.upper[self.owners]
+        room = np.fmin(self.sizes, (upper - lower) / 2)
+        return np.where(
+            self.centres <= lower, lower + room, np.where(self.centres >= upper, upper - room, self.centres)
+        )
+
+    def pool(self, unknown: int, multiples: Array = NEAR) -> Array:
+        """The values worth trying, in rising order; rows that have fewer end in nan."""
+        low, high = (ends[self.owners, unknown, None] for ends in (self.task.lower, self.task.upper))
+        centre, reach = self.centres[:, unknown, None], self.sizes[:, unknown, None] * multiples
+        parts = [low + (high - low) * SHARES, low + reach, high - reach, centre, self.places.get(unknown, centre)]
+        reach = reach[:, multiples >= 2] if unknown in self.places else reach
+        pool = np.concatenate([*parts, centre + reach, centre - reach], 1)
+        pool = np.sort(np.where((low < pool) & (pool < high), pool, np.where(low == high, low, np.nan)))
+        pool[:, 1:][np.diff(pool) == 0] = np.nan
+        return np.sort(pool)[:, : max(1, np.isfinite(pool).sum(1).max())]
+
+
+def survey(task: Task, owners: Rows) -> Terrain:
+    units, thinning = task.program.units, slice(None, None, -(-task.length // MOST_MEASURED))
+    context = task.context if len(owners) == len(task.lower) else rows_of(task.context, owners)
+    thinned = [as_floats(np.asarray(each[..., thinning])) if each.ndim else each for each in context]
+    gauges = [np.atleast_2d(values) for values in task.program.gauges(*thinned)] if units.gauges else []
+    ordered = [
+        np.sort(values if centred else abs(values)) for values, centred in zip(gauges, units.is_centred, strict=True)
+    ]
+    logs, centres = np.zeros((2, len(owners), len(units.powers)))
+    for values, centred, powers in zip(ordered, units.is_centred, units.powers.T, strict=True):
+        logs += np.log(_size(values, centred))[:, None] * powers
+    places = {}
+    for unknown, gauge in units.places.items():
+        values = np.broadcast_to(ordered[gauge], (len(owners), count := ordered[gauge].shape[1]))
+        centres[:, unknown] = np.nan_to_num(values[:, (count - 1) // 2] + values[:, count // 2], posinf=0, neginf=0) / 2
+        places[unknown] = (
+            values if count <= MOST_PLACES else values[:, np.linspace(0, count - 1, MOST_PLACES, dtype=int)]
+        )
+    return Terrain(task, owners, centres, np.exp(logs), places)
+
+
+def _size(ordered: Array, centred: bool) -> Array:
+    """Half the distance between the quartiles, or the median; where that is 0, the whole range."""
+    quarter = ordered.shape[1] // 4
+    usual = (ordered[:, -1 - quarter] - ordered[:, quarter]) / 2 if centred else ordered[:, ordered.shape[1] // 2]
+    size = np.where(usual > 0, usual, ordered[:, -1] - centred * ordered[:, 0])
+    return np.where((size > 0) & (size < np.inf), size, 1)
+
+
+def scattered(terrain: Terrain, count: int, tries: int) -> tuple[Array, Rows]:
+    """Of so many random points, the highest few and then ever lower ones, which may lie under other peaks."""
+    random, width = np.random.default_rng(0), terrain.sizes.shape[1]
+    points = np.stack([_drawn(terrain.pool(unknown), random.random(tries)) for unknown in range(width)], 2)
+    heights = terrain.task.heights_of_each(points, terrain.owners)
+    ranks = np.arange(count) + np.geomspace(1, max(1, tries // 3 - count), count).astype(int) - 1
+    return _chosen(points, heights, np.argsort(-heights)[:, ranks], terrain.owners)
+
+
+def _drawn(pool: Array, shares: Array) -> Array:
+    return np.take_along_axis(pool, (shares * np.isfinite(pool).sum(1, keepdims=True)).astype(int), 1)
+
+
+def scanned(terrain: Terrain, through: Array, unknown: int, count: int) -> tuple[Array, Rows]:
+    """The highest local peaks along one unknown, with the others as they are in `through`."""
+    pool = terrain.pool(unknown, np.r_[NEAR, 1e-6, 1e6])
+    parts = int(np.clip(SCAN_VALUES / terrain.task.effort / pool.size, 1, 50))
+    between = pool[:, :-1, None] + np.diff(pool)[:, :, None] * np.arange(1, parts) / parts
+    line = np.sort(np.concatenate([pool, between.reshape(len(pool), -1)], 1))
+    points, heights = _along(terrain, through, unknown, line)
+    around = np.pad(heights, ((0, 0), (1, 1)), constant_values=-np.inf)
+    heights = np.where((heights > around[:, :-2]) & (heights >= around[:, 2:]), heights, -np.inf)
+    return _chosen(points, heights, np.argsort(-heights)[:, :count], terrain.owners)
+
+
+def swept(terrain: Terrain, point: Array) -> Array:
+    """Improve one unknown at a time, twice over, on every scale that floating point has."""
+    for unknown in [*range(point.shape[1])] * min(2, point.shape[1]):
+        line = np.concatenate([point[:, unknown, None], terrain.pool(unknown, np.r_[NEAR, FAR])], 1)
+        points, heights = _along(terrain, point, unknown, line)
+        point = points[np.arange(len(point)), heights.argmax(1)]
+    return point
+
+
+def _along(terrain: Terrain, through: Array, unknown: int, line: Array) -> tuple[Array, Array]:
+    points = through[:, None].repeat(line.shape[1], 1)
+    points[:, :, unknown] = line
+    return points, terrain.task.heights_of_each(points, terrain.owners)
+
+
+def _chosen(points: Array, heights: Array, order: Rows, owners: Rows) -> tuple[Array, Rows]:
+    kept = np.take_along_axis(heights, order, 1) > -np.inf
+    return np.take_along_axis(points, order[:, :, None], 1)[kept], np.broadcast_to(owners[:, None], kept.shape)[kept]

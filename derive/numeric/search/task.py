@@ -1,0 +1,142 @@
+"""One numeric maximisation, for every data set of a batch: its compiled functions, its box and its data."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from derive.algebra.nodes import Area, Series
+from derive.algebra.quadrature import Array
+from derive.algebra.terms import find
+from derive.numeric.compiler.passes import rows_of
+from derive.numeric.iterate import numbered
+from derive.numeric.newton import Rows
+from derive.numeric.plan import Iterate, Plan
+from derive.numeric.search.sprint import sprint, step_plan
+from derive.numeric.search.units import Units, units_of
+from derive.numeric.source import compiled
+
+MOST_VALUES = 1_000_000  # copied at a time when rows of a batch are picked out
+Function = Callable[..., tuple]
+
+
+class Program:
+    """The functions of a search. Each is compiled when it is first needed, and most data need only `step`."""
+
+    def __init__(self, stage: Iterate) -> None:
+        self.stage = stage
+        self.is_smooth = not stage.is_softened and not stage.choices
+        # One real peak, and the data enter only through statistics: a sprint from anywhere is then worth a try.
+        self.is_plain = self.is_smooth and stage.single_peak and stage.whole is None and not stage.value.stages
+
+    @cached_property
+    def step(self) -> Function:
+        return compiled(step_plan(self.stage), hurried=True)
+
+    @cached_property
+    def value(self) -> Function:
+        return compiled(self.stage.value, hurried=not self.stage.is_softened)
+
+    @cached_property
+    def derivatives(self) -> Function:
+        return compiled(self.stage.derivatives, hurried=True)
+
+    @cached_property
+    def kinks(self) -> Function:
+        return compiled(self.stage.kinks or Plan(self.stage.context, (), {}))
+
+    @cached_property
+    def units(self) -> Units:
+        return units_of(self.stage.objective, self.stage.symbols)
+
+    @cached_property
+    def gauges(self) -> Function:
+        return compiled(Plan(self.stage.context, (), numbered(self.units.gauges)))
+
+
+def tolerance(count: float) -> np.float64:
+    """The gain that a sprint may leave. It is about the square of the error, in standard errors."""
+    return np.float64(1e-19 * max(count, 30) ** 1.5)
+
+
+@dataclass(frozen=True)
+class Task:
+    """Points are rows, and their `owners` say to which data sets they belong."""
+
+    program: Program
+    lower: Array  # (data sets, unknowns)
+    upper: Array
+    context: Sequence[Any]  # data of shape (n,) or (data sets, n), and numbers
+
+    @property
+    def stage(self) -> Iterate:
+        return self.program.stage
+
+    @cached_property
+    def length(self) -> int:
+        """How many observations one value of the objective reads."""
+        return max([1, *(each.shape[-1] for each in self.context if each.ndim)])
+
+    @cached_property
+    def effort(self) -> int:
+        """The same, where an integral for each observation counts as many."""
+        return self.length * (30 if find(self.stage.objective, (Area, Series)) else 1)
+
+    def heights(self, points: Array, owners: Rows) -> Array:
+        """The objective; -inf outside the space, and where it has no finite value."""
+        inside = np.flatnonzero(((self.lower[owners] <= points) & (points <= self.upper[owners])).all(1))
+        heights = np.full(len(points), -np.inf)
+        if len(inside):
+            heights[inside] = self._call(self.program.value, points[inside], owners[inside], 0, np.ones(len(inside)))[0]
+        return np.where(np.isfinite(heights), heights, -np.inf)
+
+    def heights_of_each(self, points: Array, owners: Rows) -> Array:
+        """For points of shape (owners, tries, unknowns)."""
+        return self.heights(points.reshape(-1, points.shape[2]), owners.repeat(points.shape[1])).reshape(
+            points.shape[:2]
+        )
+
+    def derivatives(self, points: Array, owners: Rows, softness: float, scales: Array) -> tuple[Array, Array, Array]:
+        values, width = self._call(self.program.derivatives, points, owners, softness, scales), points.shape[1]
+        return values[0], values[1 : 1 + width].T, values[_hessian_places(width)].T
+
+    def sprint(self, points: Array, owners: Rows) -> tuple[Array, Array]:
+        found = []
+        for part, context in self._parts(owners):
+            box = (_columns(ends[owners[part]]) for ends in (self.lower, self.upper))
+            found.append(
+                sprint(self.program.step, points[part], [tolerance(self.length), *next(box), *next(box), *context])
+            )
+        peaks, heights = zip(*found, strict=True)
+        return np.concatenate(peaks), np.concatenate(heights)
+
+    def _call(self, function: Function, points: Array, owners: Rows, softness: float, scales: Array) -> Array:
+        """The outputs, one a row."""
+        blocks = []
+        for part, context in self._parts(owners):
+            results = function(*_columns(points[part]), np.float64(softness), scales[part, None], *context)
+            blocks.append(block := np.empty((len(results), len(owners[part]), 1)))
+            for row, result in zip(block, results, strict=True):
+                row[:] = result
+        return np.concatenate(blocks, 1)[:, :, 0]
+
+    def _parts(self, owners: Rows) -> Iterator[tuple[slice, Sequence[Any]]]:
+        if len(self.lower) == 1 or (len(owners) == len(self.lower) and (np.diff(owners) == 1).all()):
+            yield slice(None), self.context
+            return
+        step = max(1, MOST_VALUES // max(self.length, 20))
+        for start in range(0, len(owners), step):
+            yield slice(start, start + step), rows_of(self.context, owners[start : start + step])
+
+
+def _columns(table: Array) -> Sequence[Any]:
+    return table[0] if len(table) == 1 else table.T.copy()[:, :, None]
+
+
+@cache
+def _hessian_places(width: int) -> Rows:
+    places = np.zeros((width, width), np.intp)
+    places[np.triu_indices(width)] = 1 + width + np.arange(width * (width + 1) // 2)
+    return np.maximum(places, places.T)

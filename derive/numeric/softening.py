@@ -1,0 +1,77 @@
+"""Kinks and coupled bounds made smooth, by a softness that the search takes to 0."""
+
+from functools import reduce
+
+import sympy as sp
+
+from derive.algebra.nodes import (
+    All,
+    Either,
+    Entry,
+    Group,
+    Indicator,
+    Largest,
+    Smallest,
+    Total,
+    cases,
+    greatest,
+    least,
+    log,
+    relation,
+    symbols_in,
+)
+from derive.algebra.terms import ONE, Symbols, depends, find, is_inequality, rewrite, slack, substitute
+from derive.numeric.stable import Frozen
+
+
+def softened(expr: sp.Expr, unknowns: Symbols, softness: sp.Expr) -> sp.Expr:
+    """|z| -> sqrt(z**2 + softness**2), and each choice a smooth blend, so that Newton's method applies."""
+
+    def size(z: sp.Expr) -> sp.Expr:
+        return sp.sqrt(Group(z) ** 2 + softness**2)
+
+    def rule(node: sp.Expr) -> sp.Expr:
+        if not depends(node, unknowns):
+            return node
+        if isinstance(node, sp.Abs):
+            return size(node.args[0])
+        if isinstance(node, (sp.Max, sp.Min)):
+            side = 1 if isinstance(node, sp.Max) else -1
+            return reduce(lambda a, b: Group(a + b + side * size(a - b)) / 2, node.args)
+        if isinstance(node, Indicator):
+            return _weight(node.args[0], unknowns, softness)
+        if isinstance(node, sp.Piecewise) and any(depends(pair.cond, unknowns) for pair in node.args):
+            *others, (blend, _) = (pair.args for pair in node.args)
+            for value, condition in reversed(others):
+                blend = _blended(value, blend, _weight(condition, unknowns, softness))
+            return blend
+        return node
+
+    # A frozen choice is no kink. Its stand-in holds the same symbols, so that it stays under its sum.
+    hidden = {node: Entry(sp.Dummy(), *symbols_in(node)) for node in find(expr, Frozen)}
+    return substitute(rewrite(substitute(expr, hidden), rule), {name: node for node, name in hidden.items()})
+
+
+def _weight(condition: sp.Basic, unknowns: Symbols, softness: sp.Expr) -> sp.Expr:
+    """From 0 to 1 as the condition comes to hold, within the softness of its edge."""
+    if isinstance(condition, (All, Either)):
+        weights = [_weight(part, unknowns, softness) for part in condition.args]
+        return sp.Mul(*weights) if isinstance(condition, All) else 1 - sp.Mul(*(1 - each for each in weights))
+    if not is_inequality(condition) or not depends(condition, unknowns):
+        return Indicator(condition)
+    t = Group(greatest(-ONE, least(ONE, Group(slack(condition)) / softness)))
+    return Group(2 + 3 * t - t**3) / 4
+
+
+def _blended(value: sp.Expr, other: sp.Expr, weight: sp.Expr) -> sp.Expr:
+    """Away from the edge only one branch is used, since the other may have no value there."""
+    mixed = weight * Group(value) + Group(1 - weight) * Group(other)
+    return cases((value, relation(sp.Ge, weight, 1)), (other, relation(sp.Le, weight, 0)), (mixed, sp.true))
+
+
+def barrier(bound: sp.Basic, unknowns: Symbols) -> sp.Expr:
+    """The logarithm of the room that a bound leaves; for a bound on an extreme, its mean over the observations."""
+    room = slack(bound)
+    for extreme in find(room, (Smallest, Largest), unknowns):
+        return Total(log(substitute(room, {extreme: extreme.body})), *extreme.args[1:]) / extreme.size
+    return log(room)
