@@ -7,6 +7,9 @@ from pathlib import Path
 from derive.errors import DeriveError
 
 PathLike = str | os.PathLike[str]
+_PACKAGE = Path(__file__).parent
+# The sentences and layouts are inside the package once it is installed, and beside it in a checkout.
+TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
 MAX_TEXT_BYTES = 2_000_000
 
 

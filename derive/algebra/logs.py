@@ -42,7 +42,7 @@ def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
         return log_by_gammas(expr)
     if isinstance(expr, sp.Piecewise) and depends(expr, unknowns):
         return cases(*((logarithm(pair.expr, facts, unknowns), pair.cond) for pair in expr.args))
-    if expr.is_Rational and 0 < expr < 1 and expr.p == 1:
+    if expr.is_Rational and 0 < expr < 1 and expr.p == 1 and expr.q % 5:  # but not 0.02, which was typed so
         return -log(1 / expr)
     if expr.is_Pow:
         return _of_power(*expr.args, facts, unknowns)

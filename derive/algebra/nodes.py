@@ -25,7 +25,8 @@ class Node(sp.Expr):
     def _sympystr(self, printer: object) -> str:
         from derive.algebra.printing.text import TextPrinter
 
-        return TextPrinter().show(self)
+        text = TextPrinter().show(self)
+        return f"({text})" if isinstance(self, (Group, Total, Product)) else text
 
 
 class Entry(Node):

@@ -199,7 +199,9 @@ class Facts:
     def bounds_of(self, atom: sp.Expr, side: int) -> list[Bound]:
         """Lower bounds for side 1, upper bounds for side -1."""
         bounds = list(self._bounds.get((atom, side), ()))
-        if isinstance(atom, (Indicator, Sigmoid, Phi)):
+        if isinstance(atom, sp.Piecewise) and all(pair.expr.is_Number for pair in atom.args):
+            bounds.append(((min if side > 0 else max)(pair.expr for pair in atom.args), False))
+        elif isinstance(atom, (Indicator, Sigmoid, Phi)):
             bounds.append((ZERO if side > 0 else ONE, not isinstance(atom, Indicator)))
         elif isinstance(atom, sp.exp) or (atom.is_Pow and self._sign(atom.base) <= NONNEGATIVE):
             growth = (

@@ -101,10 +101,11 @@ def cases_as_indicators(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
             parts.append(term)
             continue
         missed: list[sp.Basic] = []
+        weight = sp.Mul(*(factor for factor in factors(term) if factor != choice))
         for value, condition in (pair.args for pair in choice.args):
             exclusive = isinstance(condition, sp.Eq) and all(isinstance(other, sp.Ne) for other in missed)
             chosen = condition if exclusive else all_of(*missed, *([] if condition == sp.true else [condition]))
-            parts.append(distribute(term / choice * Indicator(chosen), cases_as_indicators(value, unknowns)))
+            parts.append(distribute(weight * Indicator(chosen), cases_as_indicators(value, unknowns)))
             missed.append(negation(condition))
     return sp.Add(*parts)
 

@@ -68,6 +68,12 @@ def shortest(*forms: sp.Expr) -> sp.Expr:
     return min(forms, key=size)
 
 
+def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    """SymPy would turn (1/50)**t into 50**-t, and take a power of cases branch by branch."""
+    is_kept = not exponent.is_Number and (isinstance(base, sp.Piecewise) or (base.is_Rational and base.q > 1))
+    return (Group(base) if is_kept else base) ** exponent
+
+
 def rebuild(expr: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
     """The same node with other arguments. Functions are evaluated at plain numbers only."""
     if all(new is old for new, old in zip(args, expr.args, strict=True)):
@@ -77,6 +83,8 @@ def rebuild(expr: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
     if isinstance(expr, sp.Piecewise):
         live = [pair.args for pair in args if pair.cond != sp.false]
         return live[0][0] if live and live[0][1] == sp.true else cases(*live)
+    if expr.is_Pow:
+        return power(*args)
     if isinstance(expr, ExprCondPair):
         return sp.Basic.__new__(ExprCondPair, *args)
     if isinstance(expr, Indicator) and args[0] in (sp.true, sp.false):
@@ -223,11 +231,12 @@ def gather(expr: sp.Expr, symbols: Symbols) -> sp.Expr:
 
 def gather_logs(expr: sp.Expr, symbols: Symbols) -> sp.Expr:
     """-log(t) - (k - 1)*log(t) -> -k*log(t), also where k is one of the symbols; and gather the rest."""
-    for node in find(expr, sp.log, symbols):
+    for node in find(expr, sp.log):
         sharing = [term for term in terms(expr) if node in factors(term)]
-        coefficient = sp.Add(*(term / node for term in sharing))
-        if len(sharing) > 1 and (tidied := tidy(coefficient)) != coefficient:
-            expr += factored_out(tidied) * node - sp.Add(*sharing)
+        if len(sharing) > 1:
+            coefficient = sp.Add(*(term / node for term in sharing))
+            if (tidied := tidy(coefficient)) != coefficient or not depends(coefficient * node, symbols):
+                expr += factored_out(tidied) * node - sp.Add(*sharing)
     return gather(expr, symbols)
 
 
@@ -251,7 +260,7 @@ def powers(term: sp.Expr) -> dict[sp.Expr, sp.Expr]:
 
 def monomial(product: sp.Expr) -> sp.Expr:
     """t*t**(-k - 1) -> t**-k"""
-    return product if product.is_Atom else sp.Mul(*(base ** ungroup(power) for base, power in powers(product).items()))
+    return product if product.is_Atom else sp.Mul(*(base ** ungroup(order) for base, order in powers(product).items()))
 
 
 def common_factor(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:

@@ -37,15 +37,26 @@ def derivation_of(options: argparse.Namespace) -> "Derivation":
     return derive.mle(text) if options.mle else derive.estimate(text)
 
 
+def pairs_of(flag: str, texts: list[str]) -> dict[str, str]:
+    """The values of an option that takes NAME=VALUE and may be repeated."""
+    pairs: dict[str, str] = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise DeriveError(f"cannot read {flag} {text}: write NAME=VALUE")
+        if name in pairs:
+            raise DeriveError(f"{flag} gives {name} twice")
+        pairs[name] = value
+    return pairs
+
+
 def settings_of(options: argparse.Namespace) -> dict[str, float | list[float]]:
-    settings: dict[str, float | list[float]] = {}
-    for setting in options.set:
-        name, _, value = (part.strip() for part in setting.partition("="))
-        try:
-            numbers = [float(Fraction(item) if "/" in item else item) for item in value.strip("[]").split(",")]
-        except (ValueError, ZeroDivisionError):
-            raise DeriveError(f"cannot read --set {setting}: write NAME=NUMBER, or NAME=1,2,3 for data") from None
-        if name in settings:
-            raise DeriveError(f"--set gives {name} twice")
-        settings[name] = numbers if len(numbers) > 1 or value.startswith("[") else numbers[0]
-    return settings
+    return {name: _numbers(name, value) for name, value in pairs_of("--set", options.set).items()}
+
+
+def _numbers(name: str, text: str) -> float | list[float]:
+    try:
+        numbers = [float(Fraction(item) if "/" in item else item) for item in text.strip("[]").split(",")]
+    except (ValueError, ZeroDivisionError):
+        raise DeriveError(f"cannot read --set {name}={text}: write a number, or 1,2,3 for data") from None
+    return numbers if len(numbers) > 1 or text.startswith("[") else numbers[0]

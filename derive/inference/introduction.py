@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from derive.algebra.bounds import limits
 from derive.algebra.nodes import Entry, cases, relation, symbols_in
 from derive.algebra.notation import Among, call, chain, equals, words
 from derive.algebra.signs import Facts
@@ -24,7 +25,7 @@ def introduce(model: Model) -> list[Step]:
         for each in model.conditions
         if depends(each, model.sought) and not depends(each, [*model.observed, *model.sizes])
     ]
-    space = ranges(_essential(space, model))
+    space = ranges(_essential([each for each in space if not symbols_in(each) <= model.choices.keys()]))
     space += [Among(name, *values) for name, values in model.choices.items() if name in model.sought]
     steps.append(
         step(
@@ -55,7 +56,7 @@ def _law(law: Distribution, role: str, model: Model) -> list[Step]:
         if law.table and not law.whole
         else law.density
     )
-    support = [] if law.table else ranges([each for each in law.support if role != "prior" or not law.family])
+    support = [] if law.table else _support(law) * (role != "prior")
     details = {
         "variable": x,
         "family": step("family", name=whole.family.name) if whole.family else "",
@@ -72,7 +73,18 @@ def _law(law: Distribution, role: str, model: Model) -> list[Step]:
     ]
 
 
-def _essential(conditions: list[sp.Basic], model: Model) -> list[sp.Basic]:
+def _support(law: Distribution) -> list[sp.Basic]:
+    """0 < x < 1, or for whole numbers, x in {0, 1, ..., N}."""
+    bounds, point = _essential(list(law.support)), sp.Dummy()
+    lower, upper = limits(point, [substitute(each, {law.variable: point}) for each in bounds], Facts())
+    if not law.discrete or len(lower) != 1 or len(upper) > 1 or any(map(is_strict, bounds)):
+        return ranges(bounds)
+    if upper and (upper[0] - lower[0]) in (1, 2):
+        return [Among(law.variable, *(lower[0] + at for at in range(upper[0] - lower[0] + 1)))]
+    return [Among(law.variable, lower[0], lower[0] + 1, words("…"), *upper)]
+
+
+def _essential(conditions: list[sp.Basic]) -> list[sp.Basic]:
     kept = list(dict.fromkeys(conditions))
     for condition in kept[::-1]:
         others = [each for each in kept if each != condition and symbols_in(each) & symbols_in(condition)]

@@ -87,18 +87,19 @@ def in_counts(work: Working, expr: sp.Expr) -> sp.Expr:
 
 def with_means(work: Working, expr: sp.Expr) -> tuple[sp.Expr, list[Step]]:
     """n/sum(x[i]) -> 1/x_bar, where the n then cancels."""
-    means = {node: sp.Dummy() for node in find(expr, Total) if isinstance(node.body, Entry)}
-    shorter = (
-        rewrite(substitute(expr, {node: node.size * mean for node, mean in means.items()}), _cancelled)
-        if means
-        else expr
-    )
-    if size(shorter) >= size(expr) - len(means):
+    means = {node: sp.Dummy() for node in find(expr, Total)}
+    plain = [node for node in means if isinstance(node.body, Entry)]
+    if not plain:
+        return expr, []
+    marked = substitute(expr, means)
+    shorter = rewrite(substitute(marked, {mean: node.size * mean for node, mean in means.items()}), _cancelled)
+    if size(shorter) >= size(marked):
         return expr, []
     known = set(work.definitions)
-    named = {mean: work.define(node / node.size, f"{node.body.base}_bar", "mean") for node, mean in means.items()}
+    named = {node: work.define(node / node.size, f"{node.body.base}_bar", "mean") for node in plain}
     new = [equals(name, work.definitions[name]) for name in named.values() if name not in known]
-    return ungroup(substitute(shorter, named)), [step("name_means", means=new)] * bool(new)
+    written = {mean: named.get(node, node / node.size) for node, mean in means.items()}
+    return ungroup(substitute(shorter, written)), [step("name_means", means=new)] * bool(new)
 
 
 def _cancelled(node: sp.Expr) -> sp.Expr:

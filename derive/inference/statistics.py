@@ -46,7 +46,7 @@ def name_statistics(model: Model, solution: Solution) -> Statistics:
         if not depends(node, unsolved) and node not in named.values()
     ]
     taken = {*model.names, *(name.name for name in defined)}
-    symbols = {node: fresh(taken, _wish(node)) for node in dict.fromkeys(sums)}
+    symbols = {node: fresh(taken, wish(node)) for node in dict.fromkeys(sums)}
 
     def spelled(expr: sp.Basic) -> sp.Basic:
         expr = substitute(expr, symbols)
@@ -63,7 +63,7 @@ def name_statistics(model: Model, solution: Solution) -> Statistics:
     return Statistics({name: ungroup(value) for name, value in estimates.items()}, used, stand_for)
 
 
-def _wish(node: Reduction) -> str:
+def wish(node: Reduction) -> str:
     """sum(log(x[i])) -> sum_log_x"""
     words = [_word(ungroup(factor)) for factor in factors(node.body)]
     return "_".join([PREFIXES.get(type(node), "product"), *sorted(words)])

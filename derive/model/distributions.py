@@ -9,7 +9,7 @@ from lark import Token, Tree
 
 from derive.algebra.bounds import above
 from derive.algebra.nodes import Entry, Indicator, relation, symbols_in
-from derive.algebra.terms import depends, substitute
+from derive.algebra.terms import depends, power, substitute
 from derive.errors import Span
 from derive.model.families import BY_NAME, FAMILIES, Family
 from derive.model.formulas import Reader, suggestion
@@ -202,6 +202,7 @@ def _typed(name: Token, trees: list[Tree], variable: sp.Expr, reader: Reader, sp
     own = [variable.base] if isinstance(variable, Entry) else symbols_in(variable)
     support = tuple(condition for condition in conditions if depends(condition, own))
     requires = tuple(condition for condition in conditions if condition not in support)
+    support += (above(variable, 0, True),) * (variable.is_Pow and not support)
     return Distribution(variable, density, span, support, requires, discrete)
 
 
@@ -216,7 +217,7 @@ def _table(trees: list[list[Tree]], variable: sp.Expr, reader: Reader, span: Spa
 
 def _tabled(rows: list[tuple[sp.Expr, sp.Expr]], variable: sp.Expr, span: Span) -> Distribution:
     rows = [(value, probability) for value, probability in rows if probability != 0]
-    density = sp.Mul(*(sp.Pow(chance, Indicator(relation(sp.Eq, variable, value))) for value, chance in rows))
+    density = sp.Mul(*(power(chance, Indicator(relation(sp.Eq, variable, value))) for value, chance in rows))
     values = [value for value, _ in rows] or [sp.S.Zero]
     support = (above(variable, min(values), False), relation(sp.Le, variable, max(values)))
     requires = tuple(above(probability, 0, False) for _, probability in rows)

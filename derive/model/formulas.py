@@ -10,7 +10,7 @@ from lark import Token, Tree
 
 from derive.algebra import nodes
 from derive.algebra.nodes import All, Either, Entry, Group, Indicator, all_of, cases, relation, symbols_in
-from derive.algebra.terms import find, is_inequality, size
+from derive.algebra.terms import find, is_inequality, power, size
 from derive.errors import ModelError, Span
 from derive.model.syntax import Source
 
@@ -105,8 +105,8 @@ class Reader:
         return reader(*tree.children)
 
     def _number(self, token: Token) -> sp.Expr:
-        digits, _, power = token.lower().partition("e")
-        if len(digits) + len(power) > 40 or abs(int(power or 0)) > MAX_DIGITS // 3:
+        digits, _, scale = token.lower().partition("e")
+        if len(digits) + len(scale) > 40 or abs(int(scale or 0)) > MAX_DIGITS // 3:
             raise self.error("this number is too long or too large", token)
         return sp.Rational(*Fraction(token).as_integer_ratio())
 
@@ -153,7 +153,7 @@ class Reader:
             return Indicator(relation(sp.Eq, exponent, 0))
         if base.is_Mul and not exponent.is_Integer:
             base = Group(base)
-        return base**exponent
+        return power(base, exponent)
 
     def _factorial(self, operand: Tree) -> sp.Expr:
         return FUNCTIONS["factorial"][1](self.value(operand))

@@ -76,8 +76,8 @@ def reduced(
         if need == sp.false or (not symbols_in(need) and not Facts().holds(need)):
             raise ModelError("an argument is outside its range", span, f"it needs {_text(need)}" if need.args else "")
         need = need if symbols_in(slack(need)) == symbols_in(need) else balanced(slack(need), is_strict(need))
-        parts = [need] if _is_simple(need) else factorwise(need, Facts([*kept, *signs]))
         own = [each for each in kept if symbols_in(each) <= symbols_in(need)]
+        parts = [need] if _is_simple(need) else factorwise(need, Facts([*own, *signs]))
         kept += [part for part in parts if symbols_in(part) and not (own and Facts(own).holds(part))]
     return kept
 

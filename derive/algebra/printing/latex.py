@@ -26,6 +26,8 @@ class LatexPrinter(Layout):
         "minus": " - {0}",
         "scientific": r"{0} \times {1}",
         "Pi": r"\pi",
+        "BooleanTrue": r"\text{{true}}",
+        "BooleanFalse": r"\text{{false}}",
         "Exp1": "e",
         "EulerGamma": r"\gamma",
         "Infinity": r"\infty",

@@ -28,6 +28,8 @@ class TextPrinter(Layout):
         "minus": " − {0}",
         "scientific": "{0} × {1}",
         "Pi": "π",
+        "BooleanTrue": "true",
+        "BooleanFalse": "false",
         "Exp1": "e",
         "EulerGamma": "γ",
         "Infinity": "∞",
@@ -85,6 +87,8 @@ class TextPrinter(Layout):
 
     def raised(self, base: str, exponent: sp.Expr) -> str:
         text = self.show(exponent)
+        if (tagged := re.fullmatch(r"(.*)(_MLE|_MAP)", base)) and _shifted(text, RAISED):
+            return tagged[1] + _shifted(text, RAISED) + tagged[2]
         return base + (_shifted(text, RAISED) or "^" + (text if exponent.is_Symbol else self.brackets(text)))
 
     def side_by_side(self, parts: Sequence[str]) -> str:

@@ -17,6 +17,7 @@ from derive.algebra.terms import (
     find,
     rewrite,
     shortest,
+    size,
     substitute,
 )
 from derive.inference.consequences.expectation import Expectations, Unknown
@@ -24,7 +25,7 @@ from derive.inference.consequences.extremes import moments_of_extreme
 from derive.inference.working import Working
 from derive.model.model import base_of
 
-MAX_DEGREE, MAX_TERMS = 4, 60
+MAX_SIZE, MAX_DEGREE, MAX_TERMS = 60, 4, 60
 
 
 class Sampling:
@@ -36,7 +37,9 @@ class Sampling:
 
     def polynomial(self, estimator: sp.Expr) -> dict[sp.Expr, sp.Expr]:
         """Products of sums with no sum inside, and their coefficients."""
-        parts = collect(rewrite(self._spelled(estimator), self._flattened), self.observed)
+        if size(spelled := self._spelled(estimator)) > MAX_SIZE:
+            raise Unknown
+        parts = collect(rewrite(spelled, self._flattened), self.observed)
         if len(parts) > MAX_TERMS or any(len(self._atoms(part)) > MAX_DEGREE for part in parts):
             raise Unknown
         return parts
