@@ -7,8 +7,9 @@
 #let ruled(columns, ..cells) = table(columns: columns, stroke: (_, y) => if y == 0 { (bottom: 0.5pt) }, inset: 7pt, ..cells)
 // Shrinks a formula that no line break could fit.
 #let shown(formula, number: none) = layout(room => {
-  let share = calc.min(1, (room.width - if number == none { 0pt } else { 30pt }) / measure(formula).width)
-  let body = if share < 1 { scale(share * 100%, reflow: true, box(width: measure(formula).width, formula)) } else { formula }
+  let size = measure(formula)
+  let share = calc.min((room.width - if number == none { 0pt } else { 30pt }) / size.width, 21cm / size.height)
+  let body = if share < 1 { scale(share * 100%, reflow: true, box(..size, formula)) } else { formula }
   grid(columns: (1fr, auto), align: center + horizon, body, if number != none [(#number)])
 })
 

@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 import derive
-from derive.cli.arguments import Commands, add_model, add_settings, settings_of, text_or_file
+from derive.cli.arguments import Commands, add_model, add_settings, pairs_of, settings_of, text_or_file
 from derive.errors import DeriveError
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def run(options: argparse.Namespace) -> None:
 
     derivation = getattr(derive, options.method)(text_or_file(options.model))
     chosen = {name: getattr(options, name) for name in ("detail", "log", "title", "numbered", "label", "template")}
-    chosen |= {"symbols": _pairs("--symbol", options.symbol), "figures": options.figures}
+    chosen |= {"symbols": pairs_of("--symbol", options.symbol), "figures": options.figures}
     chosen["data"] = _inputs(derivation, options)
     if options.output and options.output != "-":
         save(derivation, options.output, options.to, [options.model, options.data], **chosen)
@@ -71,14 +71,4 @@ def _inputs(derivation: "Derivation", options: argparse.Namespace) -> dict[str, 
         return settings
     from derive.tables import read_inputs
 
-    return {**read_inputs(derivation, options.data, _pairs("--column", options.column), settings), **settings}
-
-
-def _pairs(option: str, given: list[str]) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for text in given:
-        name, _, value = (part.strip() for part in text.partition("="))
-        if not (name and value) or name in pairs:
-            raise DeriveError(f"cannot read {option} {text}: write NAME=VALUE, once for each name")
-        pairs[name] = value
-    return pairs
+    return {**read_inputs(derivation, options.data, pairs_of("--column", options.column), settings), **settings}

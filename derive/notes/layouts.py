@@ -55,7 +55,8 @@ def lay_out(title: str, sections: list[Section], form: Format, template: PathLik
 
 def plain_text(title: str, sections: list[Part]) -> str:
     def rows(section: Part) -> list[str]:
-        return [section.heading, *(each.text for block in section.blocks for each in block.lines or [block])]
+        blocks = (block.text or "\n".join(line.text for line in block.lines) for block in section.blocks)
+        return [section.heading, *blocks]
 
     paragraphs = [title, *("\n".join(filter(None, rows(section))) for section in sections)]
     return "\n\n".join(filter(None, paragraphs)) + "\n"

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
+from derive.files import TEMPLATES
 from derive.inference.steps import Need, Step, step
 from derive.notes.document import Inline, Notation, Picture, Run, Section
-from derive.notes.folder import TEMPLATES
 
 FIELD = re.compile(r"\{(\w+)\}")
 TABLE_ROWS = 10  # a longer table goes on under a new header, so that it can cross a page

@@ -6,8 +6,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, TemplateError
 
 from derive.errors import DeriveError
-from derive.files import PathLike, read_text
-from derive.notes.folder import TEMPLATES
+from derive.files import TEMPLATES, PathLike, read_text
 from derive.notes.formats import Format
 from derive.notes.layouts import plain_text
 from derive.notes.slides import slides
@@ -25,6 +24,7 @@ SETTINGS: dict[str, Any] = {
     "undefined": StrictUndefined,
     "loader": FileSystemLoader(TEMPLATES),
     "auto_reload": False,
+    "optimized": False,  # it would cost more than one rendering saves
 }
 
 

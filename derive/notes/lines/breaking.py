@@ -120,6 +120,8 @@ def _places(atoms: list[Atom]) -> Iterator[tuple[int, float, bool]]:
             yield at, DEPTH_COST * depth, False
         elif atom.kind is Kind.SIGN:
             yield at, DEPTH_COST * depth + 2, False
+        elif atom.text.strip() in (r"\cdot", r"\times"):
+            yield at, DEPTH_COST * depth + factor_cost, False
         elif _are_factors(before, atom):
             yield at, DEPTH_COST * depth + factor_cost, True
 
@@ -128,6 +130,4 @@ def _are_factors(before: Atom, after: Atom) -> bool:
     ends_one = before.kind is Kind.CLOSE or (before.kind is Kind.PLAIN and bool(before.parts or "^" in before.text))
     starts_one = after.kind in (Kind.PLAIN, Kind.OPEN, Kind.PREFIX) and after.text.startswith(" ")
     is_operator = before.text.lstrip().startswith((r"\frac{d", r"\frac{\partial"))
-    return (
-        ends_one and starts_one and not is_operator and not after.text.lstrip().startswith((r"\cdot", r"\times", r"\,"))
-    )
+    return ends_one and starts_one and not is_operator and after.text.strip() != r"\,"

@@ -7,7 +7,7 @@ from derive.notes.lines.atoms import Atom, Kind, height_of, width_of
 TOKEN = re.compile(
     r"\s*(\\(?:left|right|middle)(?![a-z])(?:\\[A-Za-z]+|\\?.)|\\(?:begin|end)\{\w+\}|\\[A-Za-z]+\*?|\\.|\S)"
 )
-SCRIPT = 0.78  # the size of a subscript
+SCRIPT = 0.82  # the size of a subscript
 
 
 def _table(*rows: tuple[str, float, Kind]) -> dict[str, tuple[float, Kind]]:
@@ -29,11 +29,11 @@ GLYPHS = _table(
     (r"\qquad", 2.0, Kind.APART),
     (r"\ln \nabla", 0.9, Kind.PREFIX),
     (r"\log \exp \sin \cos \det \int", 1.5, Kind.PREFIX),
-    (r"\sum \prod", 1.45, Kind.PREFIX),
+    (r"\sum \prod", 1.3, Kind.PREFIX),
     (r"\max \min", 1.85, Kind.PREFIX),
     (r"\arctan", 2.8, Kind.PREFIX),
 )
-SPACING = {Kind.SIGN: 0.56, Kind.TERM: 0.44, Kind.COMMA: 0.17, Kind.PREFIX: 0.25}
+SPACING = {Kind.SIGN: 0.56, Kind.TERM: 0.44, Kind.COMMA: 0.17, Kind.PREFIX: 0.33}
 STACKED = {r"\sum", r"\prod", r"\max", r"\min", r"\operatorname*"}  # their limits stand above and below
 AROUND = {r"\sqrt": 1.0, r"\boxed": 0.7}  # what each adds to the width of its argument
 STYLE = re.compile(r"\\(hat|bar|tilde|widehat|overline|boldsymbol|math[a-z]+)")  # as wide as its argument
@@ -48,6 +48,7 @@ class _Reader:
     def __init__(self, source: str) -> None:
         matches = list(TOKEN.finditer(source))
         self.source, self.at = source, 0
+        self.nested = 0  # in how many fractions and grids; there, limits stand beside a sum
         self.tokens = [*(match[1] for match in matches), "", ""]
         self.starts = [*(match.start() for match in matches), len(source), len(source)]
 
@@ -62,7 +63,7 @@ class _Reader:
             elif not small:
                 atom.width += SPACING.get(atom.kind, 0)
             if self.tokens[self.at] in ("^", "_"):
-                self._add_scripts(atom, stacked=token in STACKED and not small)
+                self._add_scripts(atom, stacked=token in STACKED and not (small or self.nested))
             atom.text = self.source[start : self.starts[self.at]]
             atoms.append(atom)
         return atoms
@@ -72,7 +73,7 @@ class _Reader:
         while self.tokens[self.at] in ("^", "_"):
             self.at += 1
             widest = max(widest, SCRIPT * self._nucleus(small=True).width)
-        atom.width = max(atom.width, widest + 0.25) if stacked else atom.width + widest + 0.05
+        atom.width = max(atom.width, widest + 0.33) if stacked else atom.width + widest + 0.05
         atom.height = 2.9 if stacked else atom.height + 0.15
 
     def _nucleus(self, small: bool) -> Atom:
@@ -92,7 +93,9 @@ class _Reader:
         if STYLE.fullmatch(token):
             return self._nucleus(small)
         if token in (r"\frac", r"\binom"):
+            self.nested += 1
             top, bottom = self._nucleus(small), self._nucleus(small)
+            self.nested -= 1
             width = max(top.width, bottom.width) + (0.24 if token == r"\frac" else 1.5)
             return Atom(token, width, height=1 + 0.55 * (top.height + bottom.height), parts=(top.text, bottom.text))
         if token in AROUND:
@@ -105,18 +108,19 @@ class _Reader:
         if token.startswith(r"\operatorname"):
             return Atom(token, self._nucleus(small).width, Kind.PREFIX)
         if token.startswith((r"\left", r"\right")):
-            return Atom(token, 0.85, Kind.OPEN if token[1] == "l" else Kind.CLOSE)
-        return self._grid(token) if token.startswith(r"\begin{") else Atom(token, 0.78 if token[1].isupper() else 0.62)
+            return Atom(token, 0.9, Kind.OPEN if token[1] == "l" else Kind.CLOSE)
+        return self._grid(token) if token.startswith(r"\begin{") else Atom(token, 0.78 if token[1].isupper() else 0.6)
 
     def _grid(self, opening: str) -> Atom:
         if opening == r"\begin{array}":
             self._nucleus(small=True)
+        self.nested += 1
         rows = [[self.row(small=False)]]
         while (token := self.tokens[self.at]) in ("&", r"\\"):
             self.at += 1
             rows += [[]] if token != "&" else []
             rows[-1].append(self.row(small=False))
-        self.at += 1
+        self.at, self.nested = self.at + 1, self.nested - 1
         columns = range(max(map(len, rows)))
         width = sum(1 + max(width_of(row[at]) for row in rows if at < len(row)) for at in columns)
         return Atom(opening, width + 0.5, height=sum(0.4 + max(map(height_of, row)) for row in rows))

@@ -25,8 +25,8 @@ class Spelling(latex.Derived):
         mathml = RAISED_BRACKET.sub(r"<msup><mrow><mi></mi>\1</mrow>", mathml)
         return mathml.replace('<mover accent="true">', "<mover>")  # as an accent, Chromium hides a bar in its letter
 
-    def long_inline(self, formula: sp.Basic) -> str:
-        return f'<span class="long">{super().long_inline(formula)}</span>'
+    def set_apart(self, source: str) -> str:
+        return f'<span class="formula">{self.line(source, PHONE_WIDTH).text}</span>'
 
     def display(self, formula: sp.Basic) -> Line:
         line, narrow = super().display(formula), self.line(self.printer.show(formula), PHONE_WIDTH)

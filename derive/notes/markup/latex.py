@@ -1,5 +1,6 @@
 """LaTeX. The other typeset formats start from its formulas."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +12,11 @@ from derive.notes.document import Inline
 from derive.notes.lines.atoms import width_of
 from derive.notes.lines.latex import set_latex
 from derive.notes.lines.measure import latex_atoms
-from derive.notes.markup import Line, Markup
+from derive.notes.markup import Line, Markup, tidied
 
 NUMBER_WIDTH = 3.0
 LETTER_WIDTH = 0.46
+TALLEST = 36
 INLINE_SHARE = 0.8  # of the line: the widest formula that is left for TeX to break
 
 
@@ -31,20 +33,34 @@ class Spelling(Markup):
         return source if displayed else f"${source}$"
 
     def inline(self, formula: sp.Basic) -> str:
-        source = self.printer.show(formula)
-        if len(source) > self.width and self.length(formula) > INLINE_SHARE * self.width:
-            return self.long_inline(formula)
-        return self.formula(source, displayed=False)
+        return self.formula(self.printer.show(formula), displayed=False)
 
-    def long_inline(self, formula: sp.Basic) -> str:
-        return rf"\linebreak[0]$\fitted{{{set_latex(self.printer.show(formula), self.width - 1).source}}}$"
+    def prose(self, parts: Iterable[Inline]) -> str:
+        """A formula that is too long for running text is set apart, with the punctuation that follows it."""
+        items, text = [*tidied(parts), ""], ""
+        for at, part in enumerate(items):
+            if isinstance(part, str):
+                text += self.words(part) if part else ""
+            elif len(source := self.printer.show(part)) > self.width and self.length(part) > INLINE_SHARE * self.width:
+                if isinstance(after := items[at + 1], str) and after.startswith(tuple(".,;:")):
+                    source, items[at + 1] = source + after[0], after[1:]
+                text += self.set_apart(source)
+            else:
+                text += self.inline(part)
+        return text
+
+    def set_apart(self, source: str) -> str:
+        line = self.line(source, self.width)
+        return rf"\[ \fitted{{{line.text}}} \]" if line.too_wide else rf"\[ {line.text} \]"
 
     def display(self, formula: sp.Basic) -> Line:
         return self.line(self.printer.show(formula), self.width - NUMBER_WIDTH * bool(self.notation.label))
 
     def line(self, source: str, width: float) -> Line:
         broken = set_latex(source, width)
-        return Line(self.formula(broken.source, displayed=True), broken.height, broken.width > width)
+        return Line(
+            self.formula(broken.source, displayed=True), broken.height, broken.width > width or broken.height > TALLEST
+        )
 
     def table(self, rows: list[Any]) -> Line:
         header, *others = (" & ".join(map(self.printer.show, row)) for row in rows)
@@ -64,11 +80,8 @@ class Derived(Spelling):
 
     @cached_property
     def printer(self) -> LatexPrinter:
-        return LatexPrinter(self.notation.order, self.notation.names, self.notation.log)
+        return LatexPrinter(self.notation.order, self.notation.names, self.notation.log, self.escape)
 
     def escape(self, text: str) -> str:
         """Words inside a formula."""
         return "".join(SPECIALS.get(character, character) if character.isascii() else character for character in text)
-
-    def long_inline(self, formula: sp.Basic) -> str:
-        return self.formula(self.printer.show(formula), displayed=False)

@@ -40,6 +40,9 @@ class Spelling(latex.Derived):
             source = pattern.sub(safe, source)
         return source.strip() if displayed else f"${source.strip()}$"
 
+    def set_apart(self, source: str) -> str:
+        return f"\n\n$$\n{self.line(source, self.width).text}\n$$\n\n"
+
     def table(self, rows: list[Any]) -> Line:
         header, *others = ([self.inline(cell).replace("|", r"\vert{}") for cell in row] for row in rows)
         return Line("\n".join(f"| {' | '.join(row)} |" for row in [header, [":-:"] * len(header), *others]))
