@@ -13,6 +13,7 @@ from derive.derivation import Derivation
 from derive.errors import DeriveError
 from derive.inference.consequences import Consequences
 from derive.inference.consequences.information import irregularity
+from derive.inference.consequences.kernels import Member
 from derive.inference.introduction import introduce
 from derive.inference.objective import build_objective
 from derive.inference.problem import score_of
@@ -97,7 +98,7 @@ class ScalarDerivation(Derivation):
 
     @cached_property
     def posterior(self) -> Distribution | None:
-        return self.consequences.posterior and self.consequences.posterior.law.mapped(ungroup)
+        return self.consequences.posterior and self.consequences.posterior.member.law.mapped(ungroup)
 
     @cached_property
     def evidence(self) -> sp.Expr | None:
@@ -107,8 +108,8 @@ class ScalarDerivation(Derivation):
     @cached_property
     def predictive(self) -> sp.Expr | None:
         """The density or mass function of a new observation, x_new."""
-        law = self.consequences.posterior and self.consequences.posterior.predictive
-        return None if law is None else self._plain(law.density)
+        found = self.consequences.posterior and self.consequences.posterior.predictive
+        return None if found is None else self._plain(found.law.density if isinstance(found, Member) else found)
 
     def _plain(self, expr: sp.Expr) -> sp.Expr:
         return ungroup(self.model.in_own_symbols(expr))

@@ -29,6 +29,7 @@ from derive.algebra.terms import (
     expand,
     factors,
     is_inequality,
+    is_negated,
     is_strict,
     size,
     slack,
@@ -113,11 +114,8 @@ class Facts:
         signs = POSITIVE if strict else NONNEGATIVE
         self._stated[expr] = signs & self._stated.get(expr, ANY)
         self._stated[-expr] = times(NEGATIVE, self._stated[expr])
-        for term in terms(expr):
-            coefficient, atom = term.as_coeff_Mul()
-            if not atom.is_number:
-                side = 1 if coefficient > 0 else -1
-                self._bounds.setdefault((atom, side), []).append(((term - expr) / coefficient, strict))
+        for atom, side, bound in _bounds_from(expr):
+            self._bounds.setdefault((atom, side), []).append((bound, strict))
 
     def _sign(self, expr: sp.Expr) -> Signs:
         if expr not in self._signs:
@@ -128,6 +126,8 @@ class Facts:
         return self._signs[expr] or ANY
 
     def _from_form(self, expr: sp.Expr) -> Signs:
+        if expr.is_Rational:
+            return POSITIVE if expr.p > 0 else NEGATIVE if expr.p else NIL
         if expr.is_Number or (expr.is_number and not expr.has(Binder)):
             value = expr if expr.is_Number else expr.evalf()
             return frozenset({int(sp.sign(value))}) if value.is_comparable or value in (sp.oo, -sp.oo) else ANY
@@ -225,6 +225,13 @@ class Facts:
             elif isinstance(statistic, Total):
                 bounds.append((statistic.over(bound), strict))
         return [bound for bound in bounds if bound[0] != statistic]
+
+
+@sp.cacheit
+def _bounds_from(room: sp.Expr) -> list[tuple[sp.Expr, int, sp.Expr]]:
+    """What room >= 0 says of each of its terms: (the term without its number, the side, the bound)."""
+    parts = ((term, *term.as_coeff_Mul()) for term in terms(room))
+    return [(atom, -1 if is_negated(c) else 1, (term - room) / c) for term, c, atom in parts if not atom.is_number]
 
 
 def _atoms(term: sp.Expr) -> list[sp.Expr]:

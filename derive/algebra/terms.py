@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
-from itertools import product
+from itertools import chain, product
 
 import sympy as sp
 from sympy.core.relational import Relational
@@ -50,10 +50,15 @@ def walk(expr: sp.Basic) -> Iterator[sp.Basic]:
         yield from walk(arg)
 
 
+@sp.cacheit
+def _distinct_nodes(expr: sp.Basic) -> tuple[sp.Basic, ...]:
+    return tuple(dict.fromkeys(chain([expr], *map(_distinct_nodes, expr.args))))
+
+
 def find(expr: sp.Basic, kind: type | tuple[type, ...], symbols: Symbols | None = None) -> list[sp.Expr]:
     """The nodes of a kind, outermost first; with `symbols`, those that depend on them."""
-    nodes = (node for node in walk(expr) if isinstance(node, kind))
-    return [node for node in dict.fromkeys(nodes) if symbols is None or depends(node, symbols)]
+    nodes = [node for node in _distinct_nodes(expr) if isinstance(node, kind)]
+    return nodes if symbols is None else [node for node in nodes if depends(node, symbols)]
 
 
 @sp.cacheit
@@ -132,7 +137,8 @@ def bare(expr: sp.Expr) -> sp.Expr:
 
 
 def is_negated(term: sp.Expr) -> bool:
-    return bool(term.as_coeff_Mul()[0] < 0)
+    number = term.args[0] if term.is_Mul else term
+    return number.p < 0 if number.is_Rational else bool(number.is_Number and number.is_extended_negative)
 
 
 def group(expr: sp.Expr) -> sp.Expr:
@@ -295,6 +301,7 @@ def denominator(expr: sp.Expr) -> sp.Expr:
     return sp.Mul(number, *(base**exponent for base, exponent in needed.items()))
 
 
+@sp.cacheit
 def slack(condition: Relational) -> sp.Expr:
     """a < b -> b - a: what an inequality says is positive."""
     return condition.gts - condition.lts

@@ -1,6 +1,7 @@
 """Proofs that an objective has a single peak, so that a local search finds the global maximum."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import sympy as sp
 
@@ -52,7 +53,7 @@ def single_peak(objective: Objective) -> Step | None:
                 key=str,
             )
             changed = open_logs(
-                rewrite(substitute(problem.objective, change), lambda node: _as_exponential(node, news, inner)),
+                rewrite(substitute(problem.objective, change), partial(_as_exponential, unknowns=news, facts=inner)),
                 inner,
                 news,
             )

@@ -81,6 +81,15 @@ class Judge:
         if left != right:
             self._require(claim, (agree(worlds.of(left), worlds.of(right)) for worlds in self._batches()))
 
+    def equal_at(self, at: Mapping[sp.Symbol, Array], left: sp.Expr, right: sp.Expr, claim: str) -> None:
+        """For formulas with further symbols, whose values in the usual worlds are `at`."""
+        self._require(claim, iter([agree(self.usual.of(left, at), self.usual.of(right, at))]))
+
+    def takes_both_signs(self, expr: sp.Expr) -> bool:
+        """A quick way to see that a proof of one sign cannot succeed."""
+        values = self.usual.of(expr)
+        return bool(np.any(values > 0) and np.any(values < 0))
+
     def logarithm(self, product: sp.Expr, logarithm: sp.Expr, claim: str) -> None:
         pairs = ((evaluate_log(product, worlds.ready_for(product)), worlds.of(logarithm)) for worlds in self._batches())
         self._require(claim, (agree(*pair) for pair in pairs))

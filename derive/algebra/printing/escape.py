@@ -16,10 +16,13 @@ SPECIALS = {
     "¢": r"\textcent{}",
     "¬": r"\textlnot{}",
 }
+_TABLE = str.maketrans(SPECIALS)
 
 
 def latex_text(text: str) -> str:
     """latexcodec lets backslashes and braces through, so it is given only the characters beyond ASCII."""
+    if text.isascii() and text.isprintable():
+        return text.translate(_TABLE)
     spaced = (" " if character.isspace() else character for character in unicodedata.normalize("NFC", text))
     return "".join(SPECIALS.get(c) or (c if c.isascii() else _beyond_ascii(c)) for c in spaced if c.isprintable())
 

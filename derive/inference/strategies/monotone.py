@@ -16,7 +16,8 @@ from derive.inference.steps import Need, NoEstimate, step
 def monotone(line: Line) -> Optimum | None:
     """-n/theta < 0 on theta >= max(x) -> theta = max(x)"""
     unknown, score = line.unknown, line.score
-    direction = line.facts.direction(score)
+    is_whole_range = set(line.problem.constraints) <= set(line.work.model.conditions)
+    direction = 0 if is_whole_range and line.work.judge.takes_both_signs(score) else line.facts.direction(score)
     if not direction or (len(line.bounds[-direction]) > 1 and depends(line.end(-direction), line.others)):
         return None
     end, strict = _end(line, -direction), 0 not in line.facts.sign(score)
