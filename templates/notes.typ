@@ -34,7 +34,7 @@
 <% if block.kind == "verbatim" %>
 #pad(left: 2em)[<< block.text >>]
 <% elif block.kind == "figure" %>
-#figure(image("<< block.image >>", width: 62%), caption: [<< block.text >>], numbering: none)
+#figure(image("<< block.image >>", width: 68%), caption: [<< block.text >>], numbering: none)
 <% endif %>
 <% for line in block.lines %>
 #shown(<< line.text >><< ", number: %d" % line.number if line.number else "" >>)

@@ -18,8 +18,10 @@ def in_brief(steps: list[Step]) -> list[Step]:
     for each, following in pairwise([*_without_remarks(steps), step("")]):
         if each.rule not in algebra or any(isinstance(line, Boxed) for line in each.lines):
             kept.append(replace(each, lines=tuple(map(_ends, each.lines))))
-        else:
-            kept.append(step("brief_algebra", *(() if following.rule in algebra else each.lines[-1:])))
+        elif each.rule in sentences()["headings"]:
+            kept.append(replace(each, lines=() if following.rule in algebra else each.lines))
+        elif following.rule not in algebra:
+            kept.append(step("brief_algebra", *each.lines[-1:]))
     return kept
 
 

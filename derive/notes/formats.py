@@ -18,9 +18,9 @@ class Format(NamedTuple):
 
 FORMATS = {
     "text": Format("", (".txt",), "text", 96),
-    "article": Format("article.tex", (".tex",), "latex", 38.5, "pdf", "body.tex"),
-    "latex": Format("fragment.tex", (".tex",), "latex", 31, "pdf", "body.tex"),  # fits the standard classes
-    "beamer": Format("beamer.tex", (".tex",), "latex", 34, "pdf", "frames.tex"),
+    "article": Format("article.tex", (".tex",), "latex", 40, "pdf", "body.tex"),
+    "latex": Format("fragment.tex", (".tex",), "latex", 32, "pdf", "body.tex"),  # fits the standard classes
+    "beamer": Format("beamer.tex", (".tex",), "latex", 35, "pdf", "frames.tex"),
     "markdown": Format("notes.md", (".md", ".markdown", ".qmd"), "markdown", 36, "png"),
     "html": Format("notes.html", (".html", ".htm"), "html", 36, "svg", "body.html", embeds=True),
     "notebook": Format("notes.ipynb", (".ipynb",), "markdown", 38, "png", embeds=True),

@@ -75,19 +75,19 @@ class Handout:
         return self.files(path, layout)[Path(path)]
 
     def files(self, path: PathLike, layout: str | None = None) -> dict[Path, bytes]:
-        """The figures that go beside the document, then the document."""
+        """The document, then the figures that go beside it."""
         path = Path(path)
         if path.suffix.lower() == ".pdf":
             from derive.notes.pdf import make_pdf
 
             return {path: make_pdf(lambda name: self._pages(name, "figure"), layout, self.template)}
         pages = self._pages(format_for(path, layout), path.stem)
-        return {**{path.with_name(name): data for name, data in pages.files.items()}, path: pages.source.encode()}
+        return {path: pages.source.encode(), **{path.with_name(name): data for name, data in pages.files.items()}}
 
     def save(self, path: PathLike, inputs: Iterable[PathLike | None] = (), layout: str | None = None) -> None:
         """The format goes by the file's ending; `layout` picks among those that share one, such as "beamer"."""
         protected = [*inputs, self.template]
-        for target, content in reversed(self.files(path, layout).items()):
+        for target, content in self.files(path, layout).items():
             write_whole(target, content, protected)
 
     def _pages(self, layout: str, stem: str) -> Pages:

@@ -14,7 +14,7 @@ from derive.notes.formats import Format
 from derive.notes.markup import Line, Markup, printable
 
 LINE_HEIGHT = 1.25
-FIGURE_HEIGHT = 13.5
+FIGURE_HEIGHT = 16
 
 
 @dataclass

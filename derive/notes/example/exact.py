@@ -44,6 +44,7 @@ class Numbers:
     def __init__(self, given: Mapping[sp.Basic, Any], definitions: Mapping[sp.Symbol, sp.Expr]) -> None:
         self.definitions = definitions
         self.arrays = {name: np.asarray(value, float) for name, value in given.items() if np.ndim(value)}
+        self.longest = max(map(len, self.arrays.values()), default=1)
         self.known: dict[sp.Basic, Any] = {name: exactly(value) for name, value in given.items() if not np.ndim(value)}
 
     def value(self, expr: sp.Basic) -> sp.Expr:
@@ -65,8 +66,11 @@ class Numbers:
         return evaluate(expr, values)
 
     def _worked_out(self, expr: sp.Basic) -> sp.Expr:
-        exact = self._exact(expr, {})
-        return exact if exact is not None else sp.Float(float(np.ravel(self.on_grid(expr, {}))[0]))
+        if (exact := self._exact(expr, {})) is not None:
+            return exact
+        number = float(np.ravel(self.on_grid(expr, {}))[0])
+        is_count = isinstance(expr, Total) and number.is_integer() and abs(number) < 1e12
+        return sp.Integer(int(number)) if is_count else sp.Float(number)
 
     def _exact(self, expr: sp.Basic, places: Mapping[sp.Symbol, int]) -> sp.Basic | None:
         if expr.is_Rational or expr is sp.true:

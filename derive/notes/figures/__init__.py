@@ -1,5 +1,6 @@
 """Plots of a worked example. Each function takes the example and yields the figures that suit it, as steps."""
 
+from derive.errors import DeriveError
 from derive.inference.steps import Step
 from derive.notes.document import Notation
 from derive.notes.example import Example, ScalarExample
@@ -7,9 +8,13 @@ from derive.notes.figures.canvas import Canvas
 from derive.notes.figures.data import components, fit, growth
 from derive.notes.figures.objective import contours, curves
 
+MOST_OBSERVATIONS = 100_000
+
 
 def figure_steps(example: Example, notation: Notation) -> list[Step]:
     canvas = Canvas(notation)
     if not isinstance(example, ScalarExample):
         return list(components(example, canvas))
+    if example.numbers.longest > MOST_OBSERVATIONS:
+        raise DeriveError(f"figures are drawn for at most {MOST_OBSERVATIONS:,} observations; use a part of the data")
     return [figure for plot in (curves, contours, fit, growth) for figure in plot(example, canvas)]

@@ -27,7 +27,6 @@ SETTINGS = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "text.usetex": False,
-    "pdf.fonttype": 42,
     "svg.hashsalt": "derive",
 }
 UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}

@@ -14,7 +14,8 @@ from derive.notes.figures.canvas import STYLES, Canvas
 POINTS = 401
 DROP = 4.5  # in the log: a normal curve falls this much in three standard deviations
 SHARES = (0.05, 0.2, 0.5, 0.8)
-BLOCK = 2_000_000  # grid points times observations that are held at once
+WORK = 30_000_000  # grid points times observations in a contour plot
+BLOCK = 200_000  # grid points times observations that are held at once
 
 
 def heights(example: ScalarExample, points: Mapping[sp.Symbol, Any], of_prior: bool = False) -> Any:
@@ -22,7 +23,7 @@ def heights(example: ScalarExample, points: Mapping[sp.Symbol, Any], of_prior: b
     objective, numbers = example.derivation.objective, example.numbers
     formula = objective.log_prior if of_prior else objective.problem.objective
     count = len(next(iter(points.values())))
-    stride = max(1, BLOCK // max(map(len, numbers.arrays.values()), default=1))
+    stride = max(1, BLOCK // numbers.longest)
     found = np.empty(count)
     for start in range(0, count, stride):
         part = {name: values[start : start + stride] for name, values in points.items()}
@@ -97,15 +98,16 @@ def contours(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
     unknowns = example.model.sought
     if len(unknowns) != 2 or any(map(example.model.is_discrete, unknowns)):
         return
+    side = int(np.clip(np.sqrt(WORK / example.numbers.longest), 25, 121))
     spans = np.array([_span(example, unknown) for unknown in unknowns])
     for _ in range(8):  # along a ridge the outer contour reaches beyond the spans, so they are widened
-        mesh, shares = _surface(example, spans, 41)
+        mesh, shares = _surface(example, spans, min(41, side))
         sides = [[shares[:, 0], shares[:, -1]], [shares[0], shares[-1]]]
         cut = np.max(sides, axis=2) > SHARES[0]
         if not cut.any():
             break
         spans = spans + cut * [-0.4, 0.4] * np.ptp(spans, axis=1, keepdims=True)
-    mesh, shares = _surface(example, spans + [-0.05, 0.05] * np.ptp(spans, axis=1, keepdims=True), 121)
+    mesh, shares = _surface(example, spans + [-0.05, 0.05] * np.ptp(spans, axis=1, keepdims=True), side)
 
     def paint(axes: Any) -> None:
         colour = STYLES[example.derivation.method]["color"]
