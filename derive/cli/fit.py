@@ -5,7 +5,7 @@ import json
 import sys
 from typing import Any
 
-from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, settings_of
+from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, pairs_of, settings_of
 from derive.errors import DeriveError, NoEstimateError
 
 
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> None:
         | ({"error": str(fit)} if isinstance(fit, DeriveError) else record(fit, options.level))
         for key, fit in fits.items()
     ]
-    total = sum(each.get("n") or 0 for each in records)
+    total = sum(getattr(fit, "n", 0) or 0 for fit in fits.values())
     print(json.dumps({"n": total, "groups": records} if options.by else records[0], indent=2, ensure_ascii=False))
 
 
@@ -55,7 +55,7 @@ def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
         return {(): fitter.of_inputs(settings)}
     if options.data is None and sys.stdin.isatty():
         raise DeriveError("name a data file, pipe one in, or give the data with --set, as in --set x=1,0,1")
-    columns = _pairs(options.column, "--column", "NAME=HEADER")
+    columns = pairs_of("--column", options.column)
     reading = Reading(columns, options.by, options.decimal, options.drop_missing, options.totals)
     fits: dict[tuple, Any] = {}
     for key, dataset in read_datasets(derivation, options.data or "-", reading, settings).items():
@@ -68,20 +68,10 @@ def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
     return fits
 
 
-def _pairs(arguments: list[str], flag: str, form: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for argument in arguments:
-        name, _, value = (part.strip() for part in argument.partition("="))
-        if not name or not value or name in pairs:
-            raise DeriveError(f"cannot read {flag} {argument}: write {form}, once for each name")
-        pairs[name] = value
-    return pairs
-
-
 def _labels(arguments: list[str]) -> Any:
     from derive.tables.table import as_labels
 
     if arguments in ([], ["seen"]):
         return "seen" if arguments else None
-    pairs = _pairs(arguments, "--labels", "NAME=A,B,C")
+    pairs = pairs_of("--labels", arguments)
     return {name: as_labels([label.strip() for label in text.split(",")]).tolist() for name, text in pairs.items()}

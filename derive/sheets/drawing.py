@@ -54,7 +54,7 @@ class _Draw:
 
     def __init__(self, problem: Problem, chance: random.Random, attempt: int) -> None:
         self.problem, self.chance, self.attempt = problem, chance, attempt
-        self.model: Model = problem.derivation.model  # type: ignore[attr-defined]
+        self.model: Model = problem.derivation.model
         model = self.model
         self.names = [base_of(each) for each in (*model.data, *model.singles, *model.known)]
         self.values: dict[sp.Basic, Array] = {size: np.array([self._size(i)], float) for i, size in model.sizes.items()}

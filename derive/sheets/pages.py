@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.notation import chain
+from derive.algebra.notation import accented, chain
 from derive.errors import DeriveError
 from derive.notes.document import Inline
 from derive.notes.handout import Handout
-from derive.notes.numerals import Grid, decimal
+from derive.notes.numerals import Grid, decimal, listing
 from derive.sheets.sheet import TOPICS, Problem, Sheet
 
 Students = Mapping[str | None, str]  # id -> name; None stands for everyone
@@ -22,7 +22,7 @@ QUESTIONS = {
     "fisher": "Find the Fisher information of the whole sample.",
     "bias": "Find the bias of the estimator.",
 }
-HOW_TO_ANSWER = 'Start each answer with a line such as "Problem {name}".'
+HOW_TO_ANSWER = "Start each answer with a line such as “Problem {name}”."
 ROUNDING = " Give numbers exactly, or to at least three significant digits."
 
 
@@ -47,12 +47,13 @@ class Pages:
             for problem in sheet.problems:
                 inputs = self._inputs(problem, student)
                 _paragraphs(handout.heading(_heading(problem)), problem.text).model(problem.derivation)
-                handout.values(inputs).prose(*_question(problem, self._is_worked(problem, inputs)))
+                numbers = ["Take ", *_values(inputs), ". "] if inputs else []
+                handout.prose(*numbers, *_question(problem, self._is_worked(problem, inputs)))
         return handout
 
     def solutions(self, students: Students) -> Handout:
         """For one student, the worked solutions. For several, the derivations once, then everyone's answers."""
-        handout = Handout(f"{self.sheet.title}: solutions", **self.options)
+        handout = Handout(f"{self.sheet.title} (solutions)", **self.options)
         (student, name), *others = students.items()
         if student is not None:
             handout.prose(f"For {_called(student, name)}. " * (not others), f"Drawn with the seed {self.seed}.")
@@ -64,7 +65,9 @@ class Pages:
             handout.heading(f"Answers for {_called(student, name)}", new_page=at == 0)
             for problem in self.sheet.problems:
                 if self._is_worked(problem, inputs := self._inputs(problem, student)):
-                    handout.prose(f"Problem {problem.name}: ", *_answers(problem, inputs), ", from").values(inputs)
+                    handout.prose(
+                        f"Problem {problem.name}: ", *_answers(problem, inputs), ", from ", *_values(inputs), "."
+                    )
         return handout
 
     def _inputs(self, problem: Problem, student: str | None) -> dict[str, Any]:
@@ -129,9 +132,14 @@ def _question(problem: Problem, has_data: bool) -> list[Inline]:
     return [*parts, *(f" {QUESTIONS[each]}" for each in problem.ask or () if each in TOPICS)]
 
 
-def _listed(items: list[Inline]) -> list[Inline]:
+def _listed(items: list[Any]) -> list[Any]:
     joints = [*[", "] * (len(items) - 2), " and "]
     return [items[0], *(part for pair in zip(joints, items[1:], strict=False) for part in pair)]
+
+
+def _values(inputs: Mapping[str, Any]) -> list[Inline]:
+    runs = _listed([listing(sp.Symbol(name), value) for name, value in inputs.items()])
+    return [part for run in runs for part in ([run] if isinstance(run, str) else run)]
 
 
 def _answers(problem: Problem, inputs: Mapping[str, Any]) -> list[Inline]:
@@ -140,7 +148,7 @@ def _answers(problem: Problem, inputs: Mapping[str, Any]) -> list[Inline]:
     sides = {
         name: ("=", Grid.of(value)) if np.ndim(value) else decimal(_nearest(value)) for name, value in values.items()
     }
-    return _listed([chain(sp.Symbol(name), *side) for name, side in sides.items()])
+    return _listed([chain(accented(sp.Symbol(name), "hat"), *side) for name, side in sides.items()])
 
 
 def _nearest(value: float) -> Any:

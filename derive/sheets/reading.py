@@ -31,7 +31,7 @@ def _is_range(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2 and all(map(_is_number, value)) and value[0] <= value[1]
 
 
-def _all(kind: type, test: Callable[[Any], Any]) -> Callable[[Any], bool]:
+def _all(kind: Any, test: Callable[[Any], Any]) -> Callable[[Any], bool]:
     return lambda items: isinstance(items, kind) and all(map(test, items.values() if kind is dict else items))
 
 
@@ -118,7 +118,7 @@ def _problem(name: str, entry: dict[str, Any]) -> Problem:
     _check(entry, PROBLEM_KEYS)
     if "model" not in entry:
         raise DeriveError('it needs a model, such as model = "x[i] ~ Bernoulli(theta)"')
-    derivation = {"mle": derive.mle, "map": derive.map}.get(entry.pop("method", ""), derive.estimate)(
+    derivation: Any = {"mle": derive.mle, "map": derive.map}.get(entry.pop("method", ""), derive.estimate)(
         entry.pop("model")
     )
     for key in entry.keys() & {"given", "draw"}:
@@ -150,7 +150,7 @@ def _check_numbers(problem: Problem, model: Any) -> None:
         *(name for name in inputs if name not in map(str, model.observed)),
         *map(str, map(model.own, model.sought)),
     ]
-    statistics = [] if problem.size or problem.draw else problem.derivation.named.stand_for  # type: ignore[attr-defined]
+    statistics = [] if problem.size or problem.draw else problem.derivation.named.stand_for
     sizes = problem.size if isinstance(problem.size, dict) else {}
     for key, table, names in (
         ("given", problem.given, [*inputs, *statistics]),

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from derive.derivation import Derivation
 from derive.errors import DeriveError
 from derive.model.model import Model
 
@@ -22,7 +21,7 @@ def student_key(student: str) -> str:
 @dataclass(frozen=True)
 class Problem:
     name: str
-    derivation: Derivation
+    derivation: Any  # a Derivation, scalar or vector
     points: float = 1
     title: str = ""
     text: str = ""
@@ -47,7 +46,7 @@ class Problem:
         """By default, numbers are drawn for personal sheets, where the question has a use for them."""
         if self.size is not None or self.draw:
             return self.size != 0
-        model = getattr(self.derivation, "model", None)
+        model = self.derivation.model
         if not is_personal or not isinstance(model, Model) or self.derivation.kind == "none":
             return False
         has_data = any(name not in (known.name for known in model.known) for name in self.given)

@@ -16,6 +16,7 @@ SEPARATORS = "\t;,| "
 HEAD_ROWS = 100  # the header is looked for among these
 MAX_CELL = 2_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_SHEET_CELLS = 50_000_000
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -85,10 +86,13 @@ def _sheets(content: bytes, source: str) -> list[Grid]:
             raise DataError(f"{source} unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB; save the data as CSV")
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        if any(sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_SHEET_CELLS for sheet in sheets.values()):
+            raise DataError(f"a sheet of {source} spans more than {MAX_SHEET_CELLS:,} cells; save the data as CSV")
+        cells = {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
     except (CalamineError, BadZipFile) as error:
         raise DataError(f"cannot read {source} as a workbook ({error}); save it as xlsx or CSV") from None
-    if not (filled := {name: rows for name, rows in sheets.items() if rows}):
+    if not (filled := {name: rows for name, rows in cells.items() if rows}):
         raise DataError(f"{source} is empty")
     return [Grid(f"{source}#{name}", partial(_as_text, rows)) for name, rows in filled.items()]
 

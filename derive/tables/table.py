@@ -146,6 +146,10 @@ def table_of_frame(frame: Any, source: str = "the frame") -> Table:
 
 def _as_array(column: Any) -> NDArray:
     if isinstance(column, np.ma.MaskedArray):
-        return column.astype(float).filled(np.nan) if column.dtype.kind in "biuf" else np.array(column.tolist(), object)
+        return (
+            np.ma.filled(column.astype(float), np.nan)
+            if column.dtype.kind in "biuf"
+            else np.array(column.tolist(), object)
+        )
     array = np.asarray(column)
     return array.astype(str) if array.dtype.kind in "mM" else array

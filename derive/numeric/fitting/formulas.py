@@ -93,8 +93,7 @@ class Formulas:
                     return sp.Add(*(substitute(part, back) * _summed(node, data) for part, data in parts.items()))
             return node
 
-        parts = (split(term, [node.index for node in find(term, Total)]) for term in terms(expr))
-        return sp.Add(*(_spread(rewrite(free * bound, rule)) for free, bound in parts))
+        return sp.Add(*(_spread(rewrite(term, rule)) for term in terms(expr)))
 
     def _hoisted(self, expr: sp.Basic) -> sp.Basic:
         if (isinstance(expr, Reduction) or expr in self.definitions) and not depends(expr, self.unknowns):

@@ -1,7 +1,7 @@
 """What a fitted scalar model says of a new observation, with the estimates put in for the unknowns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,8 +61,11 @@ class Predictor:
 
 
 def uncensored(law: Distribution) -> Distribution:
+    """The law of the value itself, seen or not."""
     seen = {flag: sp.S.One for _, flag in law.flags}
-    return law if not seen else law.mapped(lambda part: substitute(part, seen)) if law.cuts else law.whole or law
+    if law.whole and not law.cuts:
+        return replace(law.whole, flags=())
+    return law.mapped(lambda part: substitute(part, seen)) if seen else law
 
 
 def _at(expr: sp.Basic, values: Mapping[sp.Basic, Array]) -> Array:
@@ -122,6 +125,6 @@ def _density(law: Distribution, values: Mapping[sp.Basic, Array]) -> Array:
     x = values[law.variable][:, 0]
     possible = np.isin(x, [float(value) for value, _ in law.table]) if law.table else (x % 1 == 0) | (not law.discrete)
     for condition in law.support:
-        possible = possible & _at(condition, values)
+        possible = np.logical_and(possible, _at(condition, values))
     logs = np.broadcast_to(evaluate_log(law.density, values, 2), next(iter(values.values())).shape)[:, 0]
     return np.where(possible, np.exp(logs), 0.0)

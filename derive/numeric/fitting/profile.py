@@ -5,12 +5,10 @@ from numpy.typing import NDArray
 
 from derive.algebra.quadrature import Array
 from derive.numeric.fitting.chart import Chart
-from derive.numeric.fitting.surface import Surface, WithheldError, inverted
+from derive.numeric.fitting.evolution import CHEAP, ends_by_evolution
+from derive.numeric.fitting.surface import Surface, inverted
 
 MOST_JUMPS = 30
-MOST_GENERATIONS = 1500
-MOST_WORK = 10**9  # values passed over by a search without derivatives
-CHEAP = 2000  # a cost at which that search is run whenever it might find more
 
 
 def profile_ends(surface: Surface, drops: Array) -> Array:
@@ -25,7 +23,7 @@ def profile_ends(surface: Surface, drops: Array) -> Array:
     doubtful = np.isnan(ends).reshape(-1, 2).any(1)[wanted] & (wanted >= len(surface.point))
     doubtful |= np.isnan(ends) | (is_cheap and not surface.single_peak and len(surface.point) == 1)
     if doubtful.any():
-        found = _by_evolution(surface, wanted[doubtful], sides[doubtful], floors[doubtful])
+        found = ends_by_evolution(surface, wanted[doubtful], sides[doubtful], floors[doubtful])
         ends[doubtful] = sides[doubtful] * np.fmax(sides[doubtful] * found, sides[doubtful] * ends[doubtful])
     return ends.reshape(-1, 2)
 
@@ -75,52 +73,3 @@ def _inside(surface: Surface, points: Array, steps: Array, floors: Array) -> Arr
         steps[pending] /= 2
     steps[pending] = np.nan
     return points + steps
-
-
-def _by_evolution(surface: Surface, wanted: NDArray, sides: Array, floors: Array) -> Array:
-    """Differential evolution, a crowd for each end. It needs only heights, so it takes edges, kinks and integers."""
-    width, random = len(surface.point), np.random.default_rng(0)
-    shape = (len(wanted), 6 if width == 1 else 15 * width)
-    if surface.cost * np.prod(shape) * 40 * width > MOST_WORK:
-        raise WithheldError("the profile is not smooth up to its ends, and the sample is too large to search it")
-    chart, crowds = Chart(surface), np.arange(len(wanted))[:, None]
-
-    def scored(steps: Array) -> Array:
-        """For points that are high enough, how far out they are; -inf for the others."""
-        points = chart.points(steps.reshape(-1, width))
-        heights = surface.heights(points).reshape(steps.shape[:2])
-        values = surface.targets(points).reshape(*steps.shape[:2], -1)[crowds[:, 0], :, wanted] * sides[:, None]
-        return np.where((heights >= floors[:, None]) & ~np.isnan(values), values, -np.inf)
-
-    tries = (len(wanted), 400 if surface.cost <= CHEAP else 2 * shape[1])
-    steps = random.standard_normal((*tries, width)) @ chart.correlations().T * 2 ** random.uniform(-3, 4, (*tries, 1))
-    steps = np.clip(steps, *chart.box)
-    order = np.argsort(-(scores := scored(steps)), axis=1)[:, : shape[1]]
-    steps, scores = steps[crowds, order], scores[crowds, order]
-    start = sides * surface.targets(surface.point[None])[0, wanted]
-    for _ in range(MOST_GENERATIONS):
-        best = scores.max(1)
-        if (best - np.median(scores, axis=1) <= 1e-9 * np.abs(best - start) + 1e-15 * np.abs(best)).all():
-            break
-        leaders = steps[crowds, np.argsort(-scores, axis=1)[crowds, random.integers(0, shape[1] // 3, shape)]]
-        one, other = (steps[crowds, random.integers(0, shape[1], shape)] for _ in range(2))
-        tried = np.clip(leaders + 2 ** random.uniform(-2, 1.5, (*shape, 1)) * (one - other), *chart.box)
-        better = (gained := scored(tried)) >= scores
-        steps, scores = np.where(better[:, :, None], tried, steps), np.where(better, gained, scores)
-    else:
-        raise WithheldError("the search for the ends of the profile did not settle")
-    values = _at_edges(chart, steps[crowds[:, 0], scores.argmax(1)], wanted)
-    return sides * np.fmax(np.fmax(sides * values, scores.max(1)), start)
-
-
-def _at_edges(chart: Chart, steps: Array, wanted: NDArray) -> Array:
-    """An unknown that has come to the limit of the chart stands for the edge of the space, or for infinity."""
-    surface, points = chart.surface, chart.points(steps)
-    is_alone = surface.uses[wanted].sum(1, keepdims=True) == 1
-    is_real = ~np.isin(np.arange(points.shape[1]), [*surface.whole, *surface.choices])
-    for limit, edge in ((chart.near, surface.lower), (chart.far, surface.upper)):
-        is_there = np.abs(points - limit) <= np.where(
-            np.isfinite(edge), 1e-7 * chart.widths, 0.01 * np.abs(limit - surface.point)
-        )
-        points = np.where(is_there & np.where(np.isfinite(edge), is_real, is_alone), edge, points)
-    return surface.targets(points)[np.arange(len(points)), wanted]

@@ -124,5 +124,5 @@ def _printable(label: Any) -> str:
 
 def _aligned(rows: list[list[str]], left: int) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [str.ljust if at < left else str.rjust for at in range(len(widths))]
-    return ["  ".join(pad(*each) for pad, *each in zip(pads, row, widths, strict=True)).rstrip() for row in rows]
+    form = "  ".join(f"{{:{'<' if at < left else '>'}{width}}}" for at, width in enumerate(widths))
+    return [form.format(*row).rstrip() for row in rows]

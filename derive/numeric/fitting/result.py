@@ -22,13 +22,24 @@ class Fit:
 
     derivation: Any
     estimates: dict[str, Any]
-    log_likelihood: Any  # with its constants, and without the prior
-    n: int | None
     labels: Mapping[str, list[Any]] = {}  # input -> its categories, in the order of the results
     headers: Mapping[str, list[str]] = {}  # input -> the columns that it was read from
     dropped: int = 0  # rows that were left out, on request, for a missing cell
-    _errors: tuple[dict[str, Any], str | None]
     _predictor: Any
+
+    @property
+    def n(self) -> int | None:
+        """The number of observations in all samples, if it is known."""
+        raise NotImplementedError
+
+    @property
+    def log_likelihood(self) -> Any:
+        """With its constants, and without the prior."""
+        raise NotImplementedError
+
+    @property
+    def _errors(self) -> tuple[dict[str, Any], str | None]:
+        raise NotImplementedError
 
     @property
     def stderr(self) -> dict[str, Any]:

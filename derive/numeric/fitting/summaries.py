@@ -5,6 +5,7 @@ equations for those, and are solved in exact fractions, since the plain sums can
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -15,7 +16,7 @@ from derive.algebra.terms import expand, rewrite, split, substitute, terms
 
 
 def from_statistics(
-    wanted: list[sp.Expr], given: Mapping[sp.Expr, float], definitions: Mapping[sp.Symbol, sp.Expr]
+    wanted: list[sp.Expr], given: Mapping[sp.Expr, Any], definitions: Mapping[sp.Symbol, sp.Expr]
 ) -> list[np.float64]:
     """nan for what the statistics do not determine. `given` holds statistics, known values and estimates."""
     plain: dict[sp.Expr, sp.Symbol] = {}

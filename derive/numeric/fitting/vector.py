@@ -1,7 +1,6 @@
 """A vector model fitted to one data set."""
 
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np

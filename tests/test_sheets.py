@@ -1,0 +1,107 @@
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import derive
+from derive.cli import main
+from derive.sheets import Problem, read_class, read_sheet
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+HOMEWORK, CLASS = str(EXAMPLES / "homework.toml"), str(EXAMPLES / "class.csv")
+CASES = [json.loads(line) for line in (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()]
+COIN = '[[problem]]\nmodel = "x[i] ~ Bernoulli(p)"\n'
+
+
+def sheet_of(text, folder):
+    (path := folder / "sheet.toml").write_text(text, "utf-8")
+    return read_sheet(path)
+
+
+def test_the_numbers_of_a_sheet_that_was_handed_out_never_change():
+    coin, heights, waiting = read_sheet(HOMEWORK).problems
+    assert coin.inputs(7, "s01") == coin.inputs(7, " S01 ") == {"x": [1, 0, 1, 0, 1, 1, 1, 1], "a": 5, "b": 5}
+    assert heights.inputs(7, "s02") == {"x": [170, 152, 150, 159, 141, 169]}
+    assert heights.inputs(7, "s02") not in (heights.inputs(8, "s02"), heights.inputs(7, "s03"), heights.inputs(7))
+    assert coin.inputs(7) == waiting.inputs(7, "s01") == {}
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.get("trials")][1::2], ids=lambda case: case["id"])
+def test_every_kind_of_model_gets_tidy_data_with_an_estimate(case):
+    derivation = getattr(derive, case["method"])(case["model"])
+    inputs = Problem("1", derivation).inputs(1, "s01")
+    assert inputs.keys() == case["trials"][0]["inputs"].keys()
+    assert all(len(str(value)) <= 7 for values in inputs.values() for value in np.ravel(values).tolist())
+    assert np.isfinite(list(derivation.function()(**inputs).values())).all()
+
+
+def test_the_data_follow_the_model():
+    problem = Problem("1", derive.mle("x[i] ~ Gamma(a, scale=s)"), size=200, draw={"a": 3, "s": 10}, decimals=3)
+    x = [value for student in "abcde" for value in problem.inputs(0, student)["x"]]
+    assert stats.kstest(x, stats.gamma(3, scale=10).cdf).pvalue > 0.01
+
+
+def test_given_values_stay_and_the_rest_are_drawn(tmp_path):
+    model = "y[i] ~ Normal(b*t[i], sigma^2); known sigma"
+    text = f'[[problem]]\nmodel = "{model}"\ngiven = {{t = [1, 2, 3]}}\ndraw = {{"σ" = [0.1, 0.5], b = 100}}'
+    inputs = sheet_of(text, tmp_path).problems[0].inputs(0)
+    assert inputs["t"] == [1, 2, 3] and inputs["sigma"] in (0.1, 0.2, 0.3, 0.4, 0.5)
+    assert inputs["y"] == pytest.approx([100, 200, 300], abs=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (COIN + "point = 3", "problem 1: unknown key 'point'; did you mean 'points'"),
+        (COIN + "seed = 3", "'seed' goes above the first"),
+        (COIN + 'points = "3"', "points must be a number"),
+        (COIN + "size = 1000000", "size must be a whole number up to"),
+        (COIN + 'ask = "q"', "cannot ask for 'q'"),
+        (COIN + 'ask = "posterior"', "no closed form"),
+        (COIN + "given = {p = 0.5}", "given cannot hold 'p'"),
+        (COIN + "draw = {p = 2}", "problem 1: .*value under draw of p"),
+        (COIN + "size = 3\ngiven = {x = [1, 0]}", "must agree"),
+        (COIN + COIN + 'name = "1"', "another problem has this name"),
+        ('[[problem]]\nmodel = "x[i] ~ Poison(r)"', "problem 1: unknown family"),
+        ("[[problem]]\npoints = 1", "needs a model"),
+        ('title = "Empty"', "needs from 1 to"),
+        ("title = Homework", "not valid TOML.*line 1"),
+    ],
+)
+def test_a_faulty_sheet_is_refused(tmp_path, text, message):
+    with pytest.raises(derive.DeriveError, match=message):
+        sheet_of(text, tmp_path).problems[0].inputs(0)
+
+
+def test_a_class_list(tmp_path):
+    (path := tmp_path / "class.csv").write_text("Name;ID\nfirst;007\nsecond;s02\n")
+    assert read_class(path) == {"007": "first", "s02": "second"}
+    path.write_text("student\ns01\nS01\n")
+    with pytest.raises(derive.DeriveError, match="rows 2 and 3"):
+        read_class(path)
+
+
+def test_each_student_gets_a_file_without_the_answers(tmp_path):
+    assert main(["sheet", HOMEWORK, "--students", CLASS, "-o", str(tmp_path / "out/{student}.txt")]) == 0
+    questions, solutions = ((tmp_path / f"out/s02{end}.txt").read_text("utf-8") for end in ("", "-solutions"))
+    assert len(list((tmp_path / "out").iterdir())) == 6
+    assert "170, 152, 150" in " ".join(questions.split()) and "s01" not in questions
+    assert "156.83" in solutions and "156.83" not in questions
+
+
+def test_nothing_is_written_over_an_input(tmp_path, capsys):
+    (students := tmp_path / "a-solutions.txt").write_text("student\ns01\n")
+    assert main(["sheet", HOMEWORK, "--students", str(students), "-o", str(tmp_path / "a.txt")]) == 2
+    assert "is an input" in capsys.readouterr().err and list(tmp_path.iterdir()) == [students]
+
+
+def test_the_pdf_has_a_page_for_each_student_and_ids_stay_text(tmp_path, program):
+    program("pdflatex")
+    (students := tmp_path / "class.csv").write_text("student\ns01\n\\input{x} & 50%\n")
+    assert main(["sheet", HOMEWORK, "--students", str(students), "-o", str(tmp_path / "a.pdf")]) == 0
+    text = subprocess.run([program("pdftotext"), tmp_path / "a.pdf", "-"], capture_output=True, text=True).stdout
+    first, second, _ = text.split("\f")
+    assert "For s01" in first and "input{x} & 50%" in second
