@@ -9,7 +9,7 @@ from derive.grading.marking import Marking
 from derive.grading.question import Question
 from derive.grading.reading.statements import read_work
 from derive.grading.reading.syntax import Unreadable
-from derive.grading.topics import no_estimate, topic_results
+from derive.grading.topics import no_estimate, parts_of, topic_results
 from derive.grading.verdict import Verdict, unreadable
 
 if TYPE_CHECKING:
@@ -34,8 +34,11 @@ def _check_scalar(question: Question, text: str) -> Verdict:
         return no_estimate(question, work)
     marking = Marking(question, work)
     try:
-        if question.topic:
-            return marking.verdict(topic_results(question, work), [])
-        return marking.verdict(marking.results(), [question.names[unknown] for unknown in question.asked])
+        results = marking.results() if question.wants_estimates else []
+        results += [result for topic in question.topics for result in topic_results(question, topic, work)]
+        estimates = [question.names[unknown] for unknown in question.asked if question.wants_estimates]
+        return marking.verdict(
+            results, [*estimates, *(part for topic in question.topics for part in parts_of(question, topic))]
+        )
     except Unreadable as failure:
         return unreadable(work.text, failure)

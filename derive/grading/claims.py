@@ -127,25 +127,27 @@ def _is_counter(statement: Statement) -> bool:
 
 def _bare_answers(work: Work, words: Vocabulary) -> list[int]:
     """The last formula that stands as an answer, with any that are offered beside it."""
-    found = []
-    for at, statement in enumerate(work.statements):
-        formula, first = statement.formula, statement.sides[0].value
-        is_label = len(statement.sides) == 1 and target_of(first, words) is not None and len(work.statements) > 1
-        is_working = len(statement.sides) > 1 and not all(_is_plain(side, words) for side in statement.sides)
-        is_said = not formula.words or formula.words[-1] in ANNOUNCING | {"or", ",", "and"} or "box" in formula.lead
-        is_heading = (
-            first.is_number
-            and formula.is_inline
-            and not ESTIMATE_WORDS & set(formula.words)
-            and "or" not in formula.words
-        )
-        if is_said and not (
-            is_label or is_working or is_heading or statement.is_law or statement.is_supposed or statement.is_definition
-        ):
-            if not holds(first, Curve):
-                found.append(at)
-    boxed = [at for at in found if "box" in work.statements[at].formula.lead]
-    return boxed or found
+    found = [
+        at for at, statement in enumerate(work.statements) if _is_bare(statement, words, len(work.statements) == 1)
+    ]
+    formulas = {at: work.statements[at].formula for at in found}
+    boxed = [at for at, formula in formulas.items() if "box" in formula.lead]
+    offered = [
+        at
+        for at, formula in formulas.items()
+        if set(formula.words) <= {"or", ",", "and"} or ESTIMATE_WORDS & set(formula.words)
+    ]
+    hedged = [at - 1 for at in offered if at - 1 in formulas and "or" in formulas[at].words]
+    return boxed or sorted({*offered, *hedged}) or found[-1:]
+
+
+def _is_bare(statement: Statement, words: Vocabulary, is_alone: bool) -> bool:
+    formula, first = statement.formula, statement.sides[0].value
+    is_plain = all(_is_plain(side, words) for side in statement.sides) or (is_alone and len(statement.sides) == 1)
+    is_said = not formula.words or formula.words[-1] in ANNOUNCING | {"or", ",", "and"} or "box" in formula.lead
+    is_heading = not symbols_in(first) and formula.is_inline and not (ESTIMATE_WORDS | {"or"}) & set(formula.words)
+    is_other = statement.is_law or statement.is_supposed or statement.is_definition or holds(first, Curve, Opaque)
+    return is_plain and is_said and not is_heading and not is_other or is_alone and first == Opaque(sp.Symbol("argmax"))
 
 
 def explicit_side(claim: Claim, words: Vocabulary, plain: set[sp.Symbol]) -> Side | None:

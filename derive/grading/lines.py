@@ -10,7 +10,7 @@ import sympy as sp
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.terms import find
 from derive.grading.comparison import Slack, View, mostly, same
-from derive.grading.curves import Meanings, as_product, is_product, label, readings, settled_remarks
+from derive.grading.curves import Meanings, as_product, is_product, label
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, At, Curve, Opaque, Rate, holds, minus, over
 from derive.grading.question import Question
 from derive.grading.reading.statements import Side, Statement
@@ -29,16 +29,14 @@ class Slip:
 
 def order_of(expr: sp.Basic) -> int:
     """How often a curve is differentiated."""
-    return isinstance(expr, Rate) * holds(expr, Curve) + max(map(order_of, expr.args), default=0)
+    return isinstance(expr, Rate) + max(map(order_of, expr.args), default=0)
 
 
 class Lines:
     def __init__(self, question: Question) -> None:
         self.question, self.unknowns = question, question.model.sought
         self.moving = {*self.unknowns, *question.words.hats.values()}
-        self.options = question.key.rivals.get("readings") or question.key.rivals.setdefault(
-            "readings", readings(question.derivation)
-        )
+        self.options = question.key.readings
         self.bound: Meanings = {}  # the curves that the student has written out, once they are seen to be right
         self.found: dict[sp.Symbol, sp.Expr] = {}  # unknown -> what the student last set it to
 
@@ -54,7 +52,9 @@ class Lines:
             self.bound[head.args[0]] = sides[1].value if sides[1].value != 0 else head
             self.bound = {name: value for name, value in self.bound.items() if not self._loops(name, value)}
         sides = [side for side in sides if all(self._is_known(curve) for curve in find(side.value, Curve))]
-        labelled = next((side for side in sides if holds(side.value, Curve)), None)
+        labelled = next((side for side in sides if holds(side.value, Curve, Rate)), None)
+        if len(statement.sides) == 1 and sides and not labelled:
+            return self._announced(sides[0], statement)
         return self._labelled(labelled, sides, statement) if labelled else self._plain(sides, statement)
 
     def _is_new(self, head: sp.Expr) -> bool:
@@ -75,7 +75,7 @@ class Lines:
         zero = next((at for at, side in enumerate(sides) if side.value == 0 and at > sides.index(head)), len(sides))
         claims = [side for side in sides[:zero] if side is not head and side.value != 0]
         order, has_zero = order_of(head.value), any(side.value == 0 for side in sides)
-        name = find(head.value, Curve)[0].args[0].name[:-2]
+        name = next((curve.args[0].name[:-2] for curve in find(head.value, Curve)), "")
         role = "derivative" if order else ROLES.get(name, "density" if label(name) in self.options else "formula")
         for side in claims:
             if not self._agrees(head.value, side, statement, order):
@@ -91,6 +91,24 @@ class Lines:
                         side.value,
                     )
         return None
+
+    def _announced(self, side: Side, statement: Statement) -> Slip | None:
+        """`The log-likelihood is`, and then a formula without a left side."""
+        words = statement.formula.words
+        roles = [word for word in words[-7:] if word in ("likelihood", "posterior", "derivative", "score")]
+        is_stated = roles and words[-1] in ("is", ":", "equals") and not {"ratio", "mean", "mode", "term"} & set(words)
+        if not is_stated or not symbols_in(side.value) & set(self.unknowns) or side.value.is_Symbol:
+            return None
+        curves = [Curve(label(name), *self.unknowns) for name in ("ell", "NLL")]
+        slopes = [Rate(curves[0], unknown) for unknown in self.unknowns]
+        heads = (
+            curves
+            if roles[-1] in ("likelihood", "posterior")
+            else [*slopes, *(Rate(s, u) for s in slopes for u in self.unknowns)]
+        )
+        bound, is_right = dict(self.bound), any(self._agrees(head, side, statement, order_of(head)) for head in heads)
+        self.bound = bound
+        return None if is_right else Slip(side, roles[-1])
 
     def _agrees(self, head: sp.Expr, side: Side, statement: Statement, order: int) -> bool:
         is_bare = isinstance(head, Curve)
@@ -212,19 +230,14 @@ class Lines:
 
     def _remark(self, statement: Statement) -> Slip | None:
         """I(theta) may be that of one observation, unless the information is the question."""
-        known = self.question.key.rivals.get("remarks")
-        known = (
-            self.question.key.rivals.setdefault("remarks", settled_remarks(self.question.derivation))
-            if known is None
-            else known
-        )
+        known = self.question.key.remarks
         head, *others = statement.sides
         if not all(node in known for node in find(head.value, Opaque)):
             return None
         each = {node: known[Opaque(sp.Symbol("I_1"), *node.args[1:])] for node in known if node.name == "I"}
         for side in others:
             if all(node in known for node in find(side.value, Opaque)) and not holds(side.value, Curve):
-                options = [known] if self.question.topic else [known, known | each]
+                options = [known] if "fisher" in self.question.topics else [known, known | each]
                 if not any(self._same(head.value, side.value, meanings, "none", View()) for meanings in options):
                     return Slip(side, "remark")
         return None

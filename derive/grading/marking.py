@@ -25,7 +25,7 @@ class Marking:
     def __init__(self, question: Question, work: Work) -> None:
         self.question, self.work, self.words = question, work, question.words
         self.lines = Lines(question)
-        self.claims = claims_in(work, self.words, None if question.topic else self._default())
+        self.claims = claims_in(work, self.words, self._default() if question.wants_estimates else None)
         # After `mu = x_bar`, a later formula may call the estimate mu.
         hatted = {claim.unknown for claim in self.claims.values() if claim.weight == FIRM}
         self.plain = {
@@ -35,6 +35,7 @@ class Marking:
         self.by_unknown = {u: [claim for claim in self.claims.values() if claim.unknown == u] for u in named}
         self.finals = {u: final_claims(claims, self.words, self.plain) for u, claims in self.by_unknown.items()}
         self.finals = {u: finals for u, finals in self.finals.items() if finals and self._counts(finals[-1])}
+        self.finals = self.finals if question.wants_estimates else {}
 
     def _default(self) -> sp.Expr | None:
         """What a formula without a left side stands for: the only unknown that is asked, as the model writes it."""

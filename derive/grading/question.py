@@ -12,6 +12,7 @@ import sympy as sp
 from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import Reduction
 from derive.errors import DeriveError
+from derive.grading.curves import Meanings, readings, settled_remarks
 from derive.grading.reading.vocabulary import Vocabulary, key_of, vocabulary_of
 from derive.grading.samples import Batch, Samples, Values, estimates_as_values, with_estimates
 from derive.model.syntax import plain_name
@@ -39,6 +40,14 @@ class Key:
         return Samples(self.derivation)
 
     @cached_property
+    def readings(self) -> dict[sp.Symbol, list[sp.Expr]]:
+        return readings(self.derivation)
+
+    @cached_property
+    def remarks(self) -> Meanings:
+        return settled_remarks(self.derivation)
+
+    @cached_property
     def mle(self) -> "ScalarDerivation | None":
         """The rival that ignores the priors."""
         with suppress(DeriveError):
@@ -62,19 +71,17 @@ def key_for(derivation: "ScalarDerivation") -> Key:
     return vars(derivation).get("_key") or vars(derivation).setdefault("_key", Key(derivation))
 
 
-def asked(ask: Any, names: list[str]) -> tuple[str | None, list[str]]:
-    """The topic, or else the unknowns that are asked for; none if the question does not say."""
+def asked(ask: Any, names: list[str]) -> tuple[list[str], list[str]]:
+    """The topics and the unknowns that are asked for; none if the question does not say."""
     wishes = [plain_name(str(each)).strip() for each in (ask.split(",") if isinstance(ask, str) else ask or [])]
     by_key = {key_of(name): name for name in names}
     topics = [wish.lower() for wish in wishes if wish.lower() in TOPICS and wish not in names]
     others = [wish for wish in wishes if wish.lower() not in topics]
-    if len(topics) > 1 or any(
-        not wish.split("^")[0].isidentifier() or key_of(wish.split("^")[0]) not in by_key for wish in others
-    ):
+    if any(not wish.split("^")[0].isidentifier() or key_of(wish.split("^")[0]) not in by_key for wish in others):
         raise DeriveError(
-            f"cannot ask for {', '.join(wishes)}; ask for some of {', '.join(names)}, or one of {', '.join(TOPICS)}"
+            f"cannot ask for {', '.join(wishes)}; ask for some of {', '.join(names)}, or {', '.join(TOPICS)}"
         )
-    return next(iter(topics), None), [by_key[key_of(wish.split("^")[0])] for wish in others]
+    return topics, [by_key[key_of(wish.split("^")[0])] for wish in others]
 
 
 class Question:
@@ -82,8 +89,8 @@ class Question:
         self.derivation, self.model, self.key = derivation, derivation.model, key_for(derivation)
         self.words = self.key.words
         self.names = {unknown: self.model.own(unknown).name for unknown in self.words.hats}
-        self.topic, wanted = asked(ask, list(self.names.values()))
-        self.is_narrowed = bool(wanted)
+        self.topics, wanted = asked(ask, list(self.names.values()))
+        self.is_narrowed, self.wants_estimates = bool(wanted), bool(wanted or not self.topics)
         self.asked = [u for u, name in self.names.items() if (name in wanted if wanted else u in self.model.sought)]
         self.inputs = {model_name(name, self.model.names): value for name, value in inputs.items()}
         self.given = self._given() if derivation.kind != "none" else None

@@ -131,7 +131,7 @@ class Samples:
                 low, high = (evaluate(slack(condition), {unknown: np.float64(at)}) for at in (0, 1))
                 if np.isfinite(high - low) and high != low:
                     root = low / (low - high)
-                    yield {unknown: np.full(1, root + np.sign(high - low) * (1e-3 * abs(root) + 0.02 * (root == 0)))}
+                    yield {unknown: np.full(1, root + np.sign(high - low) * (1e-6 * abs(root) + 0.02 * (root == 0)))}
 
     def _drawn(self, seed: int, sizes: tuple[int, ...], wide: bool, given: Values) -> Batch | None:
         count = COUNT if self.derivation.kind == "closed" else FEW
@@ -154,11 +154,13 @@ class Samples:
 
 
 def _is_sound(batch: Batch) -> Array:
-    """Without the data sets that have an estimate only through rounding, such as three equal values."""
+    """Without the data sets that have an estimate only through rounding, or whose product would overflow."""
     margins = [
         slack(need.condition) for need in batch.derivation.solution.needs if isinstance(need.condition, (sp.Gt, sp.Lt))
     ]
-    return np.all([np.ones(batch.count, bool), *(batch.of(margin) > 1e-9 for margin in margins)], 0)
+    sizes = [np.abs(batch.values[entry.base]) for entry in batch.model.data]
+    is_moderate = [((size == 0) | (size > 1e-7) & (size < 1e7)).all(0) for size in sizes]
+    return np.all([np.ones(batch.count, bool), *is_moderate, *(batch.of(margin) > 1e-9 for margin in margins)], 0)
 
 
 def _rounded(value: Array) -> Array:

@@ -10,7 +10,7 @@ from derive.algebra.terms import find
 from derive.errors import DeriveError, Span
 from derive.grading.claims import FIRM, claims_in
 from derive.grading.comparison import Slack, View, same
-from derive.grading.curves import as_product, remark, settled_remarks
+from derive.grading.curves import as_product, remark
 from derive.grading.nodes import At, Curve, Opaque, holds, times
 from derive.grading.question import Question
 from derive.grading.reading.statements import Side, Statement, Work
@@ -33,8 +33,25 @@ def no_estimate(question: Question, work: Work) -> Verdict:
     return Verdict("incorrect", "no-estimate", line, parts={name: False}) if line else unreadable(work.text, None)
 
 
-def topic_results(question: Question, work: Work) -> list[Verdict]:
-    answers = list(_posteriors(question, work) if question.topic == "posterior" else _remarks(question, work))
+def parts_of(question: Question, topic: str) -> list[str]:
+    """What a complete answer holds."""
+    if topic == "posterior":
+        return ["the posterior"]
+    return list(dict.fromkeys(_name(question, topic, unknown) for unknown in _labels(question, topic)))
+
+
+def _labels(question: Question, topic: str) -> dict[sp.Symbol, Opaque]:
+    """I(theta) or bias(theta), for each unknown that has one."""
+    labels = {unknown: remark(LABELS[topic][0], unknown) for unknown in question.model.sought}
+    labels = {unknown: label for unknown, label in labels.items() if label in question.key.remarks}
+    if not labels:
+        reason = question.derivation.irregular or ""
+        raise DeriveError(f"cannot ask for {topic}: derive has no closed form for it in this model. {reason}".strip())
+    return labels
+
+
+def topic_results(question: Question, topic: str, work: Work) -> list[Verdict]:
+    answers = list(_posteriors(question, work) if topic == "posterior" else _remarks(question, topic, work))
     last = {name: (side, right) for name, side, right in answers}
     hedges = [(name, side, right) for name, side, right in answers if _is_hedged(work, side) and not right]
     last |= {name: (side, right) for name, side, right in hedges}
@@ -74,7 +91,9 @@ def _posteriors(question: Question, work: Work) -> Iterator[tuple[str, Side, boo
             if not symbols_in(side.value) & set(unknowns):
                 density = _density(side.value, unknowns[0])
                 yield "the posterior", side, density is not None and _agree(question, truth, density, "factor")
-        elif (is_labelled or len(work.statements) == 1) and not holds(side.value, Curve, Opaque):
+        elif (
+            is_labelled or len(work.statements) == len(statement.sides) == 1 and not question.wants_estimates
+        ) and not holds(side.value, Curve, Opaque):
             yield "the posterior", side, _agree(question, truth, side.value, "factor")
 
 
@@ -88,25 +107,20 @@ def _density(law: Opaque, unknown: sp.Symbol) -> sp.Expr | None:
     return At(density, *(part for pair in zip(places.values(), law.args[1:], strict=True) for part in pair))
 
 
-def _remarks(question: Question, work: Work) -> Iterator[tuple[str, Side, bool]]:
-    topic, hats = question.topic or "", question.words.hats
-    known = settled_remarks(question.derivation)
-    plain = {u: remark(LABELS[topic][0], u) for u in question.asked if remark(LABELS[topic][0], u) in known}
-    if not plain:
-        raise DeriveError(
-            f"derive has no closed form for the {topic} in this model. {question.derivation.irregular or ''}".strip()
-        )
+def _remarks(question: Question, topic: str, work: Work) -> Iterator[tuple[str, Side, bool]]:
+    hats, known, plain = question.words.hats, question.key.remarks, _labels(question, topic)
     for statement in work.statements:
         head, side = statement.sides[0].value, statement.sides[-1]
         labels = [node for node in find(head, Opaque) if node in known and node.name in LABELS[topic]]
         if isinstance(side.value, Opaque) and side.value.name == "matrix" and topic == "fisher":
-            yield "the information", side, _is_information(question, side.value.args[1:])
+            is_right = _is_information(question, side.value.args[1:])
+            yield from ((_name(question, topic, unknown), side, is_right) for unknown in plain)
         elif holds(side.value, Opaque, Curve) or symbols_in(side.value) & set(hats.values()):
             continue
         elif labels and (labels[0].name != "E" or head != labels[0]):
             unknown = next(u for u, hat in hats.items() if symbols_in(labels[0]) & {u, hat})
             if unknown in plain:
-                yield _name(question, unknown), side, _agree(question, _with(head, known), side.value, "none")
+                yield _name(question, topic, unknown), side, _agree(question, _with(head, known), side.value, "none")
         elif len(plain) == 1 and (
             _stands_alone(statement) and len(statement.sides) == 1 or _is_named(statement, topic)
         ):
@@ -116,7 +130,7 @@ def _remarks(question: Question, work: Work) -> Iterator[tuple[str, Side, bool]]
                 *[remark("I", sp.sqrt(unknown))] * (topic == "fisher" and unknown in question.model.squares),
             ]
             yield (
-                _name(question, unknown),
+                _name(question, topic, unknown),
                 side,
                 any(_agree(question, known[form], side.value, "none") for form in forms),
             )
@@ -132,12 +146,8 @@ def _with(head: sp.Expr, known: dict) -> sp.Expr:
     return At(head, *(part for node in find(head, Opaque) if node in known for part in (node, known[node])))
 
 
-def _name(question: Question, unknown: sp.Symbol) -> str:
-    return (
-        "the information"
-        if question.topic == "fisher" and len(question.model.sought) == 1
-        else f"the {question.topic} of {question.names[unknown]}".replace("fisher", "information")
-    )
+def _name(question: Question, topic: str, unknown: sp.Symbol) -> str:
+    return f"the {'information on' if topic == 'fisher' else 'bias of'} {unknown.name}"
 
 
 def _is_information(question: Question, entries: tuple[sp.Expr, ...]) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import sympy as sp
 from lark import Token, Tree
 
-from derive.algebra.nodes import Bell, Entry, Indicator, Phi, Sigmoid, symbols_in
+from derive.algebra.nodes import Bell, Entry, Group, Indicator, Phi, Sigmoid, symbols_in
 from derive.grading.nodes import CONSTANT, LOST, At, Curve, Opaque, applied, holds, minus, over, power, times
 from derive.grading.reading import names, rates, series
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, spelled
@@ -44,7 +44,7 @@ REMARKS = {
 
 
 def polygamma(order: int, z: sp.Expr) -> sp.Expr:
-    return applied(sp.polygamma, sp.Integer(order), z)
+    return sp.polygamma(order, Group(z), evaluate=False)
 
 
 def curve(reader: "Reader", name: str, *more: sp.Expr) -> Curve:
@@ -172,15 +172,22 @@ def _indicator(reader: "Reader", atom: Token, written: names.Dressed, rest: "Row
 
 def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Tree) -> sp.Expr:
     listed, primes = items(bracket), sum(len(spelled(each)) for each in written.others if "'" in spelled(each))
-    if atom in ("B", "Beta") and len(listed) == 2 and atom == "B":
-        return applied(sp.beta, *map(reader.value, listed))
+    if atom in ("B", "C") and len(listed) == 2:
+        return applied(sp.beta if atom == "B" else sp.binomial, *map(reader.value, listed))
+    if atom in ("Var", "Cov") and all(spelled(item) in reader.words.data for item in listed):
+        if (
+            atom == "Cov"
+            or len(reader.words.data) > 2
+            or reader.words.data[spelled(listed[0])].base.name == spelled(listed[0])
+        ):
+            return _of_data(reader, atom.update(value="variance"), bracket)
     if len(listed) == 1 and atom in SPECIAL:
         value = applied(SPECIAL[atom], reader.value(bracket))
         return times(value, polygamma(0, reader.value(bracket))) if primes else reader.scripted(value, written.others)
     if len(listed) == 1 and atom in ("psi", "Psi"):
         return polygamma(primes + (written.subscript == "1"), reader.value(bracket))
     if atom == "I" and written.subscript.isdigit() and reader.words.has_bessel:
-        return applied(sp.besseli, sp.Integer(int(written.subscript[:2])), reader.value(bracket))
+        return sp.besseli(int(written.subscript[:2]), Group(reader.value(bracket)), evaluate=False)
     if atom in REMARKS and reader.defined(f"{atom}()") is None:
         return _remark(reader, REMARKS[atom], written, listed)
     if atom.lower() in BY_NAME and atom not in ("N",) or atom == "N" and len(listed) > 1:

@@ -3,13 +3,13 @@
 import sympy as sp
 from lark import Tree
 
-from derive.algebra.nodes import Entry, Reduction
+from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.grading.nodes import holds, power
 from derive.grading.reading.calls import CURVES
-from derive.grading.reading.names import ESTIMATORS, dressed
+from derive.grading.reading.names import ESTIMATORS, Dressed, dressed
 from derive.grading.reading.reader import Reader
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, kind, leaves, opened, spelled
-from derive.grading.reading.vocabulary import Vocabulary
+from derive.grading.reading.vocabulary import Vocabulary, key_of
 
 MAX_CHAIN = 8
 
@@ -30,33 +30,41 @@ class Definitions:
         atom, scripts = opened(row[0])
         if rest[:1] != ["="] or len(row) > 1 or kind(atom) != "NAME" or atom in CURVES or atom in ESTIMATORS:
             return False
-        name, words = dressed(atom, scripts), self.words
-        powers = [spelled(each) for each in name.others]
-        is_taken = name.key in words.own or name.key in self.given or name.tag or {"hat", "tilde"} & set(name.accents)
+        name = dressed(atom, scripts)
+        powers = [spelled(each) for each in name.others if "'" not in spelled(each)]
+        if powers not in ([], ["2"]) or (powers and name.accents) or not self._is_free(name, rest[1]):
+            return False
+        self.given[name.own_key] = rest[1], bool(powers)
+        return True
+
+    def _is_free(self, name: Dressed, side: Part) -> bool:
+        words = self.words
+        plain = key_of(f"{name.base}_{name.subscript}")
         if (
-            is_taken
-            or powers not in ([], ["2"])
-            or (atom in words.data and not name.accents)
-            or (powers and name.accents)
+            name.own_key in words.own
+            or name.own_key in self.given
+            or (name.subscript == "2" and name.base in words.own)
         ):
             return False
-        if name.subscript == "2" and atom in words.own:
-            return False
-        self.given[name.key] = rest[1], bool(powers)
-        return True
+        if name.tag or {"hat", "tilde"} & set(name.accents):  # an estimate, unless the letter is a known one
+            meant = words.own.get(plain, words.own.get(name.base))
+            return name.base in words.data if meant is None else not symbols_in(meant) & words.hats.keys()
+        return name.base not in words.data or bool(name.accents) or (not name.subscript and "sum" in leaves(side))
 
     def offer_phrase(self, key: str, value: sp.Expr) -> None:
         if key not in self.words.own:
             self.values.setdefault(key, value)
 
     def meaning(self, key: str) -> sp.Expr | None:
-        if key not in self.values and key in self.given and key not in self.pending:
-            side, is_square = self.given[key]
+        """What is defined for y_i holds for y_j too."""
+        source = key if key in self.given or key[-2:] not in ("_j", "_k") else f"{key[:-1]}i"
+        if key not in self.values and source in self.given and key not in self.pending:
+            side, is_square = self.given[source]
             if len(self.pending) >= MAX_CHAIN:
                 raise Unreadable("too many definitions rest on one another", leaves(side)[0])
             self.pending.append(key)
             try:
-                value = self.reader.value(side)
+                value = self.reader.within({"i": sp.Symbol(key[-1])} if source != key else {}).value(side)
             finally:
                 self.pending.pop()
             # `x_bar = 4.2` states a value; it does not give x_bar a new meaning.

@@ -42,6 +42,11 @@ class Dressed:
     def key(self) -> str:
         return "_".join(filter(None, [key_of(f"{self.base}_{self.subscript}"), *self.accents]))
 
+    @property
+    def own_key(self) -> str:
+        """With the tag and the primes, which tell a student's own a' or a_post from a."""
+        return self.key + self.tag + "".join(spelled(each) for each in self.others if "'" in spelled(each))
+
 
 def dressed(atom: Token, scripts: "Row") -> Dressed:
     name = Dressed(str(atom))
@@ -68,10 +73,18 @@ def name(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp
     if atom in reader.words.data and not written.subscript and rest and _is_place(rest[0], atom):
         place, *more = rest[0].children  # x[i], or x(n)
         written, rest = dressed(atom, [*scripts, Tree("sub", [place]), *more]), rest[1:]
+    if "hat" in written.accents and rest and _lists_data(reader, rest[0]):
+        rest = rest[1:]  # theta_hat(X)
     value = meaning(reader, written, atom)
     if value is None:
         raise Unreadable(f"'{written.key}' is not a name of the model, and the answer does not define it", atom)
     return reader.scripted(value, written.others), rest
+
+
+def _lists_data(reader: "Reader", factor: Part) -> bool:
+    inside = leaves(factor)
+    is_listed = len(inside) == 3 or "dots" in inside and "," in inside
+    return is_listed and inside[0] == "(" and len(factor.children) == 1 and inside[1] in ("D", *reader.words.data)
 
 
 def _is_place(factor: Part, atom: Token) -> bool:
@@ -84,6 +97,9 @@ def _is_place(factor: Part, atom: Token) -> bool:
 
 def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
     words, key = reader.words, written.key
+    if written.own_key != key and (own := reader.defined(written.own_key)) is not None:
+        written.others = [each for each in written.others if "'" not in spelled(each)]
+        return own
     if key in reader.indices and key not in words.own:
         return reader.indices[key]
     if (estimate := _estimate(reader, written)) is not None:
@@ -93,6 +109,12 @@ def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
             return value
     if written.base in words.data:
         return _observed(reader, written, atom)
+    if (
+        written.accents in ([], ["bar"])
+        and not written.subscript
+        and (each := reader.defined(f"{written.base}_i")) is not None
+    ):
+        return words.mean(each) if written.accents else each
     if written.subscript == "2" and (root := words.own.get(written.base)) is not None and root.is_Pow:
         return root.base  # sigma2
     if written.subscript in ("n", "N") and key not in words.customary:  # S_n is S
@@ -142,6 +164,8 @@ def _observed(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None
     ):
         written.others.remove(raised)  # x^{(i)}
         written.subscript = spelled(raised)[1:-1]
+    if written.accents == ["hat"]:
+        return words.customary.get(written.key.replace(f"{written.base}_hat", f"{written.base}_i_hat"))
     if written.accents:
         own = reader.defined(f"{entry.base}_bar")
         return None if written.accents != ["bar"] else words.mean(entry) if own is None else own

@@ -78,18 +78,22 @@ def _runs(tokens: list[Token]) -> Iterator[Token | list[Token]]:
     """Runs of mathematics, and the tokens that part them."""
     run: list[Token] = []
     opened: list[int] = []
+    asides = 0  # brackets of the prose that are still open
     for token in tokens:
         if opened and any(run[at].type == "_CASES" for at in opened) and token.type in BREAKS:
             run += _in_cases(token, run[opened[-1]].type == "_CASES")
         elif opened and run[opened[-1]] == "matrix" and token in ("&", "row"):
             run.append(token.update("SEP", "," if token == "&" else ";"))
-        elif token.type == "SEP" and token == "&" or token.type == "CLOSE" and not opened and not _is_stray(token, run):
+        elif token.type == "SEP" and token == "&":
             continue
+        elif token.type == "CLOSE" and not opened and (not run or (token == "(" and asides)):
+            asides -= bool(asides)
         elif token.type in BREAKS and (not opened or token.type in ("WORD", "EDGE", "NEWLINE")):
             if opened and token.type == "WORD" and token in ("and", "or") and run[opened[-1]] != "(":
                 run.append(token.update("SEP"))
                 continue
             aside = opened[0] if opened and run[opened[0]] == "(" and (token.type == "WORD" or len(run) == 1) else None
+            asides += aside is not None
             yield from filter(None, [_paired(run[:aside])])
             yield token
             run, opened = [], []
@@ -99,12 +103,13 @@ def _runs(tokens: list[Token]) -> Iterator[Token | list[Token]]:
     yield from filter(None, [_paired(run)])
 
 
-def _is_stray(closer: Token, run: list[Token]) -> bool:
-    """A bracket that closes nothing is a fault, unless it ends an aside in the prose."""
-    return closer != "(" and bool(run)
-
-
 def _in_cases(token: Token, is_outermost: bool) -> list[Token]:
+    if token in ("odd", "even"):
+        return [
+            token.update("MARK", "parity"),
+            token.update("REL", "="),
+            token.update("NUMBER", str(int(token == "odd"))),
+        ]
     if token.type == "WORD":
         return [token.update("SEP", WORDS_IN_CASES[token])] if token in WORDS_IN_CASES else []
     if token.type == "ROW" and is_outermost:

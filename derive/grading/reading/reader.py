@@ -7,7 +7,7 @@ import sympy as sp
 from lark import Token, Tree
 
 from derive.algebra.nodes import Group, Indicator, all_of, any_of, cases, relation
-from derive.grading.nodes import EITHER_SIGN, Opaque, add, applied, cost, negative, over, power, times
+from derive.grading.nodes import EITHER_SIGN, Opaque, add, applied, cost, minus, negative, over, power, times
 from derive.grading.reading import calls, names, rates, series
 from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import Vocabulary
@@ -141,7 +141,9 @@ class Reader:
                 value = over(value, sp.Integer(100))
             elif script == "bar" and (mean := self.words.mean(value)) is not None:
                 value = mean
-            elif kind(script) == "sub" and spelled(script) == "+":
+            elif script == "parity":
+                value = minus(value, times(sp.Integer(2), applied(sp.floor, over(value, sp.Integer(2)))))
+            elif script == "positive":
                 value = applied(sp.Max, value, sp.S.Zero)
             elif not (kind(script) == "sub" and spelled(script) == "n" and not value.is_Symbol):
                 raise Unreadable("this mark has no meaning here", script)

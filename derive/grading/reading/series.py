@@ -42,6 +42,7 @@ def reduction(reader: "Reader", sign: Token, scripts: "Row", rest: "Row") -> tup
     inner = reader.within({letter: sp.Symbol(letter)} if is_index(letter) and letter not in reader.words.data else {})
     if _is_call(sign, scripts, rest):
         bracket, *after = rest[0].children
+        after = [] if [spelled(script) for script in after[:1]] == ["i=1"] else after  # max{x_i}_{i=1}^n
         return [reader.scripted(_called(inner, sign, limits, letter, bracket), after)], rest[1:]
     rest, left = _parted(reader, rest) if sign == "prod" else (rest, [])
     factors = inner.factors(rest)
@@ -137,10 +138,10 @@ def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: s
     if upper != size:
         tests.append(relation(sp.Le, index, upper))
     if tests:
-        neutral = {"sum": sp.S.Zero, "prod": sp.S.One, "max": -sp.oo, "min": sp.oo}.get(sign, sp.nan)
-        body = cases((body, all_of(*tests)), (neutral, sp.true))
+        neutral = {"sum": sp.S.Zero, "prod": sp.S.One, "max": -sp.oo, "min": sp.oo}.get(sign)
+        body = cases((body, all_of(*tests)), *[(neutral, sp.true)] * (neutral is not None))
     whole = _reduced(sign, body, index, size)
-    return whole if upper == size else cases((whole, relation(sp.Le, upper, size)), (sp.nan, sp.true))
+    return whole if upper == size else cases((whole, relation(sp.Le, upper, size)))
 
 
 def _tests(reader: "Reader", below: Part, index: sp.Symbol) -> list[sp.Basic]:

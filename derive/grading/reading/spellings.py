@@ -82,7 +82,7 @@ SIGNS = {
     **_signs("CLOSE", {"(": ")", "[": r"] \rbrack", "{": "}", "set": r"\} \rbrace", "floor": r"⌋ \rfloor"}),
     **_signs("CLOSE", {"ceiling": r"⌉ \rceil", "|": r"\rvert", "||": r"\rVert"}),
     **_signs("BAR", {"|": r"| \vert", "||": r"|| ‖ \| \Vert"}),
-    **_signs("SEP", {",": ",", ";": ";", ":": r": \colon", "|": r"\mid ∣", "&": "&", "and": r"\land \wedge"}),
+    **_signs("SEP", {",": ",", ";": ";", ":": r": \colon", "|": r"\mid ∣", "&": "&", "and": r"\land"}),
     **_signs("MARK", {"!": "!", "'": r"' ′ ’ \prime", "''": "″", "%": r"\%", "T": "ᵀ"}),
     **_table("MARK", hat="\u0302", bar="\u0304 \u0305", tilde="\u0303"),
     **_table("ACCENT", hat=r"\hat \widehat", bar=r"\bar \overline", tilde=r"\tilde \widetilde"),

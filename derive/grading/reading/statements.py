@@ -78,7 +78,7 @@ class _Composer:
     def __init__(self, work: Work, definitions: Definitions) -> None:
         self.work, self.definitions, self.reader, self.words = work, definitions, definitions.reader, definitions.words
         self.condition: sp.Basic | None = None  # opens the present sentence
-        self.is_supposing = False
+        self.is_supposing = self.is_about_any = False
         self.ranges: tuple[sp.Basic, ...] = ()
         self.last: Statement | None = None  # of the formula just before
 
@@ -128,9 +128,10 @@ class _Composer:
     def _follow_prose(self, formula: Formula) -> None:
         has_result = self.last is not None and len(self.last.sides) > 1 and self.last.condition is not None
         if "stop" in formula.lead or ";" in formula.lead or has_result:
-            self.condition, self.is_supposing = None, False
+            self.condition, self.is_supposing, self.is_about_any = None, False, False
         words = set(formula.words)
         self.is_supposing |= bool(words & {"if", "unless", "suppose", "were", "had"})
+        self.is_about_any |= bool(words & {"any", "every"}) and not words & {"for", "density", "zero"}
         if words & OTHERWISE and not (self.last and self.last.condition is sp.true):
             self.condition = sp.true
 
@@ -174,7 +175,7 @@ class _Composer:
             trees = [parts[2], parts[0], parts[4]]
         else:
             return None
-        is_claimed = "hat" in leaves(trees[0]) or {"any", "every"} & set(formula.words)
+        is_claimed = "hat" in leaves(trees[0]) or self.is_about_any
         if not is_claimed or (CONDITIONAL | {"since", "as", "because"}) & set(formula.words[-1:]):
             return None
         return Statement([Side(self.reader.value(tree), tree, "=") for tree in trees], formula, is_interval=True)

@@ -11,6 +11,7 @@ from derive.grading.reading.words import among_prose, word_tokens
 
 LOWERED, RAISED = "₀-₎ₐ-ₜᵢⱼᵣᵤᵥ", "⁰¹²³⁴-ⁿⁱᵏˣᵐ"
 PATTERNS = {
+    "suffix": r"(?<=[^\s=(+*/{-])[-_ ](?:hat|bar)(?![A-Za-z(])",
     "space": r"[^\S\n]+",
     "newline": r"\n",
     "equals": r"\\(?:overset|stackrel)\s*(?:\{(?:[^{}]|\{[^{}]*\})*\}|!)\s*(?:\{\s*=\s*\}|=)",
@@ -26,7 +27,7 @@ PATTERNS = {
     r"|paragraph|(?:sub)*section\*?)\s*\{[^{}$\\]*\}",
     "box": r"\\(?:boxed|fbox|text|intertext|mbox)\s*\{",
     "star": r"\^\s*(?:\*|\\star|\\ast|\{\s*(?:\*|\\star|\\ast)\s*\})|\*(?=\s*=)",
-    "suffix": r"(?<=[^\s=(+*/{-])[-_ ](?:hat|bar)(?![A-Za-z(])",
+    "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
     "command": r"\\(?:[A-Za-z]+|[\s\S])",
     "number": r"(?:[0-9]+(?:(?:\.|\{,\})[0-9]+)?|(?<![A-Za-z.)])\.[0-9]+)(?:[eE]-?[0-9]{1,2}(?![\w^]))?",
     "word": r"(?:np\.|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|w\.r\.t\.?|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
@@ -38,6 +39,7 @@ PATTERNS = {
 }
 SCANNER = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in PATTERNS.items()))
 BULLET = re.compile(r"[^\S\n]*(?:(?:[•>]|#+|\d{1,2}[.)]|\(?[a-h]\)|[-*](?=.*[=$]))[^\S\n]+)+")
+DECIMAL_COMMA = re.compile(r",([0-9]+)(?![,0-9])")
 DISPLAYS = re.compile(r"equation|align|gather|multline|eqnarray|displaymath|flalign|alignat|dmath")
 
 
@@ -96,6 +98,9 @@ class _Scanner:
     def _star(self, text: str) -> None:
         self.add("MARK", "hat")
 
+    def _positive(self, text: str) -> None:
+        self.add("MARK", "positive")
+
     def _suffix(self, text: str) -> None:
         self.add("MARK" if self.follows("NAME", "LOOSE", "NUMBER", "CLOSE") else "WORD", text[1:])
 
@@ -151,6 +156,11 @@ class _Scanner:
         last = self.tokens[-1] if self.tokens else None
         if self.follows("FRAC") or (self.follows("FRAC", back=2) and self.follows("NUMBER")):
             text, self.end = text[0], self.start + 1  # \frac12
+        elif (not last or last.type in ("REL", "EDGE")) and (decimals := DECIMAL_COMMA.match(self.text, self.end)):
+            text, self.end = (
+                f"{text}.{decimals[1]}" if text.isdigit() else text,
+                decimals.end() if text.isdigit() else self.end,
+            )
         elif last and last.end_pos == self.start and self._takes_digits(last):
             self.add("_SUB", "sub")  # x1, beta0
         self.add("NUMBER", text.replace("{,}", "."))

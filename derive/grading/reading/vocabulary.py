@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import sympy as sp
 
-from derive.algebra.nodes import Entry, Indicator, Total, relation, symbols_in
+from derive.algebra.nodes import Entry, Group, Indicator, Total, relation, symbols_in
 from derive.algebra.printing.names import read_name
-from derive.algebra.terms import find
+from derive.algebra.terms import find, substitute
 from derive.grading.nodes import minus, over, power, times
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def vocabulary_of(derivation: "ScalarDerivation") -> Vocabulary:
     hats = {name: solution.hats.get(name, sp.Symbol(f"{name}_hat")) for name in (*model.sought, *model.reports)}
     statistics = [name for name in solution.definitions if name not in hats.values()]
     words = Vocabulary(own, {}, data, model.sizes, hats, model.sought, bool(model.priors))
-    customary = _customary(words) | {key_of(name.name): name for name in statistics}
+    customary = _customary(words) | _residuals(derivation) | {key_of(name.name): name for name in statistics}
     customary |= {name.name.swapcase(): name for name in model.singles if len(name.name) == 1}
     counted = _counts(derivation)
     bessel = bool(find(derivation.objective.log_likelihood, sp.besseli))
@@ -88,10 +88,25 @@ def _customary(words: Vocabulary) -> dict[str, sp.Expr]:
     for left in entries:
         for right in (entry for entry in entries if entry.indices == left.indices):
             names[f"S_{left.base}{right.base}"] = names[f"SS_{left.base}{right.base}"] = words.cross(left, right)
+            covariance = over(words.cross(left, right), words.sizes[left.indices[0]] - 1)
+            names[f"s_{left.base}{right.base}"] = covariance
         spread = power(over(names[f"S_{left.base}{left.base}"], words.sizes[left.indices[0]] - 1), sp.S.Half)
         names[f"s_{left.base}"] = names[f"S_{left.base}"] = spread
         names |= {"s": spread, "S": spread} if len(entries) == 1 else {}
+    if len(entries) == 2 and entries[0].indices == entries[1].indices:
+        squares = times(*(words.cross(entry, entry) for entry in entries))
+        names["r"] = names["r_xy"] = over(words.cross(*entries), power(squares, sp.S.Half))
     return names
+
+
+def _residuals(derivation: "ScalarDerivation") -> dict[str, sp.Expr]:
+    """The fitted values of a regression, and the sum of its squared residuals."""
+    model, [law, *others] = derivation.model, derivation.model.observations or [None]
+    if law is None or others or "var" not in law.arguments or not find(law.arguments.get("mean", sp.S.One), Entry):
+        return {}
+    fitted, [index] = substitute(law.arguments["mean"], derivation.solution.hats), law.variable.indices
+    squares = Total(power(minus(law.variable, fitted), sp.Integer(2)), index, model.sizes[index])
+    return {f"{law.variable.base}_i_hat": Group(fitted), "RSS": squares, "SSE": squares}
 
 
 def _counts(derivation: "ScalarDerivation") -> dict[str, sp.Expr]:

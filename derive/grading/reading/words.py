@@ -33,6 +33,8 @@ def word_tokens(word: str, place: Place) -> list[Piece]:
     in_math = place.in_math or place.opened[-1:] == ["{"]
     if place.follows("_SUB"):
         return _subscript(word, place)
+    if word not in names and (joined := _joined(word, names)):
+        return joined
     if word in names or word in GREEK:
         return [("NAME" if in_math or len(word) == 1 and word not in "aAI" else "LOOSE", word)]
     if word in FUNCTIONS or word == "atan2":
@@ -50,6 +52,14 @@ def word_tokens(word: str, place: Place) -> list[Piece]:
     if word in ("Xbar", "Ybar", "thetahat") or (len(pieces) == 2 and pieces[1][0] == "MARK" and word[0] not in "tw"):
         return pieces
     return [("NAME" if len(word) == 1 and word not in "aAI" else "LOOSE", word)]
+
+
+def _joined(word: str, names: Collection[str]) -> list[Piece]:
+    """xi is x_i, and Sxy is S_xy."""
+    match = re.fullmatch("(x)(i)|(SS?|s)([a-z][a-z])", word)
+    base, subscript = [part for part in match.groups() if part] if match else ("", "")
+    is_joined = base and all(f"{letter}[]" in names for letter in (base if base == "x" else subscript))
+    return [("NAME", base), ("_SUB", "sub"), ("NAME", subscript)] if is_joined else []
 
 
 def _subscript(word: str, place: Place) -> list[Piece]:
@@ -99,8 +109,13 @@ def _settled(earlier: Token, before: Token, word: Token, after: Token, later: To
         is_prose = word in ("mean", "median", "variance", "count", "sign") and after.type != "OPEN" and after != "sub"
         if after.type in OPERANDS and not is_prose:
             return "FUNC"
-    if word in GREEK or (word in ("a", "A", "I") and after.type != "WORD"):
+    if word in GREEK:
         return "NAME"
+    if word in ("a", "A", "I"):
+        is_article = (
+            after.type == "WORD" or after == "inline" or (before.type == "WORD" and after.type in ("FUNC", "NAME"))
+        )
+        return "WORD" if is_article and before.type not in JOINING else "NAME"
     is_dash = after == "-" and later.type == "WORD" or before == "-" and earlier.type in ("WORD", "LOOSE")
     if is_dash or word in SHORT_WORDS:
         return "WORD"

@@ -1,0 +1,71 @@
+"""`derive check`."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, settings_of
+from derive.files import decoded, read_text
+
+if TYPE_CHECKING:
+    from derive.derivation import Derivation
+
+ANSWER_FILE = re.compile(r"[\w\-./\\: ]+\.(tex|md|txt)", re.IGNORECASE)
+
+
+def add(commands: Commands) -> None:
+    parser = commands.add_parser("check", help="judge one answer or worked solution")
+    add_model(parser)
+    parser.add_argument(
+        "answer", metavar="ANSWER", help="the text of an answer, a file that holds it, or - to pipe it in"
+    )
+    add_question(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the sentences")
+    parser.set_defaults(run=run)
+    parser._negative_number_matcher = re.compile(r"-[^-h]")  # an answer may start with a minus sign
+
+
+def add_question(parser: argparse.ArgumentParser) -> None:
+    what = "an unknown, or posterior, fisher or bias; the default is every unknown"
+    parser.add_argument("--ask", action="append", metavar="WHAT", help=what)
+    parser.add_argument("--data", metavar="FILE", help="the data of the exercise, so that numbers can be judged")
+    add_settings(parser)
+    parser.add_argument("--hint", action="store_true", help="feedback that does not give the answer away")
+
+
+def ask_of(options: argparse.Namespace) -> list[str] | None:
+    return options.ask and [part for each in options.ask for part in each.split(",")]
+
+
+def inputs_of(options: argparse.Namespace, derivation: "Derivation") -> dict[str, Any]:
+    settings = settings_of(options)
+    if not options.data:
+        return settings
+    from derive.tables import read_inputs
+
+    return read_inputs(derivation, options.data, given=settings) | settings
+
+
+def run(options: argparse.Namespace) -> int:
+    derivation = derivation_of(options)
+    result = derivation.check(_answer(options.answer), ask_of(options), **inputs_of(options, derivation))
+    feedback = result.hint if options.hint else result.feedback
+    if options.json:
+        print(json.dumps(result.as_dict(options.hint), indent=2, ensure_ascii=False))
+    if result.verdict == "unreadable":
+        print(f"derive: unreadable. {feedback}", file=sys.stderr)
+        return 2
+    if not options.json:
+        reading = result.read_as.replace("\n", "\n         ")
+        print(f"{result.verdict}{f' ({result.mistake})' * bool(result.mistake)}\nRead as: {reading}")
+        print(feedback.removeprefix("Correct.").strip(), end="\n" * (feedback != "Correct."))
+    return int(result.verdict != "correct" or bool(result.missing))
+
+
+def _answer(argument: str) -> str:
+    if argument == "-":
+        return decoded(sys.stdin.buffer.read(2_000_000), "the standard input")
+    return read_text(argument) if os.path.isfile(argument) or ANSWER_FILE.fullmatch(argument) else argument

@@ -1,0 +1,1 @@
+"""Marking a whole class: the submissions, their marks, and the reports."""

@@ -1,0 +1,54 @@
+"""The labelled answers under cases/, in one form."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import derive
+
+CASES = Path(__file__).parent / "cases"
+VERDICTS = {"+": "correct", "-": "incorrect", "?": "unreadable"}
+
+
+@cache
+def derived(method, model):
+    return getattr(derive, method)(model)
+
+
+@dataclass
+class Case:
+    method: str
+    model: str
+    answer: str
+    verdict: str
+    mistake: str | None = None
+    line: int | None = None
+    options: dict = field(default_factory=dict)
+
+    def check(self):
+        return derived(self.method, self.model).check(self.answer, **self.options)
+
+
+def rows(name):
+    return [json.loads(line) for line in (CASES / f"{name}.jsonl").read_text("utf-8").splitlines()]
+
+
+def listed(name):
+    for row in rows(name):
+        mistake = None if row.get("mistake") == "other" else row.get("mistake")
+        yield Case(row["method"], row["model"], row["answer"], row["verdict"], mistake, row.get("first_wrong_line"))
+
+
+def styles():
+    for line in (CASES / "styles.txt").read_text("utf-8").splitlines():
+        if line.startswith("## "):
+            (method, model), options = line[3:].split(" ", 1), {}
+        elif line.startswith("@"):
+            options = json.loads(line[1:])
+        elif not line.startswith("#"):
+            labels, answer = line.split(" | ", 1)
+            sign, *more = labels.split()
+            mistake = next((word for word in more if not word.isdigit()), None)
+            wrong_line = next((int(word) for word in more if word.isdigit()), None)
+            yield Case(method, model, answer.replace("⏎", "\n"), VERDICTS[sign], mistake, wrong_line, options)
