@@ -76,6 +76,16 @@ def test_an_edge_of_the_support_gets_its_exact_coverage():
     assert fit.interval(0.9)["theta"] == (X.max(), approx(X.max() * 0.1 ** (-1 / len(X))))
 
 
+def test_the_interval_of_a_direction_runs_over_the_seam():
+    near, across = (derived("x[i] ~ VonMises(m, k)").fit(x=X / 5 + turn).interval()["m"] for turn in (0, 2.6))
+    assert across == approx(np.add(near, 2.6)) and across[1] > np.pi
+
+
+def test_a_covariate_far_from_zero():
+    line, y = derived("y[i] ~ Normal(a + b*t[i], sigma^2)"), X[::-1]
+    assert line.fit(t=X + 2e5, y=y).interval()["b"] == approx(line.fit(t=X, y=y).interval()["b"], rel=1e-4)
+
+
 @pytest.mark.parametrize("count", [9, 5000])
 def test_a_profile_with_kinks(count):
     x = np.random.default_rng(1).laplace(3, 2, count)
@@ -184,7 +194,7 @@ def test_the_command(tmp_path, capsys):
     assert main([*command, "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert (printed["n"], printed["estimates"]["mu"]) == (5, approx(0.6))
-    assert main([*command, "--by", "site"]) == 2
+    assert main(["fit", NORMAL, *command[3:], str(path), "--by", "site"]) == 2
     assert "group c: no estimate" in capsys.readouterr().err
     assert main([*command, "--by", "site", "--keep-going", "--json"]) == 0
     groups = json.loads(capsys.readouterr().out)["groups"]

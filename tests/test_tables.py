@@ -94,6 +94,13 @@ def test_what_is_wrong_or_in_doubt_is_named(saved, content, message):
         read_inputs(ONE, saved(content))
 
 
+@pytest.mark.parametrize(
+    "content", ["x\tz\n1.234\t0,5\n987\t1\n", "x;z\n1,234;0.5\n987;1\n", "x,z\n'1,234',0.5\n987,1\n"]
+)
+def test_other_columns_show_the_decimal_mark(saved, content):
+    assert lists(read_inputs(ONE, saved(content.replace("'", '"')))) == {"x": [1234, 987]}
+
+
 def test_doubts_are_settled_on_request(saved):
     path = saved("id\tx\n1\t1,234\n2\t\n3\t5\nTotal\t6,234\n")
     [dataset] = read_datasets(ONE, path, Reading(decimal=",", drop_missing=True, totals="drop")).values()

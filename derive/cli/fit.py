@@ -13,7 +13,8 @@ def add(commands: Commands) -> None:
     parser = commands.add_parser("fit", help="estimates, standard errors and intervals for a data file")
     add_model(parser)
     add = parser.add_argument
-    add("data", nargs="?", metavar="DATA", help="a CSV, TSV, xlsx or Parquet file; - or none for standard input")
+    kinds = "a CSV, TSV, xlsx or Parquet file; - or none for standard input"
+    add("data", metavar="[DATA]", help=kinds).required = False  # with nargs="?", no option could come before it
     add_settings(parser)
     add(
         "--column", action="append", default=[], metavar="NAME=HEADER", help="such as x=Height, or x=a,b,c for a vector"
@@ -47,12 +48,12 @@ def run(options: argparse.Namespace) -> None:
 
 def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
     from derive.numeric.fitting import Fitter
-    from derive.tables import Reading, needs_table, read_datasets
+    from derive.tables import Reading, needs_table, read_datasets, with_lists
 
     derivation, settings = derivation_of(options), settings_of(options)
-    fitter = Fitter(derivation, _labels(options.labels))
-    if options.data is None and not needs_table(derivation, settings):
-        return {(): fitter.of_inputs(settings)}
+    fitter = Fitter(derivation, labels_of(options.labels))
+    if options.data is None and not (options.by or options.column or needs_table(derivation, settings)):
+        return {(): fitter.of_inputs(with_lists(derivation, settings))}
     if options.data is None and sys.stdin.isatty():
         raise DeriveError("name a data file, pipe one in, or give the data with --set, as in --set x=1,0,1")
     columns = pairs_of("--column", options.column)
@@ -68,10 +69,10 @@ def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
     return fits
 
 
-def _labels(arguments: list[str]) -> Any:
+def labels_of(arguments: list[str]) -> Any:
     from derive.tables.table import as_labels
 
     if arguments in ([], ["seen"]):
         return "seen" if arguments else None
     pairs = pairs_of("--labels", arguments)
-    return {name: as_labels([label.strip() for label in text.split(",")]).tolist() for name, text in pairs.items()}
+    return {name: aslabels_of([label.strip() for label in text.split(",")]).tolist() for name, text in pairs.items()}

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -49,6 +50,8 @@ def run(options: argparse.Namespace) -> None:
         files |= pages.solutions(group).files(path.with_stem(f"{path.stem}-solutions"), options.to)
     _write(files, [each for each in (options.sheet, options.students, options.template) if each])
     print(f"Wrote {' and '.join(map(str, files)) if len(files) == 2 else f'{len(files)} files'}.")
+    flags = ["--students", options.students] * bool(options.students) + ["--seed", str(seed)] * (seed != sheet.seed)
+    print(f"To mark: {shlex.join(['derive', 'grade', options.sheet, 'SUBMISSIONS', *flags, '-o', 'grades.csv'])}")
 
 
 def _groups(output: str, students: Mapping) -> dict[Path, Mapping]:

@@ -1,6 +1,6 @@
 """Tables as people save them: CSV, TSV, workbooks, Parquet, standard input and data frames."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from derive.files import PathLike
@@ -10,7 +10,17 @@ from derive.tables.layout import Columns, declared_by, inputs_of
 from derive.tables.opening import opened
 from derive.tables.table import Table, table_under
 
-__all__ = ["Dataset", "Reading", "Row", "needs_table", "read_covariates", "read_datasets", "read_inputs", "read_rows"]
+__all__ = [
+    "Dataset",
+    "Reading",
+    "Row",
+    "needs_table",
+    "read_covariates",
+    "read_datasets",
+    "read_inputs",
+    "read_rows",
+    "with_lists",
+]
 
 Column = str | Sequence[str]  # a name, or several spellings of which the first is the key
 
@@ -62,3 +72,9 @@ def read_covariates(derivation: Any, source: Any, headers: Columns, given: Colle
     if all(each.name in skipped for each in declared):
         return {}
     return read_inputs(derivation, source, {name: it for name, it in headers.items() if name not in skipped}, skipped)
+
+
+def with_lists(derivation: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """On the command line a sample of one looks like a number."""
+    samples = [each.name for each in declared_by(derivation.model) if each.kind in ("numbers", "label")]
+    return {name: [it] if name in samples and not isinstance(it, list) else it for name, it in values.items()}

@@ -7,6 +7,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
 NO_NUMBER = frozenset({"none", "-", "--", "–", "—", ".", "?", "missing"})  # these could be labels
 TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 OTHER_MARK = {".": ",", ",": "."}
+USUAL_MARKS = {";": ",", ",": ".", "\t": ".", "|": ".", " ": "."}  # by the separator
 FULL_WIDTH = {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789+-.,"}
 SIGNS = str.maketrans(
     FULL_WIDTH | {"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "\u200b": None}
@@ -45,9 +46,3 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
             if len(marks) == 1:
                 return marks[0]
     return None
-
-
-def doubtful(cells: Iterable[str], separator: str) -> str | None:
-    """The first cell such as 1,234 that the file's separator does not settle. Semicolons go with decimal commas."""
-    marks = {";": ".", "": ".,"}.get(separator, ",")
-    return next((cell for cell in cells if (marks[0] in cell or marks[-1] in cell) and looks_numeric(cell)), None)

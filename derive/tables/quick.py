@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from derive.tables.grids import split_by
 from derive.tables.header import Header
-from derive.tables.numbers import OTHER_MARK, decimal_mark
+from derive.tables.numbers import OTHER_MARK, USUAL_MARKS, decimal_mark
 from derive.tables.table import Table, table_under
 from derive.tables.totals import summary_rows
 
@@ -93,7 +93,7 @@ def _mark_at_edges(header: Header, body: str, numeric: Collection[int], decimal:
     table = table_under(Header(split_by(header.grid.separator, edges, ""), 0, header.names))
     _require(not summary_rows(table))
     mark = decimal or decimal_mark(cell for place in numeric for cell in table.texts(place))
-    return mark or ("," if table.separator == ";" else ".")
+    return mark or table.mark_in_use() or USUAL_MARKS[table.separator]
 
 
 def _blocks(body: str) -> Iterator[str]:

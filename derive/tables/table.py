@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from derive.errors import DataError
 from derive.tables.grids import Stored, text_of
 from derive.tables.header import Header, Spellings, places_of
-from derive.tables.numbers import MISSING, decimal_mark, doubtful, is_missing, number
+from derive.tables.numbers import MISSING, USUAL_MARKS, decimal_mark, is_missing, looks_numeric, number
 
 EVIDENCE_ROWS = 200  # of the other columns, read to settle the decimal mark
 
@@ -69,17 +70,25 @@ class Table:
         raise self.error(at, place, f"'{cell[:40]}' is not a number{mixed}")
 
     def _decimal_mark(self, place: int, cells: list[str]) -> str:
-        """From the column, or else from the rest of the file."""
-        top = self.only(slice(EVIDENCE_ROWS))
-        others = (cell for at, column in enumerate(top.columns) if column.dtype.kind == "O" for cell in top.texts(at))
+        """From the column, or else from the rest of the file, or else from its separator."""
         if mark := decimal_mark(_typed(cells)):
             return mark
-        if (cell := doubtful(_typed(cells), self.separator)) is None:
-            return "," if self.separator == ";" else "."
-        if mark := decimal_mark(_typed(others)):
+        cell = next((cell for cell in _typed(cells) if ("," in cell or "." in cell) and looks_numeric(cell)), None)
+        if cell is None:
+            return "."
+        mark = self.mark_in_use()
+        if mark and (mark in cell or mark != self.separator):
             return mark
+        if not mark and (usual := USUAL_MARKS.get(self.separator)) and usual in cell:
+            return usual
         readings = f"{number(cell, '.'):g} (pass --decimal .) or {number(cell, ','):g} (pass --decimal ,)"
         raise self.error(cells.index(cell), place, f"'{cell}' could be {readings}")
+
+    def mark_in_use(self) -> str | None:
+        """The decimal mark that the first rows show, in any column."""
+        top = self.only(slice(EVIDENCE_ROWS))
+        typed = (at for at, column in enumerate(top.columns) if column.dtype.kind == "O")
+        return decimal_mark(_typed(cell for at in typed for cell in top.texts(at)))
 
     def labels(self, place: int) -> tuple[NDArray, NDArray[np.bool_]]:
         """The labels, and which are missing. Those that are all whole numbers become such, and so sort as such."""
@@ -88,7 +97,7 @@ class Table:
             return column, np.zeros(len(column), bool)
         codes: dict[str, int] = {}
         places = np.array([codes.setdefault(cell, len(codes)) for cell in self.texts(place)], int)
-        seen = [cell.strip() for cell in codes]
+        seen = [normalize("NFC", cell.strip()) for cell in codes]
         missing = np.array([cell.lower() in MISSING for cell in seen], bool)
         return as_labels(["0" if gap else cell for cell, gap in zip(seen, missing, strict=True)])[places], missing[
             places

@@ -65,7 +65,8 @@ class Formulas:
         self.has_kinks = bool(kinks(self.problem.objective, self.unknowns))
         opened = terms(self._opened(self.problem.objective))
         self.objective = self._hoisted(stable(sp.Add(*(term for term in opened if depends(term, self.unknowns)))))
-        self.conditions = [self._hoisted(each) for each in self.problem.constraints]
+        self.constraints = self._constraints()
+        self.conditions = [self._hoisted(each) for each in self.constraints]
         own = {self.model.own(u).name: sp.sqrt(u) if u in self.model.squares else u for u in self.unknowns}
         self.named = own | {name.name: self._hoisted(value) for name, value in self.model.reports.items()}
         self.bounds = [(place, side, self._hoisted(end)) for place, side, end in self._bounds()]
@@ -100,13 +101,24 @@ class Formulas:
             return self.constants.setdefault(expr, sp.Symbol(f"#sum {len(self.constants)}"))
         return rebuild(expr, [self._hoisted(arg) for arg in expr.args])
 
+    def _constraints(self) -> list[sp.Basic]:
+        """The range of a free direction is turned to face its estimate, so that the seam does not cut an interval."""
+        model = self.model
+        laws = [law for law in model.observations if law.family and law.family.periodic]
+        bound = [*model.stated, *(law.variable for law in model.priors if not (law.family and law.family.periodic))]
+        circles = [each for law in model.priors if law.family and law.family.periodic for each in law.support]
+        fixed = symbols_in(sp.Tuple(*(each for each in bound if each not in circles)))
+        angles = {law.arguments["mean"] for law in laws} & set(self.unknowns) - fixed
+        turned = {angle: angle - self.anchors[angle] for angle in angles}
+        return [substitute(each, turned) for each in self.problem.constraints]
+
     def _bounds(self) -> list[tuple[int, int, sp.Expr]]:
         """(the place of an unknown, 1 for a lower bound and -1 for an upper one, its value)"""
         found = []
         for place, unknown in enumerate(self.unknowns):
             others = [other for other in self.unknowns if other != unknown]
             facts = self.problem.facts_without(*others)
-            own = [each for each in self.problem.constraints if depends(each, [unknown]) and not depends(each, others)]
+            own = [each for each in self.constraints if depends(each, [unknown]) and not depends(each, others)]
             found += [(place, bound[1], bound[0]) for each in own if (bound := bound_on(unknown, each, facts))]
         return found
 

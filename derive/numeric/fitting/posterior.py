@@ -9,7 +9,7 @@ from derive.algebra.quadrature import Array
 from derive.numeric.fitting.chart import Chart
 from derive.numeric.fitting.surface import Surface, WithheldError
 
-MOST_WORK = 3 * 10**8  # values passed over
+MOST_WORK = 5 * 10**7  # values passed over
 MOST_UNKNOWNS = 8
 FEWEST_EFFECTIVE = 100  # nodes
 REMOTE = 300  # steps from the mode; a posterior with much mass beyond is taken for improper

@@ -43,7 +43,8 @@ def _by_jumps(surface: Surface, spread: Array, wanted: NDArray, sides: Array, fl
     heights, gradients = np.full(len(rows), surface.top), np.zeros_like(points)
     spreads = np.broadcast_to(spread, (len(rows), *spread.shape))
     first = surface.slopes(surface.point[None])[0, wanted]
-    tolerance = (1e-12 if surface.is_smooth else 1e-3) + 1e-15 * abs(surface.top)
+    # Rounding grows with the height, and with the correlation of the unknowns.
+    tolerance = (1e-12 if surface.is_smooth else 1e-3) + 1e-15 * (abs(surface.top) + 10 / inverted(spread[None])[1][0])
     for _ in range(MOST_JUMPS):
         slopes = surface.slopes(points)[np.arange(len(rows)), wanted[rows]]
         uphill, outwards = (np.einsum("rij,rj->ri", spreads, each) for each in (gradients, slopes))
