@@ -34,7 +34,11 @@ def parsed(output, jobs):
 
 
 def run_python(jobs, folder, program, **options):
-    lines = ["import sys, warnings", "warnings.simplefilter('error')", "sys.modules['derive'] = sys.modules['sympy'] = None"]
+    lines = [
+        "import sys, warnings",
+        "warnings.simplefilter('error')",
+        "sys.modules['derive'] = sys.modules['sympy'] = None",
+    ]
     lines += ["from math import nan, inf", *(d.code("python", f"f{at}", **options) for at, (d, _) in enumerate(jobs))]
     lines += [
         "def show(f, inputs):",
@@ -79,18 +83,27 @@ def run_c(jobs, folder, program, **options):
     for at, (d, trials) in enumerate(jobs):
         recipe = make_recipe(d, "f", **options)
         for inputs in trials:
-            values = {name: ", ".join(number(each, "NAN", "INFINITY") for each in [*np.ravel(value)]) for name, value in inputs.items()}
+            values = {
+                name: ", ".join(number(each, "NAN", "INFINITY") for each in [*np.ravel(value)])
+                for name, value in inputs.items()
+            }
             arguments = []
             for arrays in recipe.samples.values():
-                arguments += [*(f"(double[]){{{values[each.name] or 0}}}" for each in arrays), str(len(inputs[arrays[0].name]))]
+                arguments += [
+                    *(f"(double[]){{{values[each.name] or 0}}}" for each in arrays),
+                    str(len(inputs[arrays[0].name])),
+                ]
             arguments += [values[each.name] for each in recipe.numbers]
             keys = "\\t".join(f"{key}\\t%.17g" for key in recipe.outputs)
             fields = ", ".join(f"((double *)&r)[{place}]" for place in range(len(recipe.outputs)))
             calls.append(
                 f"{{ f{at}_result r; int s = f{at}({', '.join([*arguments, '&r'])}); "
-                f'if (s) printf("!%s\\n", isnan(*(double *)&r) ? f{at}_message(s) : ""); else printf("{keys}\\n", {fields}); }}'
+                f'if (s) printf("!%s\\n", isnan(*(double *)&r) ? f{at}_message(s) : ""); '
+                f'else printf("{keys}\\n", {fields}); }}'
             )
-    (folder / "all.c").write_text("\n".join([*lines, "#include <stdio.h>", "int main(void) {", *calls, "return 0; }\n"]), "utf-8")
+    (folder / "all.c").write_text(
+        "\n".join([*lines, "#include <stdio.h>", "int main(void) {", *calls, "return 0; }\n"]), "utf-8"
+    )
     output_of(program("gcc"), *GCC, folder / "all.c", "-o", folder / "all", "-lm")
     return parsed(output_of(folder / "all"), jobs)
 
@@ -107,7 +120,10 @@ def sql_job(d, trials, double="DOUBLE", **options):
         columns = ["trial", *table.columns.values()]
         named = ", ".join(f"v.c{at} AS {identifier(column)}" for at, column in enumerate(columns))
         source = f"(VALUES {', '.join(rows)}) AS v({', '.join(f'c{at}' for at in range(len(columns)))})"
-        setup += [f"DROP VIEW IF EXISTS {table.name}", f"CREATE TEMPORARY VIEW {table.name} AS SELECT {named} FROM {source}"]
+        setup += [
+            f"DROP VIEW IF EXISTS {table.name}",
+            f"CREATE TEMPORARY VIEW {table.name} AS SELECT {named} FROM {source}",
+        ]
     return setup, d.code("sql", by="trial", **options), list(distinct(recipe.outputs))
 
 

@@ -11,7 +11,9 @@ from derive.files import write_whole
 def add(commands: Commands) -> None:
     parser = commands.add_parser("code", help="write the estimator as a function that stands alone")
     add_model(parser)
-    parser.add_argument("--to", metavar="LANGUAGE", help="python, r, c, javascript or sql; by default, by the ending of FILE")
+    parser.add_argument(
+        "--to", metavar="LANGUAGE", help="python, r, c, javascript or sql; by default, by the ending of FILE"
+    )
     parser.add_argument("-o", "--output", metavar="FILE")
     parser.add_argument("--name", default="estimate", help="the name of the function")
     parser.add_argument("--statistics", metavar="A,B", default="", help="take these statistics in place of the data")

@@ -67,3 +67,18 @@ def expm1(z):
 @elementwise
 def round_up(z):
     return -round_down(-z)
+
+
+def total_of(numbers: values, count: int):
+    total = 0
+    for k in range(count):
+        total += numbers[k]
+    return total
+
+
+def place_of_max(numbers: values, count: int) -> int:
+    best: int = 0
+    for k in range(count):
+        if numbers[k] > numbers[best]:
+            best = k
+    return best

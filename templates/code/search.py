@@ -137,8 +137,8 @@ def climb_softened(task: Task) -> int:
         kept[:] = task.point
         task.softness = 10**-decade
         ended: int = climb(task)
-        # So near to 0, rounding may stop a climb; the last one that converged then stands.
-        if ended != CONVERGED and end == CONVERGED and decade > 8:
+        # So near to 0, rounding may stop a climb or carry it over a bound; the last one that converged then stands.
+        if end == CONVERGED and decade > 8 and (ended != CONVERGED or height_at(task, task.point) == -inf):
             task.point[:] = kept
         else:
             end = ended

@@ -89,10 +89,7 @@ def start_height(task: Task, point: values):
 
 def take_highest(task: Task, count: int) -> int:
     """The place of the highest try that is left, or -1."""
-    best: int = 0
-    for j in range(count):
-        if task.heights[j] > task.heights[best]:
-            best = j
+    best: int = place_of_max(task.heights, count)
     if task.heights[best] == -inf:
         return -1
     task.heights[best] = -inf

@@ -27,7 +27,9 @@ def source_code(
     if target is None:
         raise DeriveError(f"cannot write {language!r}; the languages are {', '.join(ENDINGS)}")
     if not isinstance(name, str) or not PLAIN_NAME.fullmatch(name):
-        raise DeriveError(f"{name!r} cannot name a function: use a letter, then up to 39 letters, digits or underscores")
+        raise DeriveError(
+            f"{name!r} cannot name a function: use a letter, then up to 39 letters, digits or underscores"
+        )
     for option in options:
         if option not in ("by", "table"):
             raise DeriveError(f"code has no option '{option}'")

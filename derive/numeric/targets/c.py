@@ -10,15 +10,16 @@ from derive.numeric.targets.javascript import BRACES
 from derive.numeric.targets.names import Names
 from derive.numeric.targets.printer import Printer
 from derive.numeric.targets.recipe import Recipe
-from derive.numeric.targets.tree import names_in
+from derive.numeric.targets.tree import callee, names_in
 
 KEYWORDS = """auto break case char const continue default do double else enum extern float for goto if inline int long
 register restrict return short signed sizeof static struct switch typedef union unsigned void volatile while asm typeof
 bool true false linux unix i386 errno NULL NAN INFINITY HUGE_VAL HUGE_VALF HUGE_VALL EXIT_SUCCESS EXIT_FAILURE RAND_MAX
 MB_CUR_MAX M_E M_PI M_LN2 EOF I size_t ptrdiff_t math_errhandling exp log log1p expm1 sqrt sin cos atan fabs floor round
 pow fmod lgamma isfinite isnan calloc free qsort memcpy"""
-LIBRARY = """main abs labs div ldiv exit abort system rand srand random malloc realloc getenv atoi atof atol bsearch index
-memset memmove memcmp strlen strcpy strcmp strcat printf puts time tan asin acos atan2 sinh cosh tanh asinh acosh atanh
+LIBRARY = """main abs labs div ldiv exit abort system rand srand random malloc realloc getenv atoi atof atol
+bsearch index memset memmove memcmp strlen strcpy strcmp strcat printf puts time
+tan asin acos atan2 sinh cosh tanh asinh acosh atanh
 exp2 log2 log10 logb cbrt hypot erf erfc gamma tgamma ceil trunc rint remainder nan fdim fma fmax fmin frexp ldexp modf
 copysign signbit isinf j0 j1 jn y0 y1 yn"""
 TYPES = {"": "double ", "float": "double ", "int": "ptrdiff_t ", "bool": "bool ", "size": "size_t "}
@@ -34,7 +35,11 @@ class C(Printer):
         **{"abs": "fabs({0})", "power": "pow({0}, {1})", "fmod": "fmod({0}, {1})", "inf": "INFINITY", "nan": "NAN"},
         **{"real": ("(double){0:7}", SIGNED), "whole": ("(ptrdiff_t){0:7}", SIGNED), "list": "{{{0}}}"},
         **{"zeros": "{0}", "new": "{0}", "allocate": "calloc({0}, sizeof(double))", "release": "free({0})"},
-        **{"sort": "qsort({0}, {1}, sizeof(double), {2})", "copy": "memcpy({0}, {1}, sizeof {0});", "field": "{0}->{1}"},
+        **{
+            "sort": "qsort({0}, {1}, sizeof(double), {2})",
+            "copy": "memcpy({0}, {1}, sizeof {0});",
+            "field": "{0}->{1}",
+        },
         **{"for": "for (ptrdiff_t {0} = 0; {0} < {1:5}; {0}++)", "for_data": "for (size_t {0} = 0; {0} < {1}; {0}++)"},
         **{"for_from": "for (ptrdiff_t {0} = {1}; {0} < {2:5}; {0}++)"},
     }
@@ -60,7 +65,7 @@ class C(Printer):
         if isinstance(node, ast.BinOp):
             return isinstance(node.op, (ast.Div, ast.Pow)) or self._is_real(node.left) or self._is_real(node.right)
         if isinstance(node, ast.Call):
-            name = names_in([node.func])[0]
+            name = callee(node)
             return any(map(self._is_real, node.args[1:])) if name == "where" else name != "whole"
         return self._is_real(node.operand) if isinstance(node, ast.UnaryOp) else isinstance(node, ast.Subscript)
 
@@ -70,21 +75,31 @@ class C(Printer):
         return super()._BinOp(node)
 
     def _as_real(self, node: Any) -> Text:
-        return self.show(ast.Constant(float(node.value))) if isinstance(node, ast.Constant) else self.form("real", self.show(node))
+        if type(value := getattr(node, "value", None)) is int:
+            return self.show(ast.Constant(float(value)))
+        return self.form("real", self.show(node))
 
     def _Call(self, node: Any) -> Text:
         if node.func.id == "sort":
             return self.form("sort", *map(self.show, node.args), self.own("compare"))
-        if node.func.id in ("abs", "isfinite", "isnan") and not self._is_real(node.args[0]) and not isinstance(node.args[0], ast.Attribute):
+        if (
+            node.func.id in ("abs", "isfinite", "isnan")
+            and not self._is_real(node.args[0])
+            and not isinstance(node.args[0], ast.Attribute)
+        ):
             return self.form(node.func.id, self._as_real(node.args[0]))
         return super()._Call(node)
 
     def constant(self, definition: Any) -> list[str]:
         name, value = self.show(definition.targets[0]), self.show(definition.value)
-        return [f"static const double {name}[] = {value};" if isinstance(definition.value, ast.List) else f"#define {name} {value:9}"]
+        return [
+            f"static const double {name}[] = {value};"
+            if isinstance(definition.value, ast.List)
+            else f"#define {name} {value:9}"
+        ]
 
     def declared(self, target: ast.Name, kind: str, node: ast.expr, value: Text) -> str:
-        maker = names_in([node.func])[0] if isinstance(node, ast.Call) else ""
+        maker = callee(node)
         if maker == "zeros":
             return f"double {target.id}[{value}] = {{0}};"
         if maker == "new":
@@ -96,7 +111,9 @@ class C(Printer):
         has_result = any(isinstance(each, ast.Return) and each.value for each in ast.walk(node))
         typed = ", ".join(self._type(kind) + name for name, kind in parameters.items())
         unused = self.indented(f"(void){name};" for name in parameters if name not in names_in(node.body))
-        return self.opened(f"static {self._type(self.returns) if has_result else 'void '}{self.own(node.name)}({typed})", unused + body)
+        return self.opened(
+            f"static {self._type(self.returns) if has_result else 'void '}{self.own(node.name)}({typed})", unused + body
+        )
 
     def _ClassDef(self, node: Any) -> Iterator[str]:
         purpose, *fields = node.body
@@ -113,7 +130,7 @@ class C(Printer):
         return [f"return {self.messages.index(node.exc.value)};"]
 
     def _parameters(self) -> dict[str, str]:
-        recipe, names, kinds = self.recipe, self.names, {}
+        recipe, names, kinds = self.recipe, self.names, dict[str, str]()
         for index, arrays in recipe.samples.items():
             kinds |= dict.fromkeys(map(names, arrays), "values") | {names(recipe.sizes[index]): "size"}
         return kinds | dict.fromkeys(map(names, recipe.numbers), "") | {names("result"): "result"}
@@ -123,7 +140,7 @@ class C(Printer):
         return [
             f"{self.own('result')} {result};",
             f"int status = {self.recipe.name}({', '.join([*inputs, f'&{result}'])});",
-            f"The status is 0 on success. Otherwise every result is NaN, and {self.own('message')}(status) names the cause.",
+            f"Status 0 is success. Otherwise the results are NaN; {self.own('message')}(status) names the cause.",
             "Link with -lm. Do not compile with -ffast-math, which removes the checks.",
         ]
 
@@ -133,18 +150,32 @@ class C(Printer):
         inside = [
             *self.indented(f"{result}->{member} = NAN;" for member in self.members),
             *self.function_body(body, parameters),
-            *self.indented([*(f"{result}->{key} = {self.names(value)};" for key, value in self.members.items()), "return 0;"]),
+            *self.indented(
+                [*(f"{result}->{key} = {self.names(value)};" for key, value in self.members.items()), "return 0;"]
+            ),
         ]
         compare = ["", *library.template("native/compare.c").replace("NAME", self.own("compare")).splitlines()]
         lines = [
-            *("", "typedef struct {", *self.indented(f"double {each};" for each in self.members), f"}} {self.own('result')};"),
+            *(
+                "",
+                "typedef struct {",
+                *self.indented(f"double {each};" for each in self.members),
+                f"}} {self.own('result')};",
+            ),
             *("", f"{head};", f"const char *{self.own('message')}(int status);"),
             *compare * any("qsort(" in line for line in helpers),
             *[""] * bool(helpers and helpers[0]),
             *(*helpers, "", *self.opened(head, inside), "", *self._messages()),
         ]
         code = "\n".join(lines)
-        return [*(f"#include <{name}.h>" for name, mark in HEADERS.items() if mark in code or name == "stdbool" and "true" in code), *lines]
+        return [
+            *(
+                f"#include <{name}.h>"
+                for name, mark in HEADERS.items()
+                if mark in code or name == "stdbool" and "true" in code
+            ),
+            *lines,
+        ]
 
     def _messages(self) -> list[str]:
         cases = [f"case {status}: return {self.quoted(message)};" for status, message in enumerate(self.messages)]

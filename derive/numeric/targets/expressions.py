@@ -90,7 +90,9 @@ class Expressions:
 
 def filled(form: Form, *parts: str) -> Text:
     """A form that is only its argument holds as tightly as that does."""
-    pattern, tightness = (form, getattr(parts[0], "tightness", ATOM) if form == "{0}" else ATOM) if isinstance(form, str) else form
+    pattern, tightness = (
+        (form, getattr(parts[0], "tightness", ATOM) if form == "{0}" else ATOM) if isinstance(form, str) else form
+    )
     return text(pattern.format(*(part if isinstance(part, Text) else text(part) for part in parts)), tightness)
 
 

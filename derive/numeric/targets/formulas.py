@@ -8,7 +8,7 @@ from functools import reduce
 import sympy as sp
 
 from derive.algebra.calculus import GAMMAS, log_by_gammas
-from derive.algebra.nodes import All, Bell, Either, Entry, Group, Indicator, Phi, Sigmoid, symbols_in
+from derive.algebra.nodes import All, Area, Bell, Either, Entry, Group, Indicator, Phi, Series, Sigmoid, symbols_in
 from derive.algebra.printing.order import Order
 from derive.algebra.terms import base_and_exponent, factors, is_inequality, is_negated
 from derive.errors import UnsupportedError
@@ -23,6 +23,7 @@ CALLS = {
     **{sp.floor: "round_down", sp.ceiling: "round_up", sp.Eq: "equal", sp.polygamma: "polygamma"},
     **{sp.besseli: "bessel", LogBessel: "log_bessel", BesselRatio: "bessel_ratio"},
 }
+KINDS = {Area: "an integral", Series: "an infinite sum"}
 
 
 class Formulas:
@@ -99,14 +100,17 @@ class Formulas:
         if isinstance(expr, sp.polygamma) and expr.args[0] == 0:
             return call("digamma", self(expr.args[1]))
         if type(expr) not in CALLS or isinstance(expr, Entry):
-            raise UnsupportedError(f"this estimator needs {type(expr).__name__}, which cannot be exported")
+            need = KINDS.get(type(expr), type(expr).__name__)
+            raise UnsupportedError(f"this estimator needs {need}, which cannot be written in this language")
         return call(CALLS[type(expr)], *map(self, expr.args))
 
     def _cases(self, pairs: Sequence[sp.Basic]) -> ast.expr:
         if not pairs:
             return node(math.nan)
         value, condition = pairs[0].args
-        return self(value) if condition == sp.true else call("where", self(condition), self(value), self._cases(pairs[1:]))
+        return (
+            self(value) if condition == sp.true else call("where", self(condition), self(value), self._cases(pairs[1:]))
+        )
 
 
 def _times(parts: list[ast.expr]) -> ast.expr:

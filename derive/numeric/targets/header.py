@@ -54,7 +54,7 @@ def _estimator(recipe: Recipe, show: Callable[[sp.Basic], str]) -> Iterator[str]
         yield (
             "It has a single peak, which Newton's method finds."
             if search.single_peak
-            else "It may have several peaks: Newton's method climbs from many starts, and the highest peak found is taken."
+            else "It may have several peaks: Newton's method climbs from many starts, and takes the highest found."
         )
     for name, value in derivation.estimates.items():
         if value not in solution.hats.values():
@@ -74,6 +74,6 @@ def _inputs(recipe: Recipe, names: Callable[[sp.Symbol], str]) -> Iterator[str]:
     roles = {each: "a known number" if each in model.known else "a statistic" for each in recipe.numbers}
     roles |= {each: "one observation" for each in model.singles if each in roles}
     for index, arrays in recipe.samples.items():
-        roles |= {each: f"data, a value for each {index} = 1..{recipe.sizes[index]}" for each in arrays}
+        roles |= dict.fromkeys(arrays, f"data, a value for each {index} = 1..{recipe.sizes[index]}")
     for symbol in recipe.inputs:
         yield f"{names(symbol)}: {roles[symbol]}" + f" ({symbol} in the model)" * (names(symbol) != symbol.name)

@@ -27,7 +27,11 @@ class JavaScript(Printer):
         **{"isfinite": "Number.isFinite({0})", "isnan": "Number.isNaN({0})", "inf": "Infinity", "nan": "NaN"},
         **{"real": "{0}", "whole": "Math.trunc({0})", "fmod": ("{0:6} % {1:7}", PRODUCT), "list": "[{0}]"},
         **{"zeros": "new Float64Array({0})", "allocate": "new Float64Array({0})", "release": ""},
-        **{"length": "{0}.length", "unequal": ("{0} !== {1}", COMPARISON), "sort": "{0}.subarray(0, {1}).sort()"},
+        **{
+            "length": "{0}.length",
+            "unequal": ("{0}.length !== {1}.length", COMPARISON),
+            "sort": "{0}.subarray(0, {1}).sort()",
+        },
         **{"field": "{0}.{1}", "new": "{0}()", "record": "return {{{0}}};", "entry": "{0}: {1}"},
         **{"function": "function {0}({1})", "copy": "{0}.set({1});", "raise": "throw new RangeError({0});"},
         **{"for": "for (let {0} = 0; {0} < {1:5}; {0}++)", "for_from": "for (let {0} = {1}; {0} < {2:5}; {0}++)"},
@@ -42,7 +46,9 @@ class JavaScript(Printer):
     def usage(self) -> list[str]:
         arguments = ", ".join(f"{self._key(each.name)}: ..." for each in self.recipe.inputs)
         results = ", ".join(f"{self._key(key)}: ..." for key in self.recipe.outputs)
-        return [f"{self.recipe.name}({{ {arguments} }}) returns {{ {results} }}, or throws an error that names the cause."]
+        return [
+            f"{self.recipe.name}({{ {arguments} }}) returns {{ {results} }}, or throws an error that names the cause."
+        ]
 
     def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
         recipe, names, others = self.recipe, self.names, self.names("others")
@@ -50,7 +56,9 @@ class JavaScript(Printer):
         results = ", ".join(f"{self._key(key)}: {names(value)}" for key, value in recipe.outputs.items())
         refusal = f"throw new TypeError(`unexpected inputs: ${{Object.keys({others})}}`);"
         inside = [
-            *self.indented([*self.opened(f"if (Object.keys({others}).length > 0)", self.indented([refusal])), *self.reading()]),
+            *self.indented(
+                [*self.opened(f"if (Object.keys({others}).length > 0)", self.indented([refusal])), *self.reading()]
+            ),
             *self.function_body(body, {}),
             *self.indented([f"return {{ {results} }};"]),
         ]

@@ -5,6 +5,7 @@ They keep to a subset of Python that C, JavaScript and R can all express:
 - Values are floating-point numbers unless annotated `int` or `bool`; `/` never rounds; no operation raises.
 - Arrays come from `zeros(N)`, count from 0, and are copied by `a[:] = b`. A parameter is `values` if it is only read.
 - A routine changes only its own variables and the fields of the `Task`, because R passes everything else by value.
+- `for k in every(N)` is a loop whose turns are independent; Python and R take them all at once.
 - A variable lives in the block that first assigns it. A comment has a line of its own.
 - `if SETTING:` is settled as the routine is printed. An `@elementwise` routine also serves whole arrays.
 """
@@ -17,38 +18,30 @@ from copy import deepcopy
 from functools import cache
 from typing import Any
 
-from derive.numeric.targets.tree import assign, compare, names_in
+from derive.files import TEMPLATES
+from derive.numeric.targets.tree import assign, compare, names_in, target_of
 
-FOLDER = "code"
+FOLDER = TEMPLATES / "code"
 COMMENT = re.compile(r"^( *)# (.*)$", re.MULTILINE)
 
 
 def template(name: str) -> str:
-    return (_folder() / name).read_text("utf-8")
-
-
-def _folder() -> Any:
-    from derive.notes.folder import TEMPLATES
-
-    return TEMPLATES / FOLDER
+    return (FOLDER / name).read_text("utf-8")
 
 
 @cache
 def routines() -> dict[str, list[ast.stmt]]:
     """Each definition by its name, after the comments that stand above it."""
     found: dict[str, list[ast.stmt]] = {}
-    for path in sorted(_folder().glob("*.py")):
+    for path in sorted(FOLDER.glob("*.py")):
         text = COMMENT.sub(lambda line: f"{line[1]}{line[2]!r}", path.read_text("utf-8"))
         pending: list[ast.stmt] = []
+        statement: Any
         for statement in ast.parse(text).body:
             pending.append(statement)
             if not isinstance(statement, ast.Expr):
-                found[defined_name(statement)], pending = pending, []
+                found[target_of(statement) or statement.name], pending = pending, []
     return found
-
-
-def defined_name(definition: Any) -> str:
-    return definition.targets[0].id if isinstance(definition, ast.Assign) else definition.name
 
 
 def is_elementwise(name: str) -> bool:

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 WIDTH = 116
 # Pairs that mean something even inside a comment: to C, to a template engine or SQL client, or to a web page.
 PAIRS = re.compile(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)|(?<=[${])(?=\{)|(?<=\{)(?=[%#])|(?<=<)(?=[/!])")
-TOKENS = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|[(\[{]|[)\]}]|, | (?:[-+*/?:&|]|&&|\|\||[<>]=?|and|or|if|else|AND|OR|(?:WHEN|ELSE|THEN)(?= )) """)
-EASE = {",": 0, "?": 1, ":": 1, "if": 1, "else": 1, "WHEN": 0, "ELSE": 0, "THEN": 1, "+": 4, "-": 4, "*": 5, "/": 5, "<": 3, ">": 3, "<=": 3, ">=": 3}
+OPERATORS = r"[-+*/?:&|]|&&|\|\||[<>]=?|and|or|if|else|AND|OR|WHEN|ELSE|THEN"
+TOKENS = re.compile(rf""""(?:\\.|[^"\\])*"|'[^']*'|[()\[\]{{}}]|, | (?:{OPERATORS}) """)
+COSTS = {", WHEN ELSE": 0, "? : if else THEN": 1, "< > <= >=": 3, "+ -": 4, "* /": 5}  # of a break; logic costs 2
+EASE = {word: cost for words, cost in COSTS.items() for word in words.split()}
 
 
 def commented(lines: Iterable[str], mark: str) -> list[str]:

@@ -1,45 +1,31 @@
-"""The portable program as the lines of a file. A language supplies tables, and the outside of the main function."""
+"""A whole file. A language supplies its tables, and the outside of the main function."""
 
 import ast
-import inspect
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from derive.errors import DeriveError
 from derive.numeric.targets import library
-from derive.numeric.targets.expressions import ARITHMETIC, POWER, Expressions, Form, Text, filled, text
 from derive.numeric.targets.header import header
 from derive.numeric.targets.lines import commented, wrapped
 from derive.numeric.targets.names import Names
-from derive.numeric.targets.program import Walker
 from derive.numeric.targets.recipe import Recipe
-from derive.numeric.targets.tree import holds_sample
-
-SETTINGS = "WIDTH SLOPES ARRAYS FIRST_DECADE WHOLE CHOICES CHOICE_COUNT"
-OWN_ROUTINES = "objective derivatives list_kinks integrand sample number message result compare"
+from derive.numeric.targets.search import MainWalker
+from derive.numeric.targets.statements import Statements
 
 
-class Printer(Expressions):
+class Printer(Statements):
     TITLE: ClassVar[str]
     RESERVED: ClassVar[str]  # names that no variable may have
-    ON_ARRAYS: ClassVar[Mapping[str, Form] | None] = None  # where whole arrays are values: the forms that differ
-    COMMENT: ClassVar[str] = "//"
-    INDENT: ClassVar[str] = "    "
-    GAP: ClassVar[int] = 1  # blank lines between functions
 
     def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe.name)
         self.recipe = recipe
         if recipe.name in self.taken():
             raise DeriveError(f"'{recipe.name}' has a meaning of its own in {self.TITLE}; choose another name")
-        shared = [*library.routines(), *SETTINGS.split(), *OWN_ROUTINES.split()]
-        self.globals = {name for name in shared if not name.islower()}
-        self.names = Names([*self.RESERVED.split(), *self.globals, *map(self.own, shared)], recipe.wishes)
+        self.names = Names([*self.RESERVED.split(), *self.globals, *map(self.own, self.shared)], recipe.wishes)
         for symbol in sorted(recipe.inputs, key=lambda each: each.name in self.names.reserved):
             self.name_input(symbol)
-        self.kinds: dict[str, str] = {}  # the variables in scope, with their types
-        self.changing: set[str] = set()  # those that the function assigns more than once
-        self.is_elementwise = False
 
     def taken(self) -> list[str]:
         """What the function itself may not be called."""
@@ -48,12 +34,8 @@ class Printer(Expressions):
     def name_input(self, symbol: Any) -> None:
         self.names(symbol)
 
-    def own(self, name: str) -> str:
-        """Helpers carry the function's name, so that several exports can share a program."""
-        return f"{self.recipe.name}_{name}".upper() if name.isupper() else f"{self.recipe.name}_{name.lower()}"
-
     def source(self) -> str:
-        walker = Walker(self.recipe, self.names, self.ON_ARRAYS is not None)
+        walker = MainWalker(self.recipe, self.names, self.ON_ARRAYS is not None)
         body = walker.body()
         helpers = library.needed(body, walker.definitions, walker.settings, self.FORMS)
         lines = self.file(body, self.definitions(helpers))
@@ -69,153 +51,6 @@ class Printer(Expressions):
     def fitted(self, line: str) -> list[str]:
         return wrapped(line, self.INDENT, self.COMMENT)
 
-    def quoted(self, words: str) -> str:
-        return json.dumps(words, ensure_ascii=False)
-
-    def _Name(self, node: ast.Name) -> Text:
-        return text(self.own(node.id) if node.id in self.globals else node.id)
-
-    def _Attribute(self, node: ast.Attribute) -> Text:
-        return self.form("field", self.show(node.value), node.attr)
-
-    def _Subscript(self, node: ast.Subscript) -> Text:
-        return text(f"{self.show(node.value)}[{self.show(node.slice)}]")
-
-    def _List(self, node: ast.List) -> Text:
-        return self.form("list", ", ".join(map(self.show, node.elts)))
-
-    def _BoolOp(self, node: ast.BoolOp) -> Text:
-        if not self.on_arrays(node):
-            return super()._BoolOp(node)
-        sign = " & " if isinstance(node.op, ast.And) else " | "
-        return text(sign.join(f"{self.show(part):{POWER}}" for part in node.values), 0)
-
-    def _UnaryOp(self, node: ast.UnaryOp) -> Text:
-        if isinstance(node.op, ast.Not) and self.on_arrays(node) and not _is_call(node.operand, "all_of"):
-            return filled((self.ON_ARRAYS or {})["not"], self.show(node.operand))
-        return super()._UnaryOp(node)
-
-    def _Call(self, node: Any) -> Text:
-        name, parts = node.func.id, [*map(self.show, node.args)]
-        if self.ON_ARRAYS and name in self.ON_ARRAYS and self.on_arrays(node):
-            return filled(self.ON_ARRAYS[name], *parts)
-        if name in self.FORMS:
-            return self.form(name, *parts)
-        if name == "where":
-            return self.show(ast.IfExp(*node.args))
-        if self.on_arrays(node) and not library.is_elementwise(name):
-            return self.form("for_each", self.own(name), ", ".join(parts))
-        return text(f"{self.own(name)}({', '.join(parts)})")
-
-    def on_arrays(self, node: ast.AST) -> bool:
-        return self.ON_ARRAYS is not None and (self.is_elementwise or holds_sample(node))
-
-    def definitions(self, statements: Sequence[ast.stmt]) -> list[str]:
-        lines: list[str] = []
-        for statement in statements:
-            gap = [""] * self.GAP * isinstance(statement, (ast.FunctionDef, ast.ClassDef))
-            lines += [*gap, *(self.constant(statement) if isinstance(statement, ast.Assign) else self.lines(statement))]
-        return lines
-
-    def constant(self, definition: Any) -> list[str]:
-        self.changing = set()
-        return self.lines(definition)
-
-    def lines(self, statement: ast.stmt) -> list[str]:
-        return list(getattr(self, f"_{type(statement).__name__}")(statement))
-
-    def block(self, statements: Iterable[ast.stmt], **known: str) -> list[str]:
-        outer, self.kinds = self.kinds, self.kinds | known
-        lines = self.indented(line for statement in statements for line in self.lines(statement))
-        self.kinds = outer
-        return lines
-
-    def indented(self, lines: Iterable[str]) -> list[str]:
-        return [line and self.INDENT + line for line in lines]
-
-    def function_body(self, body: Sequence[ast.stmt], parameters: Mapping[str, str]) -> list[str]:
-        """With a blank line around each loop and each run of checks."""
-        targets = [each.target if hasattr(each, "target") else each.targets[0] for top in body for each in ast.walk(top) if isinstance(each, (ast.Assign, ast.AnnAssign, ast.AugAssign))]  # fmt: skip
-        assigned = [target.id for target in targets if isinstance(target, ast.Name)]
-        self.changing = {name for name in assigned if assigned.count(name) > 1}
-        return self.block(body, **parameters)
-
-    def opened(self, head: str, body: list[str]) -> list[str]:
-        return [f"{head} {{", *body, "}"]
-
-    def _FunctionDef(self, node: ast.FunctionDef) -> Iterator[str]:
-        parameters = {each.arg: getattr(each.annotation, "id", "") for each in node.args.args}
-        purpose = ast.get_docstring(node)
-        self.is_elementwise, self.returns = bool(node.decorator_list), getattr(node.returns, "id", "")
-        yield from commented(inspect.cleandoc(purpose).splitlines() if purpose else [], self.COMMENT)
-        yield from self.defined(node, parameters, self.function_body(node.body[bool(purpose) :], parameters))
-        self.is_elementwise = False
-
-    def defined(self, node: ast.FunctionDef, parameters: Mapping[str, str], body: list[str]) -> list[str]:
-        return self.opened(self.form("function", self.own(node.name), ", ".join(parameters)), body)
-
-    def _ClassDef(self, node: Any) -> Iterator[str]:
-        """Where a record needs no declaration, a function makes it. Its numbers start at 0."""
-        purpose, *fields = node.body
-        starts = {each.target.id: self.show(each.annotation) if isinstance(each.annotation, ast.Call) else "0" for each in fields}
-        entries = [self.form("entry", *pair) + "," for pair in starts.items()]
-        opening, closing = self.form("record", "\n").split("\n")
-        body = [opening, *self.indented([*entries[:-1], entries[-1][:-1]]), closing]
-        yield from self.lines(purpose)
-        yield from self.opened(self.form("function", self.own(node.name), ""), self.indented(body))
-
-    def _Expr(self, node: ast.Expr) -> list[str]:
-        if isinstance(node.value, ast.Constant):
-            return commented([str(node.value.value)], self.COMMENT)
-        return [self.form("do", shown)] if (shown := self.show(node.value)) else []
-
-    def _Assign(self, node: Any, kind: str = "") -> list[str]:
-        target = node.targets[0]
-        if isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Slice):
-            return [self.form("copy", self.show(target.value), self.show(node.value))]
-        is_truth = (kind or self.kinds.get(getattr(target, "id", ""))) == "bool"
-        value = self.test(node.value) if is_truth else self.show(node.value)
-        if isinstance(target, ast.Name) and target.id not in self.kinds:
-            self.kinds[target.id] = kind
-            return [self.declared(target, kind, node.value, value)]
-        return [self.form("assign", self.show(target), value)]
-
-    def declared(self, target: ast.Name, kind: str, node: ast.expr, value: Text) -> str:
-        return self.form("assign", self.show(target), value)
-
-    def _AnnAssign(self, node: Any) -> list[str]:
-        return self._Assign(ast.Assign([node.target], node.value), node.annotation.id)
-
-    def _AugAssign(self, node: ast.AugAssign) -> list[str]:
-        if "update" not in self.FORMS:
-            return self._Assign(ast.Assign([node.target], ast.BinOp(node.target, node.op, node.value)))
-        return [self.form("update", self.show(node.target), ARITHMETIC[type(node.op)][0], self.show(node.value))]
-
-    def _If(self, node: ast.If) -> list[str]:
-        lines = self.opened(self.form("if", self.test(node.test)), self.block(node.body))
-        return [*lines[:-1], *self.opened("} else", self.block(node.orelse))] if node.orelse else lines
-
-    def _While(self, node: ast.While) -> list[str]:
-        return self.opened(self.form("while", self.test(node.test)), self.block(node.body))
-
-    def _For(self, node: Any) -> list[str]:
-        role = "for" if len(node.iter.args) == 1 else "for_from"
-        role = "for_data" if _is_call(node.iter.args[0], "as_count") and "for_data" in self.FORMS else role
-        head = self.form(role, self.show(node.target), *map(self.show, node.iter.args))
-        return self.opened(head, self.block(node.body, **{node.target.id: "int"}))
-
-    def _Return(self, node: ast.Return) -> list[str]:
-        if node.value is None:
-            return [self.form("leave")]
-        is_truth = self.returns == "bool" and not self.is_elementwise
-        return [self.form("return", self.test(node.value) if is_truth else self.show(node.value))]
-
-    def _Break(self, node: ast.Break) -> list[str]:
-        return [self.form("do", "break")]
-
-    def _Raise(self, node: Any) -> list[str]:
-        return [self.form("raise", self.quoted(node.exc.value))]
-
     def reading(self) -> Iterator[str]:
         """Where inputs have no declared type: each becomes an array or a number, and the lengths must agree."""
         recipe, names = self.recipe, self.names
@@ -226,7 +61,7 @@ class Printer(Expressions):
             count = names(recipe.sizes[index])
             yield self.declared(ast.Name(count), "", ast.Name(count), self.form("length", names(first)))
             for other in others:
-                unequal = self.form("unequal", self.form("length", names(other)), count)
+                unequal = self.form("unequal", names(other), names(first))
                 message = self.quoted(f"{first} and {other} share an index, but their lengths differ")
                 yield from self.opened(self.form("if", unequal), self.indented([self.form("raise", message)]))
 
@@ -236,7 +71,3 @@ class Printer(Expressions):
             if is_used:
                 yield from [""] * self.GAP
                 yield from library.template(f"native/{kind}.{ending}").replace("NAME", self.own(kind)).splitlines()
-
-
-def _is_call(node: ast.AST, name: str) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "id", "") == name

@@ -9,13 +9,41 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.nodes import Binder, Entry, Group, Largest, Median, Product, Reduction, Smallest, Total
+from derive.algebra.nodes import (
+    Area,
+    Binder,
+    Entry,
+    Group,
+    Largest,
+    Median,
+    Product,
+    Reduction,
+    Series,
+    Smallest,
+    Total,
+)
 from derive.algebra.terms import find, size
+from derive.errors import UnsupportedError
 from derive.numeric.plan import Formula, Guard, Iterate, Reduce, Stage
 from derive.numeric.targets.formulas import Formulas
+from derive.numeric.targets.integrals import Integrals
 from derive.numeric.targets.names import Names
 from derive.numeric.targets.recipe import Recipe
-from derive.numeric.targets.tree import Sample, assign, binary, call, compare, do, fail_if, holds_sample, item, loop, negation, with_used
+from derive.numeric.targets.tree import (
+    BLANK,
+    Sample,
+    assign,
+    binary,
+    call,
+    compare,
+    do,
+    fail_if,
+    holds_sample,
+    item,
+    loop,
+    negation,
+    with_used,
+)
 
 ON_ARRAYS = {Total: "sum_of", Product: "product_of", Smallest: "min_of", Largest: "max_of", Median: "median_of"}
 STARTS = {Product: 1, Smallest: math.inf, Largest: -math.inf}
@@ -37,6 +65,7 @@ class Walker:
         self.formula = Formulas(self._leaf, recipe.derivation.order, recipe.sizes.values())
         self.definitions: dict[str, ast.stmt] = {}  # further routines that the body calls
         self.settings: dict[str, Any] = {}
+        self.integrals = Integrals(names.reserved, recipe.derivation.order, self.definitions)
         self._shared: dict[sp.Basic, ast.expr] = {}
 
     def _leaf(self, expr: sp.Basic) -> ast.expr | None:
@@ -45,6 +74,11 @@ class Walker:
             return Sample(array) if self.whole_arrays else item(array, self.names(expr.indices[0]))
         if expr in self.recipe.sizes.values():
             return call("real", self.names(expr))
+        if isinstance(expr, (Area, Series)) and expr not in self._shared:
+            if self.whole_arrays and index_in(expr) is not None:
+                problem = "this estimator needs an integral for each observation, which is too slow in Python and R"
+                raise UnsupportedError(problem, hint="choose c or javascript")
+            return self.integrals.call(expr, self.formula)
         return ast.Name(self.names(expr)) if expr.is_Symbol else self._shared.get(expr)
 
     def body(self) -> list[ast.stmt]:
@@ -56,7 +90,9 @@ class Walker:
 
     def stages(self, stages: Sequence[Stage]) -> Iterator[ast.stmt]:
         """Checks on one sample that follow each other share a loop."""
-        for index, run in groupby(stages, lambda stage: index_in(stage.condition) if isinstance(stage, Guard) else None):
+        for index, run in groupby(
+            stages, lambda stage: index_in(stage.condition) if isinstance(stage, Guard) else None
+        ):
             body = [statement for stage in run for statement in self._stage(stage)]
             yield from body if index is None or self.whole_arrays else [self.over(index, body)]
 
@@ -71,16 +107,19 @@ class Walker:
             is_many = self.whole_arrays and index_in(stage.condition) is not None
             yield fail_if(negation(call("all_of", holds) if is_many else holds), message_of(stage))
         elif isinstance(stage, Reduce):
-            yield from self._reduce(stage)
-        elif isinstance(stage, Iterate):
-            from derive.numeric.targets.search import search
+            yield from [BLANK, *self._reduce(stage)]
+        else:
+            yield from self.iterate(stage)
 
-            yield from search(stage, self)
+    def iterate(self, stage: Iterate) -> Iterator[ast.stmt]:
+        raise NotImplementedError("a search holds no search of its own")
 
     def _reduce(self, stage: Reduce) -> Iterator[ast.stmt]:
         shared = list(self._share([node.body for node in stage.results.values()]))
         if self.whole_arrays:
-            totals = {name: call(ON_ARRAYS[type(node)], self.formula(node.body)) for name, node in stage.results.items()}
+            totals = {
+                name: call(ON_ARRAYS[type(node)], self.formula(node.body)) for name, node in stage.results.items()
+            }
             yield from with_used(shared, [assign(self.names(name), total) for name, total in totals.items()])
         else:
             before, during, after = zip(*(self._running(*pair) for pair in stage.results.items()), strict=True)
@@ -96,10 +135,15 @@ class Walker:
             return [assign(sums, call("zeros", 2))], do("add", sums, term), [assign(name, total)]
         if kind is Median:
             values, count = self.names(f"values_for_{name}"), self.names(node.size)
-            before = [assign(values, call("allocate", count), "array"), fail_if(call("is_missing", values), "out of memory")]
+            before = [
+                assign(values, call("allocate", count), "array"),
+                fail_if(call("is_missing", values), "out of memory"),
+            ]
             after = [assign(name, call("median", values, count)), do("release", values)]
             return before, assign(item(values, self.names(node.index)), term), after
-        step = binary(name, ast.Mult, term) if kind is Product else call("min" if kind is Smallest else "max", name, term)
+        step = (
+            binary(name, ast.Mult, term) if kind is Product else call("min" if kind is Smallest else "max", name, term)
+        )
         return [assign(name, STARTS[kind])], assign(name, step), []
 
     def _share(self, summands: list[sp.Expr]) -> Iterator[ast.stmt]:
@@ -115,9 +159,15 @@ class Walker:
         for summand in summands:
             visit(summand)
         for part, count in uses.items():
-            is_sizeable = size(part) > 1 and (isinstance(part, Group) or not (part.is_Mul or part.is_Pow) or size(part) > 3)
+            is_sizeable = size(part) > 1 and (
+                isinstance(part, Group) or not (part.is_Mul or part.is_Pow) or size(part) > 3
+            )
             if count > 1 and isinstance(part, sp.Expr) and is_sizeable and index_in(part) is not None:
                 yield self.named(part, "part")
+
+    def integrals_in(self, formulas: Sequence[sp.Expr]) -> Iterator[ast.stmt]:
+        """Each is worked out once, for it costs hundreds of values of the density."""
+        yield from (self.named(each, "mass") for each in find(sp.Tuple(*formulas), (Area, Series)))
 
     def named(self, part: sp.Expr, wish: str) -> ast.stmt:
         """Later formulas use the name in place of the part."""

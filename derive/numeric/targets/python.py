@@ -13,9 +13,13 @@ from derive.numeric.targets.lines import WIDTH, wrapped
 from derive.numeric.targets.printer import Printer
 from derive.numeric.targets.recipe import Recipe
 
-BUILT_IN = "np special SimpleNamespace float int len range isinstance any str ValueError TypeError"
+BUILT_IN = "np special SimpleNamespace float int len range isinstance any str object complex ValueError TypeError"
 STATEMENT = re.compile(r"( *(?:return|if|while|[\w.\[\]]+ [-+*]?=) )(.*?)(:?)")
-IMPORTS = {"SimpleNamespace(": "from types import SimpleNamespace\n", "np.": "import numpy as np", "special.": "from scipy import special"}
+IMPORTS = {
+    "SimpleNamespace(": "from types import SimpleNamespace\n",
+    "np.": "import numpy as np",
+    "special.": "from scipy import special",
+}
 
 
 class Python(Printer):
@@ -32,15 +36,25 @@ class Python(Printer):
         **{"polygamma": "special.polygamma({0}, {1})", "scaled_bessel": "special.ive({0}, {1})"},
         **{"normal_cdf": "special.ndtr({0})", "log_normal_cdf": "special.log_ndtr({0})"},
         **{"true": "True", "false": "False", "inf": "np.inf", "nan": "np.nan", "list": "np.array([{0}])"},
-        **{"power": ("{0:9} ** {1:7}", POWER), "not": ("not {0:5}", NOT), "unequal": ("{0} != {1}", COMPARISON)},
+        **{
+            "power": ("{0:9} ** {1:7}", POWER),
+            "not": ("not {0:5}", NOT),
+            "unequal": ("len({0}) != len({1})", COMPARISON),
+        },
         **{"choice": ("{1:1} if {0:1} else {2}", CHOICE), "where": "np.where({0}, {1}, {2})"},
         **{"real": "{0}", "quietly": "{0}", "whole": "int({0})", "as_count": "int({0})", "fmod": "np.fmod({0}, {1})"},
         **{"length": "np.float64(len({0}))", "for_each": "np.vectorize({0})({1})", "sort": "{0}[:{1}].sort()"},
+        **{"every": "{0} = np.arange({1})", "total_of": "np.sum({0}[:{1}])", "place_of_max": "np.argmax({0}[:{1}])"},
         **{"allocate": "np.zeros({0})", "is_missing": ("{0} is None", COMPARISON), "release": ""},
         **{"field": "{0}.{1}", "new": "{0}()", "record": "return SimpleNamespace({0})", "entry": "{0}={1}"},
         **{"function": "def {0}({1})", "return": "return {0}", "leave": "return", "raise": "raise ValueError({0})"},
         **{"do": "{0}", "assign": "{0} = {1}", "update": "{0} {1}= {2}", "copy": "{0}[:] = {1}"},
-        **{"if": "if {0}", "while": "while {0}", "for": "for {0} in range({1})", "for_from": "for {0} in range({1}, {2})"},
+        **{
+            "if": "if {0}",
+            "while": "while {0}",
+            "for": "for {0} in range({1})",
+            "for_from": "for {0} in range({1}, {2})",
+        },
     }
 
     def name_input(self, symbol: Any) -> None:

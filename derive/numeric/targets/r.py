@@ -4,12 +4,13 @@ import ast
 import re
 from typing import Any
 
-from derive.numeric.targets.expressions import CHOICE, COMPARISON, NOT, POWER, PRODUCT, Text, calls, text
+from derive.numeric.targets.expressions import CHOICE, COMPARISON, NOT, POWER, PRODUCT, SUM, Text, calls, text
 from derive.numeric.targets.printer import Printer
 from derive.numeric.targets.recipe import Recipe
 from derive.numeric.targets.tree import binary, node
 
-KEYWORDS = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA NA_integer_ NA_real_ NA_character_ NA_complex_"
+KEYWORDS = """if else repeat while function for in next break TRUE FALSE NULL Inf NaN
+NA NA_integer_ NA_real_ NA_character_ NA_complex_"""
 
 
 class R(Printer):
@@ -26,11 +27,17 @@ class R(Printer):
         **{"min_of": "min({0})", "max_of": "max({0})", "all_of": "all({0})", "polygamma": "psigamma({1}, {0})"},
         **{"normal_cdf": "stats::pnorm({0})", "log_normal_cdf": "stats::pnorm({0}, log.p = TRUE)"},
         **{"true": "TRUE", "false": "FALSE", "inf": "Inf", "nan": "NaN", "list": "c({0})", "zeros": "numeric({0})"},
-        **{"power": ("{0:9}^{1:9}", POWER), "not": ("!{0:9}", NOT), "unequal": ("{0} != {1}", COMPARISON)},
+        **{
+            "power": ("{0:9}^{1:9}", POWER),
+            "not": ("!{0:9}", NOT),
+            "unequal": ("length({0}) != length({1})", COMPARISON),
+        },
         **{"choice": ("if ({0}) {1:1} else {2}", CHOICE), "fmod": ("{0:9} %% {1:9}", PRODUCT)},
         **{"real": "{0}", "as_count": "{0}", "quietly": "suppressWarnings({0})", "whole": "trunc({0})"},
         **{"length": "as.double(length({0}))", "for_each": "mapply({0}, {1})"},
         **{"sort": "{0}[seq_len({1})] <- sort({0}[seq_len({1})])"},
+        **{"every": "{0} <- seq_len({1}) - 1", "total_of": "sum({0}[seq_len({1})])"},
+        **{"place_of_max": ("which.max({0}[seq_len({1})]) - 1", SUM)},
         **{"allocate": "numeric({0})", "is_missing": "is.null({0})", "release": ""},
         **{"field": "{0}${1}", "new": "{0}()", "record": "list2env(list({0}))", "entry": "{0} = {1}"},
         **{"function": "{0} <- function({1})", "return": "return({0})", "leave": "return(invisible())"},
@@ -67,7 +74,9 @@ class R(Printer):
     def usage(self) -> list[str]:
         arguments = ", ".join(f"{self.names(each)} = ..." for each in self.recipe.inputs)
         results = ", ".join(f"{key} = ..." for key in self.recipe.outputs)
-        return [f"{self.recipe.name}({arguments}) returns list({results}), or stops with an error that names the cause."]
+        return [
+            f"{self.recipe.name}({arguments}) returns list({results}), or stops with an error that names the cause."
+        ]
 
     def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
         recipe, names = self.recipe, self.names

@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.terms import find, substitute
 from derive.errors import DeriveError, NoEstimateError
-from derive.inference.statistics import _wish
+from derive.inference.statistics import wish
 from derive.numeric.guards import failure
 from derive.numeric.inputs import check_keywords, listed
 from derive.numeric.lowering import make_plan
@@ -45,7 +45,11 @@ def make_recipe(derivation: Any, name: str, statistics: Collection[str] = ()) ->
     numbers = [symbol for symbol in plan.inputs if symbol not in sum(samples.values(), [*sizes.values()])]
     stages, outputs = _with_named_outputs([_as_stated(stage, plan) for stage in plan.stages], plan.outputs)
     stages = _needed(stages, set(outputs.values()))
-    hats = {symbol: f"{key}_hat" for key, symbol in outputs.items() if symbol.name.startswith("#") and symbol not in _sums(stages)}
+    hats = {
+        symbol: f"{key}_hat"
+        for key, symbol in outputs.items()
+        if symbol.name.startswith("#") and symbol not in _sums(stages)
+    }
     defined = {value: symbol.name for symbol, value in solution.definitions.items()}
     return Recipe(derivation, name, samples, sizes, numbers, stages, outputs, dict(_wishes(stages, defined)) | hats)
 
@@ -72,16 +76,21 @@ def _as_stated(stage: Stage, plan: Plan) -> Stage:
     return replace(stage, condition=stage.each) if symbols_in(stage.each) <= {*plan.inputs, *indices} else stage
 
 
-def _with_named_outputs(stages: list[Stage], outputs: Mapping[str, sp.Expr]) -> tuple[list[Stage], dict[str, sp.Symbol]]:
+def _with_named_outputs(
+    stages: list[Stage], outputs: Mapping[str, sp.Expr]
+) -> tuple[list[Stage], dict[str, sp.Symbol]]:
     """A result is worked out once, just before the guard that finds it finite."""
     named = dict(outputs)
     for key, value in outputs.items():
         if not value.is_Symbol:
             named[key] = name = sp.Symbol(f"#{key}")
-            guards = [at for at, stage in enumerate(stages) if isinstance(stage, Guard) and stage.condition.has(value)]
-            at = guards[-1] if guards else len(stages)
-            tested = [replace(each, condition=substitute(each.condition, {value: name})) for each in stages[at : at + 1]]  # type: ignore[type-var,union-attr]
-            stages = [*stages[:at], Formula(name, value), *tested, *stages[at + 1 :]]
+            guards = {
+                at: each for at, each in enumerate(stages) if isinstance(each, Guard) and each.condition.has(value)
+            }
+            at = max(guards, default=len(stages))
+            if guards:
+                stages[at] = replace(guards[at], condition=substitute(guards[at].condition, {value: name}))
+            stages.insert(at, Formula(name, value))
     return stages, named
 
 
@@ -98,7 +107,9 @@ def _needed(stages: list[Stage], wanted: set[sp.Symbol]) -> list[Stage]:
     for stage in reversed(stages):
         if isinstance(stage, Reduce):
             stage = replace(stage, results={name: node for name, node in stage.results.items() if name in wanted})
-        is_idle = not stage.results if isinstance(stage, Reduce) else isinstance(stage, Formula) and stage.name not in wanted
+        is_idle = (
+            not stage.results if isinstance(stage, Reduce) else isinstance(stage, Formula) and stage.name not in wanted
+        )
         if not is_idle:
             kept.append(stage)
             wanted |= reads(stage)
@@ -109,7 +120,9 @@ def _checks_first(stages: list[Stage]) -> list[Stage]:
     """Each pass waits for the checks that follow it but need nothing worked out."""
     made = {*_sums(stages), *(stage.name for stage in stages if isinstance(stage, Formula))}
     made |= {name for stage in stages if isinstance(stage, Iterate) for name in stage.unknowns}
-    return sorted(stages, key=lambda stage: not (isinstance(stage, Guard) and stage.is_input and made.isdisjoint(reads(stage))))
+    return sorted(
+        stages, key=lambda stage: not (isinstance(stage, Guard) and stage.is_input and made.isdisjoint(reads(stage)))
+    )
 
 
 def _sums(stages: Sequence[Stage]) -> dict[sp.Symbol, Reduction]:
@@ -118,7 +131,9 @@ def _sums(stages: Sequence[Stage]) -> dict[sp.Symbol, Reduction]:
 
 def _wishes(stages: Sequence[Stage], defined: Mapping[sp.Expr, str]) -> Iterator[tuple[sp.Symbol, str]]:
     """Numbered formulas come from a comparison of candidates by their heights."""
-    yield from ((name, defined.get(node, "").replace("_hat", "_value") or _wish(node)) for name, node in _sums(stages).items())
+    yield from (
+        (name, defined.get(node, "").replace("_hat", "_value") or wish(node)) for name, node in _sums(stages).items()
+    )
     formulas = {each.name: each.value for each in stages if isinstance(each, Formula) and each.name.name[0] == "#"}
     choices = {name: value.args[0] for name, value in formulas.items() if isinstance(value, sp.Piecewise)}
     heights = symbols_in(sp.Tuple(*(choice.cond for choice in choices.values())))

@@ -11,17 +11,36 @@ from derive.numeric.plan import Iterate, Plan
 from derive.numeric.targets import library
 from derive.numeric.targets.names import Names
 from derive.numeric.targets.program import Walker, index_in
-from derive.numeric.targets.tree import assign, call, comment, compare, do, fail_if, field, function, item, names_in, with_used
+from derive.numeric.targets.tree import (
+    BLANK,
+    assign,
+    call,
+    comment,
+    compare,
+    do,
+    fail_if,
+    field,
+    function,
+    item,
+    names_in,
+    target_of,
+    with_used,
+)
 
 ENDS = {
     "UNBOUNDED": "the objective grows without bound",
-    "FLAT": "the objective is level in some direction: the data cannot tell the unknowns apart, or it rises without end",
+    "FLAT": "the objective is level in some direction: the data cannot tell the unknowns apart",
     "IMPOSSIBLE": "no allowed values of the unknowns were found that can produce these data",
 }
 OTHERWISE = "the search found no maximum; the objective may rise without end, as with separated classes or equal values"
 
 
-def search(stage: Iterate, walker: Walker) -> Iterator[ast.stmt]:
+class MainWalker(Walker):
+    def iterate(self, stage: Iterate) -> Iterator[ast.stmt]:
+        yield from [BLANK, *_search(stage, self), BLANK]
+
+
+def _search(stage: Iterate, walker: Walker) -> Iterator[ast.stmt]:
     recipe, names = walker.recipe, walker.names
     task, end = names("task"), names("outcome")
     arrays = {array: recipe.sizes[index] for index, group in recipe.samples.items() for array in group}
@@ -69,7 +88,9 @@ def _declare(stage: Iterate, walker: Walker, arrays: dict[sp.Symbol, sp.Symbol])
     places = Names([*walker.names.reserved, *names_in(each.target for each in fields[1:])], walker.names.wishes)
     sizes = [count for array, count in arrays.items() if array in stage.context]
     context = {symbol: places(symbol) for symbol in (*stage.context, *sizes)}
-    kinds = {symbol: "values" if symbol in arrays else "size" if symbol in arrays.values() else "" for symbol in context}
+    kinds = {
+        symbol: "values" if symbol in arrays else "size" if symbol in arrays.values() else "" for symbol in context
+    }
     fields += [ast.AnnAssign(ast.Name(context[each]), ast.Name(kinds[each] or "float"), None, 1) for each in context]
     walker.definitions["Task"] = record
     plans = {"objective": stage.value, "derivatives": stage.derivatives, "list_kinks": stage.kinks}
@@ -84,6 +105,7 @@ def _routine(
 ) -> ast.stmt:
     names = outer.names.scope()
     walker = Walker(outer.recipe, names, outer.whole_arrays and name != "list_kinks")
+    walker.integrals = outer.integrals
     task, point = names("task"), names("point")
     given = {symbol: field(task, place) for symbol, place in context.items()}
     if own := [symbol for symbol in plan.inputs if symbol not in context]:
@@ -93,14 +115,19 @@ def _routine(
     taken = [assign(names(symbol), value, kinds.get(symbol, "")) for symbol, value in given.items()]
     body = [*walker.stages(plan.stages)]
     purpose, *ending = ROUTINES[name](list(plan.outputs.values()), walker, task)
-    body = with_used(taken, [*body, *ending])
-    outer.definitions |= walker.definitions
+    body = with_used(taken, [*body, *_pruned(ending)])
     return function(name, {task: "Task"} | ({point: "values"} if own else {}), [purpose, *body])
+
+
+def _pruned(statements: list[ast.stmt]) -> list[ast.stmt]:
+    """Without the opening assignments whose names nothing uses."""
+    count = next(at for at, each in enumerate(statements) if not target_of(each))
+    return with_used(statements[:count], statements[count:])
 
 
 def _term_by_term(value: sp.Expr, walker: Walker) -> Iterator[ast.stmt]:
     """The test for cancellation repeats the objective and its terms."""
-    while isinstance(value, sp.Piecewise):
+    while isinstance(value, sp.Piecewise) and value.args[-1].expr in (sp.nan, -sp.oo):
         value = value.args[0].expr
     for term in walker.recipe.derivation.order.terms(value):
         if term.args and value.is_Add and (size := -term if is_negated(term) else term).args:
@@ -109,13 +136,17 @@ def _term_by_term(value: sp.Expr, walker: Walker) -> Iterator[ast.stmt]:
 
 
 def _objective(outputs: list[sp.Expr], walker: Walker, task: str) -> Iterator[ast.stmt]:
-    yield comment("What is maximised. It is not a number where its terms cancel so far that rounding could pass for a peak.")
+    yield comment(
+        "What is maximised. It is not a number where its terms cancel so far that rounding could pass for a peak."
+    )
+    yield from walker.integrals_in(outputs)
     yield from _term_by_term(outputs[0], walker)
     yield ast.Return(walker.formula(outputs[0]))
 
 
 def _derivatives(outputs: list[sp.Expr], walker: Walker, task: str) -> Iterator[ast.stmt]:
     yield comment("The objective, its gradient, and the upper triangle of its Hessian by rows.")
+    yield from walker.integrals_in(outputs)
     yield from _term_by_term(outputs[0], walker)
     yield from (assign(item(field(task, "slopes"), at), walker.formula(value)) for at, value in enumerate(outputs))
 

@@ -1,29 +1,27 @@
-"""One SQL statement: a chain of common table expressions, one for each pass over the data and for the formulas between.
+"""One SQL statement, with a common table expression for each pass over the data."""
 
-Each link has one row a group, and reads the link before it as `s` and the observations as `o`.
-"""
-
-import ast
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 import sympy as sp
 
-from derive.algebra.nodes import Either, Entry, Indicator, Largest, Median, Reduction, Smallest, Total, relation, symbols_in
+from derive.algebra.nodes import Indicator, Largest, Median, Reduction, Smallest, Total, relation, symbols_in
 from derive.errors import UnsupportedError
 from derive.numeric.plan import Formula, Guard, Iterate, Reduce, Stage
-from derive.numeric.targets.formulas import Formulas
 from derive.numeric.targets.header import header
 from derive.numeric.targets.lines import commented, wrapped
-from derive.numeric.targets.names import Names
-from derive.numeric.targets.program import index_in, message_of
+from derive.numeric.targets.program import index_in
 from derive.numeric.targets.recipe import Recipe, reads
-from derive.numeric.targets.sql_formulas import SqlFormulas
+from derive.numeric.targets.sql_chain import Chain, select
 from derive.numeric.targets.sql_tables import Table, as_names, described, distinct, identifier, literal, tables_of
-from derive.numeric.targets.tree import call, negation
 
-AGGREGATES = {Total: "SUM({0})", Smallest: "MIN({0})", Largest: "MAX({0})", Median: "PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY {0})"}
+AGGREGATES = {
+    Total: "SUM({0})",
+    Smallest: "MIN({0})",
+    Largest: "MAX({0})",
+    Median: "PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY {0})",
+}
 
 
 def write(recipe: Recipe, by: str | Sequence[str] | None = None, table: str | Sequence[str] | None = None) -> str:
@@ -36,21 +34,12 @@ def write(recipe: Recipe, by: str | Sequence[str] | None = None, table: str | Se
     return Statement(recipe, tables_of(recipe, as_names(table, "table"), groups), groups).source()
 
 
-class Statement:
+class Statement(Chain):
     def __init__(self, recipe: Recipe, tables: list[Table], groups: list[str]) -> None:
-        self.recipe, self.tables, self.groups = recipe, tables, groups
+        super().__init__(recipe, [table.name for table in tables])
+        self.tables, self.groups = tables, groups
         self.stages = list(_with_checks_counted(recipe))
-        self.names = Names([], recipe.wishes, str.lower)
-        self.links = Names([table.name for table in tables], {}, str.lower)
-        for symbol in recipe.inputs:
-            self.names(symbol)
         self.keys = [self.names.fresh(group) for group in groups]
-        parts = [each.value if isinstance(each, Formula) else each.condition for each in self.stages if isinstance(each, (Formula, Guard))]
-        self.printer = SqlFormulas(sp.Tuple(*parts).has(sp.Piecewise, sp.Max, sp.Min, Either))
-        self.queries: dict[str, list[str]] = {}
-        self.last, self.problem = "", ""  # the newest link, and its column that holds the first failure
-        self.at_hand: list[sp.Symbol] = []
-        self.checks: list[str] = []  # WHEN clauses that are still to be written
 
     def source(self) -> str:
         results = distinct(self.recipe.outputs, [*self.groups, "status"])
@@ -74,23 +63,10 @@ class Statement:
             yield from [f"{'), ' if at else 'WITH '}{name} AS (", *(f"  {line}" for line in query)]
         ok = f"CASE WHEN s.{self.problem} IS NULL THEN s.{{}} END AS {{}}"
         columns = [f"s.{key} AS {identifier(group)}" for key, group in zip(self.keys, self.groups, strict=True)]
-        columns += [ok.format(self.names(value), identifier(results[key])) for key, value in self.recipe.outputs.items()]
-        yield from [")", *_select([*columns, f"COALESCE(s.{self.problem}, 'ok') AS status"], f"FROM {self.last} AS s")]
-
-    def _translated(self, expr: sp.Basic, in_rows: Collection[sp.Symbol] = ()) -> ast.expr:
-        def leaf(part: sp.Basic) -> ast.expr | None:
-            if isinstance(part, Entry) or part in in_rows:
-                return ast.Name(f"o.{self.names(getattr(part, 'base', part))}")
-            if not part.is_Symbol:
-                return None
-            column = ast.Name(f"s.{self.names(part)}")
-            return call("real", column) if part in self.recipe.sizes.values() else column
-
-        return Formulas(leaf, self.recipe.derivation.order, self.recipe.sizes.values())(expr)
-
-    def _link(self, wish: str, query: list[str]) -> None:
-        self.last = self.links(f"{wish}_{1 + sum(name.startswith(wish) for name in self.queries)}")
-        self.queries[self.last] = query
+        columns += [
+            ok.format(self.names(value), identifier(results[key])) for key, value in self.recipe.outputs.items()
+        ]
+        yield from [")", *select([*columns, f"COALESCE(s.{self.problem}, 'ok') AS status"], f"FROM {self.last} AS s")]
 
     def _rows(self, table: Table) -> str:
         return self.links("observations" if len(self.tables) == 1 else f"observations_{table.arrays[0]}")
@@ -100,8 +76,11 @@ class Statement:
         clean = "CASE WHEN t.{0} BETWEEN -1e308 AND 1e308 THEN t.{0} * EXP(0) END AS {1}"
         columns = [f"t.{identifier(group)} AS {key}" for key, group in zip(self.keys, self.groups, strict=True)]
         columns += [clean.format(identifier(column), self.names(symbol)) for symbol, column in table.columns.items()]
-        self.queries[self._rows(table)] = _select(columns or ["1 AS one"], f"FROM {table.reference} AS t")
-        first, sums = Reduce(table.index), [each for each in self.stages if isinstance(each, Reduce) and each.index == table.index]
+        self.queries[self._rows(table)] = select(columns or ["1 AS one"], f"FROM {table.reference} AS t")
+        first, sums = (
+            Reduce(table.index),
+            [each for each in self.stages if isinstance(each, Reduce) and each.index == table.index],
+        )
         for stage in sums:
             for name, node in list(stage.results.items()):
                 if symbols_in(node.body) <= {*self.recipe.inputs, table.index}:
@@ -121,25 +100,35 @@ class Statement:
                 yield _top(number), f"MAX({column})"
 
     def _checks_of_rows(self) -> None:
-        failures = {f"s.{key} IS NULL": f"{group} is missing" for key, group in zip(self.keys, self.groups, strict=True)}
-        for table in self.tables:
+        failures = {
+            f"s.{key} IS NULL": f"{group} is missing" for key, group in zip(self.keys, self.groups, strict=True)
+        }
+        for table in reversed(self.tables):  # an empty table also blanks the counts of those before it
             if table.index is None:
                 failures[f"s.{self.names(ROWS)} <> 1"] = "this model takes exactly one row"
             else:
-                failures[f"s.{self.names(self.recipe.sizes[table.index])} IS NULL"] = f"{table.arrays[0]} is empty, or has only missing values"
-                failures |= {f"s.{self.names(each)} < s.{self.names(_top(each))}": f"{each} must be the same in each row" for each in table.numbers}
+                failures[f"s.{self.names(self.recipe.sizes[table.index])} IS NULL"] = _no_values(table)
+                failures |= {
+                    f"s.{self.names(each)} < s.{self.names(_top(each))}": f"{each} must be the same in each row"
+                    for each in table.numbers
+                }
         self.checks += [f"WHEN {condition} THEN {literal(message)}" for condition, message in failures.items()]
 
     def _wanted(self, later: Sequence[Stage]) -> set[sp.Symbol]:
         return set(self.recipe.outputs.values()).union(*map(reads, later))
 
-    def _pass(self, stage: Reduce, wanted: set[sp.Symbol], counts: dict[sp.Symbol, str] | None = None, opened: Table | None = None) -> None:
+    def _pass(
+        self,
+        stage: Reduce,
+        wanted: set[sp.Symbol],
+        counts: dict[sp.Symbol, str] | None = None,
+        opened: Table | None = None,
+    ) -> None:
         """What later links need is constant within a group, so MIN carries it through."""
         if not opened:
             self._formulas([])
         table = opened or next(each for each in self.tables if each.index == stage.index)
         self.at_hand = [symbol for symbol in self.at_hand if symbol in wanted]
-        carried = [*map(self.names, self.at_hand), *filter(None, [self.problem])]
         in_rows = table.numbers if opened else []
         made = (counts or {}) | {name: self._aggregate(name, node, in_rows) for name, node in stage.results.items()}
         source, keys = f"{self._rows(table)} AS o", [f"o.{key}" for key in self.keys]
@@ -149,14 +138,20 @@ class Statement:
             source = f"{self.last} AS s {join}"
             keys = [f"COALESCE(s.{key}, o.{key})" if opened else f"s.{key}" for key in self.keys]
         columns = [f"{value} AS {key}" for value, key in zip(keys, self.keys, strict=True)]
-        columns += [f"MIN(s.{name}) AS {name}" for name in carried]
+        columns += [f"MIN(s.{name}) AS {name}" for name in map(self.names, self.at_hand)]
+        if self.problem:  # a cross join with an empty table loses the link before
+            first = f"MIN(s.{self.problem})"
+            kept = first if keys else f"CASE WHEN COUNT(*) = 0 THEN {literal(_no_values(table))} ELSE {first} END"
+            columns.append(f"{kept} AS {self.problem}")
         columns += [f"{value} AS {self.names(name)}" for name, value in made.items()]
-        self._link("pass", _select(columns, f"FROM {source}", *[f"GROUP BY {', '.join(keys)}"] * bool(keys)))
+        self._link("pass", select(columns, f"FROM {source}", *[f"GROUP BY {', '.join(keys)}"] * bool(keys)))
         self.at_hand += made
 
     def _aggregate(self, name: sp.Symbol, node: Reduction, in_rows: Collection[sp.Symbol]) -> str:
         if type(node) not in AGGREGATES:
-            raise UnsupportedError(f"this estimator needs a {type(node).__name__.lower()} over the data, which SQL lacks")
+            raise UnsupportedError(
+                f"this estimator needs a {type(node).__name__.lower()} over the data, which SQL lacks"
+            )
         tree = self._translated(node.body, in_rows)
         term = self.printer.real(tree)
         value = AGGREGATES[type(node)].format(term)
@@ -166,51 +161,21 @@ class Statement:
             # Rounding in a long sum would give equal values a spread.
             value = f"CASE WHEN MIN({term}) = MAX({term}) THEN COUNT(*) * MIN({term}) ELSE {value} END"
         if ("CASE" in term or "NULLIF" in term) and not isinstance(node.body, Indicator):
-            return f"CASE WHEN COUNT({term}) = COUNT(*) THEN {value} END"  # an aggregate would skip a term with no value
+            return (
+                f"CASE WHEN COUNT({term}) = COUNT(*) THEN {value} END"  # an aggregate would skip a term with no value
+            )
         return value
-
-    def _formulas(self, stages: Sequence[Stage]) -> None:
-        """A link cannot read its own columns, so a formula that needs one starts another."""
-        fresh: dict[sp.Symbol, str] = {}
-        waiting = False  # whether a check needs one of them
-        for stage in stages:
-            if isinstance(stage, Guard):
-                failed = self.printer.show(negation(self._translated(stage.condition)))
-                self.checks.append(f"WHEN {failed} THEN {literal(message_of(stage))}")
-                waiting = waiting or not reads(stage).isdisjoint(fresh)
-            elif isinstance(stage, Formula):
-                if not reads(stage).isdisjoint(fresh):
-                    self._step(list(fresh.values()))
-                    fresh, waiting = {}, False
-                tree = self._translated(stage.value)
-                fresh[stage.name] = f"{self.printer.real(tree)} AS {self.names(stage.name)}"
-                self.printer.unbounded |= {f"s.{self.names(stage.name)}"} if self.printer.may_be_infinite(tree) else set()
-                self.at_hand.append(stage.name)
-        if waiting:
-            self._step(list(fresh.values()))
-        self._step([*([] if waiting else fresh.values()), *self._problem()])
-
-    def _problem(self) -> list[str]:
-        if not self.checks:
-            return []
-        earlier = [f"WHEN s.{self.problem} IS NOT NULL THEN s.{self.problem}"] * bool(self.problem)
-        clauses, self.checks, self.problem = [*earlier, *self.checks], [], self.names.fresh("problem")
-        return ["\n".join(["CASE", *(f"  {clause}" for clause in clauses), f"END AS {self.problem}"])]
-
-    def _step(self, columns: list[str]) -> None:
-        if columns:
-            self._link("step", _select(["s.*", *columns], f"FROM {self.last} AS s"))
 
 
 ROWS = sp.Symbol("#row_count")
 
 
+def _no_values(table: Table) -> str:
+    return f"{table.arrays[0]} is empty, or has only missing values"
+
+
 def _top(number: sp.Symbol) -> sp.Symbol:
     return sp.Symbol(f"#highest_{number}")
-
-
-def _select(columns: list[str], *clauses: str) -> list[str]:
-    return ["SELECT", *(f"  {line}" for line in ",\n".join(columns).split("\n")), *clauses]
 
 
 def _with_checks_counted(recipe: Recipe) -> Iterator[Stage]:

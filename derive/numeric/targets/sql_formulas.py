@@ -5,22 +5,15 @@ operation is written to have a value. Their own NaN is greater than any number, 
 """
 
 import ast
-import math
-import operator
-from collections.abc import Callable, Sequence
-from copy import copy
 from typing import Any
 
 from derive.errors import UnsupportedError
 from derive.numeric.targets import library
 from derive.numeric.targets.expressions import COMPARISON, PRODUCT, Expressions, Text, text
-from derive.numeric.targets.tree import names_in
+from derive.numeric.targets.inlining import inlined
+from derive.numeric.targets.tree import callee, names_in
 
 INFINITY, NAN = "CAST('Infinity' AS FLOAT)", "CAST('NaN' AS FLOAT)"
-FOLDS: dict[Any, Callable[..., float]] = {
-    **{ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv},
-    **{ast.USub: operator.neg, "exp": math.exp},
-}
 
 
 class SqlFormulas(Expressions):
@@ -34,8 +27,12 @@ class SqlFormulas(Expressions):
         "exp": f"CASE WHEN {{0:5}} < -700 THEN 0e0 WHEN {{0:5}} < 709 THEN EXP({{0}}) ELSE {{0:6}} * {INFINITY} END",
         "sqrt": "SQRT(CASE WHEN {0:5} >= 0 THEN {0} END)",
         "floor": "CASE WHEN ABS({0}) < 1e15 THEN FLOOR({0}) * EXP(0) ELSE {0} END",
-        "power": "CASE WHEN {0:5} > 0 OR ({0:5} = 0 AND {1:5} >= 0) OR ({0:5} < 0 AND {1:5} = ROUND({1})) THEN POWER({0}, {1}) END",
-        **{"isfinite": (f"ABS({{0}}) < {INFINITY}", COMPARISON), "isnan": (f"NULLIF({{0}}, {NAN}) IS NULL", COMPARISON)},
+        "power": "CASE WHEN {0:5} > 0 OR ({0:5} = 0 AND {1:5} >= 0) OR ({0:5} < 0 AND {1:5} = ROUND({1})) "
+        "THEN POWER({0}, {1}) END",
+        **{
+            "isfinite": (f"ABS({{0}}) < {INFINITY}", COMPARISON),
+            "isnan": (f"NULLIF({{0}}, {NAN}) IS NULL", COMPARISON),
+        },
         **{"true": "TRUE", "false": "FALSE", "inf": INFINITY, "nan": "NULL", "real": "{0}"},
         **{"not": ("{0:9} IS NOT TRUE", COMPARISON)},
     }
@@ -69,7 +66,9 @@ class SqlFormulas(Expressions):
     def _BinOp(self, node: ast.BinOp) -> Text:
         left, right = node.left, node.right
         if isinstance(node.op, ast.Pow) and isinstance(right, ast.Constant) and type(right.value) is int:
-            return text(f"POWER({self.show(left) if right.value > 0 else f'NULLIF({self.show(left)}, 0)'}, {right.value})")
+            return text(
+                f"POWER({self.show(left) if right.value > 0 else f'NULLIF({self.show(left)}, 0)'}, {right.value})"
+            )
         if not isinstance(node.op, ast.Div):
             return super()._BinOp(node)
         top, bottom = self.real(left) if isinstance(right, ast.Constant) else self.show(left), self.show(right)
@@ -86,11 +85,13 @@ class SqlFormulas(Expressions):
         if name in self.FORMS:
             return self.form(name, *map(self.real, node.args))
         if not library.is_elementwise(name):
-            raise UnsupportedError(f"this estimator needs the function {name}, which SQL lacks; choose another language")
-        return self.show(_inlined(library.routine(name, {})[-1], node.args))
+            raise UnsupportedError(
+                f"this estimator needs the function {name}, which SQL lacks; choose another language"
+            )
+        return self.show(inlined(library.routine(name, {})[-1], node.args))
 
     def _branches(self, node: Any) -> str:
-        if not (isinstance(node, ast.Call) and names_in([node.func]) == ["where"]):
+        if callee(node) != "where":
             return f"ELSE {self.real(node)}"
         condition, value, otherwise = node.args
         return f"WHEN {self.show(condition)} THEN {self.real(value)} {self._branches(otherwise)}"
@@ -102,40 +103,4 @@ def _is_never_zero(node: ast.expr) -> bool:
         return isinstance(node.op, (ast.Add, ast.Mult)) and _is_never_zero(node.left) and _is_never_zero(node.right)
     if isinstance(node, ast.Constant):
         return node.value > 0  # type: ignore[operator]
-    return isinstance(node, ast.Call) and names_in([node.func]) == ["real"]
-
-
-def _inlined(routine: Any, arguments: Sequence[ast.expr]) -> ast.expr:
-    """A routine of the library as one expression, with its loops unrolled."""
-    values = {parameter.arg: argument for parameter, argument in zip(routine.args.args, arguments, strict=True)}
-
-    def run(statement: Any) -> None:
-        if isinstance(statement, ast.For):
-            for count in range(statement.iter.args[0].value):  # type: ignore[attr-defined]
-                values[statement.target.id] = ast.Constant(count)  # type: ignore[attr-defined]
-                for inner in statement.body:
-                    run(inner)
-        elif isinstance(statement, ast.AugAssign):
-            run(ast.Assign([statement.target], ast.BinOp(statement.target, statement.op, statement.value)))
-        elif isinstance(statement, ast.Assign):
-            values[library.defined_name(statement)] = _filled(statement.value, values)
-
-    for statement in routine.body[:-1]:
-        run(statement)
-    return _filled(routine.body[-1].value, values)
-
-
-def _filled(node: Any, values: dict[str, Any]) -> Any:
-    """With the variables put in, and arithmetic on numbers done."""
-    if isinstance(node, ast.Name):
-        return _filled(library.routine(node.id, {})[-1].value, {}) if node.id.isupper() else values[node.id]  # type: ignore[attr-defined]
-    node = copy(node)
-    for key, part in ast.iter_fields(node):
-        if key != "func" and isinstance(part, (ast.expr, list)):
-            setattr(node, key, [_filled(each, values) for each in part] if isinstance(part, list) else _filled(part, values))
-    if isinstance(node, ast.Subscript):
-        return node.value.elts[node.slice.value]  # type: ignore[attr-defined]
-    parts = node.args if isinstance(node, ast.Call) else [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
-    fold = FOLDS.get(node.func.id if isinstance(node, ast.Call) else type(getattr(node, "op", None)))  # type: ignore[attr-defined]
-    is_plain = fold and all(isinstance(part, ast.Constant) for part in parts)
-    return ast.Constant(fold(*(part.value for part in parts))) if fold and is_plain else node  # type: ignore[attr-defined]
+    return callee(node) == "real"

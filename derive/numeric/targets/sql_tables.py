@@ -1,7 +1,7 @@
 """Where an SQL export finds its inputs, and what its columns are called."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
@@ -79,12 +79,16 @@ def tables_of(recipe: Recipe, names: list[str], groups: list[str]) -> list[Table
     return tables
 
 
-def described(tables: Sequence[Table], groups: Sequence[str], results: Iterable[str]) -> Iterator[str]:
+def described(tables: Sequence[Table], groups: Sequence[str], results: Collection[str]) -> Iterator[str]:
     for table in tables:
         rows = "one row an observation" if table.arrays else f"one row{' a group' if groups else ''}"
         yield f"Reads {listed([*groups, *table.columns.values()])} from the table {table.name}, {rows}."
         if table.arrays and table.numbers:
-            yield f"{listed([table.columns[each] for each in table.numbers])} must be the same in each row{' of a group' if groups else ''}."
+            numbers = listed([table.columns[each] for each in table.numbers])
+            yield f"{numbers} must be the same in each row{' of a group' if groups else ''}."
     yield f"Gives one row{' a group' if groups else ''}, with {listed([*groups, *results, 'status'])}."
     yield "The status is ok, or else it names the cause and the estimates are NULL. A NULL input is an error."
     yield "Runs on DuckDB, PostgreSQL and Spark. They have no common name for the type double, so `* EXP(0)` converts."
+    names = [*groups, *results, *(each for table in tables for each in table.columns.values())]
+    if any('"' in each for each in (*map(identifier, names), *(table.reference for table in tables))):
+        yield "Some names need quotes, so on Spark first set spark.sql.ansi.doubleQuotedIdentifiers to true."

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+BLANK = ast.Pass()  # an empty line
+
 
 class Sample(ast.Name):
     """A whole array, in a language that works on all its entries at once."""
@@ -60,10 +62,14 @@ def fail_if(condition: ast.expr, message: str) -> ast.stmt:
     return ast.If(condition, [ast.Raise(ast.Constant(message))], [])
 
 
-def function(name: str, parameters: dict[str, str], body: list[ast.stmt]) -> ast.FunctionDef:
+def function(
+    name: str, parameters: dict[str, str], body: list[ast.stmt], is_elementwise: bool = False
+) -> ast.FunctionDef:
     """`parameters` maps each to its type, which is empty for a number."""
     typed = [ast.arg(key, ast.Name(kind) if kind else None) for key, kind in parameters.items()]
-    return ast.FunctionDef(name, ast.arguments([], typed, None, [], [], None, []), body, [], None)
+    return ast.FunctionDef(
+        name, ast.arguments([], typed, None, [], [], None, []), body, [ast.Name("elementwise")] * is_elementwise, None
+    )
 
 
 def holds_sample(tree: ast.AST) -> bool:
@@ -74,11 +80,23 @@ def names_in(trees: Iterable[ast.AST]) -> list[str]:
     return [*dict.fromkeys(each.id for tree in trees for each in ast.walk(tree) if isinstance(each, ast.Name))]
 
 
+def target_of(statement: Any) -> str:
+    """The variable that it assigns, if any."""
+    if isinstance(statement, (ast.AnnAssign, ast.AugAssign)):
+        return getattr(statement.target, "id", "")
+    return getattr(statement.targets[0], "id", "") if isinstance(statement, ast.Assign) else ""
+
+
+def callee(expression: Any) -> str:
+    """The function that it calls, if it is a call."""
+    return expression.func.id if isinstance(expression, ast.Call) else ""  # type: ignore[attr-defined]
+
+
 def with_used(assignments: Sequence[Any], body: Sequence[ast.stmt]) -> list[ast.stmt]:
     """The body, after those of the assignments that it needs."""
     kept, used = list(body), set(names_in(body))
     for each in reversed(assignments):
-        if (each.targets[0] if isinstance(each, ast.Assign) else each.target).id in used:
+        if target_of(each) in used:
             kept.insert(0, each)
             used.update(names_in([each.value]))
     return kept

@@ -1,0 +1,206 @@
+"""Exported code is run in its own language, and compared with `d.function()`."""
+
+import json
+import math
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from exports import RUNNERS
+from scipy import special
+
+import derive
+from derive.cli import main
+
+CASES = {
+    case["id"]: case
+    for case in map(json.loads, (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines())
+}
+CLOSED = [
+    "bernoulli",
+    "binomial-sample",
+    "normal",
+    "pareto-known-minimum",
+    "normal-sd-equals-mean-any-sign",
+    "linkage-table",
+    "coin-likelihood",
+    "map-lasso-slope",
+    "simple-linear-regression",
+    "signal-over-background",
+    "ordered-means",
+    "binomial-unknown-trials",
+    "laplace-both",
+]
+NUMERIC = ["gamma-both", "cauchy-location-multimodal", "least-absolute-slope", "censored-normal"]
+X = [0.8, 2.3, 1.1, 0.4, 3.6]
+HOSTILE = '# */ /* """ \'; DROP TABLE data; -- ${x} ??/ </script> \u202e \\'
+EXTRAS = {
+    "x[i] ~ Gamma(k, rate=r); integer k": [{"x": X}],
+    "x[i] ~ Gamma(k, rate=r); k in {1, 2, 5}": [{"x": X}],
+    "y[i] ~ Bernoulli(sigmoid(a + b*x[i]))": [{"x": X, "y": [1, 0, 0, 0, 1]}, {"x": X, "y": [0, 1, 0, 0, 1]}],
+    "x[i] ~ VonMises(0, k)": [{"x": [0.2, -0.4, 0.9]}, {"x": [0.02, -0.04, 0.09]}],
+    "x[i] ~ Truncated(Poisson(rate), lower=c)": [{"x": [3, 5, 2, 4], "c": 2}],
+    "k ~ Binomial(N, p); p in {0, 0.5, 1}": [{"k": k, "N": 3} for k in (0, 1, 3, 4)],
+    "x[i] ~ Normal(mu, sigma^2)": [{"x": [0.1] * 3000}, {"x": [1e9 + each for each in X]}],
+    f"order[i] ~ Normal(lambda*T[i] + gamma, np^2) {HOSTILE}\nknown gamma, np": [
+        {"order": X, "T": X[::-1], "gamma": 1, "np": 2}
+    ],
+    "größe[i] ~ Gamma(select, rate=长度); known select": [{"größe": X, "select": 2}],
+    "NULL[i] ~ Binomial(n, p); report P = 2*p": [{"NULL": [1, 0, 2], "n": 3}],
+    "class[i] ~ Logistic(int, task*point); known task, point": [{"class": X, "task": 1, "point": 2}],
+    "function[i] ~ Exponential(rate*lambda); known lambda": [{"function": X, "lambda": 2}],
+}
+
+
+def spoiled(inputs, thorough):
+    """The same inputs with one fault, or at an edge."""
+    for name, value in inputs.items():
+        for bad in (math.nan, math.inf, -1.5, 0) if thorough else (math.nan,):
+            yield inputs | {name: [*value[:-1], bad] if isinstance(value, list) else bad}
+        if isinstance(value, list) and thorough:
+            yield from (inputs | {name: [same] * len(value)} for same in (value[0], 0, 1))
+    yield {name: [] if isinstance(value, list) else value for name, value in inputs.items()}
+
+
+@cache
+def jobs():
+    found = [(derive.estimate(model), trials) for model, trials in EXTRAS.items()]
+    for name in CLOSED + NUMERIC:
+        trials = [trial["inputs"] for trial in CASES[name]["trials"]]
+        found.append((derive.estimate(CASES[name]["model"]), [*trials, *spoiled(trials[0], name in CLOSED)]))
+    return [(d, trials, [outcome(f, inputs) for inputs in trials]) for d, trials in found for f in [d.function()]]
+
+
+def outcome(f, inputs):
+    try:
+        return f(**inputs)
+    except derive.DataError as error:
+        return error
+
+
+@pytest.mark.parametrize("language", RUNNERS)
+def test_each_language_agrees_with_the_function(language, tmp_path, program):
+    chosen = [job for job in jobs() if language != "sql" or job[0].kind == "closed"]
+    results = RUNNERS[language]([job[:2] for job in chosen], tmp_path, program)
+    for (d, trials, wanted), found in zip(chosen, results, strict=True):
+        for inputs, want, got in zip(trials, wanted, found, strict=True):
+            if isinstance(want, dict):
+                assert isinstance(got, dict), (d, inputs, got)
+                tolerance = 1e-10 if d.kind == "closed" else 1e-6
+                assert list(got.values()) == pytest.approx(list(want.values()), rel=tolerance, abs=1e-12), (d, inputs)
+                assert language == "sql" or list(got) == list(want)
+            else:
+                assert isinstance(got, str), (d, inputs, got)
+                assert got.startswith("no estimate") == isinstance(want, derive.NoEstimateError), (d, inputs, got)
+                assert any(word in got for word in ("must", "needs", "empty", "no estimate")), (d, inputs, got)
+
+
+@pytest.mark.parametrize("language", RUNNERS)
+def test_special_functions_agree_with_scipy(language, tmp_path, program):
+    d = derive.mle("x[i] ~ Normal(z, 1); report p = Phi(z); report g = Gamma(abs(z)); report s = sigmoid(z)")
+    points = [-30, -9.2, -8.9, -2.5, -1e-3, 0.3, 1.5, 7, 36]
+    (found,) = RUNNERS[language]([(d, [{"x": [z]} for z in points])], tmp_path, program)
+    for z, got in zip(points, found, strict=True):
+        want = {"z": z, "p": special.ndtr(z), "g": special.gamma(abs(z)), "s": special.expit(z)}
+        assert got == pytest.approx(want, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("language", ["python", "c", "sql"])
+def test_statistics_stand_in_for_the_data(language, tmp_path, program):
+    trials = [{"alpha_1": 3, "alpha_0": 1}, {"alpha_1": 3, "alpha_0": -1}]
+    job = (derive.mle("x[i] ~ Bernoulli(p)"), trials)
+    ((good, bad),) = RUNNERS[language]([job], tmp_path, program, statistics=["alpha_1", "alpha_0"])
+    assert good == {"p": 0.75}
+    assert bad.startswith("no data have these statistics")
+
+
+def loaded(model):
+    exec(derive.estimate(model).code("python"), space := {})
+    return space["estimate"]
+
+
+def test_python_takes_a_keyword_under_both_spellings():
+    f = loaded("x[i] ~ Gamma(lambda, scale=s); known lambda")
+    assert f(x=np.array([2, 6], np.int8), lambda_=2) == f(x=(2, 6), **{"lambda": 2}) == {"s": 2}
+    with pytest.raises(TypeError, match="unexpected"):
+        f(x=[1], lambda_=2, mu=3)
+    with pytest.raises(ValueError, match="lambda must be one number"):
+        f(x=[1])
+
+
+@pytest.mark.parametrize("x", [["1", "2"], [[1, 2], [3, 4]], 2, [1, None], [1j, 2], np.ma.array([1, 2], mask=[0, 1])])
+def test_python_refuses_what_is_no_list_of_numbers(x):
+    with pytest.raises(ValueError, match="x must be"):
+        loaded("x[i] ~ Poisson(rate)")(x=x)
+
+
+def test_unequal_lengths_are_refused(tmp_path, program):
+    job = (derive.mle("y[i] ~ Poisson(rate*t[i])"), [{"y": [1, 2, 3, 4], "t": [1, 2]}])
+    for language in ("python", "r", "javascript"):
+        assert "lengths differ" in RUNNERS[language]([job], tmp_path, program)[0][0]
+
+
+def query(model, setup, **options):
+    import duckdb
+
+    database = duckdb.connect(config={"threads": 1})
+    database.execute(setup)
+    return sorted(database.execute(derive.estimate(model).code("sql", **options)).fetchall(), key=str)
+
+
+def test_sql_gives_each_group_its_own_status():
+    rows = (
+        "('a', 1, 2), ('a', 2, 2), ('b', 1, 2), ('b', NULL, 2), ('c', 1, 2), ('c', 1, 3), ('d', 1, NULL), (NULL, 1, 2)"
+    )
+    setup = f'CREATE TABLE "my trials" AS FROM (VALUES {rows}) v("the ""site""", x, N)'
+    assert query("x[i] ~ Binomial(N, p)", setup, by='the "site"', table="my trials") == [
+        ("a", 0.75, "ok"),
+        ("b", None, "x must be finite and not missing"),
+        ("c", None, "N must be the same in each row"),
+        ("d", None, "N must be finite and not missing"),
+        (None, None, 'the "site" is missing'),
+    ]
+
+
+def test_sql_without_groups_gives_one_row():
+    model, table = "x[i] ~ Normal(mu, sigma^2)", "CREATE TABLE data AS FROM (VALUES (2000000000), (2000000002)) v(x)"
+    assert query(model, table) == [(2000000001, 1, "ok")]
+    assert query(model, f"{table} WHERE false") == [(None, None, "x is empty, or has only missing values")]
+
+
+def test_sql_reports_a_group_that_one_sample_lacks():
+    setup = "CREATE TABLE data_x AS FROM (VALUES (1, 2), (2, 2)) v(g, x);"
+    setup += "CREATE TABLE data_y AS FROM (VALUES (1, 4), (3, 4)) v(g, y)"
+    found = query("x[i] ~ Normal(mu, 1); y[j] ~ Normal(mu, 1)", setup, by="g")
+    assert [(row[1], row[2][:10]) for row in found] == [(3, "ok"), (None, "y is empty"), (None, "x is empty")]
+
+
+@pytest.mark.parametrize(
+    ("model", "language", "options", "message"),
+    [
+        ("x[i] ~ Poisson(r)", "fortran", {}, "the languages are"),
+        ("x[i] ~ Poisson(r)", "r", {"name": "f(); g"}, "cannot name a function"),
+        ("x[i] ~ Poisson(r)", "python", {"name": "lambda"}, "meaning of its own"),
+        ("x[i] ~ Poisson(r)", "c", {"name": "gamma"}, "meaning of its own"),
+        ("x[i] ~ Poisson(r)", "r", {"name": "sum"}, "meaning of its own"),
+        ("x[i] ~ Poisson(r)", "c", {"by": "g"}, "SQL only"),
+        ("x[i] ~ Poisson(r)", "sql", {"by": "X"}, "input of the model"),
+        ("x[i] ~ Poisson(r)", "c", {"statistics": ["total"]}, "no statistic 'total'"),
+        ("x[i] ~ Cauchy(m, 1)", "sql", {}, "no closed form"),
+        ("x ~ Normal(mu, sigma^2)", "python", {}, "no estimate for any data"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused(model, language, options, message):
+    with pytest.raises(derive.DeriveError, match=message):
+        derive.mle(model).code(language, **options)
+
+
+def test_the_command_writes_a_documented_file(tmp_path, capsys):
+    model = "x[i] ~ Bernoulli(theta); theta ~ Beta(2, 2)"
+    assert main(["code", model, "-o", str(tmp_path / "coin.R"), "--name", "coin"]) == 0
+    source = (tmp_path / "coin.R").read_text("utf-8")
+    assert all(part in source for part in (model, "MAP", "coin <- function(x)", "whole number"))
+    assert main(["code", model, "--mle", "--to", "sql", "--by", "site"]) == 0
+    assert "GROUP BY o.site" in capsys.readouterr().out
+    assert main(["code", model]) == 2
