@@ -5,13 +5,14 @@ from itertools import permutations
 import sympy as sp
 
 from derive.algebra.calculus import GAMMAS, log_by_gammas
-from derive.algebra.nodes import Bell, Group, cases, log, symbols_in
+from derive.algebra.nodes import Bell, Entry, Group, cases, log, symbols_in
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.terms import (
     ONE,
     Symbols,
     base_and_exponent,
+    bracketed,
     collect,
     common_factor,
     denominator,
@@ -57,6 +58,8 @@ def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
         ):
             return _of_product(whole, facts, unknowns)
         below = denominator(expr)
+        if find(expr, Entry):  # the terms of a mixture are best left as they are
+            below = sp.Mul(*(factor for factor in factors(below) if base_and_exponent(factor)[0].is_Add))
         shared, rest = common_factor(distribute(below, expr))
         if shared != 1 or below != 1:
             return _of_product(sp.Mul(shared / below, Group(rest) if rest.is_Add else rest), facts, unknowns)
@@ -68,7 +71,12 @@ def _of_power(base: sp.Expr, exponent: sp.Expr, facts: Facts, unknowns: Symbols)
         if not facts.nonpositive(base):
             return sp.sign(exponent) * log(base ** abs(exponent))
         base = -base
-    return distribute(Group(exponent) if exponent.is_Add else exponent, logarithm(base, facts, unknowns))
+    return distribute(_signed(exponent), logarithm(base, facts, unknowns))
+
+
+def _signed(exponent: sp.Expr) -> sp.Expr:
+    """-a - 1 -> -(a + 1), and 1 - x as it is."""
+    return -bracketed(-exponent) if all(map(is_negated, terms(exponent))) else bracketed(exponent)
 
 
 def _of_product(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
@@ -78,7 +86,7 @@ def _of_product(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
     number, doubtful, parts = ONE, ONE, []
     for factor in factors(expr):
         base, exponent = base_and_exponent(factor)
-        if factor.is_Number or base == sp.pi and exponent == 1:
+        if factor.is_Number or (base == sp.pi and exponent.is_Integer):
             number *= factor
         elif facts.nonnegative(factor):
             parts.append(logarithm(factor, facts, unknowns))
@@ -91,7 +99,14 @@ def _of_product(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
         number, doubtful = -number, -ungroup(doubtful)
     if doubtful != 1:
         parts.append(log(doubtful) if doubtful.is_Mul or doubtful.is_Add else logarithm(doubtful, facts, unknowns))
-    return sp.Add(*parts, log(number) if number.is_Mul else logarithm(number, facts, unknowns))
+    return sp.Add(*parts, _of_number(number, facts))
+
+
+def _of_number(number: sp.Expr, facts: Facts) -> sp.Expr:
+    """2*pi stays together."""
+    if not number.has(sp.pi):
+        return logarithm(number, facts, ())
+    return log(number) if number.as_powers_dict()[sp.pi] > 0 else -log(1 / number)
 
 
 def cancel_gammas(expr: sp.Expr) -> sp.Expr:

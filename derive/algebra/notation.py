@@ -18,6 +18,10 @@ class Titled(Node):
     """(words, *arguments): a distribution by its name."""
 
 
+class Ordered(Node):
+    """A sum whose terms keep the order in which they are given."""
+
+
 class Grid(Node):
     """(*rows): a matrix, written out."""
 

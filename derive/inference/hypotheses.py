@@ -5,20 +5,18 @@ import sympy as sp
 from derive.algebra.nodes import Group, Indicator, all_of, symbols_in
 from derive.algebra.notation import DATA, call, chain, equals
 from derive.algebra.terms import substitute
-from derive.inference.objective import Objective
+from derive.inference.objective import Objective, has_table
 from derive.inference.steps import Step, step
-
-MAX_TABLE = 12
 
 
 def hypothesis_table(objective: Objective) -> list[Step]:
     model = objective.problem.work.model
-    unknown = model.sought[0]
-    if len(model.sought) > 1 or not 0 < len(values := model.choices.get(unknown, ())) <= MAX_TABLE:
+    if not has_table(model):
         return []
+    unknown, values = model.sought[0], model.choices[model.sought[0]]
     edges = objective.support.edges
     likelihood = objective.likelihood * (Indicator(all_of(*edges)) if edges else 1)
-    likelihoods = [_at(likelihood, unknown, value) for value in values]
+    likelihoods = [substitute(likelihood, {unknown: value}) for value in values]
     if not model.priors:
         return [step("likelihood_table", table=[[unknown, call("L", unknown)], *zip(values, likelihoods, strict=True)])]
     priors = [substitute(sp.Mul(*(law.density for law in model.priors)), {unknown: value}) for value in values]
@@ -35,10 +33,6 @@ def hypothesis_table(objective: Objective) -> list[Step]:
     ]
     steps += _one_event(objective, joint)
     return [*steps, step("equal_priors" if len(set(priors)) == 1 else "unequal_priors")]
-
-
-def _at(likelihood: sp.Expr, unknown: sp.Symbol, value: sp.Expr) -> sp.Expr:
-    return substitute(likelihood, {unknown: value})
 
 
 def _one_event(objective: Objective, joint: list[sp.Expr]) -> list[Step]:

@@ -59,7 +59,7 @@ def _law(law: Distribution, role: str, model: Model) -> list[Step]:
     support = [] if law.table else _support(law) * (role != "prior")
     details = {
         "variable": x,
-        "family": step("family", name=whole.family.name) if whole.family else "",
+        "family": step("family", name=whole.family.in_words) if whole.family else "",
         "kind": step("pmf" if law.discrete else "pdf"),
     }
     if role == "sample":

@@ -92,8 +92,11 @@ def with_means(work: Working, expr: sp.Expr) -> tuple[sp.Expr, list[Step]]:
     if not plain:
         return expr, []
     marked = substitute(expr, means)
-    shorter = rewrite(substitute(marked, {mean: node.size * mean for node, mean in means.items()}), _cancelled)
-    if size(shorter) >= size(marked):
+    scaled = substitute(marked, {mean: node.size * mean for node, mean in means.items()})
+    shorter = rewrite(scaled, _cancelled)
+    if size(shorter) >= size(marked) and isinstance(scaled, sp.Expr):  # (s - c)/n -> x_bar - c/n
+        shorter = opened if len(means) == 1 and set(terms(opened := expand(scaled))) & set(means.values()) else scaled
+    if size(shorter) > size(marked) - (not shorter.is_Add):
         return expr, []
     known = set(work.definitions)
     named = {node: work.define(node / node.size, f"{node.body.base}_bar", "mean") for node in plain}

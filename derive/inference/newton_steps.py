@@ -23,7 +23,7 @@ from derive.inference.naming import with_means
 from derive.inference.problem import Problem, score_of
 from derive.inference.steps import Step, step
 
-LONGEST_SHOWN = 45
+LONGEST_SHOWN, LONGEST_TIDIED = 24, 130
 
 
 def equation_steps(problem: Problem, scores: dict[sp.Symbol, sp.Expr], smooth: bool) -> tuple[list[Step], bool]:
@@ -42,7 +42,7 @@ def equation_steps(problem: Problem, scores: dict[sp.Symbol, sp.Expr], smooth: b
 def compact(expr: sp.Expr, problem: Problem) -> sp.Expr:
     """sum(y*x*(1 - s)) - sum((1 - y)*x*s) -> sum(x*(y - s)), where one sum is shorter than several."""
     merged = resum(merged_sums(expr), problem.work.names, problem.unknowns)
-    return shortest(expr, gather(expand(expr), problem.unknowns), merged) if size(expr) < 3 * LONGEST_SHOWN else expr
+    return shortest(expr, gather(expand(expr), problem.unknowns), merged) if size(expr) < LONGEST_TIDIED else expr
 
 
 def _curvature(problem: Problem, score: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
@@ -76,7 +76,7 @@ def _newton_in_several(problem: Problem, scores: dict[sp.Symbol, sp.Expr]) -> St
     entries = {}
     for first, second in combinations_with_replacement(scores, 2):
         entries[first, second] = entry = _curvature(problem, scores[first], second)
-        if len(scores) > 3 or size(entry) > LONGEST_SHOWN // 2:
+        if len(scores) > 3 or size(entry) > LONGEST_SHOWN:
             return step("newton_in_several", unknowns=list(scores))
         problem.work.judge.derivative(scores[first], second, entry)
     lines = (equals(slope(problem.label, *pair), entry) for pair, entry in entries.items())

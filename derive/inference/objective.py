@@ -8,13 +8,16 @@ from derive.algebra.logs import cancel_gammas, logarithm
 from derive.algebra.nodes import Entry, Group, Indicator, Product, Total, all_of, log
 from derive.algebra.notation import CONSTANT, DATA, call, equals
 from derive.algebra.sums import cases_as_indicators, resum, total
-from derive.algebra.terms import ONE, depends, factors, find, gather, gather_logs, terms, ungroup
+from derive.algebra.terms import ONE, depends, factors, find, gather, gather_logs, substitute, terms, ungroup
 from derive.inference.naming import count_outcomes
 from derive.inference.problem import Problem
 from derive.inference.steps import Step, step
 from derive.inference.support import Support, support_of
 from derive.inference.working import Working
 from derive.model.distributions import Distribution
+from derive.model.model import Model
+
+MAX_TABLE = 12
 
 
 @dataclass(frozen=True)
@@ -30,53 +33,65 @@ class Objective:
 
 def build_objective(work: Working) -> Objective:
     model = work.model
-    counts = count_outcomes(work)
-    support = support_of(work)
+    counts, support = count_outcomes(work), support_of(work)
     log_densities = tuple(log_density(law.density, work) for law in model.observations)
     typed = resum(model.likelihood or ONE, work.names, model.sought)
-    product = sp.Mul(typed, *(_over_sample(Product, law.density, law, work) for law in model.observations))
-    sums = sp.Add(
-        log_density(typed, work),
-        *(_over_sample(Total, term, law, work) for law, term in zip(model.observations, log_densities, strict=True)),
-    )
-    summed = [_summed(term, law, work) for law, term in zip(model.observations, log_densities, strict=True)]
+    summed = (_summed(term, law, work) for law, term in zip(model.observations, log_densities, strict=True))
     log_likelihood = gather_logs(sp.Add(log_density(typed, work), *summed), model.sought)
-    likelihood = collected(log_likelihood, work) if product.has(Product) else product
-    work.judge.logarithm(product, log_likelihood, "the log-likelihood")
-    work.judge.equal(sums, log_likelihood, "the sum of the log-densities")
-    if likelihood is not None:
-        work.judge.logarithm(likelihood, log_likelihood, "the likelihood")
+    forms = _likelihood_forms(typed, log_likelihood, work)
 
     label, inside = call("ell", *model.sought), Indicator(all_of(*support.edges)) if support.edges else ONE
-    rule = (
-        "typed_likelihood"
-        if not model.observations
-        else "likelihood"
-        if product.has(Product) or product.is_Mul and len(model.observations) > 1
-        else "one_observation"
-    )
-    sides = [product] if likelihood is None else [product, likelihood]
+    is_product = len(model.observations) > 1 or any(isinstance(law.variable, Entry) for law in model.observations)
+    rule = "likelihood" if is_product else "one_observation" if model.observations else "typed_likelihood"
+    shown = [forms[-1] * inside] if support.edges else forms
     steps = [
-        step(
-            rule,
-            equals(call("L", *model.sought), *(sides[-1:] if support.edges else sides)[:-1], sides[-1] * inside),
-            counts=counts,
-            support=support.steps,
-        ),
+        step(rule, equals(call("L", *model.sought), *shown), counts=counts, support=support.steps),
         step("take_logs_inside" if support.edges else "take_logs", equals(label, log_likelihood)),
     ]
     objective, log_prior = log_likelihood, sp.Add(*(log_density(law.density, work) for law in model.priors))
     if model.priors:
-        work.judge.logarithm(sp.Mul(*(law.density for law in model.priors)), log_prior, "the log-prior")
-        objective = gather_logs(_moving(log_likelihood + log_prior, work), model.sought)
-        work.judge.equal(objective, _moving(log_likelihood + log_prior, work), "the log-posterior")
-        posterior = log(call("p", *model.sought, given=(DATA,)))
-        line = equals(posterior, label + _moving(log_prior, work) + CONSTANT, objective + CONSTANT)
-        bayes = equals(posterior.args[0], call("L", *model.sought) * call("p", *model.sought) / call("p", DATA))
-        steps.append(step("add_log_prior", line, bayes=bayes, evidence=call("p", DATA), unknowns=model.sought))
-        label = posterior
+        objective, label, adding = _with_prior(log_likelihood, log_prior, work)
+        steps.append(adding)
+    if has_table(model):  # the table compares the probabilities themselves
+        steps, label = steps[:1], label.args[0] if model.priors else call("L", *model.sought)
     problem = Problem(work, objective, label, model.sought, support.constraints, support.known)
-    return Objective(sides[-1], log_likelihood, log_prior, log_densities, support, problem, steps)
+    return Objective(forms[-1], log_likelihood, log_prior, log_densities, support, problem, steps)
+
+
+def _likelihood_forms(typed: sp.Expr, log_likelihood: sp.Expr, work: Working) -> list[sp.Expr]:
+    """The product over the sample, and the same with its powers collected."""
+    laws = work.model.observations
+    product = sp.Mul(typed, *(_over_sample(Product, law.density, law, work) for law in laws))
+    work.judge.logarithm(product, log_likelihood, "the log-likelihood")
+    if not product.has(Product):
+        return [product]
+    if len(laws) == 1 and laws[0].table and (counts := find(laws[0].density, Indicator)) and not laws[0].whole:
+        summed = {each: resum(_over_sample(Total, each, laws[0], work), work.names, ()) for each in counts}
+        forms = (
+            [substitute(laws[0].density, summed)]
+            if not depends(substitute(laws[0].density, summed), work.model.sizes)
+            else [product]
+        )
+    else:
+        forms = [product, *filter(None, [collected(log_likelihood, work)])]
+    work.judge.logarithm(forms[-1], log_likelihood, "the likelihood")
+    return forms
+
+
+def _with_prior(log_likelihood: sp.Expr, log_prior: sp.Expr, work: Working) -> tuple[sp.Expr, sp.Expr, Step]:
+    """The log-posterior without its constants, its label, and the step."""
+    sought = work.model.sought
+    work.judge.logarithm(sp.Mul(*(law.density for law in work.model.priors)), log_prior, "the log-prior")
+    objective = gather_logs(_moving(log_likelihood + log_prior, work), sought)
+    work.judge.equal(objective, _moving(log_likelihood + log_prior, work), "the log-posterior")
+    posterior, evidence = call("p", *sought, given=(DATA,)), call("p", DATA)
+    line = equals(log(posterior), call("ell", *sought) + _moving(log_prior, work) + CONSTANT, objective + CONSTANT)
+    bayes = equals(posterior, call("L", *sought) * call("p", *sought) / evidence)
+    return objective, log(posterior), step("add_log_prior", line, bayes=bayes, evidence=evidence, unknowns=sought)
+
+
+def has_table(model: Model) -> bool:
+    return len(model.sought) == 1 and 0 < len(model.choices.get(model.sought[0], ())) <= MAX_TABLE
 
 
 def log_density(density: sp.Expr, work: Working) -> sp.Expr:
@@ -106,9 +121,7 @@ def collected(log_likelihood: sp.Expr, work: Working) -> sp.Expr | None:
     for term in terms(log_likelihood):
         found = [(factor, base) for factor in factors(term) if (base := _antilog(factor)) is not None]
         if len(found) != 1:
-            if any(find(node, (sp.log, sp.loggamma), work.model.sought) for node in find(term, Total)) and not find(
-                term, sp.Pow
-            ):
+            if any(find(node, (sp.log, sp.loggamma), work.model.sought) for node in find(term, Total)):
                 return None
             exponent += term
             continue

@@ -71,7 +71,7 @@ class Progress:
         if self.depth or not is_free:
             self.steps.append(step("piece_best", equals(unknown, shown)))
             return value
-        self.steps.append(step("result", result(self.left, unknown, shown)))
+        self.steps.append(step("result", result(self.left, unknown, shown), plain=equals(unknown, shown)))
         self.stated.add(unknown)
         work.definitions[work.hats[unknown]] = value
         is_order_statistic = (

@@ -5,7 +5,7 @@ from typing import Literal
 
 import sympy as sp
 
-from derive.algebra.nodes import Either, all_of, sqrt
+from derive.algebra.nodes import Either, Entry, Median, Total, all_of, sqrt
 from derive.algebra.notation import equals
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
@@ -47,7 +47,8 @@ def solve(objective: Objective) -> Solution:
         path = [equals(unknown, value) for unknown, value in proof.path.items()]
         rule = f"no_estimate_{proof.need.failure}" + "_along" * bool(path)
         verdict = step(rule, unknown=proof.need.unknown, edge=proof.need.edge, path=path)
-        return Solution("none", [*proof.steps, verdict], needs=(proof.need,))
+        unboxed = (step("piece_best", each.details["plain"]) if each.rule == "result" else each for each in proof.steps)
+        return Solution("none", [*unboxed, verdict], needs=(proof.need,))
 
 
 def _finished(objective: Objective, progress: Progress) -> Solution:
@@ -72,7 +73,9 @@ def _finished(objective: Objective, progress: Progress) -> Solution:
     if progress.proof:
         turns = [step("global_by_turns")] * (search is None and len(progress.proof) > 1)
         steps += [step("eliminated" if search else "maximum"), *progress.proof, *turns]
-    steps += [step("provided" if progress.proof else "needs", needs=needs)] * bool(needs)
+    steps += [step("needs")] * bool(needs and not progress.proof) + [
+        _need_step(need, at > 0, problem) for at, need in enumerate(needs)
+    ]
     smooth = progress.smooth and (search is None or search.smooth)
     return Solution("numeric" if search else "closed", steps, work.hats, work.definitions, needs, search, smooth)
 
@@ -97,6 +100,24 @@ def _root(problem: Problem, square: sp.Symbol, name: sp.Symbol) -> sp.Basic:
     hat = problem.work.hats[square]
     value = problem.work.definitions.get(hat, hat)
     return result(problem, name, sqrt(value if size(value) <= 8 else hat))
+
+
+def _need_step(need: Need, also: bool, problem: Problem) -> Step:
+    """That a spread about the mean or the median is positive is said in words."""
+    condition, edge = need.condition, need.edge
+    spread = (
+        find(problem.work.definitions.get(condition.args[0], condition.args[0]), Total)[:1]
+        if isinstance(condition, sp.Gt)
+        else []
+    )
+    entries = find(sp.Tuple(*spread), Entry)
+    centres = [mean / node.size for node, mean in means_of(problem.work).items()] + find(condition, Median)
+    is_spread = (
+        len(entries) == 1 and condition.rhs == 0 and any(spread[0].has(entries[0] - centre) for centre in centres)
+    )
+    gloss = step("not_all_equal", data=entries[0]) if is_spread else ""
+    reason = step(f"otherwise_{need.failure}", unknown=need.unknown, edge=edge)
+    return step("also_need" if also else "need", condition=condition, gloss=gloss, otherwise=reason)
 
 
 def _pruned(needs: list[Need], problem: Problem) -> tuple[Need, ...]:

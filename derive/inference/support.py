@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.algebra.bounds import above, balanced, bound_on
-from derive.algebra.nodes import Largest, Smallest, relation
+from derive.algebra.nodes import Entry, Largest, Smallest, relation
 from derive.algebra.signs import Facts
 from derive.algebra.terms import depends, find, is_strict, slack, split, terms, ungroup
 from derive.inference.steps import Step, step
@@ -33,6 +33,8 @@ def support_of(work: Working) -> Support:
             whole = whole if model.is_discrete(whole) else relation(type(whole.weak), *whole.args)
             edges.append(whole)
             steps.append(step("support" if index else "support_of_one", each=condition, all=whole))
+            extremes = [node for node in find(whole, (Smallest, Largest)) if isinstance(node.body, Entry)]
+            steps += [step(type(node).__name__.lower(), statistic=node) for node in extremes]
             steps += [step("closed_support")] * (is_strict(condition) and not is_strict(whole))
         constraints.append(whole)
     return Support(tuple(constraints), tuple(edges), tuple(known), steps)

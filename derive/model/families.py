@@ -1,7 +1,23 @@
 """The named families, as data. Formulas are in the model language, with x for the variable."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+PEOPLE = [
+    "Bernoulli",
+    "Poisson",
+    "Laplace",
+    "Cauchy",
+    "Gumbel",
+    "Student",
+    "Pareto",
+    "Rayleigh",
+    "Maxwell",
+    "Weibull",
+    "Gaussian",
+    "Mises",
+]
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,12 @@ class Family:
     keywords: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # keyword -> (argument, its formula)
     aliases: tuple[str, ...] = ()
     counts: Mapping[str, str] = field(default_factory=dict)  # customary names of sums
+
+    @property
+    def in_words(self) -> str:
+        """InverseGaussian -> inverse Gaussian"""
+        words = re.findall("[A-Z][a-z]*", self.name)
+        return " ".join(word if word in PEOPLE else word.lower() for word in words)
 
 
 SD = {"sd": ("var", "sd^2"), "variance": ("var", "variance")}

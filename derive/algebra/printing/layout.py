@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import sympy as sp
 
-from derive.algebra.nodes import Binder, Entry, Group, Indicator, Largest, Median, Reduction, Smallest, Total
-from derive.algebra.notation import Call
+from derive.algebra.nodes import Binder, Entry, Group, Indicator, Largest, Median, Phi, Reduction, Smallest, Total
+from derive.algebra.notation import Call, Ordered
 from derive.algebra.printing.names import Name, read_name
 from derive.algebra.printing.order import LOGS, OPEN_ENDED, Order
 from derive.algebra.terms import bare, base_and_exponent, factors, find, is_negated, terms
@@ -105,7 +105,7 @@ class Layout:
 
     def signed_terms(self, expr: sp.Expr) -> list[str]:
         """Each term with its sign, the places at which a long sum may be broken."""
-        first, *others = self.order.terms(expr)
+        first, *others = expr.args if isinstance(expr, Ordered) else self.order.terms(expr)
         signed = [self.form("minus" if is_negated(term) else "plus", self._unsigned(term)) for term in others]
         return [self.within(first, PRODUCT) if isinstance(first, Group) else self.show(first), *signed]
 
@@ -120,6 +120,9 @@ class Layout:
             return self._Mul(content * Group(rest))  # SymPy has spread (a + b)/2 over the terms
         return "".join(self.signed_terms(expr)), SUM
 
+    def _Ordered(self, expr: Ordered) -> Piece:
+        return "".join(self.signed_terms(expr)), SUM
+
     def _Mul(self, expr: sp.Expr) -> Piece:
         if is_negated(expr):
             return self.form("negative", self._unsigned(expr)), SUM
@@ -130,7 +133,9 @@ class Layout:
         top, bottom = ([sp.Integer(number.p)], [sp.Integer(number.q)]) if is_fraction else ([number], [])
         for factor in self.order.factors(factors(rest)):
             base, exponent = base_and_exponent(factor)
-            below = all(map(is_negated, terms(exponent))) and (exponent.is_Number or _has_plain_factor(rest))
+            below = all(map(is_negated, terms(exponent))) and (
+                exponent.is_Number or base.is_Number or _has_plain_factor(rest)
+            )
             (bottom if below else top).append(base**-exponent if below else factor)
         top, bottom = ([factor for factor in row if factor != 1] for row in (top, bottom))
         if not bottom:
@@ -159,14 +164,8 @@ class Layout:
     def _Pow(self, power: sp.Pow) -> Piece:
         if power.exp.is_Number and power.exp < 0:
             return self._Mul(power)
-        if (
-            power.exp == sp.S.Half
-            and power.base.is_Symbol
-            and self._name_of(power.base).power == 2
-            and self.order.is_unknown(power.base)
-        ):
-            return self.name(self._name_of(power.base)), ATOM
-        if power.exp == sp.S.Half:
+        is_square = power.base.is_Symbol and self._name_of(power.base).power == 2 and self.order.is_unknown(power.base)
+        if power.exp == sp.S.Half and not is_square:
             return self.form("sqrt", self.show(power.base), self.within(power.base, ATOM)), APPLIED
         return self._power(*power.args)
 
@@ -174,7 +173,7 @@ class Layout:
         if not base.is_Symbol:
             return self.raised(self.within(base, ATOM), exponent), APPLIED
         name = self._name_of(base)
-        if name.power > 1 and not exponent.is_Integer:
+        if name.power > 1 and not (exponent.is_Integer or (exponent.is_Rational and self.order.is_unknown(base))):
             return self.raised(self.brackets(self.show(base)), exponent), APPLIED
         whole = exponent * name.power
         return (self.name(name), ATOM) if whole == 1 else (self.raised(self.name(name), whole), APPLIED)
@@ -199,7 +198,7 @@ class Layout:
         argument = expr.args[0]
         base, exponent = base_and_exponent(argument)
         is_bare = base.is_Atom or isinstance(
-            base, (Entry, Call, sp.gamma, sp.beta, sp.binomial, sp.Abs, Smallest, Largest)
+            base, (Entry, Call, sp.gamma, sp.beta, sp.binomial, sp.Abs, Smallest, Largest, Phi)
         )
         if is_bare and exponent.is_Integer and exponent > 0 and self.piece(argument)[1] >= APPLIED:
             return self.form("bare_log", self.show(argument)), PRODUCT

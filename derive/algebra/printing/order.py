@@ -6,10 +6,15 @@ import sympy as sp
 
 from derive.algebra.nodes import Area, Bell, Binder, Entry, Group, Indicator, Phi, Product, Series, Total, symbols_in
 from derive.algebra.notation import CONSTANT, Call, Expected
-from derive.algebra.terms import base_and_exponent, find, is_negated, size, terms
+from derive.algebra.printing.names import read_name
+from derive.algebra.terms import base_and_exponent, factors, find, is_negated, size, terms
 
 OPEN_ENDED = (Total, Product, Area, Series)  # operators that take in whatever is written to their right
 LOGS = (sp.log, sp.loggamma)
+FUNCTIONS = (Phi, Bell, sp.exp, sp.polygamma, sp.sin, sp.cos, sp.sign)
+
+LABEL, PLAIN, NUMBER, TRAILING, RADICAL, LAST = range(6)  # the places of terms
+FIRST, SIZE, KNOWN_BRACKET, SYMBOL, DATUM, BRACKET, POWER, FUNCTION, CHOICE, LOG, SUM = range(11)  # and of factors
 
 
 class Order:
@@ -18,16 +23,17 @@ class Order:
     def __init__(
         self, symbols: Sequence[sp.Symbol] = (), unknowns: Sequence[sp.Symbol] = (), decimals: bool = False
     ) -> None:
-        self.decimals = decimals  # the model was typed with decimal numbers
         self.places = {symbol: place for place, symbol in enumerate(dict.fromkeys(symbols))}
         self.unknowns = {symbol: place for place, symbol in enumerate(dict.fromkeys(unknowns))}
+        self.decimals = decimals  # the model was typed with decimal numbers
 
     def is_unknown(self, symbol: sp.Symbol) -> bool:
-        return symbol in self.unknowns and "hat" not in symbol.name.partition("^")[0].split("_")
+        return symbol in self.unknowns and "hat" not in read_name(symbol.name).accents
 
     def terms(self, expr: sp.Expr) -> list[sp.Expr]:
         """A positive term comes first, if there is one."""
-        ordered = sorted(terms(expr), key=self._of_term)
+        moves = not symbols_in(expr).isdisjoint(self.unknowns)
+        ordered = sorted(terms(expr), key=lambda term: self._of_term(term, moves))
         first = next((term for term in ordered if not is_negated(term) and term != CONSTANT), ordered[0])
         return [first, *(term for term in ordered if term is not first)]
 
@@ -40,43 +46,59 @@ class Order:
         known = sorted((self.places.get(s, len(self.places)), s.name) for s in symbols if s not in self.unknowns)
         return unknown, known
 
-    def _of_term(self, term: sp.Expr) -> tuple:
+    def _of_term(self, term: sp.Expr, others_move: bool) -> tuple:
         unknown, known = self._ranks(term)
         rest = term.as_coeff_Mul()[1]
-        is_root = any(node.exp == sp.S.Half for node in find(rest, sp.Pow))
         holds_sum = bool(unknown) and bool(find(rest, OPEN_ENDED))
-        stage = (
-            -1
-            if find(rest, (Call, Expected))
-            else 3
-            if term == CONSTANT
-            else 2
-            if is_root
-            else int(not symbols_in(rest))
-        )
-        if not unknown and find(rest, LOGS) and not find(rest, Entry) and stage < 2:
-            stage = -1 if rest.has(sp.pi) else stage
-        return stage, holds_sum, unknown, known, size(rest), is_negated(term), hash_free(rest)
+        is_square = not others_move and rest.is_Pow and rest.exp == 2 and not rest.base.is_Symbol
+        place = _place_of_term(rest, is_constant=others_move and not unknown, all_known=not others_move)
+        return place, holds_sum, not is_square, unknown, known, size(rest), is_negated(term), hash_free(rest)
 
     def _of_factor(self, factor: sp.Expr) -> tuple:
         base, exponent = base_and_exponent(factor)
         unknown, known = self._ranks(base)
-        if isinstance(base, (*OPEN_ENDED, Indicator, sp.Piecewise)):
-            stage = 9 if isinstance(base, OPEN_ENDED) else 7
-        elif isinstance(base, (*LOGS, Phi, Bell, sp.exp, sp.polygamma, sp.sin, sp.cos, sp.sign)):
-            stage = 8 if isinstance(base, LOGS) else 6
-        elif isinstance(base, (sp.binomial, sp.NumberSymbol)):
-            stage = 0
-        elif exponent == sp.S.Half or not exponent.is_Number:
-            stage = 5
-        elif isinstance(base, Group) or base.is_Add:
-            stage = 4 if unknown or find(base, Entry) and not find(base, Binder) else 1
-        else:
-            stage = 3 if isinstance(base, Entry) or base.args else 2
-        is_size = base.is_Symbol and base.name in ("n", "m")
-        if isinstance(base, Entry) or (stage == 4 and not unknown):
-            known = [(-place, name) for place, name in known]  # covariates before responses: x*y
-        return 0.5 if is_size and stage == 2 else stage, unknown, not base.is_Symbol, known, size(base), hash_free(base)
+        place = _place_of_factor(base, exponent, bool(unknown))
+        is_response = place in (DATUM, BRACKET) and not unknown and any(rank == 0 for rank, _ in known)
+        return place, unknown, not base.is_Symbol, is_response, known, size(base), hash_free(base)
+
+
+def _place_of_term(term: sp.Expr, is_constant: bool, all_known: bool) -> int:
+    """A constant logarithm trails; so does a sum among constants, so that it cannot seem to take them in."""
+    if term == CONSTANT:
+        return LAST
+    if find(term, (Call, Expected)) or (is_constant and term.has(sp.pi) and find(term, LOGS)):
+        return LABEL
+    if any(node.exp == sp.S.Half for node in find(term, sp.Pow)):
+        return RADICAL
+    is_logarithm = any(isinstance(part.body if isinstance(part, Total) else part, LOGS) for part in factors(term))
+    if (is_constant and is_logarithm and symbols_in(term) and not _is_datum(term)) or (
+        all_known and any(isinstance(part, Total) for part in factors(term))
+    ):
+        return TRAILING
+    return PLAIN if symbols_in(term) else NUMBER
+
+
+def _is_datum(term: sp.Expr) -> bool:
+    return bool(find(term, Entry)) and not find(term, Binder)
+
+
+def _place_of_factor(base: sp.Expr, exponent: sp.Expr, is_unknown: bool) -> int:
+    kinds = {
+        SUM: OPEN_ENDED,
+        CHOICE: (Indicator, sp.Piecewise),
+        LOG: LOGS,
+        FUNCTION: FUNCTIONS,
+        FIRST: (sp.binomial, sp.NumberSymbol),
+    }
+    if (place := next((place for place, kind in kinds.items() if isinstance(base, kind)), None)) is not None:
+        return place
+    if exponent == sp.S.Half or not exponent.is_Number:
+        return POWER
+    if isinstance(base, Group) or base.is_Add:
+        return BRACKET if is_unknown or _is_datum(base) else KNOWN_BRACKET
+    if base.is_Symbol:
+        return SIZE if base.name in ("n", "m") else DATUM if "bar" in read_name(base.name).accents else SYMBOL
+    return DATUM if base.args else FIRST
 
 
 def hash_free(expr: sp.Basic) -> str:

@@ -2,12 +2,23 @@
 
 import sympy as sp
 
+from derive.algebra.bounds import above
 from derive.algebra.calculus import derivative
 from derive.algebra.nodes import Entry, sqrt
 from derive.algebra.notation import Expected, Grid, accented, call, chain, equals, slope
 from derive.algebra.rational import factored
+from derive.algebra.signs import Facts
 from derive.algebra.sums import total
-from derive.algebra.terms import distribute, factored_out, shortest, size, substitute, ungroup
+from derive.algebra.terms import (
+    base_and_exponent,
+    denominator,
+    distribute,
+    factored_out,
+    factors,
+    shortest,
+    size,
+    substitute,
+)
 from derive.inference.consequences.expectation import Expectations, Unknown
 from derive.inference.objective import Objective
 from derive.inference.problem import kinks
@@ -70,15 +81,21 @@ def information_steps(objective: Objective, matrix: list[list[sp.Expr]] | None) 
         row[at] == 0 for at, row in enumerate(matrix)
     ):
         return [*steps, step("inverse_information")]
+    facts = work.facts.given(*(above(root, 0, True) for root in work.model.squares.values()))
     bounds = [
         1 / (label if len(own) == 1 and size(row[at]) > LONGEST_INLINE else row[at]) for at, row in enumerate(matrix)
     ]
     errors = (
-        chain(call("se", hats[symbol]), "approx", _root(substitute(bound, hats)))
+        chain(call("se", hats[symbol]), "approx", substitute(_root(bound, facts), hats))
         for symbol, bound in zip(own, bounds, strict=True)
     )
-    return [*steps, step("cramer_rao", sp.Tuple(*errors), bounds=bounds, unknowns=own)]
+    rule = "cramer_rao" if len(own) == 1 else "cramer_rao_each"
+    return [*steps, step(rule, sp.Tuple(*errors), bounds=bounds, unknowns=own)]
 
 
-def _root(variance: sp.Expr) -> sp.Expr:
-    return sqrt(ungroup(variance) if not variance.is_Mul else variance)
+def _root(variance: sp.Expr, facts: Facts) -> sp.Expr:
+    """sqrt(s**2/n) -> s/sqrt(n)"""
+    powers = map(base_and_exponent, factors(variance))
+    outside = sp.Mul(*(base ** (power / 2) for base, power in powers if power in (2, 4, -2) and facts.positive(base)))
+    inside = variance / outside**2
+    return outside / sqrt(1 / inside) if inside * denominator(inside) == 1 else outside * sqrt(inside)

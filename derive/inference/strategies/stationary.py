@@ -5,7 +5,7 @@ import sympy as sp
 from derive.algebra.calculus import derivative
 from derive.algebra.inverses import invert
 from derive.algebra.nodes import Group, Total, cases, greatest, least, log, relation, sqrt
-from derive.algebra.notation import equals, slope
+from derive.algebra.notation import Ordered, equals, slope
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.terms import (
@@ -99,7 +99,7 @@ def _quadratic(line: Line, variable: sp.Expr, c: sp.Expr, b: sp.Expr, a: sp.Expr
     root = bracketed(-ungroup(b) - turn * sqrt(group(b) ** 2 - 4 * a * c)) / (2 * a)
     if 0 in line.outside.sign(a) and line.bounds[1] and line.bounds[-1] and not line.outside.direction(a):
         root = cases((root, relation(sp.Ne, ungroup(a), 0)), (-c / b, sp.true))
-    equation = equals(a * variable**2 + b * variable + c, 0)
+    equation = equals(Ordered(*(term for term in (a * variable**2, b * variable, c) if term != 0)), 0)
     return root, [step("quadratic", equation, variable=variable), step("admissible_root")]
 
 
