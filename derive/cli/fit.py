@@ -75,4 +75,4 @@ def labels_of(arguments: list[str]) -> Any:
     if arguments in ([], ["seen"]):
         return "seen" if arguments else None
     pairs = pairs_of("--labels", arguments)
-    return {name: aslabels_of([label.strip() for label in text.split(",")]).tolist() for name, text in pairs.items()}
+    return {name: as_labels([label.strip() for label in text.split(",")]).tolist() for name, text in pairs.items()}

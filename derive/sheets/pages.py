@@ -22,7 +22,7 @@ QUESTIONS = {
     "fisher": "Find the Fisher information of the whole sample.",
     "bias": "Find the bias of the estimator.",
 }
-HOW_TO_ANSWER = "Start each answer with a line such as “Problem {name}”."
+HOW_TO_ANSWER = "Start each answer with a line that names it, such as Problem {name}."
 ROUNDING = " Give numbers exactly, or to at least three significant digits."
 
 
@@ -60,7 +60,9 @@ class Pages:
         for problem in self.sheet.problems:
             inputs = {} if others else self._inputs(problem, student)
             _paragraphs(handout.heading(_heading(problem)), problem.text)
-            handout.derivation(problem.derivation, data=inputs if self._is_worked(problem, inputs) else None)
+            is_cut = self.options.get("detail") == "brief" and TOPICS.keys() & set(problem.ask or ())
+            data = inputs if self._is_worked(problem, inputs) else None
+            handout.derivation(problem.derivation, data=data, **({"detail": "normal"} if is_cut else {}))
         for at, (student, name) in enumerate(students.items() if others else ()):
             handout.heading(f"Answers for {_called(student, name)}", new_page=at == 0)
             for problem in self.sheet.problems:

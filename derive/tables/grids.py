@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any
@@ -106,6 +107,6 @@ class Stored(str):
 
 
 def text_of(value: Any) -> str:
-    if isinstance(value, float):
+    if isinstance(value, (float, Decimal)):
         return "" if value != value else Stored(str(value).removesuffix(".0"))
     return "" if value is None else str(value)

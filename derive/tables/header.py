@@ -12,8 +12,10 @@ from derive.tables.numbers import is_missing, looks_numeric
 Spellings = Sequence[str]  # of one column's name
 REMARK = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|[*:])$")  # as in "x (cm)" or "x[i]"
 DAMAGED = re.compile(
-    r"(?!\d{4}\D\d\d\D\d\d$)\W*\d[\d\W]*[a-z]{0,3}|(\S+ )?\W?\d+[.,]\d+( \S+)?|[-+]?(inf|infinity|∞)|#[a-z/0]+[!?]",
-    re.I,
+    r"""(?!\d{4}\D\d\d\D\d\d$) \W?\d\S*(\ \S{1,3})?  # 12x or 12 cm, but no date
+    | (\S+\ )?\W?\d+[.,]\d+(\ \S+)?  # about 1.5
+    | [-+]?(inf|infinity|∞) | \#[a-z/0]+[!?]  # #DIV/0!""",
+    re.IGNORECASE | re.VERBOSE,
 )
 MOST_SHOWN = 12
 

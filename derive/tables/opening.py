@@ -6,8 +6,9 @@ import sys
 from typing import Any
 
 from derive.errors import DataError, DeriveError
+from derive.tables.frames import table_of_frame
 from derive.tables.grids import Grid, grids_of
-from derive.tables.table import Table, table_of_frame
+from derive.tables.table import Table
 
 MAX_BYTES = 2_000_000_000
 

@@ -28,7 +28,7 @@ class Table:
     def place(self, spellings: Spellings) -> int | None:
         places = places_of(spellings, self.names)
         if len(places) > 1:
-            which = " and ".join(str(place + 1) for place in places)
+            which = " and ".join(str(place + 1) for place in places[:2])
             raise DataError(f"{self.source} has several columns '{spellings[0]}' (columns {which}); rename all but one")
         return places[0] if places else None
 
@@ -138,27 +138,3 @@ def table_under(header: Header) -> Table:
 
 def _is_comment(row: list[str]) -> bool:
     return row[0].startswith(("# ", "```")) and not any(row[1:])
-
-
-def table_of_frame(frame: Any, source: str = "the frame") -> Table:
-    """A pandas or Polars frame, or a mapping of columns. Rows count from 0, as they do there."""
-    if not hasattr(frame, "columns") and not hasattr(frame, "keys") or hasattr(frame, "dtype"):
-        raise DataError("the first argument is a data frame or a file; pass other inputs by name, as in d.fit(x=...)")
-    keys = list(frame.columns if hasattr(frame, "columns") else frame.keys())
-    if len(set(keys)) < len(keys):
-        raise DataError(f"{source} has several columns of one name")
-    columns = [_as_array(frame[key]) for key in keys]
-    if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1 or not len(columns[0]):
-        raise DataError(f"{source} must have columns of one length, with at least one row")
-    return Table(source, list(map(str, keys)), columns, np.arange(len(columns[0])))
-
-
-def _as_array(column: Any) -> NDArray:
-    if isinstance(column, np.ma.MaskedArray):
-        return (
-            np.ma.filled(column.astype(float), np.nan)
-            if column.dtype.kind in "biuf"
-            else np.array(column.tolist(), object)
-        )
-    array = np.asarray(column)
-    return array.astype(str) if array.dtype.kind in "mM" else array
