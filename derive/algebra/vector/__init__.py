@@ -1,0 +1,1 @@
+"""Matrix notation: its nodes, and their values at concrete sizes."""

@@ -1,0 +1,215 @@
+"""Multivariate normal data: first the mean, for any covariance, and then the covariance, by way of its inverse."""
+
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.nodes import Group, Product, log
+from derive.algebra.notation import call, chain, equals
+from derive.algebra.terms import substitute
+from derive.algebra.vector.nodes import (
+    Across,
+    Determinant,
+    Gradient,
+    Identity,
+    Inverse,
+    LogDeterminant,
+    Ones,
+    Table,
+    Trace,
+    entry,
+    inner,
+    minus,
+    outer,
+    over,
+    plus,
+    times,
+)
+from derive.inference.steps import Step, step
+from derive.inference.vector.working import Solved, VectorWorking, log_posterior, up_to_a_constant
+from derive.model.vector.parts import Gaussian, NormalPrior, VectorModel
+
+HALF, TWO_PI = sp.S.Half, Group(2 * sp.pi)
+
+
+def solve_gaussian(part: Gaussian, work: VectorWorking) -> Solved:
+    return _Gaussian(part, work).solved()
+
+
+def quadratic_form(vector: sp.Expr, matrix: sp.Expr) -> sp.Expr:
+    return inner(vector, matrix, vector)
+
+
+def centre_of(prior: NormalPrior, size: sp.Expr, model: VectorModel) -> sp.Expr:
+    """The prior's mean as a vector."""
+    is_vector = any(model.inputs[name.name].ranks[0] == 1 for name in prior.mean.free_symbols)
+    return prior.mean if is_vector else times(prior.mean, Ones(size))
+
+
+def normal_prior_law(prior: NormalPrior, variable: sp.Expr, size: sp.Expr, model: VectorModel) -> tuple[Step, sp.Expr]:
+    """The line that states the prior, and its precision matrix."""
+    precision = Inverse(prior.covariance) if prior.is_matrix else times(1 / prior.covariance, Identity(size))
+    gap = minus(variable, centre_of(prior, size, model))
+    exponent = (
+        times(-HALF, quadratic_form(gap, precision))
+        if prior.is_matrix
+        else times(-HALF / prior.covariance, inner(gap, gap))
+    )
+    line = chain(call("p", variable), "propto", sp.exp(exponent, evaluate=False))
+    return step("normal_vector_prior", line, variable=variable), precision
+
+
+class _Gaussian:
+    def __init__(self, part: Gaussian, work: VectorWorking) -> None:
+        self.part, self.work, self.judge = part, work, work.judge
+        self.d, self.x = work.columns(part.data, "d", "m")[1], work.observed(part.data)
+        self.mean, self.covariance, self.naming = part.mean, part.covariance, []
+        for role, wish, unit in (("mean", "mu", Ones), ("covariance", "Sigma", Identity)):
+            if role in part.fixed:
+                value = times(part.fixed[role], unit(self.d))
+                name = work.define(value, wish, is_statistic=False)
+                setattr(self, role, replace(getattr(part, role), name=name.name))
+                self.naming.append(equals(name, value))
+        self.mu, self.sigma = sp.Symbol(self.mean.name), sp.Symbol(self.covariance.name)
+        self.unknowns = [sp.Symbol(each.name) for each in (self.mean, self.covariance) if each.sought]
+        self.gap = minus(self.x, work.at_observation(self.mean))
+        self.distance = quadratic_form(self.gap, Inverse(work.at_observation(self.covariance)))
+        self.estimates: dict[str, sp.Expr] = {}
+        self.score: dict[str, sp.Expr] = {}
+        self.reasons = [step("concave_in_mean", mu=self.mu, sigma=self.sigma)] * self.mean.sought
+
+    def solved(self) -> Solved:
+        work, spread = self.work, self.work.at_observation(self.covariance)
+        density = times(
+            1 / sp.sqrt(times(TWO_PI**self.d, Determinant(spread))), sp.exp(times(-HALF, self.distance), evaluate=False)
+        )
+        given = (*map(work.observed, self.mean.by), self.mu, self.sigma)
+        law = [
+            step(
+                "gaussian_law",
+                equals(call("p", self.x, given=given), density),
+                variable=self.x,
+                size=self.d,
+                sigma=spread,
+            )
+        ]
+        law += [step("here", values=self.naming)] * bool(self.naming)
+        if self.part.prior:
+            law.append(normal_prior_law(self.part.prior, work.in_cell(self.mean), self.d, work.model)[0])
+        volume = (
+            times(-HALF, work.total(LogDeterminant(spread)))
+            if self.covariance.by
+            else times(-work.n / 2, LogDeterminant(spread))
+        )
+        self.ell = plus(times(-work.n * self.d / 2, log(2 * sp.pi)), volume, times(-HALF, work.total(self.distance)))
+        self.judge.equal("the log-likelihood", self.ell, work.total(log(density)))
+        product = work.total(call("p", self.x, given=given), kind=Product)
+        steps = [
+            step("vector_likelihood", equals(call("L", *self.unknowns), product)),
+            step("take_logs", equals(call("ell", *self.unknowns), self.ell)),
+        ]
+        steps += self._mean() if self.mean.sought else []
+        steps += self._covariance() if self.covariance.sought else []
+        steps.append(step("vector_maximum", reasons=self.reasons))
+        return Solved(self.part, law, steps if self.unknowns else [], self.estimates, self.ell, self.score)
+
+    def _mean(self) -> list[Step]:
+        work, by = self.work, self.mean.by
+        mu, precision = work.in_cell(self.mean), Inverse(work.in_cell(self.covariance))
+        groups, indices = work.groups(by), getattr(mu, "indices", ())
+        count, counting = work.group_size(by)
+        average = times(1 / count, work.total(self.x, by))
+        x_bar = entry(work.define(over(Table, average, *groups), f"{self.part.data}_bar"), *indices)
+        raw = times(precision, work.total(minus(self.x, mu), by))
+        slope = times(count, precision, minus(x_bar, mu))
+        for each in (raw, slope):
+            self.judge.derivative(self.ell, [self.mu], over(Table, each, *groups))
+        line = equals(Gradient(sp.Symbol("ell"), mu), raw, slope)
+        names = [*[counting] * bool(by), equals(x_bar, average)]
+        steps = [step("mean_gradient", line, mu=mu, names=names, only=step("only_its_group", mu=mu) if by else "")]
+        if self.part.prior:
+            slope, estimate, solving = self._with_prior(mu, slope, times(count, precision), x_bar)
+        else:
+            estimate = x_bar
+            solving = [step("mean_root", work.boxed(self.mu, indices, x_bar, average), sigma=precision.args[0])]
+        self.estimates[self.mu.name] = over(Table, estimate, *groups)
+        self.score[self.mu.name] = over(Table, slope, *groups)
+        self.judge.stationary(self.score[self.mu.name], {self.mu: self.estimates[self.mu.name]})
+        work.hat(self.mu, self.estimates[self.mu.name])
+        return steps + solving
+
+    def _with_prior(
+        self, mu: sp.Expr, slope: sp.Expr, weight: sp.Expr, x_bar: sp.Expr
+    ) -> tuple[sp.Expr, sp.Expr, list[Step]]:
+        work, prior, groups = self.work, self.part.prior, self.work.groups(self.mean.by)
+        stated, precision = normal_prior_law(prior, mu, self.d, work.model)
+        centre, exponent = centre_of(prior, self.d, work.model), stated.lines[0].args[2].args[0]
+        pull = precision if prior.is_matrix else 1 / prior.covariance
+        log_prior = -over(Across, -exponent, *groups)
+        slope = minus(slope, times(pull, minus(mu, centre)))
+        self.judge.derivative(self.ell + log_prior, [self.mu], over(Table, slope, *groups))
+        left, right = plus(weight, precision), plus(times(weight, x_bar), times(pull, centre))
+        self.judge.equal(
+            "the linear system", over(Table, slope, *groups), over(Table, minus(right, times(left, mu)), *groups)
+        )
+        estimate, label = times(Inverse(left), right), log_posterior(self.mu)
+        return (
+            slope,
+            estimate,
+            [
+                step("add_vector_prior", equals(label, up_to_a_constant(plus(call("ell", self.mu), log_prior)))),
+                step("its_gradient", equals(Gradient(label, mu), slope)),
+                step("collect_vector", equals(times(left, mu), right), variable=mu),
+                step("plain_line", work.boxed(self.mu, getattr(mu, "indices", ()), estimate)),
+                step("precision_weighted", precision=left),
+            ],
+        )
+
+    def _covariance(self) -> list[Step]:
+        work, by = self.work, self.covariance.by
+        groups, sigma = work.groups(by), work.in_cell(self.covariance)
+        indices, count = getattr(sigma, "indices", ()), work.group_size(by)[0]
+        centre = (work.in_cell if by else work.at_observation)(self.mean)
+        hats = {self.mu: work.hat(self.mu)} if self.mean.sought else {}
+        products = work.total(outer(minus(self.x, substitute(centre, hats))), by)
+        scatter = entry(work.define(over(Table, products, *groups), "S", "A"), *indices)
+        name = work.name("Lambda", "P")
+        self.judge.values[name] = np.linalg.inv(self.judge.of(self.sigma))
+        inverse = entry(name, *indices)
+        each = plus(times(count / 2, LogDeterminant(inverse)), times(-HALF, Trace(times(inverse, scatter))))
+        slope = plus(times(count / 2, Inverse(inverse)), times(-HALF, scatter))
+        profile = over(Across, each, *groups)
+        self.judge.equal("the trace", substitute(self.ell, hats), profile - work.n * self.d / 2 * log(2 * sp.pi))
+        self.judge.derivative(profile, [name], over(Table, slope, *groups))
+        estimate = over(Table, times(1 / count, scatter), *groups)
+        self.judge.stationary(over(Table, slope, *groups), {name: Inverse(estimate)})
+        self.estimates[self.sigma.name] = estimate
+        self.score[self.sigma.name] = over(Table, self._score(sigma, count, work.total(outer(self.gap), by)), *groups)
+        self.judge.derivative(self.ell, [self.sigma], self.score[self.sigma.name])
+        work.hat(self.sigma, estimate)
+        self.reasons += [step("concave_in_precision", inverse=inverse, scatter=scatter, size=self.d)]
+        a = sp.Symbol("a")
+        rules = [
+            equals(Gradient(LogDeterminant(inverse), inverse), Inverse(inverse)),
+            equals(Gradient(Trace(times(inverse, scatter)), inverse), scatter),
+        ]
+        put = step("put_in_mean", value=equals(self.mu, hats[self.mu])) if hats else ""
+        return [
+            step("scatter", equals(scatter, products), put=put, precision=equals(inverse, Inverse(sigma))),
+            step(
+                "trace_trick",
+                equals(sp.Symbol("ell"), up_to_a_constant(profile)),
+                identity=equals(quadratic_form(a, inverse), Trace(times(inverse, outer(a)))),
+                sign=equals(LogDeterminant(sigma), -LogDeterminant(inverse)),
+            ),
+            step("matrix_gradient", equals(Gradient(sp.Symbol("ell"), inverse), slope), rules=rules),
+            step(
+                "covariance_root",
+                work.boxed(self.sigma, indices, times(1 / count, scatter), times(1 / count, products)),
+                inverse=equals(Inverse(inverse), sigma),
+            ),
+        ]
+
+    def _score(self, sigma: sp.Expr, count: sp.Expr, scatter: sp.Expr) -> sp.Expr:
+        return times(HALF, Inverse(sigma), minus(scatter, times(count, sigma)), Inverse(sigma))

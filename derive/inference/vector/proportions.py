@@ -1,0 +1,69 @@
+"""Dirichlet data: the score holds the digamma function, so its root is found by Newton's method."""
+
+import sympy as sp
+
+from derive.algebra.calculus import derivative
+from derive.algebra.nodes import Entry, Product, log
+from derive.algebra.notation import call, chain, equals, slope
+from derive.algebra.terms import substitute
+from derive.algebra.vector.nodes import (
+    Across,
+    Diagonal,
+    Gradient,
+    Inverse,
+    Ones,
+    ProductAcross,
+    Table,
+    minus,
+    outer,
+    plus,
+    times,
+)
+from derive.inference.steps import step
+from derive.inference.vector.working import Solved, VectorWorking
+from derive.model.vector.parts import Proportions
+from derive.model.vector.samples import CATEGORIES
+
+
+def _log_gamma(argument: sp.Expr, order: int = 0) -> sp.Expr:
+    """Its derivative of that order."""
+    z = sp.Dummy()
+    result = sp.loggamma(z, evaluate=False)
+    for _ in range(order):
+        result = derivative(result, z)
+    return substitute(result, {z: argument})
+
+
+def solve_proportions(part: Proportions, work: VectorWorking) -> Solved:
+    k, n, alpha = work.index("k", "v"), work.n, sp.Symbol(part.parameter)
+    each = (k, work.size(part.data, CATEGORIES, "K", "d", index=k))
+    x, x_k, alpha_k = work.observed(part.data), Entry(sp.Symbol(part.data), work.i, k), Entry(alpha, k)
+    whole = work.define(Across(alpha_k, *each), f"{alpha}_0", "A", is_statistic=False)
+    logs = Entry(work.define(Table(work.total(log(x_k)), *each), "T"), k)
+    normaliser = sp.gamma(whole, evaluate=False) / ProductAcross(sp.gamma(alpha_k, evaluate=False), *each)
+    density = times(normaliser, ProductAcross(x_k ** (alpha_k - 1), *each))
+    linear = Across(times(plus(alpha_k, -sp.S.One), logs), *each)
+    ell = plus(times(n, _log_gamma(whole)), -times(n, Across(_log_gamma(alpha_k), *each)), linear)
+    score = plus(times(n, _log_gamma(whole, 1)), -times(n, _log_gamma(alpha_k, 1)), logs)
+    hessian = minus(times(n, _log_gamma(whole, 2), outer(Ones(each[1]))), times(n, Diagonal(_log_gamma(alpha, 2))))
+    work.judge.equal("the log-likelihood", ell, work.total(log(density)))
+    work.judge.derivative(ell, [alpha], Table(score, *each))
+    work.judge.derivative(Table(score, *each), [alpha], hessian)
+
+    label, mass, name = call("ell", alpha), call("p", x, given=(alpha,)), work.name("H")
+    law = step(
+        "dirichlet_law",
+        sp.Tuple(equals(mass, density), equals(whole, work.definitions[whole])),
+        variable=x,
+        size=each[1],
+    )
+    update = chain(alpha, "<-", minus(alpha, times(Inverse(name), Gradient(sp.Symbol("ell"), alpha))))
+    steps = [
+        step("vector_likelihood", equals(call("L", alpha), work.total(mass, kind=Product))),
+        step("take_logs_with", equals(label, ell), names=[equals(logs, work.total(log(x_k)))]),
+        step("digamma_gradient", equals(slope(call("ell", alpha, k), alpha_k), score)),
+        step("dirichlet_newton", equals(name, hessian)),
+        step("newton_positive", update, alpha=alpha_k),
+        step("vector_maximum", reasons=[step("exponential_family"), step("needs_different_rows")]),
+    ]
+    return Solved(part, [law], steps, {alpha.name: work.hat(alpha)}, ell, {alpha.name: Table(score, *each)}, "numeric")

@@ -1,0 +1,260 @@
+"""A regression, as far as its objective: the likelihood becomes a loss, and the priors become a regulariser."""
+
+from dataclasses import replace
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.logs import logarithm
+from derive.algebra.nodes import Entry, Product, Total, log
+from derive.algebra.notation import call, equals, words
+from derive.algebra.sums import total
+from derive.algebra.terms import depends, find, substitute
+from derive.algebra.vector.nodes import Table, plus, times
+from derive.inference.steps import Step, step
+from derive.inference.vector.design import Design
+from derive.inference.vector.embedding import incompleteness, passage, spelled_out, stated
+from derive.inference.vector.losses import is_convex, moving, pointwise, slope_of, softened, with_links
+from derive.inference.vector.penalties import regulariser
+from derive.inference.vector.stages import Minimise
+from derive.inference.vector.working import Loss, VectorWorking, log_posterior, up_to_a_constant
+from derive.model.vector.parts import Regression
+from derive.model.vector.roles import bare
+
+LOSS_NAMES = {"Bernoulli": "cross_entropy", "Binomial": "cross_entropy", "Poisson": "poisson_loss"}
+
+
+class Objective:
+    """J, the sum of the losses plus the regularisers, and the steps that lead to it."""
+
+    def __init__(self, part: Regression, work: VectorWorking) -> None:
+        self.part, self.work, self.model, self.judge = part, work, part.scalar, work.judge
+        self.design, self.eta = Design(part, work), Entry(part.eta, work.i)
+        work.definitions[part.eta] = Table(self.design.predictor, work.i, work.n)
+        self.judge.values |= {square: self.judge.of(root) ** 2 for square, root in self.model.squares.items()}
+        self.point = pointwise(part, bool(part.priors))
+        self.unknowns = [*self.design.unknowns, *(u for u in self.model.sought if u != part.eta)]
+        self.variables = [*self.design.unknowns, *self.point.others]
+        ranges = zip(part.terms, self.design.ranges, strict=True)
+        self.regularisers = [regulariser(part, term, each, self.point.scale, work) for term, each in ranges]
+        self.means, self.naming = self._name_the_mean()
+        priors = (logarithm(law.density, self.model.facts, self.model.sought) for law in self.model.priors)
+        self.other_priors = -moving(sp.Add(*priors), list(self.point.others))
+        self.data_term = (
+            total(self.shown(self.point.loss), work.i, work.n, {}, [part.eta])
+            if self.point.others
+            else Total(self.shown(self.point.loss), work.i, work.n)
+        )
+        self.smooth = plus(self.data_term, *(each.smooth for each in self.regularisers), self.other_priors)
+        self.penalty = plus(
+            *(part for each in self.regularisers for part in (each.absolute, each.smooth)), self.other_priors
+        )
+        self.name = work.name("J", "E")
+        self.label = call(self.name.name, *self.variables)
+        self.rest = part.given_eta.read(work.derive_scalar) if part.given_eta and not self.point.others else None
+
+    def _name_the_mean(self) -> tuple[dict[sp.Expr, sp.Expr], list[sp.Basic]]:
+        """sigmoid(eta) is written p, and exp(eta) is written mu, where that is the family's argument."""
+        law, eta = self.model.observations[0], self.part.eta
+        linked = [(key, with_links(value)) for key, value in law.arguments.items() if depends(value, [eta])]
+        if (
+            len(linked) != 1
+            or linked[0][1] == eta
+            or not linked[0][1].args
+            or linked[0][1].is_Add
+            or linked[0][1].is_Mul
+        ):
+            return {}, []
+        [(key, link)] = linked
+        is_mean = law.family.mean == key
+        wishes = ("p", "q") if key == "p" else ("mu", "m") if is_mean else ("rho", "u")
+        formula = substitute(link, {eta: self.eta})
+        name = self.work.define(Table(formula, self.work.i, self.work.n), *wishes, is_statistic=False)
+        return {link: name}, [equals(Entry(name, self.work.i), formula)]
+
+    def shown(self, expr: sp.Basic) -> sp.Basic:
+        """A formula in eta, for observation i."""
+        names = {link: Entry(name, self.work.i) for link, name in self.means.items()}
+        complements = {1 - link: 1 - name for link, name in names.items()} | {
+            with_links(1 - link): 1 - name for link, name in names.items()
+        }
+        return substitute(expr, {**complements, **names, self.part.eta: self.eta})
+
+    def law(self) -> list[Step]:
+        law = replace(self.model.observations[0], density=self.point.density)
+        label = call("p", law.variable, given=(*self.design.covariates, *self.unknowns))
+        lines = sp.Tuple(equals(self.eta, self.design.predictor), *self.naming)
+        steps = [stated(law, label, self.shown, "regression_law", variable=law.variable), step("predictor", lines)]
+        steps += incompleteness(self.model, self.shown)
+        steps += [each for regulariser in self.regularisers for each in regulariser.law]
+        return steps + [
+            stated(law, call("p", law.variable), self.shown, "one_prior", variable=law.variable)
+            for law in self.model.priors
+        ]
+
+    @property
+    def log_likelihood(self) -> sp.Expr:
+        summand = self.shown(self.point.log_density)
+        if self.point.squares or self.point.others:
+            return total(summand, self.work.i, self.work.n, {}, [self.part.eta, *self.means.values()])
+        rest = total(
+            self.shown(self.point.log_density - moving(self.point.log_density, [self.part.eta])),
+            self.work.i,
+            self.work.n,
+            {},
+        )
+        return (
+            plus(times(self.point.scale, Total(self.shown(-self.point.loss), self.work.i, self.work.n)), rest)
+            if rest != 0
+            else Total(summand, self.work.i, self.work.n)
+        )
+
+    def steps(self) -> list[Step]:
+        work, ell, density = self.work, self.log_likelihood, self.shown(self.point.density)
+        self.judge.equal("the log-likelihood", ell, Total(log(density), work.i, work.n))
+        scaled = times(self.point.scale, self.data_term)
+        self.judge.same_up_to_a_constant("the loss", -ell, scaled, self.variables)
+        label = call("ell", *self.unknowns)
+        steps = [
+            step("vector_likelihood", equals(call("L", *self.unknowns), Product(density, work.i, work.n))),
+            step("take_logs", equals(label, ell)),
+        ]
+        has_constant = self.point.log_density != moving(self.point.log_density, [self.part.eta, *self.point.others])
+        line = equals(-label, up_to_a_constant(scaled) if has_constant else scaled)
+        steps += [
+            step("to_loss" if has_constant else "to_loss_plain", line, unknowns=self.variables),
+            *self._about_the_loss(),
+        ]
+        if any(each.law for each in self.regularisers) or self.other_priors != 0:
+            return steps + self._with_priors(scaled)
+        scale = step("positive_factor", scale=self.point.scale) if self.point.scale != 1 else ""
+        return [*steps, step("minimise", equals(self.label, self.data_term), scale=scale)]
+
+    @property
+    def loss_name(self) -> str:
+        law = self.model.observations[0]
+        if self.point.squares:
+            return "squared_error" if self.point.squares[0] == 1 else "weighted_squares"
+        if isinstance(self.point.loss, sp.Abs):
+            return "absolute_error"
+        return LOSS_NAMES.get(law.family.name, "other_loss") if law.family and not law.whole else "other_loss"
+
+    def _about_the_loss(self) -> list[Step]:
+        work, x = self.work, self.design.covariates
+        predictor = call("f", *x)
+        mean = (
+            times(1 / work.n, Total(substitute(self.data_term.body, {self.eta: predictor}), work.i, work.n))
+            if self.point.squares
+            else None
+        )
+        lines = [equals(words("MSE"), mean)] * (self.loss_name == "squared_error")
+        weight = self.shown(self.point.squares[0]) if self.point.squares else ""
+        return [step(self.loss_name, *lines, n=work.n, predictor=predictor, eta=self.eta, weight=weight)]
+
+    def _with_priors(self, scaled: sp.Expr) -> list[Step]:
+        prior = plus(*(each.minus_log_prior for each in self.regularisers), self.other_priors)
+        objective = plus(self.data_term, self.penalty)
+        self.judge.same_up_to_a_constant(
+            "the objective", plus(scaled, prior), times(self.point.scale, objective), self.variables
+        )
+        free = [w for w, each in zip(self.design.unknowns, self.regularisers, strict=True) if not each.law]
+        return [
+            step("add_minus_log_prior", equals(-log_posterior(*self.variables), up_to_a_constant(plus(scaled, prior)))),
+            step(
+                "regularised" if self.point.scale == 1 else "regularised_scaled",
+                equals(self.label, objective),
+                factor=1 / self.point.scale,
+            ),
+            *(remark for each in self.regularisers for remark in each.remarks),
+            *self._for_the_mean(),
+            *[step("unpenalised", free=free)] * bool(free),
+        ]
+
+    def _for_the_mean(self) -> list[Step]:
+        strengths = [name for each in self.regularisers for name in each.strengths]
+        return (
+            [step("strength_for_mean", n=self.work.n, scaled=strengths[0] / self.work.n)] if len(strengths) == 1 else []
+        )
+
+    def loss(self) -> Loss:
+        strengths = {name.name: value for each in self.regularisers for name, value in each.strengths.items()}
+        return Loss(self.loss_name.replace("_", " "), self.in_full(self.data_term), self.penalty, strengths)
+
+    def in_full(self, expr: sp.Expr) -> sp.Expr:
+        """In the model's own names."""
+        links = {
+            Entry(name, self.work.i): substitute(link, {self.part.eta: self.eta}) for link, name in self.means.items()
+        }
+        return self.model.in_own_symbols(substitute(substitute(expr, links), {self.eta: self.design.predictor}))
+
+    def the_rest(self) -> tuple[list[Step], dict[str, sp.Expr]]:
+        """The unknowns that only scale the loss, by the scalar engine with the fitted predictor as known."""
+        if self.rest is None:
+            return [], {self.model.own(u).name: self.work.hat(self.model.own(u)) for u in self.point.others}
+        hats = {w: self.work.hat(w) for w in self.design.unknowns}
+        fitted = substitute(self.design.predictor, hats)
+        name = Entry(self.work.hat(self.part.eta, Table(fitted, self.work.i, self.work.n)), self.work.i)
+        opening = step(
+            "the_other_unknowns",
+            unknowns=self.rest.model.sought,
+            coefficients=self.design.unknowns,
+            fitted=equals(name, fitted),
+        )
+        estimates = {
+            key: substitute(spelled_out(value, self.rest), {self.eta: name})
+            for key, value in self.rest.estimates.items()
+        }
+        return [opening, *passage(self.rest, {self.eta: name}, False, True)], estimates
+
+    def stage(self) -> Minimise:
+        point, facts, variables = self.point, self.model.facts, [self.part.eta, *self.point.others]
+        softness = sp.Symbol("softness_") if find(point.loss, sp.Abs, variables) else None
+        loss = (softened(point.loss, softness) if softness else point.loss) + self.other_priors / self.work.n
+        gradient = [slope_of(loss, each, facts) for each in variables]
+        hessian = [[slope_of(slope, each, facts) for each in variables] for slope in gradient]
+        self._check(loss, gradient, hessian, variables, softness)
+        requires = [each for each in self.model.conditions if not depends(each, self.model.sought)]
+        requires += [each for regulariser in self.regularisers for each in regulariser.requires]
+        inside = [float(np.mean(self.judge.of(each))) for each in variables]
+        return Minimise(
+            self.part,
+            tuple(each.penalty for each in self.regularisers),
+            tuple(map(bare, dict.fromkeys(requires))),
+            bare(loss),
+            tuple(map(bare, gradient)),
+            tuple(tuple(map(bare, row)) for row in hessian),
+            point.scale,
+            bare(point.log_density),
+            point.others,
+            tuple(
+                bare(each)
+                for each in self.part.domain
+                if depends(each, variables) and (point.others or depends(each, [self.part.eta]))
+            ),
+            tuple(inside),
+            self.is_convex,
+            softness,
+            point.squares and (bare(point.squares[0]), bare(point.squares[1])),
+            self.rest,
+        )
+
+    @property
+    def is_convex(self) -> bool:
+        each_term = all(each.is_convex for each in self.regularisers) and not self.point.others
+        return each_term and is_convex(self.point.loss, self.part.eta, self.model.facts)
+
+    def _check(
+        self,
+        loss: sp.Expr,
+        gradient: list[sp.Expr],
+        hessian: list[list[sp.Expr]],
+        variables: list[sp.Symbol],
+        softness: sp.Symbol | None,
+    ) -> None:
+        """The derivatives that the solver uses, each summed over the sample."""
+        self.judge.values |= {softness: 0.5} if softness else {}
+        for function, slopes in ((loss, gradient), *zip(gradient, hessian, strict=True)):
+            summed = Total(self.shown(function), self.work.i, self.work.n)
+            for each, slope in zip(variables, slopes, strict=True):
+                kind = Table if each == self.part.eta else Total
+                self.judge.derivative(summed, [each], kind(self.shown(slope), self.work.i, self.work.n))

@@ -1,0 +1,1 @@
+"""Models with vectors, matrices or groups, read as independent parts."""

@@ -1,0 +1,143 @@
+"""Small seeded samples for a vector model, with values for every name in it. All sizes differ, so none can pass for another."""
+
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.nodes import symbols_in
+from derive.algebra.terms import depends
+from derive.model.model import Model
+from derive.model.vector.parts import Counts, Gaussian, Grouped, Indexed, Proportions, Regression, VectorModel, grouping
+from derive.model.worlds import Sampler
+
+ROWS, COLUMNS, CLASSES, CATEGORIES = 23, 4, 3, 5
+
+
+class Sample:
+    """`arrays` holds what a caller would pass, and the unknowns; `codes` number each kind of label from 1."""
+
+    def __init__(self, model: VectorModel, seed: int = 0) -> None:
+        self.model, self.seed, self.random = model, seed, np.random.default_rng(seed)
+        self.arrays: dict[str, Any] = {}
+        self.codes: dict[str, Any] = {}
+        parts = {part.data: part for part in model.parts}
+        for name in TopologicalSorter({name: grouping(part) for name, part in parts.items()}).static_order():
+            if name in model.letters and model.inputs[name].kind == "labels":
+                self.arrays[name] = self._balanced(name, np.arange(1, 3 + (len(self.codes) == 0)))
+            if name in parts:
+                getattr(self, f"_{type(parts[name]).__name__.lower()}")(parts[name])
+            if name in model.letters and name not in self.codes:  # numbers that serve as labels
+                seen = np.unique(np.append(self.arrays[name], [0, 1] if np.ptp(self.arrays[name]) == 0 else []))
+                self.arrays[name] = self._balanced(name, seen[:2])
+        for each in (each for each in model.inputs.values() if each.name not in self.arrays):
+            self.arrays[each.name] = self._any(each.ranks[0], each.kind == "known")
+
+    @property
+    def values(self) -> dict[sp.Basic, Any]:
+        named = {sp.Symbol(name): array for name, array in {**self.arrays, **self.codes}.items()}
+        return named | {self.model.sizes[self.model.index]: np.float64(ROWS)}
+
+    def count(self, labels: str) -> int:
+        return int(self.codes[labels].max())
+
+    def _balanced(self, name: str, labels: Any) -> Any:
+        """Each combination with the earlier labels occurs about equally often."""
+        period = int(np.prod([self.count(other) for other in self.codes if other in self.model.letters]))
+        steps = np.arange(ROWS) // period + (np.arange(ROWS) if period * len(labels) > ROWS else 0)
+        self.codes[name] = 1 + np.where(np.arange(ROWS) == ROWS - 1, 0, steps % len(labels))
+        return labels[self.codes[name] - 1]
+
+    def _any(self, rank: int, is_known: bool) -> Any:
+        if is_known and rank == 2:
+            return self._covariance(())
+        return self.random.uniform(1.2, 3, (COLUMNS,) * rank if is_known else (ROWS, COLUMNS)[:rank])[()]
+
+    def _covariance(self, shape: tuple[int, ...]) -> Any:
+        root = self.random.normal(size=(*shape, COLUMNS, COLUMNS))
+        return root @ root.swapaxes(-1, -2) / COLUMNS + np.eye(COLUMNS)
+
+    def _shape(self, parameter: Indexed) -> tuple[int, ...]:
+        return (*map(self.count, parameter.by), *[COLUMNS] * parameter.per_column)
+
+    def _counts(self, part: Counts) -> None:
+        if part.is_labels and part.data not in self.arrays:
+            drawn = self.random.integers(1, CATEGORIES + 1, (ROWS, COLUMNS)[: part.rank])
+            drawn[:CATEGORIES].T[...] = np.arange(1, CATEGORIES + 1)
+            self.arrays[part.data] = self.codes[part.data] = drawn
+        width = self.count(part.data) if part.is_labels else CATEGORIES
+        self.arrays[part.parameter.name] = self.random.dirichlet(np.full(width, 5.0), self._shape(part.parameter))
+        if not part.is_labels:
+            is_one = part.trials is not None and (
+                part.trials.is_Integer or 0 in self.model.inputs[str(part.trials)].ranks
+            )
+            trials = self.random.integers(9, 30, () if is_one or part.rank == 1 else ROWS)
+            trials = (
+                int(part.trials) if is_one and part.trials.is_Integer else self.arrays.get(str(part.trials), trials)
+            )
+            self.arrays |= {name.name: trials for name in symbols_in(part.trials or sp.S.One)}
+            shape = (ROWS,)[: part.rank - 1]
+            self.arrays[part.data] = 1.0 * self.random.multinomial(trials, np.full(width, 1 / width), shape)
+        for name in symbols_in(part.prior or sp.S.One):
+            self.arrays.setdefault(name.name, self.random.uniform(1.5, 4))
+
+    def _proportions(self, part: Proportions) -> None:
+        self.arrays[part.parameter] = self.random.uniform(1, 4, CATEGORIES)
+        self.arrays[part.data] = self.random.dirichlet(self.arrays[part.parameter], ROWS)
+
+    def _gaussian(self, part: Gaussian) -> None:
+        self.arrays.setdefault(part.data, self.random.normal(1, 2, (ROWS, COLUMNS)))
+        if "mean" not in part.fixed:
+            self.arrays[part.mean.name] = self.random.normal(size=(*self._shape(part.mean), COLUMNS))
+        if "covariance" not in part.fixed:
+            self.arrays[part.covariance.name] = self._covariance(self._shape(part.covariance))
+
+    def _draws(self, model: Model, count: int) -> dict[str, Any]:
+        """One world of a scalar model, in the user's own symbols."""
+        shapes = {name: (-1, 1) if np.ndim(array) else (1,) for name, array in self.arrays.items()}
+        given = {
+            name: np.reshape(np.resize(self.arrays[name.name], count if len(shape) > 1 else 1), shape) * 1.0
+            for name in (*model.known, *(entry.base for entry in model.data if entry.base not in model.observed))
+            if (shape := shapes.get(name.name))
+        }
+        world = Sampler(model, self.seed, 1, (count,), given=given).worlds()
+        return {model.own(name).name: v[..., 0] ** (0.5 if name in model.squares else 1) for name, v in world.items()}
+
+    def _grouped(self, part: Grouped) -> None:
+        """The data come from one cell's model, and the entries of a parameter stray a little from its value there."""
+        drawn = self._draws(part.scalar, ROWS * COLUMNS ** (part.rank - 1))
+        for name in (entry.base.name for entry in part.scalar.data):
+            if part.rank == 2 and self.model.inputs[name].ranks == (1,):
+                self.arrays.setdefault(name, drawn[name][:ROWS])
+                drawn = self._draws(part.scalar, ROWS * COLUMNS)
+        for name in (entry.base.name for entry in part.scalar.data):
+            self.arrays.setdefault(name, drawn[name].reshape(-1, ROWS).T if part.rank == 2 else drawn[name])
+        rigid = sp.Tuple(*part.scalar.observations[0].support, *part.scalar.integers)
+        for each in (each for each in part.parameters if each.name in drawn):
+            is_free = each.sought or not depends(rigid, [sp.Symbol(each.name)])
+            spread = 0.02 * (is_free and bool(self._shape(each)))
+            self.arrays.setdefault(each.name, drawn[each.name] * (1 + spread * self.random.random(self._shape(each))))
+
+    def _regression(self, part: Regression) -> None:
+        drawn = self._draws(part.scalar, ROWS) if part.scalar else {}
+        if part.scalar is None and part.data not in self.arrays:
+            self.arrays[part.data] = self.codes[part.data] = self.random.permutation(np.arange(ROWS) % CLASSES + 1)
+        self.arrays |= {
+            name: drawn[name] for name in drawn if name in (*self.model.inputs, *self.model.sought)
+        } | self.arrays
+        is_confined = depends(sp.Tuple(*part.domain), [part.eta])
+        for term in part.terms:
+            width = (
+                (COLUMNS,)
+                if term.kind == "matrix"
+                else (self.count(term.source.name),)
+                if term.kind == "groups"
+                else ()
+            )
+            shape = width if part.scalar else (self.count(part.data), *width)
+            self.arrays[term.name] = self.random.uniform(0.05, 0.3, shape)[()] * (0.01 if is_confined else 1)
+            if term.kind == "matrix":
+                x = self.arrays.setdefault(term.source.name, self.random.normal(0.3, 1, (ROWS, COLUMNS)))
+                if is_confined:
+                    x[:, 0], self.arrays[term.name][0] = self.random.uniform(0.95, 1.05, ROWS), drawn[part.eta.name]

@@ -1,0 +1,1 @@
+"""Vector estimators in NumPy: one module for each kind of stage."""

@@ -1,0 +1,156 @@
+"""Categorical and multinomial estimates. A sparse matrix of counts is never made dense."""
+
+from typing import Any
+
+import numpy as np
+
+from derive.algebra.functions import log_gamma
+from derive.errors import DataError, NoEstimateError
+from derive.model.vector.parts import Counts, VectorModel
+from derive.numeric.vector.data import Data, is_sparse, place_in
+from derive.numeric.vector.formulas import Program
+from derive.numeric.vector.kernel import Arrays, Axes, Kernel
+
+BLOCK = 32_768  # values at a time, so that the checks work in the processor's cache
+FEW_GROUPS = 32
+
+
+def group_sums(x: Any, cells: Any, count: int) -> Any:
+    """The sum of the rows of each group."""
+    if count <= FEW_GROUPS and not is_sparse(x):
+        members, step = np.eye(count), max(1, BLOCK // x.shape[1])
+        return sum(members.take(cells[at : at + step], 1) @ x[at : at + step] for at in range(0, len(x), step))
+    from scipy.sparse import csc_array
+
+    sums = csc_array((np.ones(len(cells)), cells, np.arange(len(cells) + 1)), (count, len(cells))).tocsr() @ x
+    return sums.toarray() if is_sparse(sums) else sums
+
+
+def _require_counts(name: str, x: Any) -> None:
+    numbers = x.data if is_sparse(x) else x
+    step = max(1, BLOCK * len(numbers) // max(numbers.size, 1))
+    for block in (numbers[at : at + step] for at in range(0, len(numbers), step)):
+        if block.min() < 0 or (block.dtype.kind == "f" and (block != np.floor(block)).any()):
+            place = place_in(x, int(np.argmax((numbers < 0) | (numbers % 1 != 0))))
+            raise DataError(
+                f"{name} holds counts, which are whole and not negative, but {name}{place} is {x[tuple(place)]:g}"
+            )
+
+
+class CountsKernel(Kernel):
+    def __init__(self, part: Counts, model: VectorModel) -> None:
+        self.part, self.name, self.parameter = part, part.data, part.parameter
+        self.prior = None if part.prior is None else Program([part.prior])
+
+    def _rows(self, data: Data) -> Any:
+        x = data.values[self.name]
+        _require_counts(self.name, x)
+        x, trials = x if x.ndim == 2 else x[None], self.part.trials
+        stated = None if trials is None else float(trials) if trials.is_number else data.values.get(trials.name)
+        if stated is not None and (wrong := (sums := x.sum(1)) != stated).any():
+            at = int(wrong.argmax())
+            which = self.name + f"[{at}]" * (self.part.rank == 2)
+            raise DataError(
+                f"the counts in {which} add up to {sums[at]:g}, but the number of trials is {np.resize(stated, len(sums))[at]:g}"
+            )
+        return x
+
+    def _counts(self, data: Data) -> Any:
+        by = self.parameter.by
+        shape = data.shape(by)
+        cells, count = data.cells(by), int(np.prod(shape)) if by else 1
+        if not self.part.is_labels:
+            return group_sums(self._rows(data), cells, count).reshape(*shape, -1)
+        codes, width = data.codes[self.name], len(data.labels[self.name])
+        if codes.ndim == 2:
+            columns = codes.shape[1] if self.parameter.per_column else 1
+            cells, count = cells[:, None] * columns + np.arange(columns), count * columns
+            shape = (*shape, columns) if self.parameter.per_column else shape
+        places = (cells * width + codes).ravel() if count > 1 else codes.ravel()
+        return np.bincount(places, minlength=count * width).reshape(*shape, width).astype(float)
+
+    def _allowed(self, data: Data, counts: Any) -> Any:
+        """Which categories each column has, where the columns differ in that."""
+        if not self.parameter.per_column or self.name not in data.allowed:
+            return None
+        seen, stated = counts.reshape(-1, *counts.shape[-2:]).any(0), data.allowed[self.name]
+        if stated is not None and (stated.shape != seen.shape or (seen & ~stated).any()):
+            raise DataError(
+                f"the labels of {self.name} need one list for each column, with every label that occurs in it"
+            )
+        return seen if stated is None else stated
+
+    def _weights(self, data: Data) -> Any:
+        counts = self._counts(data)
+        if self.prior is None:
+            return counts
+        [alpha], allowed = self.prior(data.values), self._allowed(data, counts)
+        if np.shape(alpha) not in ((), counts.shape[-1:]):
+            raise DataError(f"{self.part.prior} has {len(alpha)} entries, but there are {counts.shape[-1]} categories")
+        if (alpha <= 0).any():
+            raise DataError(f"the model needs {self.part.prior} > 0, but it holds {np.min(alpha):g}")
+        return counts + (alpha - 1 if allowed is None else (alpha - 1) * allowed)
+
+    def estimate(self, data: Data) -> Arrays:
+        weights, name = self._weights(data), self.parameter.name
+        if not self.parameter.sought:
+            chances = data.require_shape(name, weights.shape)
+            if (chances < 0).any() or not np.allclose(chances.sum(-1), 1):
+                raise DataError(f"{name} must hold probabilities that sum to 1")
+            return {}
+        totals = weights.sum(-1, keepdims=True)
+        if self.prior and weights.min() < 0:
+            place = place_in(weights, int(weights.argmin()))
+            raise NoEstimateError(
+                f"no estimate: a category never occurs and its prior parameter is below 1, so the posterior density grows without bound as {name}{place} nears 0"
+            )
+        if not totals.all():
+            by = self.parameter.by
+            cell = int((totals.reshape(int(np.prod(data.shape(by))), -1) == 0).any(1).argmax())
+            where = f"the class with {data.group(by, cell)} is empty: it has" if by else "there are"
+            raise NoEstimateError(
+                f"no estimate: {where} no counts, so every {name} fits equally well; a prior such as Dirichlet(2) would settle it"
+            )
+        return {name: weights / totals}
+
+    def axes(self, data: Data) -> Axes:
+        table = data.codes[self.name] if self.part.is_labels else data.values[self.name]
+        columns = [range(table.shape[-1])] * (self.parameter.per_column or not self.part.is_labels)
+        axes = [
+            *(data.labels[name] for name in self.parameter.by),
+            *columns,
+            *[data.labels.get(self.name)] * self.part.is_labels,
+        ]
+        return {self.parameter.name: axes} if self.parameter.sought else {}
+
+    def log_density(self, data: Data) -> Any:
+        logs, groups = np.log(data.values[self.parameter.name]), [data.codes[name] for name in self.parameter.by]
+        if not self.part.is_labels:
+            return self._log_multinomial(data, logs)
+        codes = data.codes[self.name]
+        if self.part.rank == 1:
+            return logs[(*groups, codes)]
+        columns = [np.arange(codes.shape[1])] * self.parameter.per_column
+        return logs[(*(np.reshape(each, (-1, 1)) for each in groups), *columns, codes)].sum(1)
+
+    def _log_multinomial(self, data: Data, logs: Any) -> Any:
+        """A probability of 0 only matters where its count is not 0."""
+        x, cells = self._rows(data), data.cells(self.parameter.by)
+        logs = logs.reshape(-1, logs.shape[-1])
+        rows, columns = x.nonzero()
+        counts = x.data[x.data != 0] if is_sparse(x) else x[rows, columns]
+        terms = counts * logs[cells[rows] if np.ndim(cells) else cells, columns] - log_gamma(counts + 1.0)
+        return np.bincount(rows, terms, x.shape[0]) + log_gamma(x.sum(1) + 1.0)
+
+    def stderr(self, data: Data) -> Arrays:
+        if not self.parameter.sought:
+            return {}
+        p = data.values[self.parameter.name]
+        errors = np.sqrt(p * (1 - p) / self._weights(data).sum(-1, keepdims=True))
+        return {self.parameter.name: np.where(errors > 0, errors, np.nan)}
+
+    def outcomes(self, data: Data) -> Any:
+        return data.labels[self.name] if self.part.is_labels and self.part.rank == 1 else None
+
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        return {self.parameter.name: (0.0, 1.0)}

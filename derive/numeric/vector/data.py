@@ -1,0 +1,164 @@
+"""The caller's keywords as arrays of the right shapes, with labels turned into places, or an error that names the cause."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DataError
+from derive.model.vector.parts import Indexed, Input
+from derive.numeric.inputs import as_numbers, listed
+
+SHAPES = {0: "one number", 1: "a list", 2: "a table with one row an observation"}
+
+
+@dataclass
+class Data:
+    values: dict[str, Any] = field(default_factory=dict)  # numbers: data, known values, and estimates once found
+    codes: dict[str, Any] = field(default_factory=dict)  # the place of each label, from 0
+    labels: dict[str, Any] = field(default_factory=dict)  # sorted
+    allowed: dict[str, Any] = field(default_factory=dict)  # for a table of labels: which may occur in which column
+    n: int = 1
+
+    def shape(self, by: tuple[str, ...]) -> tuple[int, ...]:
+        return tuple(len(self.labels[name]) for name in by)
+
+    def cells(self, by: tuple[str, ...]) -> Any:
+        """The number of each observation's combination of labels."""
+        if len(by) == 1:
+            return self.codes[by[0]]
+        return np.ravel_multi_index([self.codes[name] for name in by], self.shape(by)) if by else np.zeros(self.n, int)
+
+    def group(self, by: tuple[str, ...], cell: int) -> str:
+        places = np.unravel_index(cell, self.shape(by))
+        return listed([f"{name} = {self.labels[name].tolist()[at]!r}" for name, at in zip(by, places, strict=True)])
+
+    def at_observations(self, parameter: Indexed) -> Any:
+        value = self.values[parameter.name]
+        return value[tuple(self.codes[name] for name in parameter.by)] if parameter.by and np.ndim(value) else value
+
+    def require_shape(self, name: str, shape: tuple[int, ...], or_number: bool = False) -> Any:
+        value = self.values[name]
+        if np.shape(value) != shape and not (or_number and not np.ndim(value)):
+            raise DataError(f"{name} has shape {np.shape(value)}, but these data need shape {shape}")
+        return value
+
+
+def is_sparse(value: Any) -> bool:
+    return (
+        type(value) is not np.ndarray and "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
+    )
+
+
+def dense(data: Data, name: str) -> Any:
+    if is_sparse(value := data.values[name]):
+        raise DataError(f"this model cannot use {name} as a sparse matrix; pass {name}.toarray()")
+    return value.astype(float, copy=False)
+
+
+def as_array(given: Input, value: Any) -> Any:
+    """Labels stay as they are. So does a table of integers, which may be large."""
+    if is_sparse(value):
+        if given.kind != "numbers" or given.ranks != (2,) or value.ndim != 2:
+            raise DataError(f"{given.name} cannot be a sparse matrix; pass {given.name}.toarray()")
+        matrix = sys.modules["scipy.sparse"].csr_array(value)
+        if not matrix.has_canonical_format:
+            (matrix := matrix.copy()).sum_duplicates()
+        return matrix
+    if given.kind == "labels":
+        return _as_labels(given.name, value)
+    is_whole = type(value) is np.ndarray and value.dtype.kind in "iu" and given.ranks == (2,) and given.kind != "known"
+    return value if is_whole else as_numbers(given.name, value)
+
+
+def _as_labels(name: str, value: Any) -> Any:
+    if np.ma.is_masked(value):
+        raise DataError(f"{name} has a missing label")
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise DataError(f"{name} must hold labels, in rows of equal length") from None
+    return np.asarray(value, object) if array.dtype.kind == "U" and not isinstance(value, np.ndarray) else array
+
+
+def check_shape(given: Input, array: Any) -> None:
+    name = given.name
+    if array.ndim not in given.ranks:
+        wanted = "an array" if given.kind == "known" and given.ranks[0] > 1 else SHAPES[given.ranks[0]]
+        hint = f"; for one column, pass {name}.reshape(-1, 1)" if (array.ndim, given.ranks) == (1, (2,)) else ""
+        hint = f"; pass {name}.ravel()" if array.ndim == 2 and array.shape[1] == 1 else hint
+        raise DataError(
+            f"{name} must be {wanted}, but it has shape {array.shape}{hint if given.kind != 'known' else ''}"
+        )
+    if 0 in array.shape:
+        raise DataError(f"{name} is empty")
+    if given.kind != "labels" and array.dtype.kind == "f":
+        numbers = array.data if is_sparse(array) else array
+        if not np.isfinite(np.add.reduce(numbers, None)) and not (finite := np.isfinite(numbers)).all():
+            place = place_in(array, int(np.argmin(finite)))
+            raise DataError(f"{name}{place or ''} is {array[tuple(place)]}; every value must be present and finite")
+
+
+def place_in(array: Any, at: int) -> list[int]:
+    """The indices of the stored value with that number."""
+    if is_sparse(array):
+        return [int(np.searchsorted(array.indptr, at, "right") - 1), int(array.indices[at])]
+    return [int(each) for each in np.unravel_index(at, array.shape)]
+
+
+def sample_size(arrays: Mapping[str, Any]) -> int:
+    lengths = {name: array.shape[0] for name, array in arrays.items()}
+    if len(set(lengths.values())) > 1:
+        found = listed([f"{name} has {count}" for name, count in lengths.items()])
+        raise DataError(f"these share an index, but their numbers of rows differ: {found}")
+    return next(iter(lengths.values()), 1)
+
+
+def encoded(name: str, array: Any) -> tuple[Any, Any]:
+    """The sorted labels, and the place of each entry among them."""
+    if array.dtype.kind in "iu" and array.min() >= 0 and array.max() < 4 * array.size + 100:
+        seen = np.bincount(array.ravel().astype(np.intp, copy=False)) > 0
+        return seen.nonzero()[0], array.astype(np.intp, copy=False) if seen.all() else (seen.cumsum() - 1)[array]
+    if array.dtype.kind != "O":
+        labels, codes = np.unique(array, return_inverse=True)
+        if labels[-1] != labels[-1]:
+            raise DataError(f"{name}{place_in(array, int(np.argmax(array != array)))} is missing")
+        return labels, codes.reshape(array.shape)
+    return _encoded_objects(name, array)
+
+
+def _encoded_objects(name: str, array: Any) -> tuple[Any, Any]:
+    items = array.ravel().tolist()
+    try:
+        labels = sorted(set(items))
+        is_sound = all(label is not None and label == label for label in labels)
+    except TypeError:
+        is_sound = False
+    if not is_sound:
+        at = next(
+            (
+                at
+                for at, item in enumerate(items)
+                if str(item) in ("None", "nan", "<NA>", "NaT") and not isinstance(item, str)
+            ),
+            None,
+        )
+        raise DataError(
+            f"{name} mixes kinds of labels that cannot be sorted"
+            if at is None
+            else f"{name}{place_in(array, at)} is missing"
+        )
+    places = {label: at for at, label in enumerate(labels)}
+    return np.array(labels), np.fromiter(map(places.__getitem__, items), np.intp, len(items)).reshape(array.shape)
+
+
+def recoded(name: str, array: Any, labels: Any) -> Any:
+    """The places among labels that were settled before."""
+    seen, codes = encoded(name, array)
+    places = {label: at for at, label in enumerate(labels.tolist())}
+    if strangers := [label for label in seen.tolist() if label not in places]:
+        shown = ", ".join(map(repr, labels[:8].tolist())) + ", ..." * (len(labels) > 8)
+        raise DataError(f"{name} holds the label {strangers[0]!r}, which is not among its labels ({shown})")
+    return np.array([places[label] for label in seen.tolist()])[codes]

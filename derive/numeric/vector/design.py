@@ -1,0 +1,169 @@
+"""The design matrix of a regression."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy.linalg import qr
+
+from derive.errors import DataError, NoEstimateError
+from derive.model.vector.parts import Regression
+from derive.numeric.inputs import listed
+from derive.numeric.vector.data import Data, is_sparse
+from derive.numeric.vector.formulas import Program
+
+MAX_COEFFICIENTS = 6000  # a Hessian for this many takes 290 MB
+BLOCK = 100_000  # values at a time, so that a second product with the same rows finds them in the cache
+COLLINEAR = 1e-13
+
+
+@dataclass
+class Design:
+    """A large matrix is not copied just to put a column of ones in front of it."""
+
+    x: Any
+    has_ones: bool = False
+
+    @property
+    def width(self) -> int:
+        return self.x.shape[1] + self.has_ones
+
+    def times(self, w: Any) -> Any:
+        return self.x @ w[1:] + w[0] if self.has_ones else self.x @ w
+
+    def back(self, r: Any) -> Any:
+        """The transpose times r."""
+        return np.concatenate([r.sum(0, keepdims=True), self.x.T @ r]) if self.has_ones else self.x.T @ r
+
+    def gram(self, weights: Any = None) -> Any:
+        x = self.x
+        inner = x.T @ x if weights is None else (x.T * weights) @ x
+        inner = inner if type(inner) is np.ndarray else inner.toarray()
+        if not self.has_ones:
+            return inner
+        matrix = np.empty((self.width, self.width))
+        matrix[1:, 1:] = inner
+        matrix[0] = matrix[:, 0] = self.back(np.ones(x.shape[0]) if weights is None else weights)
+        return matrix
+
+    def rows(self, which: slice) -> "Design":
+        return Design(self.x[which], self.has_ones)
+
+    def blocks(self) -> Iterator[tuple[slice, "Design"]]:
+        count, width = self.x.shape
+        step = count if is_sparse(self.x) or width > 300 else BLOCK // width
+        for start in range(0, count, step):
+            yield slice(start, start + step), self.rows(slice(start, start + step)) if step < count else self
+
+    def full(self) -> Any:
+        return np.column_stack([np.ones(len(self.x)), self.x]) if self.has_ones else self.x
+
+    def centred(self) -> tuple["Design", Any]:
+        """For a design that starts with ones: the same with centred columns, and their means."""
+        x = self.full()
+        means = np.append(0, x[:, 1:].mean(0))
+        return Design(x - means), means
+
+
+class Terms:
+    """Builds the design for some data, and takes a vector of coefficients apart."""
+
+    def __init__(self, part: Regression) -> None:
+        self.part, self.has_intercept = part, part.terms[0].source == 1
+        self.formulas = Program([part.offset, *(t.source if t.kind == "column" else sp.S.One for t in part.terms)])
+
+    def design(self, data: Data) -> tuple[Design, Any, list[int]]:
+        """Also the offset, and the number of columns of each term."""
+        offset, *columns = self.formulas(data.values)
+        blocks = [
+            self._block(term.kind, term.source, column, data)
+            for term, column in zip(self.part.terms, columns, strict=True)
+        ]
+        widths = [block.shape[1] for block in blocks]
+        if sum(widths) > MAX_COEFFICIENTS:
+            raise DataError(f"a regression has at most {MAX_COEFFICIENTS} coefficients, and this one has {sum(widths)}")
+        if self.part.offset != 0 and not np.isfinite(offset).all():
+            raise DataError(f"{self.part.offset} has no finite value for observation {np.argmin(np.isfinite(offset))}")
+        has_ones = self.has_intercept and (data.n * sum(widths) > BLOCK or any(map(is_sparse, blocks)))
+        return Design(_joined(blocks[has_ones:]), has_ones), offset, widths
+
+    def _block(self, kind: str, source: Any, column: Any, data: Data) -> Any:
+        if kind == "matrix":
+            return data.values[source.name].astype(float, copy=False)
+        if kind == "groups":
+            return 1.0 * np.equal.outer(
+                data.codes[source.name] + np.zeros(data.n, int), np.arange(len(data.labels[source.name]))
+            )
+        if source.args and not np.isfinite(column).all():
+            raise DataError(f"{source} has no finite value for observation {np.argmin(np.isfinite(column))}")
+        return np.full(data.n, column)[:, None]
+
+    def split(self, w: Any, widths: list[int]) -> dict[str, Any]:
+        """The coefficients run along the first axis; in the results, classes come first."""
+        found, start = {}, 0
+        for term, width in zip(self.part.terms, widths, strict=True):
+            found[term.name], start = w[start] if term.kind == "column" else w[start : start + width].T, start + width
+        return found
+
+    def joined(self, data: Data) -> Any:
+        parts = [data.values[term.name] for term in self.part.terms]
+        return np.concatenate(
+            [np.asarray(w)[None] if t.kind == "column" else w.T for t, w in zip(self.part.terms, parts, strict=True)]
+        )
+
+    def axes(self, data: Data) -> dict[str, list[Any]]:
+        return {
+            term.name: []
+            if term.kind == "column"
+            else [
+                data.labels[term.source.name]
+                if term.kind == "groups"
+                else range(data.values[term.source.name].shape[1])
+            ]
+            for term in self.part.terms
+        }
+
+    def require_independent(self, design: Design, among: Any, data: Data) -> None:
+        """Raise, with the names of the columns, if those marked are linearly dependent."""
+        chosen = among.nonzero()[0]
+        if not len(chosen):
+            return
+        if data.n < len(chosen):
+            raise NoEstimateError(
+                f"no estimate: the columns are collinear, since there are {len(chosen)} coefficients for only {data.n} observations; a prior on them would settle it"
+            )
+        columns = design.gram()[chosen][:, chosen] if is_sparse(design.x) else design.full()[:, chosen]
+        root, order = qr(columns / (np.linalg.norm(columns, axis=0) + 1e-300), mode="r", pivoting=True)
+        rank = int((np.abs(root.diagonal()) > COLLINEAR).sum())
+        if rank < len(chosen):
+            shares = np.linalg.solve(root[:rank, :rank], root[:rank, rank])
+            names = self._column_names(data)
+            culprits = [names[chosen[at]] for at in sorted([*order[:rank][np.abs(shares) > 1e-7], order[rank]])]
+            what = (
+                f"{listed(culprits[:8])} are collinear"
+                if len(culprits) > 1
+                else f"{culprits[0]} is all zero (empty, or collinear with anything)"
+            )
+            raise NoEstimateError(
+                f"no estimate: {what}, so many coefficients fit equally well; drop a column, or add a normal prior"
+            )
+
+    def _column_names(self, data: Data) -> list[str]:
+        names = []
+        for term, axes in zip(self.part.terms, self.axes(data).values(), strict=True):
+            if term.kind == "column":
+                names.append("the intercept" if term.source == 1 else str(term.source))
+            else:
+                form = "column {0} of {1}" if term.kind == "matrix" else "the group with {1} = {0}"
+                names += [form.format(label, term.source) for label in axes[0]]
+        return names
+
+
+def _joined(blocks: list[Any]) -> Any:
+    if len(blocks) > 1 and any(map(is_sparse, blocks)):
+        from scipy.sparse import csr_array, hstack
+
+        return hstack([csr_array(block) for block in blocks], format="csr")
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)

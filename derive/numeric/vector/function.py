@@ -1,0 +1,178 @@
+"""The estimator of a vector model as a Python function."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DataError, DeriveError, NoEstimateError
+from derive.inference.vector.stages import ByLevel, Minimise, Stage
+from derive.model.formulas import suggestion
+from derive.model.vector.parts import Counts, Gaussian, Proportions, VectorModel
+from derive.numeric.inputs import listed, model_name
+from derive.numeric.vector.counts import CountsKernel
+from derive.numeric.vector.data import Data, as_array, check_shape, encoded, recoded, sample_size
+from derive.numeric.vector.formulas import Program
+from derive.numeric.vector.gaussian import GaussianKernel
+from derive.numeric.vector.groups import GroupsKernel
+from derive.numeric.vector.kernel import Kernel
+from derive.numeric.vector.proportions import ProportionsKernel
+from derive.numeric.vector.regression import RegressionKernel
+from derive.numeric.vector.softmax import SoftmaxKernel
+
+KERNELS: dict[type, Any] = {
+    Counts: CountsKernel,
+    Gaussian: GaussianKernel,
+    Proportions: ProportionsKernel,
+    ByLevel: GroupsKernel,
+    Minimise: lambda stage, model: (RegressionKernel if stage.part.scalar else SoftmaxKernel)(stage, model),
+}
+
+
+def kernels(model: VectorModel, stages: Sequence[Stage], kind: str) -> list[Kernel]:
+    if kind == "none":
+        raise NoEstimateError("this model has no estimate for any data; its derivation shows why")
+    return [KERNELS[type(stage)](stage, model) for stage in stages]
+
+
+class VectorEstimator:
+    """Takes the data and the known values by keyword. Data with one more axis, in front, are a batch."""
+
+    def __init__(self, model: VectorModel, kernels: list[Kernel], labels: Any = None, on_error: str = "raise") -> None:
+        if on_error not in ("raise", "nan"):
+            raise DeriveError(f"on_error is 'raise' or 'nan', not {on_error!r}")
+        self.model, self.kernels, self.on_error = model, kernels, on_error
+        self.labelled = [name for name, each in model.inputs.items() if each.kind == "labels" or name in model.letters]
+        self.labels, self.allowed = self._stated(labels)
+        self.reports = Program(model.reports.values())
+        singles = [part.data for part in model.parts if isinstance(part, Counts) and part.rank + part.is_labels == 1]
+        self.rows = {name for name, each in model.inputs.items() if each.kind != "known" and name not in singles}
+        self.required = {name for name, each in model.inputs.items() if not each.optional}
+        smoothed = (
+            part.data for part in model.parts if isinstance(part, Counts) and part.is_labels and part.prior is not None
+        )
+        self.unstated = [name for name in smoothed if labels != "seen" and name not in (labels or {})]
+
+    def _stated(self, labels: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        if labels is not None and not self.labelled:
+            raise DeriveError("this model has no categories or groups, so it takes no labels")
+        if labels is None or (isinstance(labels, str) and labels == "seen"):
+            return {}, {}
+        if not isinstance(labels, Mapping):
+            raise DeriveError(f"labels is 'seen', or a dict such as {{{self.labelled[0]!r}: [1, 2, 3]}}")
+        stated, allowed = {}, {}
+        for name, values in labels.items():
+            if name not in self.labelled:
+                raise DeriveError(f"{name} holds no labels; labels can be given for {listed(self.labelled)}")
+            if isinstance(values, str) and values == "seen":
+                continue
+            if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+                raise DeriveError(f"the labels of {name} are a list, or 'seen'")
+            is_nested = self.model.inputs[name].ranks == (2,) and all(
+                isinstance(each, (list, tuple, set, range, np.ndarray)) for each in values
+            )
+            flat = [label for each in values for label in each] if is_nested else list(values)
+            stated[name] = encoded(f"labels[{name!r}]", np.array(flat, object))[0]
+            if is_nested:
+                allowed[name] = np.array([np.isin(stated[name], list(each)) for each in values])
+        return stated, allowed
+
+    def __call__(self, /, *positional: Any, **given: Any) -> dict[str, Any]:
+        if positional:
+            raise DataError(f"pass the inputs by name: f({', '.join(f'{name}=...' for name in self.model.inputs)})")
+        arrays = self.arrays(given)
+        batched = [name for name, array in arrays.items() if self._is_batch(name, array)]
+        with np.errstate(all="ignore"):
+            return self._batch(arrays, batched) if batched else self.results(self.data(arrays))
+
+    def _is_batch(self, name: str, array: Any) -> bool:
+        each = self.model.inputs[name]
+        return each.kind != "known" and array.ndim == each.ranks[0] + 1 and array.shape[1] > 1
+
+    def arrays(self, given: Mapping[str, Any], required: set[str] | None = None) -> dict[str, Any]:
+        inputs = self.model.inputs
+        if not given.keys() <= inputs.keys():
+            given = self._renamed(given)
+        if missing := (self.required if required is None else required) - given.keys():
+            raise DataError(
+                f"missing {listed([name for name in inputs if name in missing])}; the function takes {listed(inputs)}"
+            )
+        return {name: as_array(inputs[name], value) for name, value in given.items()}
+
+    def _renamed(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        model = self.model
+        renamed = {model_name(key, model.inputs): value for key, value in given.items()}
+        if len(renamed) < len(given):
+            raise DataError("one input is given twice, under two spellings")
+        for name in (name for name in renamed if name not in model.inputs):
+            if name in model.sought:
+                raise DataError(f"{name} is sought, so it takes no value; to fix it, add 'known {name}' to the model")
+            if name in map(str, model.fixed):
+                raise DataError(f"the model already fixes {name}, so it takes no value")
+            hint = suggestion(name, model.inputs)
+            raise DataError(
+                f"the model does not use '{name}'; it takes {listed(model.inputs)}" + f"; {hint}" * bool(hint)
+            )
+        return renamed
+
+    def data(self, arrays: Mapping[str, Any], labels: Mapping[str, Any] | None = None) -> Data:
+        if self.unstated:
+            name = self.unstated[0]
+            raise DataError(
+                f"with a prior, categories of {name} that were never seen change the estimate: "
+                f"list them all, as in labels={{{name!r}: [1, 2, 3]}}, or say labels='seen'"
+            )
+        data = Data(labels=dict(labels or self.labels), allowed=dict(self.allowed))
+        for name, array in arrays.items():
+            check_shape(each := self.model.inputs[name], array)
+            if each.kind != "labels":
+                data.values[name] = array if array.ndim else array[()]
+        data.n = sample_size({name: array for name, array in arrays.items() if name in self.rows})
+        for name in (name for name in self.labelled if name in arrays):
+            if name in data.labels:
+                data.codes[name] = recoded(name, arrays[name], data.labels[name])
+            else:
+                data.labels[name], data.codes[name] = encoded(name, arrays[name])
+                if arrays[name].ndim == 2:
+                    data.allowed[name] = None  # each column has the labels that were seen in it
+        return data
+
+    def results(self, data: Data) -> dict[str, Any]:
+        for kernel in self.kernels:
+            try:
+                data.values |= kernel.estimate(data)
+            except NoEstimateError:
+                if self.on_error == "raise":
+                    raise
+                data.values |= {
+                    name: np.full([*map(len, axes)], np.nan)[()] for name, axes in kernel.axes(data).items()
+                }
+        found = {name: data.values[name] for name in self.model.sought}
+        found |= zip(self.model.reports, self.reports(data.values), strict=True)
+        return {
+            name: value if type(value) is np.ndarray and value.ndim else float(value) for name, value in found.items()
+        }
+
+    def _batch(self, arrays: dict[str, Any], batched: list[str]) -> dict[str, Any]:
+        """The data sets share their labels, so that their results line up."""
+        count = sample_size({name: arrays[name] for name in batched})
+        labels = {
+            name: encoded(name, arrays[name])[0] for name in self.labelled if name in batched and arrays[name].ndim == 2
+        }
+        results: list[dict[str, Any] | None] = []
+        for at in range(count):
+            try:
+                results.append(
+                    self.results(self.data(arrays | {name: arrays[name][at] for name in batched}, labels | self.labels))
+                )
+            except DataError as error:
+                if self.on_error == "raise" or (at == count - 1 and not any(results)):
+                    raise type(error)(f"data set {at} of the batch: {error}") from None
+                results.append(None)
+        first = next(filter(None, results))
+        if any(np.shape(each[name]) != np.shape(first[name]) for each in filter(None, results) for name in first):
+            raise DataError("the data sets of this batch have different labels; list them with labels=")
+        return {
+            name: np.array([each[name] if each else value * np.nan for each in results])
+            for name, value in first.items()
+        }

@@ -1,0 +1,294 @@
+"""Parameters by group or column: the scalar estimator, run on all cells of one size as a batch."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from derive.algebra.logs import logarithm
+from derive.algebra.terms import depends
+from derive.errors import DataError, NoEstimateError
+from derive.inference.vector.stages import ByLevel
+from derive.model.vector.groups import is_within
+from derive.model.vector.parts import Indexed, VectorModel
+from derive.model.vector.roles import bare
+from derive.numeric.vector.data import Data, is_sparse, place_in
+from derive.numeric.vector.formulas import Conditions, Program, stabilised
+from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
+from derive.numeric.vector.sparse import sparse_log_density, sparse_statistics
+
+MAX_TURNS = 2000
+MEMORY = 5  # turns from which the next point is extrapolated
+
+
+def _by_column(table: Any, rows: Any) -> Any:
+    """One row for each column of each cell. Turning a long table in pieces keeps it in the cache."""
+    if rows.shape[1] < 1000:
+        return table.take(rows, 0).transpose(0, 2, 1).reshape(-1, rows.shape[1])
+    turned = np.empty((len(rows), table.shape[1], rows.shape[1]), table.dtype)
+    for start in range(0, rows.shape[1], 256):
+        turned[:, :, start : start + 256] = table.take(rows[:, start : start + 256], 0).transpose(0, 2, 1)
+    return turned.reshape(-1, rows.shape[1])
+
+
+class GroupsKernel(Kernel):
+    def __init__(self, stage: ByLevel, model: VectorModel) -> None:
+        self.stage, self.part, self.name, self.scalar = stage, stage.part, stage.part.data, stage.part.scalar
+        self.functions = [derivation.function() for derivation in stage.derivations]
+        self.data = [entry.base.name for entry in self.scalar.data]
+        used = {each.name for each in (*self.scalar.known, *map(self.scalar.own, self.scalar.sought))}
+        self.parameters = [each for each in self.part.parameters if each.name in used]
+        self.unknowns = [each for each in self.parameters if each.sought]
+        self.needs = []  # for each level: the parameters that it takes as data, and those that it takes as known
+        for level, derivation in zip(self.part.levels, stage.derivations, strict=True):
+            names = {each.name for each in (*derivation.model.known, *(entry.base for entry in derivation.model.data))}
+            taken = [each for each in self.parameters if each.name in names]
+            self.needs.append(
+                [
+                    [each for each in taken if is_within(each, level.by, level.per_column) == side]
+                    for side in (False, True)
+                ]
+            )
+
+    def _shape(self, data: Data, parameter: Indexed | Any) -> tuple[int, ...]:
+        return (*data.shape(parameter.by), *data.values[self.name].shape[1:][: parameter.per_column])
+
+    def _spread(self, data: Data, parameter: Indexed) -> Any:
+        """Its value at each observation, in a shape that broadcasts with the data."""
+        value = data.at_observations(parameter)
+        return value[:, None] if self.part.rank == 2 and not parameter.per_column and np.ndim(value) else value
+
+    def _table(self, data: Data, value: Any) -> Any:
+        shape = data.values[self.name].shape
+        return value if np.shape(value) == shape else np.broadcast_to(value, shape)
+
+    def _column(self, data: Data, name: str) -> Any:
+        value = data.values[name]
+        return value[:, None] if np.ndim(value) == 1 and self.part.rank == 2 else value
+
+    def estimate(self, data: Data) -> Arrays:
+        for each in (each for each in self.parameters if not each.sought):
+            data.require_shape(each.name, self._shape(data, each), or_number=True)
+        for name in self.data[1:]:
+            data.require_shape(name, data.values[self.name].shape[: data.values[name].ndim])
+        try:
+            if len(self.functions) > 1:
+                data.values |= self._start(data)
+            self._turn(data)
+            if self.stage.alternate:
+                self._alternate(data)
+        except DataError:
+            self.check(data)  # this names the place in the whole table, not in the cell
+            raise
+        return {each.name: data.values[each.name] for each in self.unknowns}
+
+    def _start(self, data: Data) -> Arrays:
+        if not self.stage.whole or is_sparse(data.values[self.name]):
+            return {name: np.float64(value) for name, value in self.stage.starts.items()}
+        pooled = {name: self._table(data, self._column(data, name)).ravel() for name in self.data}
+        known = {each.name: np.mean(data.values[each.name]) for each in self.parameters if not each.sought}
+        return {name: np.float64(value) for name, value in self.stage.whole.function()(**pooled, **known).items()}
+
+    def _turn(self, data: Data) -> None:
+        for at, function in enumerate(self.functions):
+            data.values |= self._each_cell(data, at, function)
+
+    def _alternate(self, data: Data) -> None:
+        """Turns converge slowly, so the later levels are extrapolated from the last few (Anderson's method)."""
+        names = [name for level in self.part.levels[1:] for name in level.unknowns]
+        ends = np.cumsum([np.size(data.values[name]) for name in names])[:-1]
+        history: list[tuple[Any, Any]] = []
+
+        def turn_from(point: Any) -> tuple[Any, Any, float]:
+            data.values |= {
+                name: part.reshape(np.shape(data.values[name]))[()]
+                for name, part in zip(names, np.split(point, ends), strict=True)
+            }
+            self._turn(data)
+            after = np.concatenate([np.ravel(data.values[name]) for name in names])
+            return after, after - point, self._height(data)
+
+        point, move, height = turn_from(np.concatenate([np.ravel(data.values[name]) for name in names]))
+        floor = 1e-3 * np.abs(move)
+        for _ in range(MAX_TURNS):
+            if (np.abs(move) <= 1e-12 * (np.abs(point) + floor)).all():
+                return
+            history = [*history[-MEMORY:], (point, move)]
+            points, moves = (np.diff(each, axis=0).T for each in zip(*history, strict=True))
+            try:
+                found = turn_from(point - points @ np.linalg.lstsq(moves, move)[0])
+            except DataError:
+                found = (point, move, -np.inf)
+            if not found[2] >= height - 1e-11 * abs(height):
+                found, history = turn_from(point), []
+            point, move, height = found
+        raise NoEstimateError(
+            "no estimate: the unknowns did not settle; the objective may keep rising without a maximum"
+        )
+
+    def _height(self, data: Data) -> float:
+        return self.log_density(data).sum() + sum(map(np.sum, self._log_priors(data.values, careful=True)))
+
+    @cached_property
+    def _log_priors(self) -> Program:
+        scalar = self.scalar
+        return Program(
+            scalar.in_own_symbols(logarithm(law.density, scalar.facts, scalar.sought)) for law in scalar.priors
+        )
+
+    def _each_cell(self, data: Data, at: int, function: Callable[..., Arrays]) -> Arrays:
+        level = self.part.levels[at]
+        shape, cells = self._shape(data, level), data.cells(level.by)
+        sizes = np.bincount(cells, minlength=int(np.prod(data.shape(level.by))) if len(level.by) != 1 else shape[0])
+        if not sizes.all():
+            raise NoEstimateError(
+                f"no estimate: the class or group with {data.group(level.by, int(sizes.argmin()))} is empty"
+            )
+        width = shape[-1] if level.per_column else 1
+        found = {name: np.empty((len(sizes), width)) for name in level.unknowns}
+        for chosen, inputs in self._batches(data, at, cells, sizes):
+            try:
+                if len(chosen) * width > 1 and np.shape(inputs.get(self.name))[-1:] == (1,):
+                    raise DataError  # a batch of single observations would be taken for a column
+                results = function(**(_one(inputs, 0) if len(chosen) * width == 1 else inputs))
+            except DataError:
+                results = self._one_by_one(data, at, function, inputs, chosen, width)
+            for name in level.unknowns:
+                found[name][chosen] = np.reshape(results[name], (-1, width))
+        return {name: value.reshape(shape)[()] for name, value in found.items()}
+
+    def _one_by_one(
+        self, data: Data, at: int, function: Callable[..., Arrays], inputs: Arrays, chosen: Any, width: int
+    ) -> Arrays:
+        level, results = self.part.levels[at], []
+        for row in range(len(chosen) * width):
+            try:
+                results.append(function(**_one(inputs, row)))
+            except DataError as error:
+                places = [f"the group with {data.group(level.by, chosen[row // width])}"] if level.by else []
+                places += [f"column {row % width} of {self.name}"] * level.per_column
+                raise type(error)(f"{', '.join(places)}: {error}" if places else str(error)) from None
+        return {name: np.array([each[name] for each in results]) for name in level.unknowns}
+
+    def _batches(self, data: Data, at: int, cells: Any, sizes: Any) -> Iterator[tuple[Any, Arrays]]:
+        level, (varying, constant) = self.part.levels[at], self.needs[at]
+        order = np.argsort(cells.astype(np.uint16) if len(sizes) < 2**16 else cells, kind="stable")
+        starts = sizes.cumsum() - sizes
+
+        def known(chosen: Any) -> Arrays:
+            values = {each.name: self._spread(data, each) for each in constant}
+            firsts = order[starts[chosen]]
+            return {
+                name: self._table(data, value)[firsts]
+                .reshape(len(firsts), -1)[:, : None if level.per_column else 1]
+                .ravel()
+                if np.ndim(value)
+                else value
+                for name, value in values.items()
+            }
+
+        if is_sparse(x := data.values[self.name]):
+            self.check(data)
+            everything = np.arange(len(sizes))
+            yield (
+                everything,
+                sparse_statistics(x, cells, sizes, self.stage.derivations[at], level.per_column and not varying)
+                | known(everything),
+            )
+            return
+        tables = {name: self._table(data, self._column(data, name)) for name in self.data}
+        tables |= {each.name: self._table(data, self._spread(data, each)) for each in varying}
+        for size in set(sizes.tolist()):
+            chosen = (sizes == size).nonzero()[0]
+            rows = order[starts[chosen, None] + np.arange(size)]
+            gathered = {
+                name: _by_column(table, rows) if level.per_column else table.take(rows, 0).reshape(len(rows), -1)
+                for name, table in tables.items()
+            }
+            yield chosen, gathered | known(chosen) if constant else gathered
+
+    def axes(self, data: Data) -> Axes:
+        columns = [range(data.values[self.name].shape[-1])]
+        return {
+            each.name: [*(data.labels[name] for name in each.by), *columns * each.per_column] for each in self.unknowns
+        }
+
+    @cached_property
+    def _conditions(self) -> Conditions:
+        scalar = self.scalar
+        conditions, whole = (
+            [bare(each) for each in kind if not depends(each, scalar.sought)]
+            for kind in (scalar.conditions, scalar.integers)
+        )
+        return Conditions(conditions, whole)
+
+    def check(self, data: Data) -> None:
+        values = {name: self._column(data, name) for name in self.data}
+        values |= {each.name: self._spread(data, each) for each in self.parameters if not each.sought}
+        if not is_sparse(x := values[self.name]):
+            return self._conditions.require(values)
+        if len(self.data) > 1 or any(np.ndim(value) for name, value in values.items() if name != self.name):
+            raise DataError(f"this model cannot use {self.name} as a sparse matrix; pass {self.name}.toarray()")
+        self._conditions.require(values | {self.name: x.data}, lambda at: place_in(x, at))
+        return (
+            self._conditions.require(values | {self.name: np.float64(0)}) if x.nnz < x.shape[0] * x.shape[1] else None
+        )
+
+    @cached_property
+    def _log_density(self) -> Callable[[Arrays], Any]:
+        scalar, law = self.scalar, self.scalar.observations[0]
+        formulas = (logarithm(law.density, scalar.facts, scalar.sought), *law.support)
+        log, *support = (bare(scalar.in_own_symbols(each)) for each in formulas)
+        program = Program(
+            [stabilised(log), *(each for each in support if depends(each, [*map(scalar.own, scalar.sought)]))]
+        )
+
+        def function(values: Arrays) -> Any:
+            logs, *inside = program(values, careful=True)
+            return np.where(np.all(np.broadcast_arrays(*inside), axis=0), logs, -np.inf) if inside else logs
+
+        return function
+
+    def log_density(self, data: Data) -> Any:
+        self.check(data)
+        if is_sparse(x := data.values[self.name]):
+            return sparse_log_density(x, data, self.name, self.parameters, self._log_density)
+        values = {name: self._column(data, name) * 1.0 for name in self.data}
+        logs = self._log_density(values | {each.name: self._spread(data, each) for each in self.parameters})
+        return logs.sum(1) if self.part.rank == 2 else logs
+
+    def mean(self, data: Data) -> Any:
+        if not (program := mean_of(self.scalar)):
+            return super().mean(data)
+        values = {name: self._column(data, name) for name in self.data if name in data.values}
+        return program(values | {each.name: self._spread(data, each) for each in self.parameters})[0]
+
+    def outcomes(self, data: Data) -> Any:
+        return data.labels.get(self.name, outcomes_of(self.scalar)) if self.part.rank == 1 else None
+
+    def stderr(self, data: Data) -> Arrays:
+        """An estimate that does not depend on a later level is uncorrelated with it at the maximum."""
+        if self.stage.alternate:
+            raise Withheld(
+                "the unknowns depend on each other across the groups, and their joint curvature is not worked out"
+            )
+        if is_sparse(data.values[self.name]):
+            raise Withheld("they are not worked out from a sparse matrix")
+        found: Arrays = {}
+        for at, derivation in enumerate(self.stage.derivations):
+            if derivation.irregular:
+                raise Withheld(derivation.irregular)
+            found |= self._each_cell(data, at, partial(_errors, derivation))
+        return found
+
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        return ranges_of(self.scalar)
+
+
+def _one(inputs: Arrays, row: int) -> Arrays:
+    return {name: value[row] if np.ndim(value) else value for name, value in inputs.items()}
+
+
+def _errors(derivation: Any, /, **inputs: Any) -> Arrays:
+    return derivation.fit(**inputs).stderr

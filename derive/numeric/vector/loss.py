@@ -1,0 +1,186 @@
+"""The objective of a regression on some data, with its derivatives by the chain rule, and the search for its minimum."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from derive.inference.vector.stages import Minimise
+from derive.numeric.vector.design import BLOCK, Design
+from derive.numeric.vector.formulas import Program, stabilised
+from derive.numeric.vector.newton import NoMinimum, minimise, settle
+from derive.numeric.vector.penalties import Penalties
+
+ROWS_PER_COEFFICIENT = 300  # this many give a Hessian that is good to a few percent
+RANDOM_STARTS = 4
+
+
+class Loss:
+    """One observation's loss and its derivatives, compiled."""
+
+    def __init__(self, stage: Minimise, size: str) -> None:
+        self.stage, self.size = stage, size
+        self.variables = [each.name for each in (stage.part.eta, *stage.others)]
+        first = [stabilised(stage.loss), *stage.gradient]
+        self.value, self.first = Program(first[:1]), Program(first)
+        self.second = Program([*first, *(entry for row in stage.hessian for entry in row)])
+        self.domain = Program(stage.domain) if stage.domain else None
+        self.data = [entry.base.name for entry in stage.part.scalar.data]
+
+
+class SummedLoss:
+    def __init__(
+        self,
+        loss: Loss,
+        design: Design,
+        offset: Any,
+        penalties: Penalties | None,
+        values: Mapping[str, Any],
+        share: int = 1,
+    ) -> None:
+        """With a `share` above 1, the rows stand for that many times as many."""
+        self.loss, self.design, self.penalties, self.share = loss, design, penalties, share
+        self.n, self.width = design.x.shape[0], design.width
+        self.offset = None if loss.stage.part.offset == 0 else np.full(self.n, offset)
+        self.values = {**values, loss.size: self.n * share}
+        self.blocks = [(rows, block, self._of_rows(rows)) for rows, block in design.blocks()]
+
+    def _of_rows(self, rows: slice) -> dict[str, Any]:
+        return self.values | {name: self.values[name][rows] for name in self.loss.data}
+
+    def __call__(self, point: Any, stride: int) -> tuple[float, Any, Any]:
+        """The Hessian is from every row of that stride, and None for a stride of 0."""
+        value, gradient, hessian = self._block(point, stride, *self.blocks[0])
+        for block in self.blocks[1:]:
+            more = self._block(point, stride, *block)
+            value, gradient, hessian = value + more[0], gradient + more[1], hessian + more[2] if stride else None
+        if self.share > 1:
+            value, gradient, hessian = value * self.share, gradient * self.share, hessian * self.share
+        if self.penalties is None:
+            return value, gradient, hessian
+        more = self.penalties.smooth(point, self.values)
+        return value + more[0], gradient + more[1], hessian + more[2] if stride else None
+
+    def _block(
+        self, point: Any, stride: int, rows: slice, design: Design, values: dict[str, Any]
+    ) -> tuple[float, Any, Any]:
+        loss, count = self.loss, len(self.loss.variables)
+        eta = design.times(point[: self.width])
+        values[loss.variables[0]] = eta if self.offset is None else eta + self.offset[rows]
+        if count > 1:
+            values |= zip(loss.variables[1:], point[self.width :], strict=True)
+        program = loss.second if stride else loss.first
+        terms = program(values)
+        value = terms[0].sum()
+        if not np.isfinite(value + terms[1].sum()):
+            value = (terms := program(values, careful=True))[0].sum()
+        if loss.domain and not all(holds.all() for holds in loss.domain(values)):
+            value = np.inf
+        if count > 1 or terms[-1].ndim == 0 or terms[1].ndim == 0:
+            terms = [np.full(len(eta), term) for term in terms]
+        gradient, hessian = design.back(terms[1]), None
+        if stride:
+            weights = terms[count + 1]
+            hessian = (
+                design.gram(weights)
+                if stride == 1
+                else design.rows(slice(0, None, stride)).gram(weights[::stride] * (len(eta) / len(eta[::stride])))
+            )
+        if count > 1:
+            gradient = np.append(gradient, [term.sum() for term in terms[2 : count + 1]])
+            table = np.reshape(terms[count + 1 :], (count, count, -1))
+            mixed = design.back(table[0, 1:].T)
+            hessian = np.block([[hessian, mixed], [mixed.T, table[1:, 1:].sum(2)]])
+        return value, gradient, hessian
+
+    def minimum(self) -> Any:
+        """For a convex objective, the first start that works; otherwise the best of all."""
+        stage, found, failure = self.loss.stage, [], NoMinimum()
+        kinks = self.penalties and self.penalties.kinks
+        is_long = self.n * self.width > 4 * BLOCK and not stage.softness
+        stride = max(1, self.n // (ROWS_PER_COEFFICIENT * self.width)) if is_long else 1
+        if stride > 2 and self.share == 1 and (start := self._on_a_part(stride)) is not None:
+            try:
+                return minimise(self, start, kinks, stage.is_convex, stride if stage.is_convex else 1)
+            except NoMinimum:
+                pass
+        for start in self._starts():
+            try:
+                point = self._unsoftened(start) if stage.softness else minimise(self, start, kinks, stage.is_convex)
+            except NoMinimum as error:
+                failure = error
+                continue
+            if stage.is_convex:
+                return point
+            found.append((self(point, 1)[0] + (kinks.height(point) if kinks else 0), len(found), point))
+        if not found:
+            raise failure
+        return min(found)[2]
+
+    def _on_a_part(self, stride: int) -> Any:
+        rows = slice(0, None, stride)
+        design = Design(self.design.x[rows].copy(), self.design.has_ones)
+        offset = 0 if self.offset is None else self.offset[rows]
+        try:
+            return SummedLoss(self.loss, design, offset, self.penalties, self._of_rows(rows), stride).minimum()
+        except NoMinimum:
+            return None
+
+    def _soften(self, softness: float) -> None:
+        for values in (self.values, *(block[2] for block in self.blocks)):
+            values[self.loss.stage.softness.name] = softness
+
+    def _unsoftened(self, point: Any) -> Any:
+        y = self.values[self.loss.stage.part.data]
+        for softness in (y.std() or 1.0) * 10.0 ** -np.arange(13):
+            self._soften(softness)
+            point = settle(self, point, self.penalties and self.penalties.kinks)
+        if not np.isfinite(self(point, 1)[0]):
+            raise NoMinimum
+        return point
+
+    def _starts(self) -> Iterator[Any]:
+        """Zero suits the usual links. Then come the best constant predictor, and fits to each observation's best."""
+        stage = self.loss.stage
+        if stage.is_convex and not stage.softness:
+            yield self._allowed(np.zeros(self.width))
+        if stage.softness:
+            self._soften(0.0)
+        constant, others = self._best_constant()
+        gram = self.design.gram()
+        gram += np.diag(1e-10 * gram.diagonal() + 1e-300)
+        offset, y = 0 if self.offset is None else self.offset, self.values[stage.part.data]
+        targets = [
+            np.full(self.n, constant),
+            *(each for each in (y, np.log(y + (y.min() == 0))) if np.isfinite(each).all()),
+        ]
+        starts = [np.append(np.linalg.solve(gram, self.design.back(each - offset)), others) for each in targets]
+        yield from map(self._allowed, starts)
+        random = np.random.default_rng(0)
+        for _ in range(0 if stage.is_convex else RANDOM_STARTS):
+            shares = random.exponential(size=self.n) ** 4  # a few rows count for most, as outliers may not
+            matrix = self.design.gram(shares) + 1e-6 * gram
+            yield self._allowed(np.append(np.linalg.solve(matrix, self.design.back(shares * (y - offset))), others))
+
+    def _allowed(self, point: Any) -> Any:
+        kinks = self.penalties and self.penalties.kinks
+        if not kinks or not kinks.is_bounded:
+            return point
+        margin = 0.01 * np.minimum(kinks.upper - kinks.lower, 1) * bool(self.penalties.curved)
+        return np.clip(point, kinks.lower + margin, kinks.upper - margin)
+
+    def _best_constant(self) -> tuple[float, Any]:
+        """Eta and the other unknowns, each in turn from a wide grid."""
+        loss, values = self.loss, self._of_rows(slice(0, None, max(1, self.n // 300)))
+        y, powers = values[loss.stage.part.data], np.exp(np.arange(-40.0, 41))
+        line = np.concatenate([np.arange(-40.0, 41), powers, -powers, [0.25, 0.5, 0.75, y.mean(), np.median(y)]])
+        values |= zip(loss.variables, map(np.float64, loss.stage.inside), strict=True)
+        for name in loss.variables * 3:
+            grid = line if name == loss.variables[0] else np.append(powers, values[name])
+            tried = {**values, name: grid[:, None]}
+            heights = loss.value(tried, careful=True)[0] + np.zeros((len(grid), 1))
+            for holds in loss.domain(tried) if loss.domain else ():
+                heights = np.where(holds, heights, np.inf)
+            sums = heights.sum(1)
+            values[name] = grid[np.where(np.isfinite(sums), sums, np.inf).argmin()]
+        return values[loss.variables[0]], np.array([values[name] for name in loss.variables[1:]])

@@ -1,0 +1,67 @@
+"""The estimate for Dirichlet data, by Newton's method from the method of moments."""
+
+from typing import Any
+
+import numpy as np
+
+from derive.algebra.functions import log_gamma, polygamma
+from derive.errors import DataError, NoEstimateError
+from derive.model.vector.parts import Proportions, VectorModel
+from derive.numeric.vector.data import Data, dense, place_in
+from derive.numeric.vector.kernel import Arrays, Axes, Kernel
+from derive.numeric.vector.newton import NoMinimum, minimise
+
+SUM_TOLERANCE = 1e-6
+
+
+def _curvature(alpha: Any) -> Any:
+    return np.diag(polygamma(1, alpha)) - polygamma(1, alpha.sum())
+
+
+class ProportionsKernel(Kernel):
+    def __init__(self, part: Proportions, model: VectorModel) -> None:
+        self.name, self.parameter = part.data, part.parameter
+
+    def _shares(self, data: Data) -> Any:
+        x, name = dense(data, self.name), self.name
+        if x.min() <= 0:
+            raise DataError(f"the model needs {name} > 0, but {name}{place_in(x, int(x.argmin()))} is {x.min():g}")
+        if (gaps := np.abs((sums := x.sum(1, keepdims=True)) - 1)).max() > SUM_TOLERANCE:
+            raise DataError(
+                f"each row of {name} must sum to 1, but {name}[{gaps.argmax()}] sums to {sums[gaps.argmax(), 0]:.8g}"
+            )
+        return x / sums
+
+    def estimate(self, data: Data) -> Arrays:
+        x = self._shares(data)
+        logs, mean = np.log(x).mean(0), x.mean(0)
+
+        def objective(alpha: Any, stride: int) -> tuple[float, Any, Any]:
+            value = log_gamma(alpha).sum() - log_gamma(alpha.sum()) - alpha @ logs if alpha.min() > 0 else np.inf
+            return float(value), polygamma(0, alpha) - polygamma(0, alpha.sum()) - logs, _curvature(alpha)
+
+        try:
+            if np.ptp(x, axis=0).any():
+                start = mean * max((mean @ (1 - mean)) / x.var(0).sum() - 1, 0.01)
+                return {self.parameter: minimise(objective, start, noise=1e-14 * abs(log_gamma(start.sum())))}
+        except NoMinimum:
+            pass
+        raise NoEstimateError(
+            f"no estimate: the rows of {self.name} are all equal, or nearly so, and the likelihood grows without bound"
+        )
+
+    def axes(self, data: Data) -> Axes:
+        return {self.parameter: [range(data.values[self.name].shape[1])]}
+
+    def log_density(self, data: Data) -> Any:
+        alpha = data.values[self.parameter]
+        return np.log(self._shares(data)) @ (alpha - 1) + log_gamma(alpha.sum()) - log_gamma(alpha).sum()
+
+    def mean(self, data: Data) -> Any:
+        return data.values[self.parameter] / data.values[self.parameter].sum()
+
+    def stderr(self, data: Data) -> Arrays:
+        return {self.parameter: np.sqrt(np.diag(np.linalg.inv(data.n * _curvature(data.values[self.parameter]))))}
+
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        return {self.parameter: (0.0, np.inf)}
