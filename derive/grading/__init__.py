@@ -25,7 +25,10 @@ def check(derivation: "Derivation", text: str, ask: Any = None, /, **inputs: Any
     if len(text) > MAX_LENGTH:
         return Verdict("unreadable", line=1, problem=f"The answer is longer than {MAX_LENGTH} characters.")
     with np.errstate(all="ignore"):
-        return _check_scalar(Question(derivation, ask, inputs), text)  # type: ignore[arg-type]
+        try:
+            return _check_scalar(Question(derivation, ask, inputs), text)  # type: ignore[arg-type]
+        except RecursionError:  # definitions can stack formulas that are each within the limits
+            return Verdict("unreadable", line=1, problem="The answer is too deeply nested.")
 
 
 def _check_scalar(question: Question, text: str) -> Verdict:

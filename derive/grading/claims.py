@@ -24,6 +24,7 @@ ANNOUNCING = {
     "are",
     "so",
     "at",
+    "it's",
     "simply",
     "just",
 }
@@ -72,7 +73,7 @@ def claim_of(statement: Statement, words: Vocabulary) -> Claim | None:
             in_passing = (
                 formula.is_inline
                 and weight == PLAIN
-                and (IN_PASSING & set(formula.words[-1:]) or sides[-1].value.is_number)
+                and (IN_PASSING & set(formula.words[-1:]) or not symbols_in(sides[-1].value))
             )
             weight = min(weight, PASSING) if in_passing or statement.is_supposed else weight
             others = [side for side in sides if side is not sides[at]]
@@ -130,6 +131,8 @@ def _bare_answers(work: Work, words: Vocabulary) -> list[int]:
     found = [
         at for at, statement in enumerate(work.statements) if _is_bare(statement, words, len(work.statements) == 1)
     ]
+    found = [at for at in found if at - 1 in found or work.statements[at].formula.words[-1:] not in ([","], ["and"])]
+    found = [at for at in found if at - 1 in found or work.statements[at].formula.words[-1:] != [","]]
     formulas = {at: work.statements[at].formula for at in found}
     boxed = [at for at, formula in formulas.items() if "box" in formula.lead]
     offered = [

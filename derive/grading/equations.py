@@ -5,7 +5,7 @@ import sympy as sp
 
 from derive.algebra.nodes import symbols_in
 from derive.algebra.quadrature import Array
-from derive.grading.lines import Lines
+from derive.grading.lines import Lines, order_of
 from derive.grading.nodes import Curve, Opaque, Rate, holds, minus
 from derive.grading.question import Question
 from derive.grading.reading.statements import Work
@@ -34,6 +34,8 @@ def _residuals(work: Work) -> list[sp.Expr]:
     residuals = []
     for statement in work.statements:
         sides = [side.value for side in statement.sides if not holds(side.value, Curve, Opaque) and side.sign == "="]
+        if "zero" in work.words and order_of(statement.sides[0].value) == 1:
+            residuals += sides[-1:]  # the scores, and `where these are all zero`
         if not (statement.is_supposed or statement.is_interval):
             residuals += [minus(left, right) for left, right in zip(sides, sides[1:], strict=False)]
     return residuals[::-1]

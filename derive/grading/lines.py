@@ -10,7 +10,7 @@ import sympy as sp
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.terms import find
 from derive.grading.comparison import Slack, View, mostly, same
-from derive.grading.curves import Meanings, as_product, is_product, label
+from derive.grading.curves import Meanings, as_product, density_of, is_family, is_product, label
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, At, Curve, Opaque, Rate, holds, minus, over
 from derive.grading.question import Question
 from derive.grading.reading.statements import Side, Statement
@@ -45,10 +45,27 @@ class Lines:
             self.found = {**{u: v for u, v in self.found.items() if u != unknown}, unknown: value}
 
     def slip_in(self, statement: Statement) -> Slip | None:
-        if any(holds(side.value, Opaque) for side in statement.sides[:1]):
+        if is_family(statement.sides[-1].value) or statement.is_law:
+            return self._law(statement)
+        if holds(statement.sides[0].value, Opaque):
             return self._remark(statement)
         sides = [side for side in statement.sides if not holds(side.value, Opaque)]
+        if (
+            sides
+            and isinstance(head := sides[0].value, At)
+            and not order_of(head)
+            and not symbols_in(head.args[2])
+            and len(self.unknowns) == 1
+        ):
+            return None  # L(0) = 0
         if len(sides) > 1 and self._is_new(head := sides[0].value):
+            is_score = head.args[0] == label("U") or "score" in statement.formula.words[-4:]
+            if (
+                is_score
+                and sides[1].value != 0
+                and not self._agrees(Curve(label("score"), *self.unknowns), sides[1], statement, 0)
+            ):
+                return Slip(sides[1], "score", sides[1].value)
             self.bound[head.args[0]] = sides[1].value if sides[1].value != 0 else head
             self.bound = {name: value for name, value in self.bound.items() if not self._loops(name, value)}
         sides = [side for side in sides if all(self._is_known(curve) for curve in find(side.value, Curve))]
@@ -114,7 +131,7 @@ class Lines:
         is_bare = isinstance(head, Curve)
         for meanings in self._meanings(head, side.value, statement):
             slack = self._slack(head, side, meanings, order)
-            for view in self._views(head, statement):
+            for view in self._views(head, side.value, statement):
                 seen = {name: self._under(view, meaning) for name, meaning in meanings.items()}
                 if self._same(head, side.value, seen, slack, view):
                     is_whole = is_bare and len(head.args) > len(self.unknowns) and view == View()
@@ -162,7 +179,7 @@ class Lines:
         defaults = {name: options[0] for name, options in self.options.items() if options}
         return (defaults | dict(zip(names, choice, strict=True)) for choice in product(*choices))
 
-    def _views(self, head: sp.Expr, statement: Statement) -> Iterator[View]:
+    def _views(self, head: sp.Expr, claim: sp.Expr, statement: Statement) -> Iterator[View]:
         listed = [u for u in self.unknowns if any(u in curve.args for curve in find(head, Curve))]
         subsets = [[*subset] for count in (0, 1, 2, 3) for subset in combinations(list(self.found.items())[-3:], count)]
         has_hats = any(symbols_in(side.value) & (self.moving - set(self.unknowns)) for side in statement.sides)
@@ -173,7 +190,9 @@ class Lines:
         yield from [View(hats_move=True)] * has_hats
         if 0 < len(listed) < len(self.unknowns):
             yield View(moving=listed)
-            yield View(tuple((u, self.question.words.hats[u]) for u in self.unknowns if u not in listed))
+        absent = [u for u in self.unknowns if u not in listed or u not in symbols_in(claim)]
+        if 0 < len(absent) < len(self.unknowns):
+            yield View(tuple((u, self.question.words.hats[u]) for u in absent))
 
     def _under(self, view: View, meaning: sp.Expr) -> sp.Expr:
         """A profile moves the replaced unknowns along with the others, also inside a derivative."""
@@ -188,7 +207,9 @@ class Lines:
             slacks: list[Slack] = (
                 ["factor", "both"] if right.sign == "propto" else ["term"] if CONSTANT in held else ["none"]
             )
-            if any(self._same(left.value, right.value, {}, slack, View()) for slack in slacks):
+            if any(
+                same(batch, left.value, right.value, {}, slack, View()) for slack in slacks for batch in self._batches()
+            ):
                 continue
             residual = minus(left.value, right.value)
             if held & self.moving:
@@ -227,6 +248,18 @@ class Lines:
         )
         batch = self.question.samples.moderate[0]
         return any(_keeps_sign(batch, ratio) for ratio in ratios)
+
+    def _law(self, statement: Statement) -> Slip | None:
+        """A family whose arguments hold the data is the posterior, in whichever parametrisation the course uses."""
+        side, words = statement.sides[-1], statement.formula.words
+        is_posterior = is_family(side.value) and self.question.model.priors and len(self.unknowns) == 1
+        if not is_posterior or "predictive" in words or "new" in words or symbols_in(side.value) & self.moving:
+            return None
+        truth = self.options[label("posterior")][0]
+        densities = [density_of(side.value, self.unknowns[0], last) for last in (1, -1, 2)]
+        is_right = any(density is None or self._same(truth, density, {}, "factor", View()) for density in densities)
+        is_meant = "posterior" in words or "|" in statement.formula.lead[-1:] and "new" not in statement.formula.tokens
+        return Slip(side, "posterior") if is_meant and not is_right else None
 
     def _remark(self, statement: Statement) -> Slip | None:
         """I(theta) may be that of one observation, unless the information is the question."""

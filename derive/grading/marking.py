@@ -39,7 +39,9 @@ class Marking:
 
     def _default(self) -> sp.Expr | None:
         """What a formula without a left side stands for: the only unknown that is asked, as the model writes it."""
-        if len(self.question.asked) != 1:
+        if len(self.question.asked) != 1 or (
+            self.question.derivation.kind == "numeric" and self._has_working() and not self.question.given
+        ):
             return None
         [unknown] = self.question.asked
         is_root = unknown in self.question.model.squares and not self.question.is_written_squared(unknown)
@@ -57,11 +59,7 @@ class Marking:
         for at, statement in enumerate(self.work.statements):
             claim = self.claims.get(at)
             if claim is None:
-                slip = (
-                    None
-                    if statement.is_supposed or statement.is_interval or statement.is_law
-                    else self.lines.slip_in(statement)
-                )
+                slip = None if statement.is_supposed or statement.is_interval else self.lines.slip_in(statement)
             else:
                 slip = self._slip_in(claim, any(claim is final for final in finals))
                 self.lines.note_value(claim.unknown, claim.value_of(claim.sides[-1].value))

@@ -27,7 +27,9 @@ def name_mistake(question: Question, unknown: sp.Symbol, formula: sp.Expr) -> st
         if unknown in batch.best and _ignores_a_bound(question, unknown, formula) and not is_number:
             return "boundary"
         for name, rivals in RIVALS.items():
-            if unknown in batch.best or name in ("reciprocal", "sign"):
+            if (unknown in batch.best or name in ("reciprocal", "sign")) and not (
+                is_number and name == "parametrisation"
+            ):
                 for rival in _cached(question, batch, unknown, name, rivals):
                     exists = np.isfinite(rival) & ~close(rival, truth)
                     if exists.mean() >= 0.3 and close(values, rival, 5e-3 if is_number else 1e-4)[exists].mean() >= 0.9:
@@ -56,8 +58,8 @@ def _mle(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array
 
 
 def _posterior_mean(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
-    posterior = question.derivation.consequences.posterior if question.model.priors else None
-    if posterior and (mean := posterior.law.formula("mean")) is not None:
+    posterior = question.derivation.posterior if question.model.priors else None
+    if posterior and (mean := posterior.formula("mean")) is not None:
         yield batch.of(mean)
 
 

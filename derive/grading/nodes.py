@@ -106,6 +106,17 @@ class Rate(Node):
         return f"∂/∂{printer.show(self.args[1])} {printer.within(self.args[0], APPLIED)}", PRODUCT
 
 
+class Named(Node):
+    """(name, definition): x_bar or 0.25, which is printed as it was written."""
+
+    def evaluated(self, values: Values, rank: int) -> Any:
+        return evaluate(self.args[1], values, rank)
+
+    def printed(self, printer: Layout) -> Piece:
+        name = self.args[0].name
+        return (name, ATOM) if self.args[1].is_Rational else printer.piece(sp.Symbol(name))
+
+
 class Ranked(Node):
     """(x, k): the k-th smallest value. A place half-way between two is their midpoint."""
 

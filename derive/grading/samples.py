@@ -124,14 +124,20 @@ class Samples:
 
     def _edges(self) -> Iterator[Values]:
         """Parameters just inside each stated bound, so that the data often fall beyond it."""
+        usual = Sampler(self.model, count=1, given=self.pinned).parameters() if self.model.stated else {}
         for condition in self.model.stated:
             held = symbols_in(condition)
-            if len(held) == 1 and held <= set(self.model.sought) and not self.model.is_discrete(condition):
-                [unknown] = held
-                low, high = (evaluate(slack(condition), {unknown: np.float64(at)}) for at in (0, 1))
+            unknown = next((unknown for unknown in self.model.sought if unknown in held), None)
+            if unknown and held <= usual.keys() and not self.model.is_discrete(condition):
+                others = {name: usual[name] for name in held}
+                low, high = (
+                    float(evaluate(slack(condition), others | {unknown: np.full(1, at)})[0]) for at in (0.0, 1.0)
+                )
                 if np.isfinite(high - low) and high != low:
                     root = low / (low - high)
-                    yield {unknown: np.full(1, root + np.sign(high - low) * (1e-6 * abs(root) + 0.02 * (root == 0)))}
+                    yield others | {
+                        unknown: np.full(1, root + np.sign(high - low) * (1e-6 * abs(root) + 0.02 * (root == 0)))
+                    }
 
     def _drawn(self, seed: int, sizes: tuple[int, ...], wide: bool, given: Values) -> Batch | None:
         count = COUNT if self.derivation.kind == "closed" else FEW

@@ -7,16 +7,14 @@ import sympy as sp
 
 from derive.algebra.nodes import symbols_in
 from derive.algebra.terms import find
-from derive.errors import DeriveError, Span
+from derive.errors import DeriveError
 from derive.grading.claims import FIRM, claims_in
 from derive.grading.comparison import Slack, View, same
-from derive.grading.curves import as_product, remark
-from derive.grading.nodes import At, Curve, Opaque, holds, times
+from derive.grading.curves import as_product, density_of, information_in, is_family, remark
+from derive.grading.nodes import At, Curve, Opaque, holds
 from derive.grading.question import Question
 from derive.grading.reading.statements import Side, Statement, Work
 from derive.grading.verdict import Verdict, unreadable
-from derive.model.distributions import named
-from derive.model.families import BY_NAME
 
 NONE_EXISTS = re.compile(
     r"(not|doesn't) exist|no (unique |finite |global )?(mle|map|maximum|maximi[sz]er|estimat)|unbounded|not identifiable|without bound"
@@ -68,7 +66,7 @@ def _is_hedged(work: Work, side: Side) -> bool:
 
 def _agree(question: Question, truth: sp.Expr, claim: sp.Expr, slack: Slack) -> bool:
     batches = question.samples.batches[:2]
-    if all(same(batch, truth, claim, {}, slack, View()) is not False for batch in batches):
+    if all(same(batch, truth, claim, {}, slack, View()) for batch in batches):
         return True
     exercise = [question.given] if question.given else question.pinned.batches[:2] if question.inputs else []
     return bool(exercise) and all(same(batch, truth, claim, {}, slack, View()) for batch in exercise)
@@ -87,24 +85,14 @@ def _posteriors(question: Question, work: Work) -> Iterator[tuple[str, Side, boo
         head, side = statement.sides[0].value, statement.sides[-1]
         is_labelled = isinstance(head, Curve) and head.args[0].name == "posterior()" and len(statement.sides) > 1
         is_prior = "prior" in statement.formula.words[-4:] and "posterior" not in statement.formula.words[-4:]
-        if isinstance(side.value, Opaque) and side.value.name.lower() in BY_NAME and not is_prior:
+        if is_family(side.value) and not is_prior:
             if not symbols_in(side.value) & set(unknowns):
-                density = _density(side.value, unknowns[0])
+                density = density_of(side.value, unknowns[0])
                 yield "the posterior", side, density is not None and _agree(question, truth, density, "factor")
         elif (
             is_labelled or len(work.statements) == len(statement.sides) == 1 and not question.wants_estimates
         ) and not holds(side.value, Curve, Opaque):
             yield "the posterior", side, _agree(question, truth, side.value, "factor")
-
-
-def _density(law: Opaque, unknown: sp.Symbol) -> sp.Expr | None:
-    """Arguments are in the order of the model language."""
-    family = BY_NAME[law.name.lower()]
-    if len(law.args) - 1 != len(family.arguments):
-        return None
-    places = {name: sp.Symbol(f"argument {name}") for name in family.arguments}
-    density = named(family, unknown, places, Span("", 0, 0)).density
-    return At(density, *(part for pair in zip(places.values(), law.args[1:], strict=True) for part in pair))
 
 
 def _remarks(question: Question, topic: str, work: Work) -> Iterator[tuple[str, Side, bool]]:
@@ -152,15 +140,8 @@ def _name(question: Question, topic: str, unknown: sp.Symbol) -> str:
 
 def _is_information(question: Question, entries: tuple[sp.Expr, ...]) -> bool:
     """In the quantities of the derivation, such as sigma^2, or in the symbols themselves."""
-    model, rows = question.model, question.derivation.consequences.information or []
-    working = [entry for row in rows for entry in row]
-    paces = [times(sp.Integer(2), sp.sqrt(u)) if u in model.squares else sp.S.One for u in model.sought]
-    own = [
-        times(entry, left, right)
-        for row, left in zip(rows, paces, strict=True)
-        for entry, right in zip(row, paces, strict=True)
-    ]
-    return len(entries) == len(working) and any(
+    forms = [[entry for row in information_in(question.derivation, way) for entry in row] for way in (True, False)]
+    return len(entries) == len(forms[0]) and any(
         all(_agree(question, truth, entry, "none") for truth, entry in zip(form, entries, strict=True))
-        for form in (working, own)
+        for form in forms
     )

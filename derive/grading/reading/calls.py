@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import sympy as sp
 from lark import Token, Tree
 
-from derive.algebra.nodes import Bell, Entry, Group, Indicator, Phi, Sigmoid, symbols_in
+from derive.algebra.nodes import Bell, Best, Entry, Group, Indicator, Phi, Reduction, Sigmoid, symbols_in
 from derive.grading.nodes import CONSTANT, LOST, At, Curve, Opaque, applied, holds, minus, over, power, times
 from derive.grading.reading import names, rates, series
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, spelled
@@ -52,6 +52,8 @@ def curve(reader: "Reader", name: str, *more: sp.Expr) -> Curve:
 
 
 def function(reader: "Reader", name: Token, scripts: "Row", rest: "Row") -> Read:
+    if name == "argmax" and (best := _best_of(reader, scripts, rest)) is not None:
+        return best, []
     if name in ("argmax", "integral"):
         return (Opaque(sp.Symbol("argmax")) if name == "argmax" else CONSTANT), []
     if not rest or kind(rest[0]) != "factor":
@@ -72,6 +74,18 @@ def function(reader: "Reader", name: Token, scripts: "Row", rest: "Row") -> Read
     for base in (script.children[0] for script in scripts if kind(script) == "sub" and name == "log"):
         value = over(value, applied(sp.log, reader.value(base)))
     return reader.scripted(value, [script for script in scripts if kind(script) != "sub"]), rest
+
+
+def _best_of(reader: "Reader", scripts: "Row", rest: "Row") -> sp.Expr | None:
+    """Choosing among a few formulas in the data is an answer. Any other arg max restates the question."""
+    sets = [
+        node for script in scripts if kind(script) == "sub" for node in script.find_pred(lambda n: is_bracket(n, "set"))
+    ]
+    candidates = [reader.value(item) for item in items(sets[0])] if sets and rest else []
+    if len(reader.words.unknowns) > 1 or not any(holds(each, Reduction) for each in candidates):
+        return None
+    body = reader.product(rest)
+    return Best(reader.words.objective if holds(body, Curve) else body, *reader.words.unknowns, *candidates)
 
 
 def _reach(reader: "Reader", row: "Row") -> int:
@@ -190,7 +204,7 @@ def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Tre
         return sp.besseli(int(written.subscript[:2]), Group(reader.value(bracket)), evaluate=False)
     if atom in REMARKS and reader.defined(f"{atom}()") is None:
         return _remark(reader, REMARKS[atom], written, listed)
-    if atom.lower() in BY_NAME and atom not in ("N",) or atom == "N" and len(listed) > 1:
+    if atom.lower() in BY_NAME and (len(atom) > 1 or len(listed) > 1):
         return Opaque(sp.Symbol(BY_NAME[atom.lower()].name), *(reader.value(item.children[-1]) for item in listed))
     bar = next((at for at, part in enumerate(bracket.children) if kind(part) == "SEP" and part in "|;"), None)
     before = bracket.children[1 : bar or -1 : 2]

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import sympy as sp
 from lark import Token, Tree
+from sympy.core.symbol import Str
 
 from derive.algebra.nodes import Entry, Largest, Reduction, Smallest, symbols_in
 from derive.algebra.printing.names import GREEK
 from derive.algebra.terms import substitute
-from derive.grading.nodes import CONSTANT, Opaque, Ranked, cost, holds, power
+from derive.grading.nodes import CONSTANT, Named, Opaque, Ranked, cost, holds, power
 from derive.grading.reading.spellings import OTHER_TAGS, TAGS
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, kind, leaves, spelled
 from derive.grading.reading.vocabulary import is_index, key_of
@@ -24,6 +25,7 @@ CONSTANTS = {
     **dict.fromkeys(["const", "constant", "C", "c", "K", "Z"], CONSTANT),
 }
 ESTIMATORS = {*TAGS, "estimate", "estimator", "answer", "Answer", "ans", "result"}
+SUBSCRIPTS = {"sq": "2", "squared": "2", "max likelihood": "", "maximum likelihood": ""}
 ALL_TAGS = sorted(TAGS | OTHER_TAGS, key=len, reverse=True)
 
 
@@ -56,11 +58,11 @@ def dressed(atom: Token, scripts: "Row") -> Dressed:
         in_exponent = name.others and kind(name.others[-1]) == "sup" and kind(name.others[-1].children[-1]) == "NAME"
         if in_exponent and name.others[-1].children[-1] != "T" and not tag:
             name.others.append(script)
-        elif kind(script) == "MARK" and script in ("hat", "bar", "tilde"):
+        elif kind(script) != "sup" and text in ("hat", "bar", "tilde"):
             name.accents.append(text)
         elif kind(script) == "sub":
             name.tag, name.place = tag or name.tag, script.children[0] if name.place is None else name.place
-            name.subscript += text.removesuffix(tag).strip(",")
+            name.subscript += SUBSCRIPTS.get(text, text.removesuffix(tag).strip(","))
         elif kind(script) == "sup" and tag:
             name.tag = tag
         else:
@@ -107,7 +109,7 @@ def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
     for value in (words.own.get(key), reader.defined(key)):
         if value is not None:
             return value
-    if written.base in words.data:
+    if written.base in words.data and not written.tag:
         return _observed(reader, written, atom)
     if (
         written.accents in ([], ["bar"])
@@ -168,7 +170,13 @@ def _observed(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None
         return words.customary.get(written.key.replace(f"{written.base}_hat", f"{written.base}_i_hat"))
     if written.accents:
         own = reader.defined(f"{entry.base}_bar")
-        return None if written.accents != ["bar"] else words.mean(entry) if own is None else own
+        return (
+            None
+            if written.accents != ["bar"]
+            else Named(Str(f"{entry.base}_bar"), words.mean(entry))
+            if own is None
+            else own
+        )
     text, size = written.subscript, words.sizes[entry.indices[0]]
     if text in ("", "[]"):
         return entry

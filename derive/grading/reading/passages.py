@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from lark import Token
 
+from derive.grading.reading.syntax import MAX_DEPTH
+
 OPENING, CLOSING = ("OPEN", "_CASES"), ("CLOSE", "_END")
 BREAKS = ("WORD", "EDGE", "THEN", "SEP", "STOP", "NEWLINE", "ROW", "GAP", "BOX")
 SOFT = {"row", "gap", "\n", "end", "display", "inline", "box"}
@@ -80,7 +82,7 @@ def _runs(tokens: list[Token]) -> Iterator[Token | list[Token]]:
     opened: list[int] = []
     asides = 0  # brackets of the prose that are still open
     for token in tokens:
-        if opened and any(run[at].type == "_CASES" for at in opened) and token.type in BREAKS:
+        if opened and any(run[at].type == "_CASES" for at in opened[:MAX_DEPTH]) and token.type in BREAKS:
             run += _in_cases(token, run[opened[-1]].type == "_CASES")
         elif opened and run[opened[-1]] == "matrix" and token in ("&", "row"):
             run.append(token.update("SEP", "," if token == "&" else ";"))

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 import sympy as sp
 from lark import Token, Tree
+from sympy.core.symbol import Str
 
 from derive.algebra.nodes import Group, Indicator, all_of, any_of, cases, relation
-from derive.grading.nodes import EITHER_SIGN, Opaque, add, applied, cost, minus, negative, over, power, times
+from derive.grading.nodes import EITHER_SIGN, Named, Opaque, add, applied, cost, minus, negative, over, power, times
 from derive.grading.reading import calls, names, rates, series
 from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import Vocabulary
@@ -69,9 +71,14 @@ class Reader:
     def _sum(self, tree: Tree) -> sp.Expr:
         signed: list[tuple[sp.Expr, Tree]] = []
         sign = sp.S.One
-        for part in tree.children:
+        for at, part in enumerate(tree.children):
             if isinstance(part, Token):
                 sign = sign * SIGNS[part]
+            elif signed and opened(signed[-1][1].children[-1])[0] in series.REDUCTIONS:  # sum -ln x_i
+                signed[-1], sign = (
+                    (signed[-1][0], Tree("term", [*signed[-1][1].children, tree.children[at - 1], *part.children])),
+                    sp.S.One,
+                )
             else:
                 signed, sign = [*signed, (sign, part)], sp.S.One
         if (run := series.dotted_sum(self, signed)) is not None:
@@ -96,6 +103,9 @@ class Reader:
     def multiplied(self, factors: list[sp.Expr]) -> sp.Expr:
         return times(*factors)
 
+    def inner(self, left: sp.Expr, right: sp.Expr, place: Token) -> sp.Expr:
+        return series.inner_product(self, left, right, place)
+
     def factors(self, row: Row) -> list[sp.Expr]:
         """The factors of a term in order, with divisors inverted."""
         row = rates.with_fractions(self, row)
@@ -119,6 +129,12 @@ class Reader:
         if kind(row[0]) != "factor":
             raise Unreadable("this was not expected here", row[0])
         atom, scripts = opened(row[0])
+        if scripts and is_transpose(scripts[-1]) and row[1:] and not self.words.has_vectors:
+            (right, *others), rest = self.next(row[1:])
+            return [
+                self.inner(self.value(Tree("factor", [atom, *scripts[:-1]])), right, leaves(atom)[0]),
+                *others,
+            ], rest
         if (rate := rates.derivative(self, atom, scripts, row[1:])) is not None:
             return [rate[0]], rate[1]
         if kind(atom) == "FUNC" and atom in series.REDUCTIONS:
@@ -161,11 +177,8 @@ class Reader:
     def _number(self, token: Token) -> sp.Expr:
         if len(token) > MAX_DIGITS:
             raise Unreadable(f"this number has more than {MAX_DIGITS} digits", token)
-        return (
-            sp.Integer(int(token))
-            if token.isdigit()
-            else sp.Rational(*float(token).as_integer_ratio()).limit_denominator(10**15)
-        )
+        exact = sp.Rational(*Fraction(str(token)).as_integer_ratio())
+        return exact if exact.is_Integer and token.isdigit() or exact == sp.S.Half else Named(Str(str(token)), exact)
 
     def _name(self, token: Token) -> sp.Expr:
         return self.product([Tree("factor", [token])])
@@ -183,9 +196,11 @@ class Reader:
             return Opaque(sp.Symbol("matrix"), *map(self.value, items(tree)))
         if opener == "[" and len(inside[0].children) > 1:
             return Indicator(self.condition(inside))
+        if opener == "angle" and len(inside) == 3:
+            return self.inner(self.value(inside[0]), self.value(inside[2]), opener)
         value = self.value(Tree("start", inside))
         if opener == "||":
-            return series.length_of(self, value, opener)
+            return power(self.inner(value, value, opener), sp.S.Half)
         return applied(ENCLOSED[opener], value) if opener in ENCLOSED else Group(value) if value.is_Add else value
 
     def _fraction(self, tree: Tree) -> sp.Expr:
@@ -210,6 +225,10 @@ class Reader:
                 for row, test in zip(rows, tests, strict=True)
             )
         )
+
+
+def is_transpose(script: Part) -> bool:
+    return spelled(script) == "T" and kind(script) != "sub"
 
 
 def _divisor_length(row: Row) -> int:

@@ -20,7 +20,7 @@ from derive.algebra.nodes import (
     symbols_in,
 )
 from derive.algebra.terms import find
-from derive.grading.nodes import Curve, Opaque, Ranked, add, applied, holds, over, power, times
+from derive.grading.nodes import Curve, Opaque, Ranked, add, applied, holds, over, times
 from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import is_index
 
@@ -133,6 +133,8 @@ def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: s
         raise Unreadable("this model has no sample to run over", sign)
     upper = reader.value(limits["sup"]) if "sup" in limits else size
     tests = _tests(reader, limits.get("sub"), index)
+    if tests == [sp.false] and spelled(limits.get("sup", sign)) == f"{size}-1":
+        tests, upper = [], size  # counted from 0
     if upper in reader.words.sizes.values() and not find(body, Entry):
         size = upper
     if upper != size:
@@ -177,6 +179,10 @@ def dotted_sum(reader: "Reader", signed: list[tuple[sp.Expr, Tree]]) -> sp.Expr 
     at = next((at for at, (_, term) in enumerate(signed[:-1]) if term.children[0].children[0] == "dots"), None)
     if at is None:
         return None
+    if signed[at + 2 :] and spelled(signed[at + 1][1]).replace("n-1", "n") == spelled(signed[at + 2][1]) != spelled(
+        signed[at + 1][1]
+    ):
+        signed = [*signed[: at + 1], *signed[at + 2 :]]  # ... + x_{n-1} + x_n
     start = _start(reader, [term for _, term in signed[:at]], signed[at + 1][1])
     body, size = _general_term(reader, [term for _, term in signed[start:at]], signed[at + 1][1])
     if len({sign for sign, _ in signed[start : at + 2]}) > 1:
@@ -227,7 +233,7 @@ def counted(reader: "Reader", condition: sp.Basic, sign: Token) -> sp.Expr:
     return _over(reader, sign.update(value="sum"), {}, _index(reader, "", [body], sign), body)
 
 
-def length_of(reader: "Reader", vector: sp.Expr, bar: Token) -> sp.Expr:
-    """The Euclidean norm of the data, as in ||y - w x||."""
-    square = power(vector, sp.Integer(2))
-    return power(_over(reader, bar.update(value="sum"), {}, _index(reader, "", [square], bar), square), sp.S.Half)
+def inner_product(reader: "Reader", left: sp.Expr, right: sp.Expr, place: Token) -> sp.Expr:
+    """Of the data as vectors, as in x^T y or ||y - w x||."""
+    body = times(left, right)
+    return _over(reader, place.update(value="sum"), {}, _index(reader, "", [body], place), body)

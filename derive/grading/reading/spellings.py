@@ -78,9 +78,9 @@ SIGNS = {
         r"\Longleftrightarrow \rightarrow \longrightarrow \therefore \leadsto",
     ),
     **_signs("OPEN", {"(": "(", "[": r"[ \lbrack", "{": "{", "set": r"\{ \lbrace", "floor": r"⌊ \lfloor"}),
-    **_signs("OPEN", {"ceiling": r"⌈ \lceil", "|": r"\lvert", "||": r"\lVert"}),
+    **_signs("OPEN", {"ceiling": r"⌈ \lceil", "angle": r"⟨ \langle", "|": r"\lvert", "||": r"\lVert"}),
     **_signs("CLOSE", {"(": ")", "[": r"] \rbrack", "{": "}", "set": r"\} \rbrace", "floor": r"⌋ \rfloor"}),
-    **_signs("CLOSE", {"ceiling": r"⌉ \rceil", "|": r"\rvert", "||": r"\rVert"}),
+    **_signs("CLOSE", {"ceiling": r"⌉ \rceil", "angle": r"⟩ \rangle", "|": r"\rvert", "||": r"\rVert"}),
     **_signs("BAR", {"|": r"| \vert", "||": r"|| ‖ \| \Vert"}),
     **_signs("SEP", {",": ",", ";": ";", ":": r": \colon", "|": r"\mid ∣", "&": "&", "and": r"\land"}),
     **_signs("MARK", {"!": "!", "'": r"' ′ ’ \prime", "''": "″", "%": r"\%", "T": "ᵀ"}),
@@ -107,6 +107,7 @@ LOOKS = set(
     \enspace \maketitle \medskip \bigskip \smallskip \small \large \Large \centering \hfill \displaybreak \underline
     \textbf \textit \emph \ensuremath \newpage ` " “ ”""".split()
 ) | {"\\ ", "\\\n", "\ufeff", "\u200b", "\u2061", "\u2062", "\u20d7"}
+ABBREVIATIONS = {"lamda": "lambda", "lmbda": "lambda", "M.L.E": "MLE", "M.L.E.": "MLE", "M.A.P": "MAP", "M.A.P.": "MAP"}
 TAGS = {"MLE", "mle", "ML", "ml", "MAP", "map", "Map", "OLS", "LS", "ridge", "est", "opt", "MV", "EMV"}
 OTHER_TAGS = {"MoM", "MOM", "MM", "mom", "MME", "unb", "unbiased", "Bayes", "PM", "mean", "post", "new", "old"}
 # Words that name a quantity, where a sign stands beside them.

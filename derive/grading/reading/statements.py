@@ -122,7 +122,8 @@ class _Composer:
         matters = (
             formula.is_equation and is_working and (not formula.is_inline or opens_as_result) and not is_definition
         )
-        is_aside = CONDITIONAL & set(formula.words[-1:]) or "<-" in tokens
+        cues = CONDITIONAL if "hat" in tokens or not formula.is_inline else CONDITIONAL | {"with", "and", "at"}
+        is_aside = cues & set(formula.words[-1:]) or "<-" in tokens
         (self.work.failures if (matters or is_hedge) and not is_aside else self.work.asides).append(failure)
 
     def _follow_prose(self, formula: Formula) -> None:
@@ -210,6 +211,23 @@ class _Composer:
 
 def _unpacked(chain: Tree | None) -> list[Tree | None]:
     """(a, b) = (1, 2) -> a = 1 and b = 2"""
+    whole = factors_of(chain, "(")[0].children[0] if chain and len(chain.children) == 1 else None
+    if whole is not None and kind(whole) == "cases" and len(factors_of(chain)) == 1:
+        return (
+            [row.children[0] for row in whole.children] if len(whole.children[0].children[0].children) > 1 else [chain]
+        )
+    if (
+        whole is not None
+        and is_bracket(whole, "{", "(")
+        and kind(inner := whole.children[1]) == "chain"
+        and inner is not chain
+        and len(inner.children) > 1
+        and len(factors_of(chain, "(")) == 1
+    ):
+        return [*items(whole)]  # a whole equation in braces
+    if chain and len(chain.children) > 3 and not is_bracket(factors_of(chain.children[0])[0].children[0]):
+        if len(rest := _unpacked(Tree("chain", chain.children[2:]))) > 1:
+            return rest  # theta = (a, b) = (1, 2)
     rows = [factors_of(part) for part in chain.children[::2]] if chain else []
     atoms = [row[0].children[0] for row in rows if len(row) == 1 and is_bracket(row[0].children[0], "(", "[", "matrix")]
     counts = {len(items(atom)) for atom in atoms}

@@ -9,7 +9,7 @@ from typing import Any
 from lark import Lark, Token, Tree, UnexpectedToken
 from lark.lexer import Lexer
 
-MAX_TOKENS, MAX_DEPTH = 2000, 20
+MAX_TOKENS, MAX_DEPTH, MAX_LEVELS = 2000, 20, 90
 Part = Any  # a Tree or a Token
 
 
@@ -40,11 +40,25 @@ def parse(tokens: list[Token]) -> Tree:
     if max(accumulate(steps)) > MAX_DEPTH:
         raise Unreadable(f"this formula is nested more than {MAX_DEPTH} deep", tokens[0])
     try:
-        return _parser().parse(tokens)  # type: ignore[arg-type]
+        return _within_limits(_parser().parse(tokens), tokens[0])  # type: ignore[arg-type]
     except UnexpectedToken as error:
         if error.token.type == "$END":
             raise Unreadable("the formula ends too early", tokens[-1]) from None
         raise Unreadable("this was not expected here", error.token) from None
+
+
+def _within_limits(tree: Tree, start: Token) -> Tree:
+    """Nesting needs no brackets: log log log x, or a^b^c^d. So each factor of a term counts as a level."""
+    level = [(tree, 0)]
+    while level := [
+        (part, depth + 1 + at * (node.data in ("term", "factor")))
+        for node, depth in level
+        for at, part in enumerate(node.children)
+        if isinstance(part, Tree)
+    ]:
+        if any(depth + len(node.children) * (node.data == "factor") > MAX_LEVELS for node, depth in level):
+            raise Unreadable("this formula has too many factors, or is too deeply nested", start)
+    return tree
 
 
 def leaves(part: Part) -> list[Token]:
@@ -107,7 +121,7 @@ def opened(factor: Tree) -> tuple[Part, list[Part]]:
             or (more and atom.children[0] == "bar" and any(kind(m) == "sup" for m in more))
         ):
             break
-        if kind(inner) not in ("NAME", "accent") and not is_bracket(inner, "{"):
+        if kind(inner) not in ("NAME", "FUNC", "accent") and not is_bracket(inner, "{"):
             break
         atom, scripts = inner, [*([atom.children[0].update("MARK")] if is_accent else []), *more, *scripts]
     return atom, scripts

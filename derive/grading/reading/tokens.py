@@ -6,16 +6,19 @@ from collections.abc import Collection
 
 from lark import Token
 
-from derive.grading.reading.spellings import LOOKS, SIGNS
+from derive.grading.reading.spellings import ABBREVIATIONS, LOOKS, SIGNS
 from derive.grading.reading.words import among_prose, word_tokens
 
 LOWERED, RAISED = "₀-₎ₐ-ₜᵢⱼᵣᵤᵥ", "⁰¹²³⁴-ⁿⁱᵏˣᵐ"
 PATTERNS = {
     "suffix": r"(?<=[^\s=(+*/{-])[-_ ](?:hat|bar)(?![A-Za-z(])",
+    "limits": r"(?:(?<=sum)|(?<=prod)|(?<=[Σ∑]))\s*(?:_?[({]\s*i\s*=\s*1\s*(?:to|\.\.\.?|:|,)\s*n\s*[)}]|_i=1\^n|\sof\b)"
+    r"|\sfor i (?:in|=) ?(?:1 ?(?:to|\.\.\.?|:) ?n|range\(n\))(?=\))",
     "space": r"[^\S\n]+",
     "newline": r"\n",
-    "equals": r"\\(?:overset|stackrel)\s*(?:\{(?:[^{}]|\{[^{}]*\})*\}|!)\s*(?:\{\s*=\s*\}|=)",
-    "unseen": r"\\(?:label|tag|[hv]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
+    "equals": r"\\(?:overset|stackrel)\s*(?:\{(?:[^{}]|\{[^{}]*\})*\}|!)\s*(?:\{\s*=\s*\}|=)|<-(?=\s)",
+    "vulgar": r"[½⅓⅔¼¾]",
+    "unseen": r"\\(?:label|tag|underset|[hv]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
     r"|\\(?:left|right)\s*\.|\{\}(?=\s*[-+=\\])|(?:\\(?:[bB]igg?r?|right)\s*)(?:\||\\r?vert)\s*_\s*\{(?:[^{}]|\{[^{}]*\})*\}",
     "cases": r"\\begin\{d?cases\*?\}|\\left\s*\\\{\s*\\begin\{array\}\{[^{}]*\}",
     "environment": r"\\(?:begin|end)\s*\{[A-Za-z]+\*?\}(?:\{\d\}|\{[lcr]+\})?",
@@ -30,7 +33,7 @@ PATTERNS = {
     "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
     "command": r"\\(?:[A-Za-z]+|[\s\S])",
     "number": r"(?:[0-9]+(?:(?:\.|\{,\})[0-9]+)?|(?<![A-Za-z.)])\.[0-9]+)(?:[eE]-?[0-9]{1,2}(?![\w^]))?",
-    "word": r"(?:np\.|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|w\.r\.t\.?|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
+    "word": r"(?:np\.|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|M\.L\.E\.?|M\.A\.P\.?|w\.r\.t\.?|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
     r"(?:['’](?:s|t|ll|re|ve|m)\b)?)",
     "lowered": f"[{LOWERED}]+",
     "raised": f"[{RAISED}]+",
@@ -75,7 +78,7 @@ class _Scanner:
     def _space(self, text: str) -> None:
         pass
 
-    _unseen = _space
+    _unseen = _limits = _space
 
     def _newline(self, text: str) -> None:
         if not self.in_math:
@@ -88,6 +91,11 @@ class _Scanner:
 
     def _equals(self, text: str) -> None:
         self.add("REL", "=")
+
+    def _vulgar(self, text: str) -> None:
+        self.add("FRAC", "frac")
+        for digit in unicodedata.normalize("NFKC", text)[::2]:
+            self.add("NUMBER", digit)
 
     def _row(self, text: str) -> None:
         self.add("ROW", "row")
@@ -136,10 +144,10 @@ class _Scanner:
     def _text(self, text: str) -> None:
         command, _, content = text[:-1].partition("{")
         if "mathrm" in command or "operatorname" in command or self.follows("_SUB", "_SUP"):
-            whole = content.strip()
+            whole = content.strip().replace("^", " ")
             self.add(*SIGNS.get(whole, ("NUMBER" if whole.isdecimal() and whole.isascii() else "NAME", whole)))
         elif self.opened[-1:] == ["{"] and content.strip() not in SIGNS:
-            self.add("NAME", content.strip())  # words in a fraction or a subscript
+            self.add("NAME", content.strip().replace("^", " "))  # words in a fraction or a subscript
         else:
             self.add("TEXT", "text")
             self.end = self.start + len(command) + 1
@@ -170,7 +178,7 @@ class _Scanner:
         return is_plain and not self.follows("FRAC", "_SUB", "_SUP", back=2)
 
     def _word(self, text: str) -> None:
-        for kind, value in word_tokens(text.removeprefix("np.").removeprefix("math."), self):
+        for kind, value in word_tokens(ABBREVIATIONS.get(text, text).removeprefix("np.").removeprefix("math."), self):
             self.add(kind, value)
 
     def _lowered(self, text: str) -> None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def key_of(name: str) -> str:
     """beta_1 and beta1 are one name."""
-    parts = read_name(name)
+    parts = read_name(name.partition("^")[0])
     return "_".join(filter(None, [parts.base, "".join(parts.subscripts), *parts.accents]))
 
 
@@ -30,8 +30,10 @@ class Vocabulary:
     hats: dict[sp.Symbol, sp.Symbol]  # unknown or report -> its estimate
     unknowns: tuple[sp.Symbol, ...]
     has_prior: bool
+    objective: sp.Expr
     phrases: dict[str, sp.Expr] = field(default_factory=dict)  # "heads" -> their number
     has_bessel: bool = False
+    has_vectors: bool = False
     in_density: frozenset[sp.Symbol] = frozenset()  # the symbols of one observation's law
 
     def __post_init__(self) -> None:
@@ -63,7 +65,9 @@ def vocabulary_of(derivation: "ScalarDerivation") -> Vocabulary:
     }
     hats = {name: solution.hats.get(name, sp.Symbol(f"{name}_hat")) for name in (*model.sought, *model.reports)}
     statistics = [name for name in solution.definitions if name not in hats.values()]
-    words = Vocabulary(own, {}, data, model.sizes, hats, model.sought, bool(model.priors))
+    words = Vocabulary(
+        own, {}, data, model.sizes, hats, model.sought, bool(model.priors), derivation.objective.problem.objective
+    )
     customary = _customary(words) | _residuals(derivation) | {key_of(name.name): name for name in statistics}
     customary |= {name.name.swapcase(): name for name in model.singles if len(name.name) == 1}
     counted = _counts(derivation)

@@ -33,6 +33,7 @@ def word_tokens(word: str, place: Place) -> list[Piece]:
     in_math = place.in_math or place.opened[-1:] == ["{"]
     if place.follows("_SUB"):
         return _subscript(word, place)
+    word = "lambda" if word == "lam" and word not in names else word
     if word not in names and (joined := _joined(word, names)):
         return joined
     if word in names or word in GREEK:

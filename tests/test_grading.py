@@ -1,0 +1,77 @@
+"""Verdicts on labelled answers, and what a verdict tells."""
+
+import numpy as np
+import pytest
+from grading_cases import derived, listed, styles
+from scipy import stats
+
+import derive
+
+CASES = [*listed("answers"), *listed("worked"), *styles()]
+COIN, NORMAL, WAITS = "x[i] ~ Bernoulli(theta)", "x[i] ~ Normal(mu, sigma^2)", "x[i] ~ Exponential(lambda)"
+
+
+@pytest.mark.parametrize("case", CASES, ids=[str(number) for number in range(len(CASES))])
+def test_labelled_answer(case):
+    result = case.check()
+    assert result.verdict == case.verdict, f"{case.answer}\n{result.read_as}\n{result.feedback}"
+    assert case.mistake in (None, result.mistake)
+    assert case.line in (None, result.line)
+    assert result.feedback and (result.read_as or result.verdict != "correct")
+
+
+def test_counterexample_holds_both_values():
+    example = derived("mle", NORMAL).check(r"\hat\sigma = \sqrt{\frac{1}{n-1}\sum(x_i-\bar x)^2}").counterexample
+    x = example.inputs["x"]
+    assert len(x) <= 3
+    assert example.truth == pytest.approx(stats.norm.fit(x)[1])
+    assert example.answer == pytest.approx(np.std(x, ddof=1))
+
+
+def test_read_as_shows_the_reach_of_a_sum():
+    assert derived("mle", WAITS).check("n / sum(x)^2").read_as == "λ̂ = n/(Σ xᵢ)²"
+
+
+def test_credit_is_by_unknown():
+    normal = derived("mle", NORMAL)
+    partial = normal.check("mu = xbar")
+    assert (partial.verdict, partial.missing, partial.score) == ("correct", ["sigma"], 0.5)
+    assert normal.check("mu = xbar", ask="mu").score == 1
+    # The second formula is right for the true estimate of mu, so the first slip is not counted twice.
+    assert normal.check("mu_hat = 2 xbar; sigma_hat^2 = mean((x - mu_hat)^2)").parts == {"mu": False, "sigma": True}
+
+
+def test_an_estimate_and_the_posterior_can_be_asked_together():
+    coin = derived("map", f"{COIN}; theta ~ Beta(a, b)")
+    result = coin.check("theta = (alpha_1 + a - 1)/(n + a + b - 2)", ask=["theta", "posterior"])
+    assert (result.verdict, result.missing) == ("correct", ["the posterior"])
+
+
+@pytest.mark.parametrize(("last", "follows"), [("n/(2 sum(x))", True), ("sum(x)", False)])
+def test_says_whether_the_rest_follows(last, follows):
+    result = derived("mle", WAITS).check(f"l = n log(lambda) - 2 lambda sum(x)\nlambda_hat = {last}")
+    assert (result.line, result.follows) == (1, follows)
+
+
+def test_hint_holds_no_value_of_the_estimate():
+    result = derived("mle", COIN).check("0.25", x=[1, 1, 0, 1, 1])
+    assert "0.8" in result.feedback
+    assert "0.8" not in result.hint + str(result.as_dict(hint=True))
+
+
+def test_unreadable_answer_shows_the_place():
+    result = derived("mle", COIN).check("The data are binary.\ntheta = alpha_1/zork")
+    assert result.line == 2
+    assert result.feedback.splitlines()[-1].index("^") == result.feedback.splitlines()[-2].index("zork")
+
+
+def test_a_fresh_derivation_gives_the_same_verdict():
+    assert derive.mle(WAITS).check("xbar").as_dict() == derive.mle(WAITS).check("xbar").as_dict()
+
+
+@pytest.mark.parametrize(
+    "options", [{"ask": "phi"}, {"ask": "posterior"}, {"x": [2]}, {"z": 1}, {"x": [[1, 0], [0, 1]]}]
+)
+def test_a_bad_question_is_an_error_and_not_a_verdict(options):
+    with pytest.raises(derive.DeriveError):
+        derived("mle", COIN).check("xbar", **options)
