@@ -16,7 +16,8 @@ MAX_TEXT_BYTES = 2_000_000
 def decoded(content: bytes, source: object) -> str:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    best = min(matches, key=lambda match: ("utf_8" not in match.could_be_from_charset, match.chaos), default=None)
     if best is None:
         raise DeriveError(f"{source} is not text; save it as UTF-8")
     return str(best)

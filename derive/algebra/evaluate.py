@@ -4,7 +4,7 @@ Every value has a last axis of worlds, so one walk of the tree tries several sam
 (worlds,), data x[i] have shape (n, worlds), and that axis may have length 1. Each enclosing sum adds a first axis.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,8 @@ def _log(expr: sp.Expr, values: Values, rank: int) -> Any:
         return _value(expr.args[0], values, rank)
     if expr.is_Pow:
         return _product([_value(expr.exp, values, rank), _log(expr.base, values, rank)])
+    if isinstance(expr, Product):
+        return _reduction(Total(*expr.args), values, rank, _log)
     if isinstance(expr, GAMMAS):
         return _value(log_by_gammas(expr), values, rank)
     return np.log(np.abs(_value(expr, values, rank)))
@@ -98,10 +100,10 @@ def _entry(entry: Entry, values: Values, rank: int) -> Array:
     return array[(*places, np.arange(array.shape[-1]))]
 
 
-def _reduction(node: Reduction, values: Values, rank: int) -> Array:
+def _reduction(node: Reduction, values: Values, rank: int, of_body: Callable[..., Any] = _value) -> Array:
     count = int(np.max(_value(node.size, values, rank)))
     positions = np.arange(1.0, count + 1).reshape(-1, *[1] * rank)
-    body = _value(node.body, {**values, node.index: positions}, rank + 1)
+    body = of_body(node.body, {**values, node.index: positions}, rank + 1)
     if np.shape(body)[:-rank] != (count,):
         body = body + np.zeros_like(positions)
     return REDUCTIONS[type(node)](body, axis=0)

@@ -11,6 +11,7 @@ from derive.algebra.signs import Facts
 from derive.algebra.terms import (
     ONE,
     Symbols,
+    bare,
     base_and_exponent,
     bracketed,
     collect,
@@ -172,7 +173,8 @@ def plain_roots(expr: sp.Basic, facts: Facts) -> sp.Basic:
 
     def rule(node: sp.Expr) -> sp.Expr:
         if node.is_Pow and node.base.is_Pow and facts.nonnegative(node.base.base):
-            return node.base.base ** (node.base.exp * node.exp)
+            exponent = node.base.exp * node.exp
+            return (bare(node.base.base) if exponent.is_Integer else node.base.base) ** exponent
         return node
 
     return rewrite(expr, rule)

@@ -12,7 +12,7 @@ STEP = 1 / 24
 _T = np.arange(-4.2, 4.2, STEP)
 _REACH = np.exp(np.pi * np.sinh(_T) / 2)  # from 1e-23 to 1e23, densest near 1
 _DENSITY = _REACH * np.pi * np.cosh(_T) / 2 * STEP
-WHOLE_NUMBERS = 1500
+WHOLE_NUMBERS, MAX_ZOOMS = 1500, 10
 
 
 def _along_first_axis(values: Array, like: Array) -> Array:
@@ -32,14 +32,17 @@ def nodes(lower: Array, upper: Array) -> tuple[Array, Array]:
 
 
 def peak(height: Integrand, lower: Array, upper: Array) -> Array:
-    """A point near the highest one. Nodes that crowd there resolve a bump of any width."""
-    best = np.clip(0.0, lower, upper)
-    for _ in range(3):
+    """A point near the highest one, by a height on a log scale. Nodes that crowd there resolve a bump of any width."""
+    best, top = np.clip(0.0, lower, upper), -np.inf
+    for _ in range(MAX_ZOOMS):
         points = np.concatenate([nodes(lower, best)[0][::3], nodes(best, upper)[0][::3]])
         heights = np.where((lower < points) & (points < upper), np.nan_to_num(height(points), nan=-np.inf), -np.inf)
-        points = np.broadcast_to(points, heights.shape)
-        best = np.take_along_axis(points, heights.argmax(0)[None], 0)[0]
+        best = np.take_along_axis(np.broadcast_to(points, heights.shape), heights.argmax(0)[None], 0)[0]
         lower, upper = np.broadcast_to(lower, best.shape), np.broadcast_to(upper, best.shape)
+        with np.errstate(all="ignore"):
+            gain, top = heights.max(0) - top, heights.max(0)
+        if not np.any(gain > 0.1):
+            break
     return best
 
 
@@ -61,7 +64,7 @@ def grid(height: Integrand, lower: ArrayLike, upper: ArrayLike, kinks: list[Arra
 def integrate(body: Integrand, lower: ArrayLike, upper: ArrayLike, rank: int, whole: bool = False) -> Array:
     """The integral of a smooth body whose other inputs have `rank` axes; nan where the nodes are too few for it."""
     low = np.asarray(lower, float) + np.zeros([1] * rank)
-    points, weights = grid(lambda t: np.abs(body(t)), low, upper, [], whole)
+    points, weights = grid(lambda t: np.log(np.abs(body(t))), low, upper, [], whole)
     parts = np.nan_to_num(body(points) * weights, nan=0, posinf=0, neginf=0)
     result, scale = parts.sum(0), np.abs(parts).sum(0)
     doubt = np.abs(parts[-1]) * (points[-1] < upper) * 1e6 if whole else np.abs(2 * parts[::2].sum(0) - result)

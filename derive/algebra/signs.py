@@ -10,6 +10,7 @@ from derive.algebra.nodes import (
     Area,
     Bell,
     Binder,
+    Group,
     Indicator,
     Largest,
     Median,
@@ -133,7 +134,7 @@ class Facts:
             return frozenset({int(sp.sign(value))}) if value.is_comparable or value in (sp.oo, -sp.oo) else ANY
         if expr.is_Add:
             return plus(map(self._sign, expr.args))
-        if expr.is_Mul:
+        if expr.is_Mul or isinstance(expr, Group):
             return times(*map(self._sign, expr.args))
         if expr.is_Pow:
             return self._of_power(*expr.args)

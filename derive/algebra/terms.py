@@ -23,7 +23,7 @@ from derive.algebra.nodes import (
 )
 from derive.errors import UnsupportedError
 
-MAX_TERMS = 2000
+MAX_TERMS, MAX_WORKED_POWER = 2000, 20
 Symbols = Collection[sp.Symbol]
 ONE, ZERO = sp.S.One, sp.S.Zero
 
@@ -74,8 +74,11 @@ def shortest(*forms: sp.Expr) -> sp.Expr:
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    """SymPy would turn (1/50)**t into 50**-t, and take a power of cases branch by branch."""
-    is_kept = not exponent.is_Number and (isinstance(base, sp.Piecewise) or (base.is_Rational and base.q > 1))
+    """SymPy would turn (1/50)**t into 50**-t, work out 0.001**1000, and take a power of cases branch by branch."""
+    if exponent.is_Rational:
+        is_kept = base.as_coeff_Mul()[0] not in (0, 1, -1) and (abs(exponent.p) > MAX_WORKED_POWER or exponent.q > 4)
+    else:
+        is_kept = isinstance(base, sp.Piecewise) or (base.is_Rational and base.q > 1)
     return (Group(base) if is_kept else base) ** exponent
 
 

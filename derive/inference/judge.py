@@ -10,12 +10,12 @@ import sympy as sp
 from derive.algebra.evaluate import evaluate, evaluate_log
 from derive.algebra.nodes import Best, symbols_in
 from derive.algebra.quadrature import Array
-from derive.algebra.terms import find
+from derive.algebra.terms import find, rewrite
 from derive.errors import CheckError
 from derive.model.model import Model
 from derive.model.worlds import Sampler
 
-TOLERANCE = 1e-7
+TOLERANCE, ROUNDING = 1e-7, 1e-13
 STENCIL = np.array([[1.0], [-1.0], [0.5], [-0.5]])
 
 
@@ -36,6 +36,14 @@ class Worlds:
         values = {**self.ready_for(expr), **at} if at else self.ready_for(expr)
         return evaluate(expr, values, max(map(np.ndim, at.values())) if at else 1)
 
+    def match(self, value: Array, expr: sp.Expr, *others: sp.Expr) -> bool | None:
+        """Whether the expression has this value, up to the rounding where its terms, or the others', cancel."""
+        if (verdict := agree(value, self.of(expr))) is not False:
+            return verdict
+        return agree(
+            value, self.of(expr), ROUNDING * sum(np.abs(self.of(rewrite(e, _uncancelled))) for e in (expr, *others))
+        )
+
     def slope(self, expr: sp.Expr, symbol: sp.Symbol) -> tuple[Array, Array]:
         """A finite difference, and a bound on its error."""
         point = self.values[symbol]
@@ -43,7 +51,12 @@ class Worlds:
         heights = self.of(expr, {symbol: point + width * STENCIL}) + np.zeros_like(STENCIL)
         with np.errstate(all="ignore"):
             coarse, fine = (heights[0] - heights[1]) / (2 * width), (heights[2] - heights[3]) / width
-            return (4 * fine - coarse) / 3, 2 * np.abs(fine - coarse) + 1e-11 * np.abs(heights[0]) / width
+            bend = np.abs(heights[0] + heights[1] - heights[2] - heights[3])  # large where a kink is near
+            return (4 * fine - coarse) / 3, 2 * np.abs(fine - coarse) + (3 * bend + 1e-11 * np.abs(heights[0])) / width
+
+
+def _uncancelled(node: sp.Expr) -> sp.Expr:
+    return sp.Add(*(sp.Abs(term, evaluate=False) for term in node.args)) if node.is_Add else node
 
 
 def agree(left: Array, right: Array, margin: Array | float = 0.0) -> bool | None:
@@ -79,7 +92,7 @@ class Judge:
 
     def equal(self, left: sp.Expr, right: sp.Expr, claim: str) -> None:
         if left != right:
-            self._require(claim, (agree(worlds.of(left), worlds.of(right)) for worlds in self._batches()))
+            self._require(claim, (worlds.match(worlds.of(left), right, left) for worlds in self._batches()))
 
     def equal_at(self, at: Mapping[sp.Symbol, Array], left: sp.Expr, right: sp.Expr, claim: str) -> None:
         """For formulas with further symbols, whose values in the usual worlds are `at`."""
@@ -91,8 +104,8 @@ class Judge:
         return bool(np.any(values > 0) and np.any(values < 0))
 
     def logarithm(self, product: sp.Expr, logarithm: sp.Expr, claim: str) -> None:
-        pairs = ((evaluate_log(product, worlds.ready_for(product)), worlds.of(logarithm)) for worlds in self._batches())
-        self._require(claim, (agree(*pair) for pair in pairs))
+        pairs = ((worlds, evaluate_log(product, worlds.ready_for(product))) for worlds in self._batches())
+        self._require(claim, (worlds.match(value, logarithm) for worlds, value in pairs))
 
     def derivative(self, function: sp.Expr, symbol: sp.Symbol, slope: sp.Expr) -> None:
         verdicts = (agree(worlds.of(slope), *worlds.slope(function, symbol)) for worlds in self._batches())

@@ -9,14 +9,14 @@ import sympy as sp
 from derive.algebra.bounds import above, balanced, bound_on
 from derive.algebra.calculus import derivative
 from derive.algebra.inverses import limit
-from derive.algebra.logs import open_logs
+from derive.algebra.logs import open_logs, plain_roots
 from derive.algebra.nodes import Largest, Smallest, Total, greatest, least, symbols_in
 from derive.algebra.notation import equals, slope
 from derive.algebra.signs import Facts
 from derive.algebra.sums import open_sums, regroup, resum
 from derive.algebra.terms import (
+    bare,
     depends,
-    distribute,
     expand,
     factors,
     find,
@@ -63,9 +63,16 @@ class Problem:
         known += [each for each in extra if not depends(each, rest)]
         left = Problem(self.work, self.objective, label, rest, tuple(dict.fromkeys(constraints)), tuple(known))
         moving = sp.Add(*(term for term in terms(self.objective) if depends(term, self.unknowns)))
-        profile = left.tidied(substitute(moving, values))
+        profile = left.tidied(plain_roots(substitute(self._opened_for(moving, values), values), left.facts))
         self.work.judge.equal(profile, substitute(moving, values), "a substitution")
         return replace(left, objective=sp.Add(*(term for term in terms(profile) if depends(term, rest))))
+
+    def _opened_for(self, expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
+        """A value that is made of the objective's own sums cancels against them, once they are opened."""
+        for unknown, value in values.items():
+            if find(value, Total, self.unknowns):
+                expr = open_sums(expr, unknown, self.unknowns, self.facts, self.work.names)
+        return expr
 
     def tidied(self, expr: sp.Expr) -> sp.Expr:
         expr = resum(regroup(open_logs(expr, self.facts, self.unknowns), self.unknowns), self.work.names, self.unknowns)
@@ -81,12 +88,18 @@ def _over_means(term: sp.Expr, work: Working) -> sp.Expr:
 
 
 def _spread_logs(term: sp.Expr) -> sp.Expr:
-    bracket = next((f for f in factors(term) if ungroup(f).is_Add and any(map(_is_log_term, terms(ungroup(f))))), None)
-    return term if bracket is None else distribute(term / bracket, ungroup(bracket))
+    """Open the brackets that hold logarithms, so that these can be gathered."""
+    bracket = next((part for part in factors(term) if bare(part).is_Add and _holds_log(part)), None)
+    if bracket is None:
+        return term
+    rest = sp.Mul(*(part for part in factors(term) if part != bracket))
+    return sp.Add(*(_spread_logs(rest * each) for each in terms(bare(bracket))))
 
 
-def _is_log_term(term: sp.Expr) -> bool:
-    return any(isinstance(factor, sp.log) for factor in factors(term))
+def _holds_log(expr: sp.Expr) -> bool:
+    return isinstance(expr, sp.log) or (
+        (expr.is_Add or expr.is_Mul or bare(expr) != expr) and any(map(_holds_log, expr.args))
+    )
 
 
 @dataclass(frozen=True)

@@ -163,6 +163,8 @@ def _family(
         value = reader.value(tree)
         if depends(value, [variable.base if isinstance(variable, Entry) else variable]):
             raise reader.error("a variable cannot be an argument of its own distribution", tree)
+        if value in (sp.oo, -sp.oo):
+            raise reader.error("an argument must be finite", tree, "for a flat prior, write pdf(1)")
         base = value.base if isinstance(value, Entry) else value
         if (
             key == "var"

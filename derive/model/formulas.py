@@ -14,7 +14,9 @@ from derive.algebra.terms import find, is_inequality, power, size
 from derive.errors import ModelError, Span
 from derive.model.syntax import Source
 
-MAX_POWER, MAX_DIGITS, MAX_SIZE = 10_000, 300, 400
+MAX_POWER, MAX_DIGITS, MAX_SIZE = 10**8, 100, 400
+INFINITE = (type(sp.oo), type(-sp.oo))
+NOT_REAL = (type(sp.zoo), type(sp.nan), type(sp.I))
 COMPARISONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
 
 
@@ -55,7 +57,7 @@ STATISTICS = {
 
 def suggestion(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     lowered = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(word.lower(), lowered, 1, 0.7)
+    close = get_close_matches(word.lower(), lowered, 1, 0.65)
     return f"did you mean '{lowered[close[0]]}'?" if close else otherwise
 
 
@@ -78,7 +80,7 @@ class Reader:
         expr = self.read(tree)
         if not isinstance(expr, sp.Expr):
             raise self.error("expected a formula, not a condition", tree)
-        if expr in (sp.zoo, sp.nan, sp.I) or (expr.is_Mul and {sp.zoo, sp.I} & set(expr.args)):
+        if find(expr, NOT_REAL) or (expr.args and find(expr, INFINITE)):
             raise self.error("this has no real value", tree)
         if size(expr) > MAX_SIZE:
             raise self.error(f"this formula has more than {MAX_SIZE} names and numbers", tree)
@@ -106,7 +108,7 @@ class Reader:
 
     def _number(self, token: Token) -> sp.Expr:
         digits, _, scale = token.lower().partition("e")
-        if len(digits) + len(scale) > 40 or abs(int(scale or 0)) > MAX_DIGITS // 3:
+        if len(digits) + len(scale) > 40 or abs(int(scale or 0)) > MAX_DIGITS:
             raise self.error("this number is too long or too large", token)
         return sp.Rational(*Fraction(token).as_integer_ratio())
 
@@ -143,12 +145,11 @@ class Reader:
 
     def _power(self, base_tree: Tree, exponent_tree: Tree) -> sp.Expr:
         base, exponent = self.value(base_tree), self.value(exponent_tree)
-        number = base.as_coeff_Mul()[0]
-        if exponent.is_Rational and number.is_Rational:
-            digits = abs(exponent) * (max(abs(number.p), number.q).bit_length() - 1) * 0.3
-            inner = base.exp if base.is_Pow and base.exp.is_Rational else 1
-            if abs(exponent * inner) > MAX_POWER or digits > MAX_DIGITS or exponent.q > MAX_POWER:
-                raise self.error("this power is too large", exponent_tree, f"the limit is {MAX_POWER}")
+        inner = base.exp if base.is_Pow and base.exp.is_Rational else 1
+        if exponent.is_Rational and abs(exponent * inner) > MAX_POWER:
+            raise self.error("this power is too large", exponent_tree, f"the limit is {MAX_POWER}")
+        if base.is_Rational and max(abs(base.p), base.q) > 10**MAX_DIGITS:
+            raise self.error("this number is too large", base_tree)
         if base == 0 and not exponent.is_Number:
             return Indicator(relation(sp.Eq, exponent, 0))
         if base.is_Mul and not exponent.is_Integer:

@@ -71,11 +71,12 @@ def reduced(
     """The needs, split by factor, without those that repeat another. `trusted` only settles the signs of factors."""
     kept, signs = list(given), list(trusted)
     for need, span in needs:
-        if need == sp.true or need in kept:
+        if need.args and symbols_in(slack(need)) != symbols_in(need):  # as in m - d < m + d
+            need = balanced(slack(need), is_strict(need))
+        if not symbols_in(need) and not Facts().holds(need):
+            raise ModelError("an argument is outside its range", span, f"it needs {need}" if need.args else "")
+        if need in kept or not symbols_in(need):
             continue
-        if need == sp.false or (not symbols_in(need) and not Facts().holds(need)):
-            raise ModelError("an argument is outside its range", span, f"it needs {_text(need)}" if need.args else "")
-        need = need if symbols_in(slack(need)) == symbols_in(need) else balanced(slack(need), is_strict(need))
         own = [each for each in kept if symbols_in(each) <= symbols_in(need)]
         parts = [need] if _is_simple(need) else factorwise(need, Facts([*own, *signs]))
         kept += [part for part in parts if symbols_in(part) and not (own and Facts(own).holds(part))]
@@ -84,7 +85,3 @@ def reduced(
 
 def _is_simple(condition: sp.Basic) -> bool:
     return all(side.is_Atom or (side.is_Add and not find(side, sp.exp)) for side in condition.args)
-
-
-def _text(condition: sp.Basic) -> str:
-    return f"{condition.lhs} {condition.rel_op} {condition.rhs}"

@@ -13,6 +13,9 @@ SPECIALS = {
     "|": r"\textbar{}",
     # latexcodec names these by commands that LaTeX does not have.
     **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),
+    "“": r"\textquotedblleft{}",
+    "”": r"\textquotedblright{}",
+    "‘": r"\textquoteleft{}",
     "¢": r"\textcent{}",
     "¬": r"\textlnot{}",
 }

@@ -28,6 +28,8 @@ class LatexPrinter(Layout):
         "Pi": r"\pi",
         "BooleanTrue": r"\text{{true}}",
         "BooleanFalse": r"\text{{false}}",
+        "ComplexInfinity": r"\infty",
+        "NaN": r"\text{{undefined}}",
         "Exp1": "e",
         "EulerGamma": r"\gamma",
         "Infinity": r"\infty",

@@ -30,6 +30,8 @@ class TextPrinter(Layout):
         "Pi": "π",
         "BooleanTrue": "true",
         "BooleanFalse": "false",
+        "ComplexInfinity": "∞",
+        "NaN": "undefined",
         "Exp1": "e",
         "EulerGamma": "γ",
         "Infinity": "∞",
