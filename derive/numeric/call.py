@@ -1,6 +1,7 @@
 """One call of an estimator: its inputs, which of its data sets have failed, and its searches."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from derive.numeric.plan import Guard, Iterate
 from derive.numeric.route import Route
 from derive.numeric.search.causes import cause
 from derive.numeric.search.maximise import find_peaks, maximum
+from derive.numeric.search.peaks import Peaks
 from derive.numeric.search.sprint import sprint_alone
 from derive.numeric.search.task import Task, tolerance
 
 SUBSAMPLE = 2000  # observations that the search for all peaks reads
 LONG = 4 * SUBSAMPLE
 THINNING = 24
+LARGEST_PART = 500_000
 ONE, INFINITY = np.float64(1), np.float64("inf")
 TOLERANCE = tolerance(1)
 
@@ -57,25 +60,26 @@ class Call:
     def _data_set(self, row: int) -> dict[str, Any]:
         return {name: value[row] if value.ndim == 2 else value for name, value in self.values.items()}
 
-    def solve(self, stage: Iterate, lower: tuple, upper: tuple, context: tuple) -> Sequence[Any]:
+    def solve(self, stage: Iterate, lower: tuple, upper: tuple, context: tuple) -> Any:
         program = self.route.program
         if program.is_plain and self.batch is None and self.failed is False:
             fixed = (TOLERANCE, *lower, *upper, *context)
-            if peak := sprint_alone(program.step, [*map(_inside, lower, upper)], fixed):
+            height, peak = sprint_alone(program.step, [*map(_inside, lower, upper)], fixed)
+            if not math.isnan(height):
                 return peak
         task = self._task(lower, upper, context)
         points, failed = np.full(task.lower.shape, np.nan), np.zeros(len(task.lower), bool)
         if len(owners := np.flatnonzero(~(failed | self.failed))):
             best = maximum(task, owners, self._hints(task))
             points[owners], failed[owners] = best.points, ~best.converged
-            self._report(
-                failed, lambda row: cause(task, best[row : row + 1], self.route.objective, self._observed(row)), False
-            )
+            self._report(failed, lambda row: self._cause(task, best[row : row + 1], row), False)
         return points[0] if self.batch is None else points.T[:, :, None]
 
-    def _observed(self, row: int) -> dict[str, Array]:
+    def _cause(self, task: Task, peak: Peaks, row: int) -> str:
         values = self._data_set(row)
-        return {name: values[name] for name in self.route.observed if not is_chunked(values[name])}
+        observed = {name: values[name] for name in self.route.observed if not is_chunked(values[name])}
+        doubt = "; it may be that no data have these statistics" if self.route.takes_statistics else ""
+        return cause(task, peak, self.route.objective, observed) + doubt
 
     def _task(self, lower: tuple, upper: tuple, context: tuple) -> Task:
         low, high = (
@@ -85,9 +89,15 @@ class Call:
 
     def _hints(self, task: Task) -> Array | None:
         """The peaks for a part of a long sample, so that only the last few steps read all of it."""
-        if len(task.lower) > 1 or task.effort < LONG or task.stage.choices or task.length < LONG // 8:
+        if (
+            len(task.lower) > 1
+            or task.effort < LONG
+            or task.stage.choices
+            or task.program.counts_places
+            or task.length < LONG // 8
+        ):
             return None
-        count = max(task.length // THINNING, SUBSAMPLE if task.length >= LONG else task.length // 4)
+        count = max(min(task.length // THINNING, LARGEST_PART), SUBSAMPLE if task.length >= LONG else task.length // 4)
         part, found = Call(self.route, self.route.subsample(self._data_set(0), count), None, False), []
 
         def record(stage: Iterate, *inputs: tuple) -> Array:

@@ -26,7 +26,8 @@ def culprit(guard: Guard, inputs: Mapping[str, Any]) -> str:
     known = {symbol: np.ravel(inputs[symbol.name])[0] for symbol in numbers}
     for start in range(0, len(inputs[entries[0].base.name]) if entries else 1, STRETCH):
         data = {entry: _stretch(inputs[entry.base.name], start) for entry in entries}
-        if not (holds := np.ravel(evaluate(guard.each, known | data))).all():
+        places = {entry.indices[0]: start + 1.0 + np.arange(len(values)) for entry, values in data.items()}
+        if not (holds := np.ravel(evaluate(guard.each, known | data | places))).all():
             place = int(holds.argmin())
             shown = [f"{entry.base}[{start + place}] is {values[place]:.15g}" for entry, values in data.items()]
             return f", but {listed([*shown, *(f'{symbol} is {value:.15g}' for symbol, value in known.items())])}"

@@ -3,11 +3,11 @@
 import sympy as sp
 
 from derive.algebra.bounds import above
-from derive.algebra.nodes import All, Either, Indicator, Largest, Smallest, all_of, any_of, relation
+from derive.algebra.nodes import All, Either, Indicator, Largest, Smallest, Total, all_of, any_of, relation
 from derive.algebra.notation import Among
 from derive.algebra.printing.order import Order
 from derive.algebra.printing.text import TextPrinter
-from derive.algebra.terms import depends, is_inequality, is_strict, rewrite, slack
+from derive.algebra.terms import depends, find, is_inequality, is_strict, rewrite, slack
 from derive.inference.solution import Solution
 from derive.inference.statistics import possible
 from derive.inference.steps import Need
@@ -44,8 +44,11 @@ def guard_inputs(scheduler: Scheduler, model: Model, given: list[sp.Expr]) -> No
     """`given` are the data and the numbers that the caller passes."""
     bases = [base_of(each) for each in given]
     turning = [part for law in model.observations if law.family and law.family.periodic for part in law.support]
-    rules = [(_finite(value), f"{base_of(value)} must be finite and not missing") for value in given]
-    rules += [
+    sums = {node.body: node for node in find(sp.Tuple(*scheduler.definitions.values()), Total)}
+    for value in given:  # a sum that is needed anyway shows for free whether all its terms are finite
+        message = f"{base_of(value)} must be finite and not missing"
+        _guard_if_possible(scheduler, _for_all(_finite(sums.get(value, value)), model), message, _finite(value))
+    rules = [
         (relation(sp.Eq, value, sp.floor(value, evaluate=False)), f"{text(value, model)} must be a whole number")
         for value in model.integers
     ]
@@ -88,7 +91,7 @@ def _guard_if_possible(scheduler: Scheduler, condition: sp.Basic, message: str, 
 def guard_statistics(scheduler: Scheduler, model: Model, solution: Solution, given: dict[sp.Expr, sp.Symbol]) -> None:
     for condition in dict.fromkeys(possible(list(given), model, solution)):
         shown = rewrite(condition, lambda node: given.get(node, node))
-        need = f"{shown.lhs} is a whole number" if isinstance(shown, sp.Eq) else text(shown, model)
+        need = f"a whole number for {shown.lhs}" if isinstance(shown, sp.Eq) else text(shown, model)
         _guard_if_possible(scheduler, condition, f"no data have these statistics: any data give {need}")
     for statistic, name in given.items():
         if statistic in solution.definitions:

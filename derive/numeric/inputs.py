@@ -114,7 +114,7 @@ def batch_size(values: Mapping[str, Any]) -> int:
         and (count,) in (v.shape for v in values.values())
     ):
         raise DataError(
-            f"{name} has a value for each observation, but the model has one {name} for all; index it, as in {name}[i]. "
+            f"{name} has a value for each observation, but the model has one for all; index it, as in {name}[i]. "
             "For a batch, give the data as rows too"
         )
     return count

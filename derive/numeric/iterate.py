@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import sympy as sp
 
 from derive.algebra.calculus import derivative
-from derive.algebra.nodes import Group, Indicator, Reduction, all_of, cases, log, relation, symbols_in
-from derive.algebra.terms import ONE, ZERO, Symbols, collect, depends, find, rebuild, terms
+from derive.algebra.nodes import Entry, Group, Indicator, Reduction, all_of, cases, log, relation, symbols_in
+from derive.algebra.terms import ONE, ZERO, Symbols, collect, depends, find, rebuild, rewrite, terms
 from derive.inference.search import Search
 from derive.model.model import Model
 from derive.numeric.guards import text
@@ -14,7 +14,7 @@ from derive.numeric.plan import Iterate, Plan
 from derive.numeric.rounding import with_centred_exponents
 from derive.numeric.scheduler import Scheduler
 from derive.numeric.softening import barrier, softened
-from derive.numeric.stable import stable
+from derive.numeric.stable import complement, stable
 
 SOFTNESS = sp.Symbol("#softness")
 SCALE = sp.Symbol("#scale")
@@ -33,7 +33,7 @@ def add_search(scheduler: Scheduler, model: Model, search: Search, hats: list[sp
         for formulas in (
             [_if_trusted(exact, objective)],
             [_if_trusted(soft, soft), *_derivatives(soft, unknowns, real)],
-            _kinks(search.objective, real[0]) if len(real) == 1 == len(unknowns) else [],
+            _kinks(search.objective, real[0], model.sizes) if len(real) == 1 == len(unknowns) else [],
             [objective],
         )
     )
@@ -65,11 +65,17 @@ def numbered(formulas: Sequence[sp.Basic]) -> dict[str, sp.Expr]:
     return {str(at): formula for at, formula in enumerate(formulas)}
 
 
+def has_bare_index(expr: sp.Basic, indices: Symbols) -> bool:
+    """Whether it uses an index other than to pick an entry, as the trend b*i does."""
+    parts = expr.args[:1] if isinstance(expr, Reduction) else () if isinstance(expr, Entry) else expr.args
+    return expr in indices or any(has_bare_index(part, indices) for part in parts)
+
+
 def _derivatives(objective: sp.Expr, unknowns: Sequence[sp.Symbol], real: Symbols) -> list[sp.Expr]:
     """The gradient, then the upper triangle of the Hessian by rows."""
 
     def slope(expr: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
-        return derivative(expr, unknown) if unknown in real else ZERO
+        return rewrite(derivative(expr, unknown), complement) if unknown in real else ZERO
 
     gradient = [slope(objective, unknown) for unknown in unknowns]
     return [*gradient, *(slope(first, other) for row, first in enumerate(gradient) for other in unknowns[row:])]
@@ -91,8 +97,9 @@ def _hoisted(expr: sp.Basic, unknowns: Symbols, scheduler: Scheduler) -> sp.Basi
     return rebuild(expr, [_hoisted(arg, unknowns, scheduler) for arg in expr.args])
 
 
-def _kinks(objective: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
+def _kinks(objective: sp.Expr, unknown: sp.Symbol, indices: Symbols) -> list[sp.Expr]:
     turns = [node.args[0] for node in find(objective, sp.Abs, [unknown])]
     turns += [node.args[0] - node.args[1] for node in find(objective, (sp.Rel, sp.Max, sp.Min), [unknown])]
     lines = (line for turn in turns if (line := collect(turn, [unknown])).keys() - {ONE} == {unknown})
-    return list(dict.fromkeys(-line.get(ONE, ZERO) / line[unknown] for line in lines))
+    places = dict.fromkeys(-line.get(ONE, ZERO) / line[unknown] for line in lines)
+    return [place for place in places if not has_bare_index(place, indices)]

@@ -112,7 +112,7 @@ def _levels_off(now: _Climbers, room: Array) -> Mask:
 
 
 def _has_converged(now: _Climbers, step: _Step) -> Mask:
-    """At a true peak the curvature settles. On a slope that levels off the gains die away too, but it keeps changing."""
+    """At a true peak the curvature settles. On a slope that levels off it keeps changing as the gains die away."""
     is_last_digit = (abs(step.move) <= 1e-15 * abs(now.point)).all(1) & (step.gain < 1e-3)
     is_settled = (abs(step.volume - now.last_volume) < 0.05) & (step.gain < NEGLIGIBLE + 1e-15 * abs(now.height))
     is_exact = (step.gain**3 <= 1e-19 * now.last_gain**2) | (step.gain > 0.3 * now.last_gain)  # or down to rounding
@@ -155,14 +155,14 @@ def _shortened(now: _Climbers, step: _Step, low: Array, high: Array) -> Array:
 
 
 def _newton_step(gradient: Array, hessian: Array, held: Mask) -> _Step:
-    """Where the objective does not curve down, the curvature is taken by its size, so that the step still goes uphill."""
+    """Where the objective does not curve down, the curvature is taken by its size: the step still goes uphill."""
     free = ~held[:, :, None] & ~held[:, None, :]
     gradient, curvature = np.where(held, 0, gradient), np.where(free, -hessian, np.eye(held.shape[1]))
     scale = np.sqrt(abs(np.einsum("rii->ri", curvature)))
     scale = np.where(scale > 1e-150, scale, np.maximum(np.sqrt(abs(gradient)), 1e-150))
     scaled = curvature / scale[:, :, None] / scale[:, None, :]
     inverse, pivots = _inverted(scaled)
-    definite = (pivots > SINGULAR).all(0)
+    definite = pivots.min(0) > SINGULAR
     if not definite.all():
         sizes, axes = np.linalg.eigh(np.clip(np.nan_to_num(scaled[~definite]), -1e100, 1e100))
         inverse[~definite] = axes / np.maximum(abs(sizes), SINGULAR)[:, None, :] @ axes.transpose(0, 2, 1)

@@ -42,7 +42,7 @@ def with_safe_roots(expr: sp.Expr) -> sp.Expr:
 
 
 def with_centred_exponents(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
-    """log(sum(exp(b*x[i]))) -> b*c + log(sum(exp(b*(x[i] - c)))), with c the mean, so that large data do not overflow."""
+    """log(sum(exp(b*x[i]))) -> b*c + log(sum(exp(b*(x[i] - c)))), with c the mean, so as not to overflow."""
 
     def rule(node: sp.Expr) -> sp.Expr:
         if isinstance(node, Total) and depends(node, unknowns):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Area, Binder, Entry, Median, Reduction, Series, any_of, relation, symbols_in
@@ -15,6 +16,7 @@ from derive.numeric.plan import Formula, Guard, Plan, Reduce, Stage
 from derive.numeric.stable import in_logs
 
 INTEGRALS = (Area, Series)
+POSITIONS = sp.Symbol("#positions")  # stands for the index itself, as in a trend b*i
 
 
 def compiled(plan: Plan, hurried: bool = False) -> Callable[..., tuple]:
@@ -72,7 +74,8 @@ class _Writer(Printer):
         return _tuple(map(self.name, symbols))
 
     def _pass(self, results: dict[sp.Symbol, Reduction], index: sp.Symbol) -> str:
-        nodes = list(results.values())
+        placed = {entry: entry for entry in find(sp.Tuple(*results.values()), Entry)} | {index: Entry(POSITIONS, index)}
+        nodes = [node.over(substitute(node.body, placed)) for node in results.values()]
         bodies = sp.Tuple(*(node.body for node in nodes))
         arrays = list(dict.fromkeys(entry.base for entry in find(bodies, Entry)))
         numbers = sorted(symbols_in(bodies) - {index, *arrays}, key=_name)
@@ -82,9 +85,14 @@ class _Writer(Printer):
         if isinstance(nodes[0], Median):
             run = passes.Middle(function).run
         else:
-            block = passes.WIDE_BLOCK if all(isinstance(each, Entry) for each in bodies) else passes.BLOCK
-            run = passes.Pass(function, tuple(JOINS[type(node)] for node in nodes), block).run
-        return f"{self._names_of(results)} = {self.constant(run)}({self._names_of(arrays)}, {self._names_of(numbers)})"
+            run = passes.Pass(function, tuple(JOINS[type(node)] for node in nodes)).run
+        positions = (
+            f"{self.constant(np.arange)}(1, {body([self.code(nodes[0].size)])[1][0]} + 1)"
+            if POSITIONS in arrays
+            else ""
+        )
+        data = _tuple(positions if array == POSITIONS else self.name(array) for array in arrays)
+        return f"{self._names_of(results)} = {self.constant(run)}({data}, {self._names_of(numbers)})"
 
     def share_integrals(self, formulas: Sequence[sp.Basic]) -> None:
         """A tail and its derivatives are integrals over one range, so they are worked out on the same nodes."""

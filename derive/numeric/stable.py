@@ -8,9 +8,11 @@ import sympy as sp
 from derive.algebra.calculus import GAMMAS, SLOPES, log_by_gammas
 from derive.algebra.functions import FUNCTIONS, special
 from derive.algebra.nodes import (
+    Area,
     Group,
     Node,
     Phi,
+    Series,
     Sigmoid,
     cases,
     greatest,
@@ -92,16 +94,24 @@ def stable(expr: sp.Expr) -> sp.Expr:
     return rewrite(expr, _stable)
 
 
-def _stable(node: sp.Expr) -> sp.Expr:
+def complement(node: sp.Expr) -> sp.Expr:
+    """1 - sigmoid(z) -> sigmoid(-z), which keeps its digits where it is small."""
     if node.is_Add and len(node.args) == 2 and node.args[0] in (1, -1):
         sign, other = node.args[0], -node.args[0] * node.args[1]
         if isinstance(other, (Sigmoid, Phi)):
             return sign * type(other)(-other.args[0])
         if isinstance(other, sp.exp):
             return -sign * Expm1(other.args[0])
+    return node
+
+
+def _stable(node: sp.Expr) -> sp.Expr:
+    node = complement(node)
     if node.is_Add and len(node.args) == 2 and (ends := _between(*node.args) or _between(*node.args[::-1])):
         side = Frozen(cases((-ONE, relation(sp.Gt, sum(ends), 0)), (ONE, sp.true)))  # the tail that is nearer to 0
         return side * Group(Phi(side * Group(ends[0])) - Phi(side * Group(ends[1])))
+    if isinstance(node, (Area, Series)):
+        return node.over(_through_logs(node.body))
     if not isinstance(node, sp.log):
         return node
     inner = ungroup(node.args[0])

@@ -1,6 +1,6 @@
 """The tails of censored and truncated distributions that have no formula, on a fixed number of nodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,8 @@ NODES = (140, 420, 2100)  # more are taken where half of them give another resul
 MOST_TERMS = 2**15
 
 
-def integrals(bodies: Bodies, count: int, whole: bool, needed: Any, *values: Any) -> Sequence[Any]:
-    """`values` are the two limits and the bodies' inputs. The result is 1 where not `needed`, and nan where in doubt."""
+def integrals(bodies: Bodies, count: int, whole: bool, needed: Any, *values: Any) -> Array:
+    """`values` are the two limits and the bodies' inputs. The result is 1 where not `needed`, nan if in doubt."""
     needed, *columns = np.broadcast_arrays(needed, *values)
     table = np.stack([column[needed] for column in columns], -1)
     keys = table.view(f"V{table.itemsize * len(columns)}")[:, 0]

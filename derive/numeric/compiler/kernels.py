@@ -13,8 +13,10 @@ import numpy as np
 from derive.algebra import functions
 from derive.algebra.quadrature import Array
 
-FACTORS = 16  # so many values between 1e-18 and 1e18 can be multiplied without overflow
+FACTORS = 16
+LARGEST_EXPONENT = 700  # exp of it is finite
 FEW = 512
+LONGEST_DOT = 8192  # past 10,000 values a dot product starts threads, which are slow on a busy machine
 
 
 def total(values: Array) -> Any:
@@ -22,7 +24,7 @@ def total(values: Array) -> Any:
 
 
 def product(values: Array) -> Any:
-    return np.multiply.reduce(values, axis=-1, keepdims=values.ndim > 1)
+    return values.prod() if values.ndim == 1 else values.prod(1)[:, None]
 
 
 def smallest(values: Array) -> Any:
@@ -45,6 +47,10 @@ def median(values: Array) -> Any:
 
 
 def dot(left: Array, right: Array) -> Any:
+    if left.shape[-1] > LONGEST_DOT:
+        return dot(left[..., :LONGEST_DOT], right[..., :LONGEST_DOT]) + dot(
+            left[..., LONGEST_DOT:], right[..., LONGEST_DOT:]
+        )
     return left.dot(right) if left.ndim == 1 == right.ndim else np.vecdot(left, right)[:, None]
 
 
@@ -69,12 +75,14 @@ def log_total(values: Array, shift: float = 0) -> Any:
     if values.size < FEW:
         return total(logarithm(values))
     shifted, count = values + shift if shift else values, values.shape[-1]
-    if not (shifted.min() > 1e-18 and shifted.max() < 1e18):
+    reach = np.abs(np.log([smallest(shifted.ravel()), largest(shifted.ravel())])).max()
+    if not reach < LARGEST_EXPONENT / FACTORS:
         return total(logarithm(values))
     if values.ndim == 1 and count % FACTORS == 0:
-        result = total(np.log(np.multiply.reduce(shifted.reshape(FACTORS, -1))))
+        products = np.multiply.reduce(shifted.reshape(FACTORS, -1))
     else:
-        result = total(np.log(np.multiply.reduceat(shifted, np.arange(0, count, FACTORS), axis=-1)))
+        products = np.multiply.reduceat(shifted, np.arange(0, count, int(LARGEST_EXPONENT / max(reach, 1))), axis=-1)
+    result = total(np.log(products))
     small = abs(result) < 0.05 * count  # the rounding of the products would show
     if values.ndim == 1:
         return total(logarithm(values)) if small else result

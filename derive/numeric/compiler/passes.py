@@ -1,4 +1,4 @@
-"""A pass over a sample, block by block, so that memory does not grow with the sample and temporaries stay in the cache."""
+"""A pass over a sample, block by block, so that memory does not grow with it and temporaries stay in the cache."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,7 @@ import numpy as np
 
 from derive.numeric.compiler import kernels
 
-BLOCK = 8192  # values at a time; past 10,000 a dot product would start threads
-WIDE_BLOCK = 49_152  # for a pass that makes no temporaries, and for whole rows of a batch
+BLOCK = 32_768  # values at a time
 Values = Sequence[Any]
 
 
@@ -19,7 +18,6 @@ class Pass:
 
     function: Callable[..., tuple]
     joins: tuple[np.ufunc, ...]
-    block: int = BLOCK
 
     def run(self, arrays: Values, numbers: Values) -> Values:
         if _is_one_block(arrays, numbers):
@@ -28,15 +26,15 @@ class Pass:
             from derive.numeric.compiler import chunked
 
             return chunked.reduce(self, arrays, numbers)
-        return _by_rows(self._by_columns, arrays, numbers, 2 * self.block)
+        return _by_rows(self._by_columns, arrays, numbers)
 
     def _by_columns(self, arrays: Values, numbers: Values) -> Values:
         count = arrays[0].shape[-1]
-        if count <= self.block:
+        if count <= BLOCK:
             return self.function(*map(as_floats, arrays), *numbers)
         results: list[Values] = []
-        for start in range(0, count, self.block):
-            block = [as_floats(array[..., start : start + self.block]) for array in arrays]
+        for start in range(0, count, BLOCK):
+            block = [as_floats(array[..., start : start + BLOCK]) for array in arrays]
             results.append(self.function(*block, *numbers))
             if len(results) == 256:
                 results = [self.joined(results)]
@@ -49,7 +47,7 @@ class Pass:
 
 @dataclass(frozen=True, slots=True)
 class Middle:
-    """The median of `function(*arrays, *numbers)`, which needs all of a data set's values at once."""
+    """The median of `function(*arrays, *numbers)`."""
 
     function: Callable[..., tuple]
 
@@ -60,10 +58,30 @@ class Middle:
             from derive.numeric.compiler import chunked
 
             return [chunked.median(self.function, arrays, numbers)]
-        return _by_rows(self._median, arrays, numbers, WIDE_BLOCK)
+        return _by_rows(self._median, arrays, numbers)
 
     def _median(self, arrays: Values, numbers: Values) -> Values:
-        return [kernels.median(self.function(*map(as_floats, arrays), *numbers)[0])]
+        count = arrays[0].shape[-1]
+        if count > 4 * BLOCK and all(each.ndim < 2 for each in (*arrays, *numbers)):
+            below, near = self._near_middle(arrays, numbers)
+            if below <= (count - 1) // 2 and count // 2 < below + len(near):
+                ranks = [(count - 1) // 2 - below, count // 2 - below]
+                return [np.partition(near, ranks)[ranks].mean()]
+        return [kernels.median(self._values(arrays, numbers, slice(None)))]
+
+    def _near_middle(self, arrays: Values, numbers: Values) -> tuple[int, Any]:
+        """How many values are below a range that should hold the median, and those in it."""
+        sample = np.sort(self._values(arrays, numbers, np.random.default_rng(0).integers(0, len(arrays[0]), 10_000)))
+        below, near = 0, []
+        for start in range(0, len(arrays[0]), BLOCK):
+            values = self._values(arrays, numbers, slice(start, start + BLOCK))
+            is_low = values < sample[4800]
+            below += int(np.count_nonzero(is_low))
+            near.append(values.compress((values <= sample[5200]) ^ is_low))
+        return below, np.concatenate(near)
+
+    def _values(self, arrays: Values, numbers: Values, places: Any) -> Any:
+        return self.function(*(as_floats(array[..., places]) for array in arrays), *numbers)[0]
 
 
 def is_chunked(array: Any) -> bool:
@@ -89,9 +107,9 @@ def _is_one_block(arrays: Values, numbers: Values) -> bool:
     return True
 
 
-def _by_rows(reduce: Callable[[Values, Values], Values], arrays: Values, numbers: Values, block: int) -> Values:
+def _by_rows(reduce: Callable[[Values, Values], Values], arrays: Values, numbers: Values) -> Values:
     count = max([len(each) for each in (*arrays, *numbers) if each.ndim == 2], default=1)
-    step = max(1, block // arrays[0].shape[-1])
+    step = max(1, BLOCK // arrays[0].shape[-1])
     if count <= step:
         return reduce(arrays, numbers)
     results: list[Any] = []

@@ -21,7 +21,7 @@ from derive.algebra.nodes import (
     least,
     symbols_in,
 )
-from derive.algebra.terms import ZERO, base_and_exponent, factors, find, rewrite, terms
+from derive.algebra.terms import ZERO, base_and_exponent, factors, find, group, rewrite, terms
 from derive.numeric.compiler import kernels
 from derive.numeric.compiler.expressions import LOGS, Code, Printer, has_data, joined
 from derive.numeric.stable import Log1p, LogSigmoid
@@ -96,6 +96,7 @@ def _share_logarithms(printer: Printer, bodies: sp.Basic) -> None:
 
 def _total(printer: Printer, term: sp.Expr, needed: set[sp.Expr]) -> Code:
     """The last product of a summand is left to a dot product."""
+    term = sp.Mul(*map(_one_way_round, factors(term)))
     data = [part for part in factors(term) if has_data(part)]
     if len(data) < len(factors(term)):
         outside = sp.Mul(*(part for part in factors(term) if part not in data))
@@ -116,6 +117,13 @@ def _total(printer: Printer, term: sp.Expr, needed: set[sp.Expr]) -> Code:
         if right
         else printer.call(kernels.total, *left)
     )
+
+
+def _one_way_round(factor: sp.Expr) -> sp.Expr:
+    """(mu - x)**2 -> (x - mu)**2, so that the two are worked out once."""
+    base, exponent = base_and_exponent(factor)
+    base = base.args[0] if isinstance(base, Group) and base.args[0].is_Add else base
+    return group(base) ** exponent if base.is_Add and exponent.is_Integer and has_data(base) else factor
 
 
 def is_weight(factor: sp.Expr) -> bool:

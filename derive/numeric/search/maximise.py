@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from derive.algebra.quadrature import Array
+from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.newton import End, Rows
 from derive.numeric.search.kinks import at_kinks
 from derive.numeric.search.peaks import Peaks, ascend, held_at, with_blunt_peaks
@@ -14,6 +15,7 @@ from derive.numeric.search.task import Task
 PILOT = 32  # data sets of a batch that always get the whole search
 GROUP = 1000  # data sets that get it at one time
 STARTS = 8  # for each unknown
+START_VALUES = 10_000  # with little data, more starts are free: a step reads up to so many values in the same time
 
 
 def maximum(task: Task, owners: Rows, hints: Array | None = None) -> Peaks:
@@ -23,7 +25,7 @@ def maximum(task: Task, owners: Rows, hints: Array | None = None) -> Peaks:
     peaks = find_peaks(task, owners, hints)
     if task.stage.whole is not None:
         return _at_whole_numbers(task, peaks, task.stage.whole).best()
-    if task.stage.kinks:
+    if task.stage.kinks and not any(map(is_chunked, task.context)):  # listing them would gather the data
         peaks += at_kinks(task, owners)
     return with_blunt_peaks(task, peaks.best())
 
@@ -70,7 +72,8 @@ def _explored(terrain: Terrain, first: Peaks) -> Peaks:
     task, width = terrain.task, terrain.sizes.shape[1]
     if width == 1:
         return ascend(task, *scanned(terrain, first.points, 0, STARTS))
-    count = STARTS * width if task.effort == task.length else 2 * width
+    affordable = np.clip(START_VALUES // (task.effort * len(terrain.owners) * width), STARTS, 4 * STARTS)
+    count = width * (int(affordable) if task.effort == task.length else 2)
     peaks = ascend(task, *scattered(terrain, count, 12 * count))
     best = (peaks + first).best().points
     points, owners = zip(*(scanned(terrain, best, unknown, 3) for unknown in range(width)), strict=True)

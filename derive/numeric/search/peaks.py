@@ -40,7 +40,7 @@ class Peaks:
         return CLEARLY + 1e-12 * abs(np.nan_to_num(self.heights, neginf=0))
 
     def best(self) -> "Peaks":
-        """One row a data set, in order. A failed climb wins if it got clearly higher, for then no peak is the maximum."""
+        """One row a data set, in order. A failed climb wins if it got clearly higher: then no peak is the maximum."""
         if (np.diff(self.owners) > 0).all():
             return self
         order = np.lexsort((-self.ends, self.heights - self.margins * ~self.converged, self.owners))
@@ -106,7 +106,7 @@ def _hardened(task: Task, points: Array, owners: Rows, lower: Array, upper: Arra
     data_sets, rows = np.unique(owners, return_inverse=True)
     sizes = survey(task, data_sets).sizes[rows]
     scales, ends, soft = sizes.max(1), np.full(len(owners), End.STUCK), np.full(len(owners), np.nan)
-    start, arrived = points, np.zeros(len(owners), bool)
+    start, arrived, rise = points, np.zeros(len(owners), bool), soft
     for softness in SOFTNESSES[0 if task.stage.single_peak else 2 :]:
         result = climb(partial(_derivatives, task, owners, softness, scales), start, lower, upper)
         if softness == FIRM:
@@ -116,8 +116,8 @@ def _hardened(task: Task, points: Array, owners: Rows, lower: Array, upper: Arra
         earlier, points = points, np.where((converged | (softness <= FIRM))[:, None], result.points, points)
         ahead = np.clip(points + (points - earlier) / 10, lower, upper)  # the peak moves in step with the softness
         start = np.where((arrived & converged & (task.heights(ahead, owners) > -np.inf))[:, None], ahead, points)
-        rise, soft, arrived = result.heights - soft, result.heights, converged
-    ends[(ends == End.CONVERGED) & ~(abs(rise) < 1e-5 * task.length)] = End.UNBOUNDED
+        rise, soft, arrived = np.fmin(rise, abs(result.heights - soft)), result.heights, converged
+    ends[(ends == End.CONVERGED) & ~(rise < 1e-5 * task.length)] = End.UNBOUNDED  # the heights never settled
     zeroed = np.where(abs(points) < 1e-10 * sizes, 0, points)  # a kink or an edge at 0 is hit exactly
     heights, at_zero = task.heights(points, owners), task.heights(zeroed, owners)
     points = np.where((at_zero >= heights - 1e-12)[:, None], zeroed, points)

@@ -11,7 +11,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Group, all_of, greatest, relation
 from derive.algebra.quadrature import Array
-from derive.algebra.terms import ONE
+from derive.algebra.terms import ONE, is_negated, terms
 from derive.numeric.compiler.passes import rows_of
 from derive.numeric.iterate import numbered
 from derive.numeric.plan import Iterate, Plan
@@ -28,14 +28,16 @@ def step_plan(stage: Iterate) -> Plan:
     lower, upper = ([sp.Symbol(f"#{side}{at}") for at in range(width)] for side in ("lower", "upper"))
     last_height, last_gain, last_size, tolerance = (sp.Symbol(f"#step{at}") for at in range(4))
     value, *slopes = stage.derivatives.outputs.values()
-    curvature = iter(-Group(entry) for entry in slopes[width:])
+    curvature = iter(Group(-entry) for entry in slopes[width:])
     matrix = {(row, column): next(curvature) for row in range(width) for column in range(row, width)}
     pivots, moves, promised = _solved(matrix, [Group(slope) for slope in slopes[:width]])
     point = list(map(_moved, stage.symbols, moves, lower, upper, stage.lower, stage.upper))
-    size, height, gain = Group(sp.Mul(*pivots)), Group(value), Group(promised)
+    size, gain = Group(sp.Mul(*pivots)), Group(promised)
+    height = Group(value.args[0].expr if isinstance(value, sp.Piecewise) else value)  # the pivots show any cancellation
+    noise = [1e-9 * Group(sp.Add(*map(_abs, terms(matrix[at, at].args[0])))) for at in range(width)]
     sound = all_of(
         relation(sp.Ge, height, last_height - 1e-9 * _abs(last_height)),
-        *(relation(sp.Gt, pivot, 1e-10 * _abs(matrix[at, at]) if at else 0) for at, pivot in enumerate(pivots)),
+        *(relation(sp.Gt, *pair) for pair in zip(pivots, noise, strict=True)),
         *(relation(sp.Lt, *pair) for pair in (*zip(lower, point, strict=True), *zip(point, upper, strict=True))),
     )
     settled = all_of(
@@ -48,7 +50,7 @@ def step_plan(stage: Iterate) -> Plan:
 
 
 def _abs(expr: sp.Expr) -> sp.Expr:
-    return sp.Abs(expr, evaluate=False)
+    return sp.Abs(-expr if is_negated(expr) else expr, evaluate=False)
 
 
 def _solved(
@@ -82,14 +84,17 @@ def _moved(
     return Group(unknown + move / greatest(Group(1 - move / distance), ONE / LONGEST_STRIDE))
 
 
-def sprint_alone(step: Step, point: Sequence[Any], fixed: Sequence[Any]) -> Sequence[Any] | None:
-    """The peak for one data set, in scalars. `fixed` are the inputs of the step that do not change."""
-    state = [*UNTRIED, *point]
+def sprint_alone(step: Step, point: Any, fixed: Sequence[Any]) -> tuple[Any, Any]:
+    """`sprint` for one row, in scalars: the height and the point. `fixed` are the step's inputs that do not change."""
+    last, earlier = UNTRIED, point
     for _ in range(MAX_STEPS):
-        sound, settled, *state = step(*state, *fixed)
-        if settled or not sound:
-            return state[len(UNTRIED) :] if sound else None
-    return None
+        sound, settled, height, gain, size, *later = step(*last, *point, *fixed)
+        if not sound:
+            return np.nan, earlier
+        if settled:
+            return height + gain / 2, later
+        last, earlier, point = (height, gain, size), point, later
+    return np.nan, earlier
 
 
 def sprint(step: Step, points: Array, fixed: Sequence[Any]) -> tuple[Array, Array]:

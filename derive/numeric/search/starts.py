@@ -1,4 +1,4 @@
-"""Where to start climbing. Nothing is known of the family: the units of the unknowns and their bounds suggest values."""
+"""Where to start climbing. Nothing is known of the family, so units and bounds suggest the values to try."""
 
 from dataclasses import dataclass
 
@@ -28,10 +28,11 @@ class Terrain:
     centres: Array
     sizes: Array
     places: dict[int, Array]  # for a location, values of the data in rising order
+    typical: Array  # the sizes of the inputs and their reciprocals, in case the units say nothing
 
     def __getitem__(self, rows: Rows) -> "Terrain":
         places = {unknown: values[rows] for unknown, values in self.places.items()}
-        return Terrain(self.task, self.owners[rows], self.centres[rows], self.sizes[rows], places)
+        return Terrain(self.task, self.owners[rows], self.centres[rows], self.sizes[rows], places, self.typical[rows])
 
     def guess(self) -> Array:
         """The centre if it is inside the box, and otherwise one size from the nearest bound."""
@@ -47,7 +48,7 @@ class Terrain:
         centre, reach = self.centres[:, unknown, None], self.sizes[:, unknown, None] * multiples
         parts = [low + (high - low) * SHARES, low + reach, high - reach, centre, self.places.get(unknown, centre)]
         reach = reach[:, multiples >= 2] if unknown in self.places else reach
-        pool = np.concatenate([*parts, centre + reach, centre - reach], 1)
+        pool = np.concatenate([*parts, centre + reach, centre - reach, *[self.typical] * (multiples is not NEAR)], 1)
         pool = np.sort(np.where((low < pool) & (pool < high), pool, np.where(low == high, low, np.nan)))
         pool[:, 1:][np.diff(pool) == 0] = np.nan
         return np.sort(pool)[:, : max(1, np.isfinite(pool).sum(1).max())]
@@ -71,7 +72,9 @@ def survey(task: Task, owners: Rows) -> Terrain:
         places[unknown] = (
             values if count <= MOST_PLACES else values[:, np.linspace(0, count - 1, MOST_PLACES, dtype=int)]
         )
-    return Terrain(task, owners, centres, np.exp(logs), places)
+    means = [np.atleast_2d(abs(each[..., :20] if each.ndim else each)).mean(1) for each in thinned]
+    typical = np.stack(np.broadcast_arrays(np.ones(len(owners)), *means), 1)
+    return Terrain(task, owners, centres, np.exp(logs), places, np.c_[typical, 1 / typical])
 
 
 def _size(ordered: Array, centred: bool) -> Array:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from derive.algebra.nodes import Area, Series
+from derive.algebra.nodes import Area, Reduction, Series
 from derive.algebra.quadrature import Array
 from derive.algebra.terms import find
 from derive.numeric.compiler.passes import rows_of
-from derive.numeric.iterate import numbered
+from derive.numeric.iterate import has_bare_index, numbered
 from derive.numeric.newton import Rows
 from derive.numeric.plan import Iterate, Plan
-from derive.numeric.search.sprint import sprint, step_plan
+from derive.numeric.search.sprint import sprint, sprint_alone, step_plan
 from derive.numeric.search.units import Units, units_of
 from derive.numeric.source import compiled
 
@@ -27,6 +27,7 @@ class Program:
 
     def __init__(self, stage: Iterate) -> None:
         self.stage = stage
+        self.counts_places = has_bare_index(stage.objective, [node.index for node in find(stage.objective, Reduction)])
         self.is_smooth = not stage.is_softened and not stage.choices
         # One real peak, and the data enter only through statistics: a sprint from anywhere is then worth a try.
         self.is_plain = self.is_smooth and stage.single_peak and stage.whole is None and not stage.value.stages
@@ -103,6 +104,10 @@ class Task:
         return values[0], values[1 : 1 + width].T, values[_hessian_places(width)].T
 
     def sprint(self, points: Array, owners: Rows) -> tuple[Array, Array]:
+        if len(points) == 1 == len(self.lower) and all(each.ndim < 2 for each in self.context):
+            fixed = [tolerance(self.length), *self.lower[0], *self.upper[0], *self.context]
+            height, point = sprint_alone(self.program.step, points[0], fixed)
+            return np.array([point]), np.array([height])
         found = []
         for part, context in self._parts(owners):
             box = (_columns(ends[owners[part]]) for ends in (self.lower, self.upper))
@@ -131,7 +136,7 @@ class Task:
             yield slice(start, start + step), rows_of(self.context, owners[start : start + step])
 
 
-def _columns(table: Array) -> Sequence[Any]:
+def _columns(table: Array) -> Array:
     return table[0] if len(table) == 1 else table.T.copy()[:, :, None]
 
 

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import Area, Binder, Group, Series
+from derive.algebra.nodes import Area, Binder, Group, Reduction, Series, symbols_in
 from derive.algebra.quadrature import Array
-from derive.algebra.terms import ZERO, Symbols, depends, split, substitute, terms, ungroup
+from derive.algebra.terms import ZERO, Symbols, depends, find, split, substitute, terms, ungroup
 from derive.numeric.compiler.expressions import has_data
+from derive.numeric.iterate import has_bare_index
 from derive.numeric.stable import Frozen
 
 Powers = dict[sp.Expr, float]  # a size, as a product of powers of unknowns and gauges
@@ -30,7 +31,7 @@ class Units:
 
 
 def units_of(objective: sp.Expr, unknowns: tuple[sp.Symbol, ...]) -> Units:
-    reader = _Reader(unknowns)
+    reader = _Reader(unknowns, [node.index for node in find(objective, Reduction)])
     for term in terms(objective):
         reader.size(term)
     places = reader.places
@@ -44,8 +45,8 @@ def units_of(objective: sp.Expr, unknowns: tuple[sp.Symbol, ...]) -> Units:
 
 
 class _Reader:
-    def __init__(self, unknowns: Symbols) -> None:
-        self.unknowns = unknowns
+    def __init__(self, unknowns: Symbols, indices: Symbols) -> None:
+        self.unknowns, self.indices = unknowns, indices
         self.rules: list[Powers] = []  # products that should be near 1
         self.places: dict[sp.Symbol, sp.Expr] = {}
 
@@ -56,7 +57,7 @@ class _Reader:
         if isinstance(node, (Area, Series)) or node in (ZERO, sp.true, sp.oo, -sp.oo):
             return None
         if node in self.unknowns or not depends(node, self.unknowns):
-            return {} if node.is_number else {ungroup(node): 1} if isinstance(node, sp.Expr) else None
+            return None if not self._is_measurable(node) else {ungroup(node): 1} if symbols_in(node) else {}
         if isinstance(node, SAME_SIZE):
             return self.size(node.args[0])
         if isinstance(node, LIKE_SIZES):
@@ -74,6 +75,9 @@ class _Reader:
         ]
         return {}
 
+    def _is_measurable(self, node: sp.Basic) -> bool:
+        return isinstance(node, sp.Expr) and not has_bare_index(node, self.indices)
+
     def _parts(self, node: sp.Basic) -> list[sp.Expr]:
         """The terms, with those that hold no unknown as one. An unknown that is taken from data is a location."""
         parts = terms(ungroup(node.lhs - node.rhs)) if isinstance(node, sp.Rel) else node.args
@@ -87,6 +91,7 @@ class _Reader:
                 and factor.is_Number
                 and factor * fixed.as_coeff_Mul()[0] < 0
                 and has_data(fixed)
+                and self._is_measurable(fixed)
             ):
                 self.places.setdefault(unknown, ungroup(-fixed / factor))
                 return [*moving, -fixed / factor]
