@@ -35,6 +35,10 @@ def source_code(
             raise DeriveError(f"code has no option '{option}'")
         if target != "sql":
             raise DeriveError(f"the option '{option}' is for SQL only")
+    if hasattr(derivation, "stages"):
+        from derive.numeric.targets.vector import write
+
+        return write(derivation, target, name, statistics)
     from derive.numeric.targets.recipe import make_recipe
 
     return import_module(f"{__name__}.{target}").write(make_recipe(derivation, name, statistics), **options)

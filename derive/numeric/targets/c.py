@@ -1,6 +1,7 @@
 """C99. Where the other languages raise an error, the function returns a status."""
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -24,11 +25,11 @@ exp2 log2 log10 logb cbrt hypot erf erfc gamma tgamma ceil trunc rint remainder 
 copysign signbit isinf j0 j1 jn y0 y1 yn"""
 TYPES = {"": "double ", "float": "double ", "int": "ptrdiff_t ", "bool": "bool ", "size": "size_t "}
 TYPES |= {"array": "double *", "values": "const double *"}
-HEADERS = {"math": "", "stdbool": "bool", "stddef": "", "stdlib": "qsort(", "string": "memcpy("}
+HEADERS = {"math": "", "stdbool": "bool|true|false", "stddef": "", "stdlib": "qsort", "string": "memcpy"}
 
 
 class C(Printer):
-    TITLE, RESERVED = "C", KEYWORDS
+    TITLE, ENDING, RESERVED = "C", "c", KEYWORDS
     FORMS = {
         **BRACES,
         **calls("exp log log1p expm1 sqrt sin cos atan floor round lgamma isfinite isnan"),
@@ -154,8 +155,8 @@ class C(Printer):
                 [*(f"{result}->{key} = {self.names(value)};" for key, value in self.members.items()), "return 0;"]
             ),
         ]
-        compare = ["", *library.template("native/compare.c").replace("NAME", self.own("compare")).splitlines()]
-        lines = [
+        compare = ["", *library.native("compare", "c", self.own(""))]
+        return [
             *(
                 "",
                 "typedef struct {",
@@ -164,18 +165,11 @@ class C(Printer):
             ),
             *("", f"{head};", f"const char *{self.own('message')}(int status);"),
             *compare * any("qsort(" in line for line in helpers),
-            *[""] * bool(helpers and helpers[0]),
             *(*helpers, "", *self.opened(head, inside), "", *self._messages()),
         ]
-        code = "\n".join(lines)
-        return [
-            *(
-                f"#include <{name}.h>"
-                for name, mark in HEADERS.items()
-                if mark in code or name == "stdbool" and "true" in code
-            ),
-            *lines,
-        ]
+
+    def imports(self, code: str) -> list[str]:
+        return [f"#include <{name}.h>" for name, mark in HEADERS.items() if re.search(mark, code)]
 
     def _messages(self) -> list[str]:
         cases = [f"case {status}: return {self.quoted(message)};" for status, message in enumerate(self.messages)]

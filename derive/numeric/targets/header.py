@@ -14,8 +14,8 @@ METHODS = {"mle": "maximum likelihood estimate", "map": "posterior mode (MAP est
 
 
 def title(recipe: Recipe) -> str:
-    model = recipe.derivation.model
-    return f"The {METHODS[recipe.derivation.method]} of {listed([model.own(each).name for each in model.sought])}."
+    sought = [key for key in recipe.outputs if key not in map(str, recipe.derivation.model.reports)]
+    return f"The {METHODS[recipe.derivation.method]} of {listed(sought)}."
 
 
 def header(recipe: Recipe, names: Callable[[sp.Symbol], str], usage: Sequence[str]) -> list[str]:

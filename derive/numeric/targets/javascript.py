@@ -18,7 +18,7 @@ BRACES: dict[str, Form] = {  # what C and JavaScript write alike
 
 
 class JavaScript(Printer):
-    TITLE, INDENT, RESERVED = "JavaScript", "  ", KEYWORDS
+    TITLE, ENDING, INDENT, RESERVED = "JavaScript", "js", "  ", KEYWORDS
     SIGNS = {"==": "===", "!=": "!=="}
     FORMS = {
         **BRACES,
@@ -64,8 +64,6 @@ class JavaScript(Printer):
         ]
         return [
             *self.opened(f"function {recipe.name}({{ {', '.join([*parameters, f'...{others}'])} }} = {{}})", inside),
-            *self.readers("js"),
-            *[""] * bool(helpers and helpers[0]),
             *helpers,
             "",
             f'if (typeof module !== "undefined") module.exports = {{ {recipe.name} }};',

@@ -8,6 +8,8 @@ They keep to a subset of Python that C, JavaScript and R can all express:
 - `for k in every(N)` is a loop whose turns are independent; Python and R take them all at once.
 - A variable lives in the block that first assigns it. A comment has a line of its own.
 - `if SETTING:` is settled as the routine is printed. An `@elementwise` routine also serves whole arrays.
+
+Those in vector/ go to Python and R only, so they may also return arrays, pass functions and raise errors.
 """
 
 import ast
@@ -25,15 +27,17 @@ FOLDER = TEMPLATES / "code"
 COMMENT = re.compile(r"^( *)# (.*)$", re.MULTILINE)
 
 
-def template(name: str) -> str:
-    return (FOLDER / name).read_text("utf-8")
+def native(name: str, ending: str, prefix: str) -> list[str]:
+    """The lines of a routine that is written in the language itself, because it deals with the language's types."""
+    path = FOLDER / "native" / f"{name}.{ending}"
+    return path.read_text("utf-8").replace("OWN_", prefix).splitlines() if path.is_file() else []
 
 
 @cache
 def routines() -> dict[str, list[ast.stmt]]:
     """Each definition by its name, after the comments that stand above it."""
     found: dict[str, list[ast.stmt]] = {}
-    for path in sorted(FOLDER.glob("*.py")):
+    for path in sorted([*FOLDER.glob("*.py"), *FOLDER.glob("vector/*.py")]):
         text = COMMENT.sub(lambda line: f"{line[1]}{line[2]!r}", path.read_text("utf-8"))
         pending: list[ast.stmt] = []
         statement: Any
@@ -48,16 +52,22 @@ def is_elementwise(name: str) -> bool:
     return name in routines() and bool(getattr(routines()[name][-1], "decorator_list", None))
 
 
+def takes_numbers(name: str) -> bool:
+    """Whether a routine must be called for one entry of an array at a time."""
+    definition: Any = routines()[name][-1] if name in routines() else None
+    return definition and not is_elementwise(name) and not any(each.annotation for each in definition.args.args)
+
+
 def routine(name: str, settings: Mapping[str, Any]) -> list[ast.stmt]:
     return [_Settled(settings).visit(deepcopy(statement)) for statement in routines()[name]]
 
 
 def needed(
-    body: Iterable[ast.AST], own: Mapping[str, ast.stmt], settings: Mapping[str, Any], native: Collection[str]
+    body: Iterable[ast.AST], own: Mapping[str, ast.stmt], settings: Mapping[str, Any], built_in: Collection[str]
 ) -> list[ast.stmt]:
     """The definitions that the body reaches, each after those that it uses. `own` were written for this model."""
     found: dict[str, list[ast.stmt]] = {}
-    seen = set(native)
+    seen = set(built_in)
 
     def reach(trees: Iterable[ast.AST]) -> None:
         for name in _uses(trees):
@@ -98,6 +108,9 @@ class _Settled(ast.NodeTransformer):
         if isinstance(node.test, ast.Name) and node.test.id in self.settings:
             return node.body if self.settings[node.test.id] else node.orelse
         return node
+
+    def visit_Raise(self, node: Any) -> ast.stmt:
+        return ast.Raise(node.exc.args[0])
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return ast.Constant(getattr(math, node.id)) if node.id in ("inf", "nan") else node

@@ -1,7 +1,7 @@
 """A whole file. A language supplies its tables, and the outside of the main function."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 from derive.errors import DeriveError
@@ -16,11 +16,13 @@ from derive.numeric.targets.statements import Statements
 
 class Printer(Statements):
     TITLE: ClassVar[str]
+    ENDING: ClassVar[str]
     RESERVED: ClassVar[str]  # names that no variable may have
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe.name)
         self.recipe = recipe
+        self.optional: list[str] = []  # arguments that may be left out
         if recipe.name in self.taken():
             raise DeriveError(f"'{recipe.name}' has a meaning of its own in {self.TITLE}; choose another name")
         self.names = Names([*self.RESERVED.split(), *self.globals, *map(self.own, self.shared)], recipe.wishes)
@@ -35,12 +37,22 @@ class Printer(Statements):
         self.names(symbol)
 
     def source(self) -> str:
+        lines = self.code()
+        lines = [*commented(self.notes(), self.COMMENT), "", *self.imports("\n".join(lines)), *lines]
+        return "\n".join(part for line in lines for part in self.fitted(line)).rstrip() + "\n"
+
+    def notes(self) -> list[str]:
+        return header(self.recipe, self.names, self.usage())
+
+    def imports(self, code: str) -> list[str]:
+        return []
+
+    def code(self) -> list[str]:
         walker = MainWalker(self.recipe, self.names, self.ON_ARRAYS is not None)
         body = walker.body()
         helpers = library.needed(body, walker.definitions, walker.settings, self.FORMS)
-        lines = self.file(body, self.definitions(helpers))
-        notes = commented(header(self.recipe, self.names, self.usage()), self.COMMENT)
-        return "\n".join([*notes, "", *(part for line in lines for part in self.fitted(line))]).rstrip() + "\n"
+        readers = self.natives(["sample"] * bool(self.recipe.samples) + ["number"] * bool(self.recipe.numbers))
+        return self.file(body, [*readers, *self.definitions(helpers)])
 
     def usage(self) -> list[str]:
         raise NotImplementedError
@@ -65,9 +77,6 @@ class Printer(Statements):
                 message = self.quoted(f"{first} and {other} share an index, but their lengths differ")
                 yield from self.opened(self.form("if", unequal), self.indented([self.form("raise", message)]))
 
-    def readers(self, ending: str) -> Iterator[str]:
-        """The language's own routines for `reading`."""
-        for kind, is_used in (("sample", self.recipe.samples), ("number", self.recipe.numbers)):
-            if is_used:
-                yield from [""] * self.GAP
-                yield from library.template(f"native/{kind}.{ending}").replace("NAME", self.own(kind)).splitlines()
+    def natives(self, names: Iterable[str]) -> list[str]:
+        found = (library.native(name, self.ENDING, self.own("")) for name in names)
+        return [line for lines in found if lines for line in ("",) * self.GAP + tuple(lines)]

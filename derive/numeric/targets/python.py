@@ -13,7 +13,7 @@ from derive.numeric.targets.lines import WIDTH, wrapped
 from derive.numeric.targets.printer import Printer
 from derive.numeric.targets.recipe import Recipe
 
-BUILT_IN = "np special SimpleNamespace float int len range isinstance any str object complex ValueError TypeError"
+BUILT_IN = "np special SimpleNamespace float int len range isinstance any all str object complex dict map hasattr ValueError TypeError"
 STATEMENT = re.compile(r"( *(?:return|if|while|[\w.\[\]]+ [-+*]?=) )(.*?)(:?)")
 IMPORTS = {
     "SimpleNamespace(": "from types import SimpleNamespace\n",
@@ -23,7 +23,7 @@ IMPORTS = {
 
 
 class Python(Printer):
-    TITLE, COMMENT, GAP = "Python", "#", 2
+    TITLE, ENDING, COMMENT, GAP = "Python", "py", "#", 2
     RESERVED = f"{' '.join(keyword.kwlist)} {BUILT_IN}"
     SIGNS = {"&&": "and", "||": "or"}
     ON_ARRAYS = {"not": ("~{0:9}", SIGNED)}
@@ -42,7 +42,7 @@ class Python(Printer):
             "unequal": ("len({0}) != len({1})", COMPARISON),
         },
         **{"choice": ("{1:1} if {0:1} else {2}", CHOICE), "where": "np.where({0}, {1}, {2})"},
-        **{"real": "{0}", "quietly": "{0}", "whole": "int({0})", "as_count": "int({0})", "fmod": "np.fmod({0}, {1})"},
+        **{"real": "{0}", "quietly": "{0}", "result": "float({0})", "whole": "int({0})", "as_count": "int({0})", "fmod": "np.fmod({0}, {1})"},
         **{"length": "np.float64(len({0}))", "for_each": "np.vectorize({0})({1})", "sort": "{0}[:{1}].sort()"},
         **{"every": "{0} = np.arange({1})", "total_of": "np.sum({0}[:{1}])", "place_of_max": "np.argmax({0}[:{1}])"},
         **{"allocate": "np.zeros({0})", "is_missing": ("{0} is None", COMPARISON), "release": ""},
@@ -86,21 +86,20 @@ class Python(Printer):
     def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
         recipe, names = self.recipe, self.names
         renamed = [each for each in recipe.inputs if names(each) != each.name]
-        parameters = [names(each) + "=None" * (each in renamed) for each in recipe.inputs]
+        parameters = [names(each) + "=None" * (each in renamed or names(each) in self.optional) for each in recipe.inputs]
         parameters += [f"**{names('others')}"] if renamed else []
-        results = ", ".join(f"{self.quoted(key)}: float({names(value)})" for key, value in recipe.outputs.items())
-        lines = [
+        results = ", ".join(f"{self.quoted(key)}: {self.form('result', names(value))}" for key, value in recipe.outputs.items())
+        return [
             '@np.errstate(all="ignore")',
             f"def {recipe.name}({', '.join(['*', *parameters] if parameters else [])}):",
             *self.indented([f'"""{title(recipe)}"""', *self._own_names(renamed), *self.reading()]),
             *self.function_body(body, {}),
             *self.indented([f"return {{{results}}}"]),
-            *self.readers("py"),
-            *["", ""] * bool(helpers and helpers[0]),
             *helpers,
         ]
-        code = "\n".join(lines)
-        return [*(line for mark, line in IMPORTS.items() if mark in code), "", "", *lines]
+
+    def imports(self, code: str) -> list[str]:
+        return [*(line for mark, line in IMPORTS.items() if mark in code), "", ""]
 
     def _own_names(self, renamed: list[Any]) -> Iterator[str]:
         """An input such as lambda may also be passed under the model's name for it, by `**`."""

@@ -14,7 +14,7 @@ NA NA_integer_ NA_real_ NA_character_ NA_complex_"""
 
 
 class R(Printer):
-    TITLE, COMMENT, INDENT, RESERVED = "R", "#", "  ", KEYWORDS
+    TITLE, ENDING, COMMENT, INDENT, RESERVED = "R", "R", "#", "  ", KEYWORDS
     SIGNS = {"%": "%%"}
     ON_ARRAYS = {
         **{"where": "ifelse({0:9} %in% TRUE, {1}, {2})", "not": ("!({0:9} %in% TRUE)", NOT)},
@@ -49,7 +49,7 @@ class R(Printer):
     def taken(self) -> list[str]:
         """The function would hide one that it calls."""
         called = re.findall(r"(\w+)\(", str([*self.FORMS.values(), *self.ON_ARRAYS.values()]))
-        return [*super().taken(), *called, "isTRUE", "dim", "missing"]
+        return [*super().taken(), *called, *"isTRUE dim missing array aperm rev names paste identical toString anyNA".split()]
 
     def name_input(self, symbol: Any) -> None:
         """Backticks make any name an argument."""
@@ -81,9 +81,9 @@ class R(Printer):
     def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
         recipe, names = self.recipe, self.names
         results = ", ".join(f"{self.quoted(key)} = {names(value)}" for key, value in recipe.outputs.items())
-        head = self.form("function", recipe.name, ", ".join(map(names, recipe.inputs)))
+        head = self.form("function", recipe.name, ", ".join(names(each) + " = NULL" * (names(each) in self.optional) for each in recipe.inputs))
         inside = [*self.indented(self.reading()), *self.function_body(body, {}), *self.indented([f"list({results})"])]
-        return [*self.opened(head, inside), *self.readers("R"), *[""] * bool(helpers and helpers[0]), *helpers]
+        return [*self.opened(head, inside), *helpers]
 
 
 def write(recipe: Recipe) -> str:

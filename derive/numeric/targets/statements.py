@@ -12,7 +12,7 @@ from derive.numeric.targets.lines import commented
 from derive.numeric.targets.tree import callee, holds_sample, target_of
 
 SETTINGS = "WIDTH SLOPES ARRAYS FIRST_DECADE WHOLE CHOICES CHOICE_COUNT"
-OWN_ROUTINES = "objective derivatives list_kinks integrand sample number message result compare"
+OWN_ROUTINES = "objective derivatives list_kinks integrand sample number message result compare array labelled stated shaped"
 
 
 class Statements(Expressions):
@@ -68,7 +68,7 @@ class Statements(Expressions):
             return self.form(name, *parts)
         if name == "where":
             return self.show(ast.IfExp(*node.args))
-        if self.on_arrays(node) and not library.is_elementwise(name) and name != "integrand":
+        if self.on_arrays(node) and library.takes_numbers(name):
             return self.form("for_each", self.own(name), ", ".join(parts))
         return text(f"{self.own(name)}({', '.join(parts)})")
 
@@ -76,7 +76,7 @@ class Statements(Expressions):
         return self.ON_ARRAYS is not None and (self.is_elementwise or holds_sample(node))
 
     def definitions(self, statements: Sequence[ast.stmt]) -> list[str]:
-        lines: list[str] = []
+        lines = [""] * self.GAP * (bool(statements) and not isinstance(statements[0], (ast.FunctionDef, ast.ClassDef)))
         for statement in statements:
             gap = [""] * self.GAP * isinstance(statement, (ast.FunctionDef, ast.ClassDef))
             lines += [*gap, *(self.constant(statement) if isinstance(statement, ast.Assign) else self.lines(statement))]

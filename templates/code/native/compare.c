@@ -1,4 +1,4 @@
-static int NAME(const void *first, const void *second) {
+static int OWN_compare(const void *first, const void *second) {
     const double a = *(const double *)first, b = *(const double *)second;
     return (a > b) - (a < b);
 }

@@ -1,4 +1,4 @@
-function NAME(values, name) {
+function OWN_sample(values, name) {
   if (!Array.isArray(values) && !ArrayBuffer.isView(values)) {
     throw new TypeError(`${name} must be an array of numbers`);
   }

@@ -1,0 +1,119 @@
+"""The stage for a linear predictor: least squares by QR, or Newton's method on a convex loss."""
+
+import ast
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+
+from derive.algebra.nodes import Entry
+from derive.algebra.terms import depends, rewrite, substitute
+from derive.inference.vector.stages import Minimise, Penalty
+from derive.model.vector.parts import Term
+from derive.numeric.stable import stable
+from derive.numeric.targets.tree import Sample, call, function, node
+from derive.numeric.targets.vector.writer import Writer, refuse, words
+
+
+def minimise(writer: Writer, stage: Minimise) -> None:
+    _refuse_the_rare(stage)
+    part = stage.part
+    writer.section(f"The regression of {part.data}.")
+    for whole in part.scalar.integers if part.scalar else ():
+        bare = rewrite(whole, lambda each: each.base if isinstance(each, Entry) else each)
+        if all(symbol.name in writer.model.inputs for symbol in bare.free_symbols):
+            writer.require(call("is_whole", writer.formula(bare)), f"{bare} must be a whole number")
+    writer.needs(stage.requires)
+    blocks, widths = zip(*(_columns(writer, term) for term in part.terms), strict=True)
+    priors = (_prior(writer, *pair) for pair in zip(stage.penalties, widths, strict=True))
+    writer.add("design = blocks; prior = priors", blocks=_beside(blocks), priors=_beside(priors))
+    writer.add("coefficients = found", found=_solver(writer, stage))
+    _results(writer, stage, widths)
+    if stage.rest is not None:
+        _rest(writer, stage)
+
+
+def _refuse_the_rare(stage: Minimise) -> None:
+    reasons = {
+        "further unknowns that are found together with the coefficients": stage.others,
+        "a loss that has kinks": stage.softness is not None,
+        "a loss that is not convex": not stage.is_convex,
+        "a predictor that must stay in a range": stage.domain,
+        "this prior on its coefficients": any(each.normal or not each.is_quadratic for each in stage.penalties),
+        "a lasso or bounds on a softmax": stage.part.scalar is None and any(map(_is_kinked, stage.penalties)),
+    }
+    for reason, applies in reasons.items():
+        if applies:
+            raise refuse(reason)
+
+
+def _is_kinked(penalty: Penalty) -> bool:
+    return penalty.l1 != 0 or penalty.is_bounded
+
+
+def _beside(blocks: Any) -> ast.expr:
+    return reduce(lambda left, right: call("beside", left, right), blocks)
+
+
+def _columns(writer: Writer, term: Term) -> tuple[ast.expr, ast.expr]:
+    """A term's block of the design, and its width."""
+    if term.kind == "column":
+        return writer.value("as_rows(zeros(n) + value, 1)", value=writer.formula(term.source)), node(1)
+    if term.kind == "matrix":
+        return node(writer.name(term.source.name)), call("columns", writer.name(term.source.name))
+    return _indicators(writer, term.source.name), node(writer.count(term.source.name))
+
+
+def _indicators(writer: Writer, labels: str) -> ast.expr:
+    return call("matches", writer.codes(labels), call("positions", writer.count(labels)))
+
+
+def _prior(writer: Writer, penalty: Penalty, width: ast.expr) -> ast.expr:
+    slope = substitute(penalty.slope, {sp.Symbol(penalty.name): sp.S.Zero})
+    formulas = map(writer.formula, (penalty.curvature, slope, penalty.l1, penalty.lower, penalty.upper))
+    return call("penalty", width, words(f"each known value in the prior of {penalty.name}"), *formulas)
+
+
+def _solver(writer: Writer, stage: Minimise) -> ast.expr:
+    part, first = stage.part, stage.penalties[0]
+    is_kinked = any(map(_is_kinked, stage.penalties))
+    is_free = part.terms[0].source == 1 and first.smooth == 0 and not _is_kinked(first)
+    if part.scalar is None:
+        outcomes = _indicators(writer, part.data)
+        return writer.value("softmax_regression(design, free, outcomes, prior)", free=is_free, outcomes=outcomes)
+    if stage.squares and not is_kinked and all(each.curvature != 0 or each.slope == 0 for each in stage.penalties):
+        weights, target = writer.formula(stage.squares[0]), writer.formula(stage.squares[1] - part.offset)
+        source = "least_squares(design, weights, target, flat(take_rows(prior, 0)), flat(take_rows(prior, 1)))"
+        return writer.value(source, weights=weights, target=target)
+    writer.settings["KINKED"] |= is_kinked
+    formulas = (stable(stage.loss), stage.gradient[0], stage.hessian[0][0])
+    shifted = (substitute(each, {part.eta: part.eta + part.offset}) for each in formulas)
+    parameters = function("", {writer.name(part.eta.name): ""}, []).args
+    functions = (ast.Lambda(parameters, writer.formula(each)) for each in shifted)
+    return call("regression", writer.names("design"), is_free, *functions, writer.names("prior"))
+
+
+def _results(writer: Writer, stage: Minimise, widths: tuple[ast.expr, ...]) -> None:
+    start = None
+    for term, width in zip(stage.part.terms, widths, strict=True):
+        places = call("positions", width) if start is None else writer.value("start + positions(width)", start=start, width=width)
+        sizes = [width] * (term.kind != "column")
+        if stage.part.scalar is None:
+            values = writer.value("take_columns(coefficients, places)", places=places)
+            writer.result(term.name, values, [writer.count(stage.part.data), *sizes])
+        elif sizes:
+            writer.add("hat = coefficients[places]", hat=writer.name(term.name), places=places)
+        else:
+            writer.add("hat = as_float(coefficients[start])", hat=writer.name(term.name), start=start or 0)
+        start = width if start is None else writer.value("start + width", start=start, width=width)
+
+
+def _rest(writer: Writer, stage: Minimise) -> None:
+    """The other unknowns of the family, given the predictor."""
+    part, model = stage.part, stage.rest.model
+    eta = writer.value("times(design, coefficients)" + " + offset" * (part.offset != 0), offset=writer.formula(part.offset))
+    names = [*(entry.base.name for entry in model.data), *map(str, model.known)]
+    given = {name: eta if name == part.eta.name else writer.name(name) for name in names}
+    writer.add("found = value", value=writer.scalar_call(stage.rest, given))
+    for name in (model.own(each).name for each in model.sought):
+        writer.add("hat = lookup(found, key)", hat=writer.name(name), key=words(name))

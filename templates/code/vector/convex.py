@@ -1,0 +1,71 @@
+def solve_in_units(curvature: array, slope: array):
+    """A trace of damping gives a singular system some solution; Newton's next step takes out its bias."""
+    unit = sqrt(larger(diagonal_of(curvature), 1e-300))
+    return solve(curvature / outer(unit, unit) + diagonal(zeros(size(unit)) + 1e-14), slope / unit) / unit
+
+
+def settle(curvature: array, slope: array, point: array, l1: array, low: array, high: array):
+    """The minimum of a quadratic with the signs and edges of the point held. A coefficient that reaches one stays."""
+    for turn in range(size(point)):
+        active = which(both(either(point != 0, l1 == 0), both(low < point, point < high)))
+        if size(active) == 0:
+            break
+        here = point[active]
+        step = -solve_in_units(square_of(curvature, active), slope[active] + l1[active] * sign(here))
+        least = larger(low[active], pick(both(l1[active] > 0, here > 0), 0, -inf))
+        most = smaller(high[active], pick(both(l1[active] > 0, here < 0), 0, inf))
+        limit = smaller(larger(here + step, least), most)
+        rooms = pick(limit == here + step, inf, (limit - here) / step)
+        share = min(min_of(rooms), 1)
+        point[active] = pick(rooms <= share, limit, here + share * step)
+        slope = slope + times(take_columns(curvature, active), point[active] - here)
+        if min_of(rooms) == inf:
+            break
+    return point
+
+
+def kinked_minimum(curvature: array, gradient: array, start: array, l1: array, low: array, high: array):
+    """Of a quadratic plus l1 * |point| in a box: coordinate descent finds the zeros, and `settle` the digits."""
+    point = start + 0
+    own = larger(diagonal_of(curvature), 1e-300)
+    for turn in range(100):
+        slope = gradient + times(curvature, point - start)
+        before = point + 0
+        for j in range(size(point)):
+            wanted = point[j] - slope[j] / own[j]
+            moved = min(max(sign(wanted) * max(abs(wanted) - l1[j] / own[j], 0), low[j]), high[j])
+            slope = slope + flat(take_rows(curvature, j)) * (moved - point[j])
+            point[j] = moved
+        if max_of(own * (point - before) ** 2) <= 1e-22 * max_of(own * point**2):
+            break
+        point = settle(curvature, slope, point, l1, low, high)
+    return point
+
+
+def newton(loss: function, gradient: function, hessian: function, point: array, l1: array, low: array, high: array):
+    """Minimises a convex loss plus l1 * |point| in a box. It fails unless it ends at the only minimum."""
+    first = diagonal_of(hessian(point))
+    for turn in range(200):
+        height = loss(point) + sum_of(l1 * abs(point))
+        slope = gradient(point)
+        curvature = hessian(point)
+        if not (isfinite(height) and all_of(isfinite(slope)) and all_of(isfinite(curvature))):
+            break
+        if KINKED:
+            goal = kinked_minimum(curvature, slope, point, l1, low, high)
+        else:
+            goal = point - solve_in_units(curvature, slope)
+        unit = sqrt(larger(diagonal_of(curvature), first))
+        if max_of(abs(goal - point) * unit) <= 1e-8 * max_of(abs(point) * unit) + 1e-11 * sqrt(abs(height)):
+            # Far out on a slope that levels off, as with separated classes, the curvature has vanished.
+            inside = both(low < goal, goal < high)
+            loose = which(both(either(goal != 0, abs(slope) >= l1 * (1 - 1e-9)), inside))
+            if is_definite(square_of(curvature, loose), unit[loose]):
+                return goal
+            break
+        for halving in range(200):
+            if loss(goal) + sum_of(l1 * abs(goal)) <= height + 1e-12 * abs(height):
+                break
+            goal = (point + goal) / 2
+        point = goal
+    raise ValueError("no estimate: the objective has no single maximum; collinear columns or separated classes do this")
