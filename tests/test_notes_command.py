@@ -45,6 +45,13 @@ def test_data_come_from_a_file_and_from_settings(run, tmp_path):
     assert "4/5 = 0.8" in run(COIN, "--data", "flips.csv", "--column", "x=Heads", "--set=beta_1=2", "--set=beta_0=2")
 
 
+def test_a_vector_example_names_its_categories(run, tmp_path):
+    (tmp_path / "rolls.csv").write_text("x\nb\nb\na\n")
+    text = run("x[i] ~ Categorical(theta); theta ~ Dirichlet(2)", "--data", "rolls.csv", "--labels", "x=a,b,c")
+    assert "order a, b and c" in " ".join(text.split())
+    assert "(0.33333, 0.5, 0.16667)" in text
+
+
 def test_detail(run):
     brief, normal, full = (run(COIN, "--detail", detail) for detail in ("brief", "normal", "full"))
     assert len(brief) < len(normal) < len(full)

@@ -24,6 +24,8 @@ WIDE = [
     "number_of_successes[i] ~ Binomial(number_of_attempts, chance_of_success); chance_of_success ~ Beta(a, b)",
     "x[i] ~ Bernoulli(theta); theta in {" + ", ".join(str(k / 40) for k in range(1, 40)) + "}",
     "x ~ Bernoulli(theta); theta ~ pmf({0.3: 0.2, 0.5: 0.5, 0.8: 0.3})",
+    "y[i] ~ Normal(dot(w, x[i]), sigma^2); w[j] ~ Laplace(0, b); known sigma",
+    "x[i] ~ MultivariateNormal(mu, Sigma)",
     "größe[i] ~ Normal(mu, sigma^2)",
 ]
 
@@ -35,8 +37,8 @@ def coin():
 
 @pytest.fixture(scope="module")
 def course(coin):
-    """Every third problem case, and models with long names, a long set, a table and an umlaut."""
-    cases = map(json.loads, (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()[::3])
+    """Every fourth problem case, and models with long names, a long set, a table, matrices and an umlaut."""
+    cases = map(json.loads, (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()[::4])
     handout = Handout(TITLE).derivation(coin, data=FLIPS, detail="full", numbered=True)
     for model in [*(case["model"] for case in cases), *WIDE]:
         handout.heading(model[:20]).verbatim(model[:50]).derivation(derive.estimate(model))

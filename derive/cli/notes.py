@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import derive
 from derive.cli.arguments import Commands, add_model, add_settings, pairs_of, settings_of, text_or_file
+from derive.cli.fit import labels_of
 from derive.errors import DeriveError
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ def _add_example(parser: argparse.ArgumentParser) -> None:
     column = "the header of a name's column, such as x=Height"
     parser.add_argument("--column", action="append", default=[], metavar="NAME=HEADER", help=column)
     add_settings(parser)
+    labels = "all the categories of an input, or: seen"
+    parser.add_argument("--labels", action="append", default=[], metavar="NAME=A,B,C", help=labels)
     parser.add_argument("--figures", action="store_true", help="plot the worked example")
 
 
@@ -56,7 +59,7 @@ def run(options: argparse.Namespace) -> None:
     derivation = getattr(derive, options.method)(text_or_file(options.model))
     chosen = {name: getattr(options, name) for name in ("detail", "log", "title", "numbered", "label", "template")}
     chosen |= {"symbols": pairs_of("--symbol", options.symbol), "figures": options.figures}
-    chosen["data"] = _inputs(derivation, options)
+    chosen |= {"data": _inputs(derivation, options), "labels": labels_of(options.labels) if options.labels else None}
     if options.output and options.output != "-":
         save(derivation, options.output, options.to, [options.model, options.data], **chosen)
     else:

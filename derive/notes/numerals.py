@@ -114,7 +114,7 @@ def plainest(value: sp.Expr) -> tuple[str, sp.Expr]:
 def listing(name: sp.Symbol, value: Any) -> Run:
     """x = (1, 0, 1), with each entry a formula of its own, so that the line can break after any comma."""
     parts = _entry(value)
-    return Run([name, " = ", *parts] if parts[1:] else [chain(name, "=", *parts)])
+    return Run([name, " = ", *parts] if isinstance(parts[0], str) else [chain(name, "=", *parts)])
 
 
 def _entry(value: Any) -> list[Inline]:
@@ -122,5 +122,5 @@ def _entry(value: Any) -> list[Inline]:
     if isinstance(value, (list, tuple, range)):
         return ["(", *[part for item in value for part in (", ", *_entry(item))][1:], ")"]
     if isinstance(value, str):
-        return [words(value)]
+        return [value]
     return [plainest(exactly(value))[1] if math.isfinite(value) else decimal(value)[1]]

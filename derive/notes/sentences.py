@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from derive.files import TEMPLATES
-from derive.inference.steps import Need, Step, step
+from derive.inference.steps import Step
 from derive.notes.document import Inline, Notation, Picture, Run, Section
 
 FIELD = re.compile(r"\{(\w+)\}")
@@ -56,8 +56,6 @@ def _sentence(each: Step, words: Mapping[str, str]) -> Iterator[Inline]:
 
 def _inline(value: Any, words: Mapping[str, str]) -> Iterator[Inline]:
     """Steps become sentences, one after another; other lists become 'a, b and c'."""
-    if isinstance(value, Need):
-        value = step(f"need_{value.failure}", condition=value.condition, unknown=value.unknown, edge=value.edge)
     if isinstance(value, Step):
         yield from _sentence(value, words)
     elif isinstance(value, Run):
@@ -65,7 +63,7 @@ def _inline(value: Any, words: Mapping[str, str]) -> Iterator[Inline]:
     elif isinstance(value, (list, tuple)):
         for at, item in enumerate(value):
             if at:
-                yield " " if isinstance(item, (Step, Need)) else " and " if at == len(value) - 1 else ", "
+                yield " " if isinstance(item, Step) else " and " if at == len(value) - 1 else ", "
             yield from _inline(item, words)
     else:
         yield str(value) if isinstance(value, (int, float)) else value

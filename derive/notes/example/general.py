@@ -33,6 +33,10 @@ class Example:
         return [*steps, step("example_mle", *self.mle.values())] if self.mle else steps
 
     def working(self) -> Iterator[Step]:
+        vectors: Any = self.derivation
+        for name, labels in vectors.fitted(self.inputs, self.labels).labels.items():
+            if len(labels) <= LONGEST_LIST:
+                yield step("example_labels", name=sp.Symbol(name), labels=[str(label) for label in labels])
         yield step("example_values" if self.derivation.kind == "closed" else "example_solver", *self.values())
 
     def values(self) -> list[sp.Basic]:

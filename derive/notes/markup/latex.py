@@ -1,5 +1,6 @@
 """LaTeX. The other typeset formats start from its formulas."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,12 @@ NUMBER_WIDTH = 3.0
 LETTER_WIDTH = 0.46
 TALLEST = 36
 INLINE_SHARE = 0.8  # of the line: the widest formula that is left for TeX to break
+GRID = re.compile(r"\\begin\{(cases|pmatrix)\}.*?\\end\{\1\}")
+
+
+def _airy(grid: re.Match[str]) -> str:
+    """TeX lets rows with fractions touch."""
+    return grid[0].replace(r" \\ ", r" \\[0.9ex] ") if r"\frac" in grid[0] else grid[0]
 
 
 class Spelling(Markup):
@@ -30,7 +37,7 @@ class Spelling(Markup):
 
     def formula(self, source: str, displayed: bool) -> str:
         """A LaTeX formula in this language."""
-        return source if displayed else f"${source}$"
+        return GRID.sub(_airy, source) if displayed else f"${source}$"
 
     def inline(self, formula: sp.Basic) -> str:
         return self.formula(self.printer.show(formula), displayed=False)

@@ -13,7 +13,7 @@ tylax = extra("tylax", "pdf")
 OPTIONS = tylax.L2TOptions(frac_to_slash=False)  # with slashes, (1/n)(x + y) would read as 1/(n(x + y))
 FIXED_SIZE = re.compile(r"\\(?:bigg|Big)[lr](?![a-z])")  # tylax drops these together with their brackets
 TOUCHING = re.compile(r"\)(?=[!(|#])")  # Typst would take the ! of x_(i)! into the subscript
-BAR = re.compile(r'(?<!")\|(?!")')  # between spaces, Typst would space it as a relation
+BAR = re.compile(r'(?<!")(?:\||bar\.v(?:\.double)?)(?!")')  # between spaces, Typst would space it as a relation
 BRACKET = re.compile(r'"[^"]*"|\\.|([()\[\]{}])')
 HIDDEN = 0xE000  # punctuation in words crosses tylax as private characters, so that it cannot become code
 
@@ -32,9 +32,9 @@ class Spelling(latex.Derived):
         converted = tylax.latex_to_typst(FIXED_SIZE.sub("", source), options=OPTIONS).strip()
         if r"\begin{aligned}" in source:
             converted = r" \ ".join(map(_loose_brackets, converted.split(r" \ ")))
-        converted = BAR.sub(' class("normal", |) ', TOUCHING.sub(") ", converted))
+        converted = BAR.sub(r' class("normal", \g<0>) ', TOUCHING.sub(") ", converted))
         converted = re.sub("[\ue000-\ue07f]", lambda match: "\\" + chr(ord(match[0]) - HIDDEN), converted)
-        return f"$ {converted} $" if displayed else f"${converted}$"
+        return f"$ {converted} $" if displayed else f"${converted.strip()}$"
 
     def set_apart(self, source: str) -> str:
         return f"#shown({self.line(source, self.width).text});"
