@@ -98,7 +98,8 @@ class ScalarDerivation(Derivation):
 
     @cached_property
     def posterior(self) -> Distribution | None:
-        return self.consequences.posterior and self.consequences.posterior.member.law.mapped(ungroup)
+        found = self.consequences.posterior
+        return found.member.law.mapped(ungroup) if found else None
 
     @cached_property
     def evidence(self) -> sp.Expr | None:

@@ -26,6 +26,11 @@ def above(high: sp.Expr, low: sp.Expr | int, strict: bool) -> Relational:
     return relation(sp.Gt if strict else sp.Ge, high, low)
 
 
+def beyond(value: sp.Expr, bound: sp.Expr, side: int, strict: bool = False) -> Relational:
+    """The value is above the bound for side 1, and below it for side -1."""
+    return above(value, bound, strict) if side > 0 else above(bound, value, strict)
+
+
 def balanced(expr: sp.Expr, strict: bool) -> Relational:
     """a + b - 1 > 0 -> a + b > 1, and 1 - p > 0 -> p < 1"""
     high = sp.Add(*(term for term in terms(expr) if not is_negated(term)))

@@ -54,7 +54,7 @@ def derivative(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
         bound = ((factor, rest) for factor, rest in zip(expr.args, others, strict=True) if depends(factor, [symbol]))
         return sp.Add(*(_times(rest, factor, symbol) for factor, rest in bound))
     if expr.is_Pow:
-        return _of_power(*expr.args, symbol)
+        return _of_power(expr.base, expr.exp, symbol)
     if isinstance(expr, Group):
         return derivative(expr.args[0], symbol)
     if isinstance(expr, (Total, Area, Series)):

@@ -16,7 +16,13 @@ from derive.algebra.nodes import Area, Best, Entry, Group, Largest, Median, Prod
 from derive.algebra.quadrature import Array, integrate
 
 Values = Mapping[sp.Basic, Any]
-REDUCTIONS = {Total: np.sum, Product: np.prod, Smallest: np.min, Largest: np.max, Median: np.median}
+REDUCTIONS: dict[type, Callable[..., Array]] = {
+    Total: np.sum,
+    Product: np.prod,
+    Smallest: np.min,
+    Largest: np.max,
+    Median: np.median,
+}
 
 
 def evaluate(expr: sp.Basic, values: Values, rank: int = 1) -> Array:
@@ -62,7 +68,7 @@ def _value(expr: sp.Basic, values: Values, rank: int) -> Any:
     if isinstance(expr, Reduction):
         return _reduction(expr, values, rank)
     if kind is sp.Piecewise:
-        result = np.float64("nan")
+        result: Any = np.nan
         for pair in reversed(expr.args):
             result = np.where(_value(pair.cond, values, rank), _value(pair.expr, values, rank), result)
         return result
@@ -110,7 +116,8 @@ def _reduction(node: Reduction, values: Values, rank: int, of_body: Callable[...
 
 
 def _best(node: Best, values: Values, rank: int) -> Array:
-    best, highest = np.float64("nan"), -np.inf
+    best: Any = np.nan
+    highest: Any = -np.inf
     for candidate in (_value(candidate, values, rank) for candidate in node.args[2:]):
         height = _value(node.body, {**values, node.index: candidate}, rank)
         wins = (height >= highest - 1e-13 * np.abs(highest)) & (height > -np.inf)

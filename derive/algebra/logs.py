@@ -47,7 +47,7 @@ def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
     if expr.is_Rational and 0 < expr < 1 and expr.p == 1 and expr.q % 5:  # but not 0.02, which was typed so
         return -log(1 / expr)
     if expr.is_Pow:
-        return _of_power(*expr.args, facts, unknowns)
+        return _of_power(expr.base, expr.exp, facts, unknowns)
     if expr.is_Mul:
         return _of_product(expr, facts, unknowns)
     if expr.is_Add and depends(expr, unknowns):
@@ -149,8 +149,8 @@ def open_powers(expr: sp.Expr, facts: Facts, symbols: Symbols) -> sp.Expr:
         if not depends(node, symbols):
             return node
         if isinstance(node, sp.exp):
-            parts = collect(node.args[0], symbols)
-            return sp.Mul(*(sp.exp(part * ungroup(weight)) for part, weight in parts.items()))
+            weights = collect(node.args[0], symbols)
+            return sp.Mul(*(sp.exp(part * ungroup(weight)) for part, weight in weights.items()))
         if isinstance(node, sp.Abs):
             return _absolute(ungroup(node.args[0]), facts)
         if node.is_Pow and not node.exp.is_Integer:

@@ -173,8 +173,8 @@ class Facts:
                 return times(signs, self._sign(expand(distribute(below, expr))))
             expr = expand(expr)
         for side in (1, -1):
-            if side in known and (signs := self._at_least_zero(side * expr, MAX_BOUNDS_IN_A_PROOF)):
-                return times(frozenset({side}), signs)
+            if side in known and (proved := self._at_least_zero(side * expr, MAX_BOUNDS_IN_A_PROOF)):
+                return times(frozenset({side}), proved)
         return ANY
 
     def _at_least_zero(self, expr: sp.Expr, depth: int) -> Signs | None:

@@ -73,7 +73,7 @@ def open_sums(expr: sp.Expr, unknown: sp.Symbol, unknowns: Symbols, facts: Facts
         if not isinstance(node, Total) or not depends(node, [unknown]):
             return node
         parts = collect(open_powers(node.body, facts, [unknown]), unknowns)
-        opened = sp.Add(*(total(_spread(part, data), *node.args[1:], names) for part, data in parts.items()))
+        opened = sp.Add(*(total(_spread(part, data), node.index, node.size, names) for part, data in parts.items()))
         return node if find(opened, Total, [unknown]) else opened
 
     return rewrite(expr, rule)

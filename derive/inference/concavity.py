@@ -166,9 +166,9 @@ def _is_exponential_family(objective: Objective) -> bool:
     if all(_is_affine(term, unknowns) for term in mixed):
         return is_concave(objective.log_prior, unknowns, problem.facts)
     naturals = {part for term in mixed for part in collect(term, unknowns) if part != 1}
-    one = (
-        len(unknowns) == len(naturals) == 1
-        and not model.priors
-        and not depends(*naturals, [*model.sizes, *model.observed])
+    if len(unknowns) != 1 or len(naturals) != 1 or model.priors:
+        return False
+    natural = naturals.pop()  # one monotone function of one unknown
+    return not depends(natural, [*model.sizes, *model.observed]) and bool(
+        invert(natural, AFFINE, unknowns[0], problem.facts)
     )
-    return one and invert(*naturals, AFFINE, unknowns[0], problem.facts) is not None

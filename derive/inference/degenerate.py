@@ -92,7 +92,7 @@ def _tied_unknowns(objective: Objective) -> dict[sp.Symbol, sp.Expr | None]:
             return {}
         direction = np.where(np.abs(vectors[:, -1]) > 1e-4, vectors[:, -1] / lengths, 0)
         directions.append(direction / direction[np.flatnonzero(direction)[0]])
-    fixed = np.allclose(*directions, rtol=1e-5)
+    fixed = np.allclose(directions[0], directions[1], rtol=1e-5)
     return {
         u: sp.Rational(value).limit_denominator(1000) if fixed else None
         for u, value in zip(model.sought, directions[0], strict=True)

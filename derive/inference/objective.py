@@ -111,7 +111,7 @@ def _over_sample(kind: type, body: sp.Expr, law: Distribution, work: Working) ->
 
 def _summed(body: sp.Expr, law: Distribution, work: Working) -> sp.Expr:
     node = _over_sample(Total, body, law, work)
-    return total(*node.args, work.names, work.model.sought) if node is not body else body
+    return total(node.body, node.index, node.size, work.names, work.model.sought) if node is not body else body
 
 
 def collected(log_likelihood: sp.Expr, work: Working) -> sp.Expr | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.algebra.bounds import above
+from derive.algebra.bounds import above, beyond
 from derive.algebra.nodes import Entry, Largest, Median, Reduction, Smallest, Total, relation, symbols_in
 from derive.algebra.signs import Facts
 from derive.algebra.terms import base_and_exponent, depends, factors, find, substitute, ungroup
@@ -92,17 +92,17 @@ def possible(statistics: list[sp.Expr], model: Model, solution: Solution) -> Ite
         if statistic in model.sizes.values():
             yield above(statistic, 1, False)
         elif direction := facts.direction(statistic):
-            yield above(*(statistic, sp.S.Zero)[::direction], 0 not in facts.sign(statistic))
+            yield beyond(statistic, sp.S.Zero, direction, 0 not in facts.sign(statistic))
         if model.is_whole(substitute(definition, solution.definitions)):
             yield relation(sp.Eq, statistic, sp.floor(statistic, evaluate=False))
         for node in (factor for factor in factors(definition) if isinstance(factor, Reduction)):
             scale = definition / node
             for side in (1, -1) if facts.positive(scale) else ():
                 yield from (
-                    above(*(statistic, bound * scale)[::side], strict) for bound, strict in facts.bounds_of(node, side)
+                    beyond(statistic, bound * scale, side, strict) for bound, strict in facts.bounds_of(node, side)
                 )
             middles[type(node), node.body] = statistic / scale / (node.size if isinstance(node, Total) else 1)
     for (kind, body), value in middles.items():
         for extreme, side in ((Smallest, 1), (Largest, -1)):
             if kind is not extreme and (extreme, body) in middles:
-                yield above(*(value, middles[extreme, body])[::side], False)
+                yield beyond(value, middles[extreme, body], side)

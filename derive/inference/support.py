@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.algebra.bounds import above, balanced, bound_on
+from derive.algebra.bounds import balanced, beyond, bound_on
 from derive.algebra.nodes import Entry, Largest, Smallest, relation
 from derive.algebra.signs import Facts
 from derive.algebra.terms import depends, find, is_strict, slack, split, terms, ungroup
@@ -28,7 +28,7 @@ def support_of(work: Working) -> Support:
         whole = condition if (index := model.index_of(condition)) is None else _for_all(condition, index, work)
         for node in find(whole, (Smallest, Largest)):
             if not depends(node, model.sought):
-                known.append(above(*(node.body, node)[:: 1 if isinstance(node, Smallest) else -1], False))
+                known.append(beyond(node.body, node, 1 if isinstance(node, Smallest) else -1))
         if depends(condition, model.observed):
             whole = whole if model.is_discrete(whole) else relation(type(whole.weak), *whole.args)
             edges.append(whole)

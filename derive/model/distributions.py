@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
+from typing import cast
 
 import sympy as sp
 from lark import Token, Tree
@@ -108,7 +109,7 @@ def customary_counts(law: Distribution) -> dict[str, sp.Expr]:
 def read_distribution(tree: Tree, variable: sp.Expr, reader: Reader, constants: Mapping[str, sp.Expr]) -> Distribution:
     if tree.data != "call":
         raise reader.error("expected a distribution", tree, "such as Normal(mu, sigma^2) or pdf(...)")
-    name, *arguments = tree.children
+    name, arguments = cast(Token, tree.children[0]), tree.children[1:]
     kind, span = name.lower().replace("_", ""), reader.source.span(tree)
     if kind in ("pdf", "pmf"):
         own = {variable.base.name: variable} if isinstance(variable, Entry) else {}
@@ -141,7 +142,9 @@ def _bound(name: Token, trees: list[Tree], order: tuple[str, ...], others: Mappi
         if tree.data == "keyword":
             key, value = tree.children
             if key not in (*order, *others):
-                raise reader.error(f"{name} has no argument '{key}'", key, suggestion(key, [*order, *others], usage))
+                raise reader.error(
+                    f"{name} has no argument '{key}'", key, suggestion(str(key), [*order, *others], usage)
+                )
         elif at < len(order):
             key, value = order[at], tree
         else:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.bounds import above, limits
+from derive.algebra.bounds import above, beyond, limits
 from derive.algebra.calculus import derivative
 from derive.algebra.inverses import limit
 from derive.algebra.logs import plain_roots
@@ -76,7 +76,7 @@ class _Tails:
             if depends(edge, sought) or any(depends(cut, sought) for cut in cuts):
                 ends.append(edge)
             else:
-                self.requires += [above(*(cut, edge)[::side], False) for cut in cuts]
+                self.requires += [beyond(cut, edge, side) for cut in cuts]
         return (greatest if side > 0 else least)(*cuts, *ends) if cuts else None
 
     def mass(self, first: sp.Expr | None, last: sp.Expr | None) -> sp.Expr:

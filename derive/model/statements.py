@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import sympy as sp
 from lark import Token, Tree
@@ -131,7 +132,7 @@ class Statements:
             self.constraints += [(each, span) for tree in (*shared, part) for each in reader.inequalities(tree)]
 
 
-def _names(tree: Tree) -> Iterator[Token]:
+def _names(tree: Tree) -> Iterator[Any]:
     return (each.children[0] for each in tree.iter_subtrees() if each.data in ("name", "entry", "let", "report"))
 
 
@@ -144,7 +145,7 @@ def _e_is_euler(tree: Tree) -> bool:
 
 def _pi_is_declared(tree: Tree) -> bool:
     """Declared by a statement about it, or by standing in a family's arguments."""
-    typed = [each for each in tree.find_data("call") if each.children[0].lower() in ("pdf", "pmf")]
+    typed = [each for each in tree.find_data("call") if str(each.children[0]).lower() in ("pdf", "pmf")]
     inside = {id(token) for each in typed for token in _names(each)}
     for statement in tree.children:
         names = [token for token in _names(statement) if id(token) not in inside]

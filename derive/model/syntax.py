@@ -52,7 +52,7 @@ def is_about_vectors(text: str) -> bool:
     if not isinstance(text, str):
         raise ModelError(f"a model is text, not {type(text).__name__}", hint='such as "x[i] ~ Bernoulli(theta)"')
     nodes = list(parse(text)[0].iter_subtrees())
-    calls = {node.children[0].lower().replace("_", "") for node in nodes if node.data == "call"}
+    calls = {str(node.children[0]).lower().replace("_", "") for node in nodes if node.data == "call"}
     indices = [node.children[1:] for node in nodes if node.data == "entry"]
     return bool(calls & VECTOR_WORDS) or any(len(each) > 1 or each[0].data == "entry" for each in indices)
 

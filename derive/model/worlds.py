@@ -153,7 +153,7 @@ class Sampler:
                 lower + reach,
                 np.where(np.isinf(lower), upper - reach, lower + share * (upper - lower)),
             )
-        value = np.where(np.isinf(lower) & np.isinf(upper), free, bounded)
+        value: Array = np.where(np.isinf(lower) & np.isinf(upper), free, bounded)
         return np.round(value) if symbol in self.model.integers else value
 
     def _data(self, law: Distribution, values: Values) -> Array:
@@ -170,7 +170,7 @@ class Sampler:
         index = self.model.index_of(law.variable)
         shape = (1 if index is None else int(values[self.model.sizes[index]][0]), self.count)
         places = (cumulative < self.random.uniform(0.003, 0.997, shape) * cumulative[-1]).sum(0, keepdims=True)
-        points, inside = (np.broadcast_to(array, (len(points), *shape)) for array in (points, inside))
+        points, inside = np.broadcast_to(points, (len(points), *shape)), np.broadcast_to(inside, (len(points), *shape))
         drawn = np.take_along_axis(points, places, 0)[0]
         if not law.discrete:  # spread the draws between the nodes, so that none are tied
             near = np.clip(places + self.random.choice([-1, 1], shape), 0, len(points) - 1)

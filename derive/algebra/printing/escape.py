@@ -34,6 +34,6 @@ def _beyond_ascii(character: str) -> str:
     import latexcodec  # noqa: F401  (registers the codec)
 
     try:
-        return "{" + codecs.encode(character, "ulatex") + "}"  # type: ignore[call-overload]
+        return "{" + str(codecs.encode(character, "ulatex")) + "}"
     except UnicodeEncodeError:
         return character

@@ -65,7 +65,7 @@ class Expectations:
         law = self.law
         if law.whole or part not in (law.variable, law.variable**2) or law.formula("variance") is None:
             return None
-        mean = law.formula("mean")
+        mean: sp.Expr = law.formula("mean")
         return mean if part == law.variable else law.formula("variance") + expand(mean**2)
 
     @cached_property

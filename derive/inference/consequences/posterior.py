@@ -30,9 +30,9 @@ class Posterior:
         unknown = model.sought[0]
         if len(model.sought) != 1 or [law.variable for law in model.priors] != [unknown] or model.is_discrete(unknown):
             return None
-        line = Line.through(objective.problem, unknown)
-        member = line and recognise(line.opened(line.objective), unknown, (line.end(1), line.end(-1)), line.facts)
-        if line is None or member is None:
+        if (line := Line.through(objective.problem, unknown)) is None:
+            return None
+        if (member := recognise(line.opened(line.objective), unknown, (line.end(1), line.end(-1)), line.facts)) is None:
             return None
         posterior = cls(objective, line, member)
         line.work.judge.equal(posterior.log_joint - member.log_density, posterior.log_evidence, "the posterior")

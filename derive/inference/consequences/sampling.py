@@ -67,7 +67,7 @@ class Sampling:
         if not isinstance(node, Total):
             return node
         parts = collect(node.body, [node.index])
-        return sp.Add(*(weight * total(part, *node.args[1:], {}) for part, weight in parts.items()))
+        return sp.Add(*(weight * total(part, node.index, node.size, {}) for part, weight in parts.items()))
 
     def _atoms(self, part: sp.Expr) -> list[sp.Expr]:
         atoms = []

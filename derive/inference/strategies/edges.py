@@ -1,117 +1,131 @@
-"""Where the root of a linear or quadratic score lies against the edges of the range."""
+"""Where the root of a linear or quadratic score lies against the edges of the range.
 
-from dataclasses import dataclass, field
+Sides are those of the polynomial's variable: 1 is its lower end and -1 its upper end. A wall is an end at which the
+objective is finite, so that the estimate may stop there; at any other end, the score must point inwards.
+"""
+
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
-from derive.algebra.bounds import above, balanced
+from derive.algebra.bounds import above, balanced, beyond
 from derive.algebra.inverses import limit
-from derive.algebra.nodes import any_of
-from derive.algebra.terms import ZERO, common_factor, depends, expand, factors, shortest, ungroup
+from derive.algebra.nodes import any_of, cases, greatest, least
+from derive.algebra.terms import ONE, ZERO, common_factor, depends, expand, factors, shortest, ungroup
 from derive.inference.problem import Line
 from derive.inference.steps import Failure, Need
 from derive.inference.strategies.polynomial import Polynomial, plainest
 
+INFINITE = (sp.oo, -sp.oo)
+
+
+class _NotShownError(Exception):
+    """The score cannot be shown to have a single peak."""
+
 
 @dataclass
 class Edges:
-    """The score falls through zero once, if the needs hold. The root must still be clipped to `clips`."""
+    """If the needs hold, the score falls through zero at most once."""
 
-    clips: dict[int, list[sp.Expr]] = field(default_factory=lambda: {1: [], -1: []})  # in the polynomial's variable
+    walls: dict[int, list[sp.Expr]] = field(default_factory=dict)  # those that the root may pass
     needs: list[Need] = field(default_factory=list)
+    falls: sp.Basic = sp.true  # where this fails there is no root, and the objective rises to the one wall
+
+    def best(self, root: sp.Expr) -> sp.Expr:
+        clipped = least(greatest(root, *self.walls[1]), *self.walls[-1])
+        if self.falls == sp.true:
+            return clipped
+        return cases(
+            (clipped, self.falls), (greatest(*self.walls[1]) if self.walls[1] else least(*self.walls[-1]), sp.true)
+        )
 
 
 def edges_of(line: Line, polynomial: Polynomial) -> Edges | None:
-    """None if the score cannot be shown to have a single peak."""
-    edges, direction = Edges(), polynomial.direction
-    leading = direction * ungroup(polynomial.coefficients[-1])
-    for side in (1, -1):
-        ends = line.bounds[side * direction]
-        points = {
-            end: limit(polynomial.variable, line.unknown, end, line.facts) for end in [*ends, -side * direction * sp.oo]
-        }
-        if sp.nan in [points[end] for end in ends or points]:
-            return None
-        finite = [end for end in ends if points[end] not in (sp.oo, -sp.oo)]
-        open_ends = [end for end in finite if line.singularity(end)] if finite else ends or list(points)
-        walls = [end for end in finite if end not in open_ends]
-        for end in open_ends:
-            if points[end] in (sp.oo, -sp.oo):  # far out, the leading term must point inwards
-                inwards = -leading if side < 0 or len(polynomial.coefficients) == 2 else leading
-                need = _need(
-                    line,
-                    inwards,
-                    True,
-                    "flat" if end.is_infinite and not line.bounds[-side * direction] else _failure(end),
-                    end,
-                )
-            else:
-                strict = end.is_infinite or line.singularity(end) == "pole"
-                need = _need(line, side * direction * polynomial.at(points[end]), bool(strict), _failure(end), end)
-            if need is None:
-                return None
-            shelter = [above(*(wall, end)[:: side * direction], True) for wall in walls]
-            edges.needs += [
-                Need(any_of(each.condition, *shelter), each.failure, each.unknown, each.edge) for each in need
-            ]
-        edges.clips[side] = [points[end] for end in walls if not _inwards(line, polynomial, side, points[end])]
-        if (
-            edges.clips[side]
-            and not open_ends
-            and len(polynomial.coefficients) == 3
-            and not _has_anchor(line, polynomial, side)
-        ):
-            return None
-    if len(polynomial.coefficients) == 3 and line.assumed.direction(leading):  # the formula divides by it
-        edges.needs += _need(line, line.assumed.direction(leading) * leading, True, "flat", None) or []
-    if len(polynomial.coefficients) == 2:
-        is_capped = bool(edges.clips[-1]) and line.assumed.nonpositive(leading) and not line.others
-        if (need := _need(line, -leading, not is_capped, "flat", None)) is None:
-            return None
-        if need and edges.clips[1] and edges.clips[-1] and not line.assumed.nonpositive(leading):
-            return None  # between two walls there is a maximum even when the score rises
-        edges.needs += need
-    clipped = [*edges.clips[1], *edges.clips[-1]]
-    return None if clipped and _is_coupled(line, polynomial, clipped) else edges
-
-
-def _failure(end: sp.Expr) -> Failure:
-    return "endless" if end.is_infinite else "unbounded"
-
-
-def _inwards(line: Line, polynomial: Polynomial, side: int, point: sp.Expr) -> bool:
-    return line.assumed.nonnegative(expand(side * polynomial.direction * polynomial.at(point)))
-
-
-def _has_anchor(line: Line, polynomial: Polynomial, side: int) -> bool:
-    """Whether the score points inwards somewhere beyond the wall, so that its other root cannot interfere."""
-    leading = polynomial.direction * polynomial.coefficients[-1]
-    if line.assumed.positive(side * leading):
-        return True
-    beyond = [
-        point for point in (ZERO, sp.S.One, -sp.S.One) if line.facts.nonnegative(side * (polynomial.variable - point))
-    ]
-    return any(_inwards(line, polynomial, side, point) for point in beyond)
-
-
-def _need(line: Line, expr: sp.Expr, strict: bool, failure: Failure, edge: sp.Expr | None) -> list[Need] | None:
-    """[] if the inequality is proved, and None if it is false or hangs on the other unknowns."""
-    expr = plainest(expr, line)
-    if line.assumed.holds(above(expr, 0, strict)):
-        return []
-    shared, rest = common_factor(shortest(expand(expr), ungroup(expr)))
-    parts = [part for part in (*factors(shared), *factors(rest)) if not line.assumed.positive(part)]
-    turns = [part for part in parts if line.assumed.negative(part)]
-    expr = (-1) ** len(turns) * sp.Mul(*(part for part in parts if part not in turns))
-    if line.assumed.holds(above(expr, 0, strict)):
-        return []
-    if line.assumed.holds(above(-expr, 0, not strict)) or (
-        depends(expr, line.others) and not line.assumed.nonnegative(expr)
-    ):
+    finder = _Finder(line, polynomial)
+    try:
+        finder.look()
+    except _NotShownError:
         return None
-    return [Need(balanced(expr, strict), failure, line.unknown, edge)]
+    walls = [*finder.edges.walls[1], *finder.edges.walls[-1]]
+    # A clipped root that moves with the other unknowns would put a kink into what is left.
+    return None if walls and depends(sp.Tuple(*polynomial.coefficients, *walls), line.others) else finder.edges
 
 
-def _is_coupled(line: Line, polynomial: Polynomial, walls: list[sp.Expr]) -> bool:
-    """A clipped root that moves with the other unknowns would put a kink into what is left."""
-    return depends(sp.Tuple(*polynomial.coefficients, *walls), line.others)
+class _Finder:
+    def __init__(self, line: Line, polynomial: Polynomial) -> None:
+        self.line, self.polynomial, self.facts = line, polynomial, line.assumed
+        self.leading = polynomial.direction * ungroup(polynomial.coefficients[-1])
+        self.is_linear = len(polynomial.coefficients) == 2
+        self.edges, self.is_endless = Edges(), False
+
+    def look(self) -> None:
+        for side in (1, -1):
+            self._look_at(side)
+        if self.is_linear:
+            self._look_at_slope()
+        elif direction := self.facts.direction(self.leading):  # the formula divides by it
+            self.edges.needs += self._need(direction * self.leading, True, "flat", None)
+
+    def _inwards(self, side: int, point: sp.Expr) -> sp.Expr:
+        """What is positive where the score points into the range."""
+        if point in INFINITE:
+            return -self.leading if side < 0 or self.is_linear else self.leading
+        return side * self.polynomial.direction * self.polynomial.at(point)
+
+    def _look_at(self, side: int) -> None:
+        line, own_side = self.line, side * self.polynomial.direction
+        ends = line.bounds[own_side] or [-own_side * sp.oo]
+        points = {end: limit(self.polynomial.variable, line.unknown, end, line.facts) for end in ends}
+        if sp.nan in points.values():
+            raise _NotShownError
+        kinds = {
+            end: "pole" if end in INFINITE or point in INFINITE else line.singularity(end)
+            for end, point in points.items()
+        }
+        walls = [end for end in ends if kinds[end] is None]
+        for end in (end for end in ends if end not in walls and not (walls and points[end] in INFINITE)):
+            self.is_endless |= points[end] in INFINITE
+            is_flat = end in INFINITE and points[end] in INFINITE and not line.bounds[-own_side]
+            failure: Failure = "flat" if is_flat else "endless" if end in INFINITE else "unbounded"
+            shelter = [beyond(wall, end, own_side, True) for wall in walls]
+            needs = self._need(self._inwards(side, points[end]), kinds[end] == "pole", failure, end)
+            self.edges.needs += [replace(need, condition=any_of(need.condition, *shelter)) for need in needs]
+        self.edges.walls[side] = [points[end] for end in walls if not self._points_inwards(side, points[end])]
+        if self.edges.walls[side] and not self.is_linear and not self._has_anchor(side):
+            raise _NotShownError
+
+    def _points_inwards(self, side: int, point: sp.Expr) -> bool:
+        return self.facts.nonnegative(expand(self._inwards(side, point)))
+
+    def _has_anchor(self, side: int) -> bool:
+        """Whether the score points inwards somewhere beyond the wall, so that its other root cannot interfere."""
+        beyond_range = (
+            p for p in (ZERO, ONE, -ONE) if self.line.facts.nonnegative(side * (self.polynomial.variable - p))
+        )
+        return self.facts.positive(side * self.leading) or any(self._points_inwards(side, p) for p in beyond_range)
+
+    def _look_at_slope(self) -> None:
+        """A line that does not fall has no peak. Between a wall and a finite end, the wall is then the maximum."""
+        needs = self._need(-self.leading, True, "flat", None)
+        walled = [side for side, walls in self.edges.walls.items() if walls]
+        if needs and len(walled) == 2:
+            raise _NotShownError
+        if needs and walled and not self.is_endless:
+            self.edges.falls = needs[0].condition
+        else:
+            self.edges.needs += needs
+
+    def _need(self, expr: sp.Expr, strict: bool, failure: Failure, edge: sp.Expr | None) -> list[Need]:
+        """Nothing if the inequality is proved. It must not be false, nor hang on the other unknowns."""
+        expr, facts = plainest(expr, self.line), self.facts
+        if facts.holds(above(expr, 0, strict)):
+            return []
+        parts = [part for each in common_factor(shortest(expand(expr), ungroup(expr))) for part in factors(each)]
+        expr = sp.Mul(*(1 if facts.positive(part) else -1 if facts.negative(part) else part for part in parts))
+        if facts.holds(above(expr, 0, strict)):
+            return []
+        if facts.holds(above(-expr, 0, not strict)) or (
+            depends(expr, self.line.others) and not facts.nonnegative(expr)
+        ):
+            raise _NotShownError
+        return [Need(balanced(expr, strict), failure, self.line.unknown, edge)]

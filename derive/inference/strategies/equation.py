@@ -84,7 +84,7 @@ def sides(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 
 def shown(moves: list[Move], line: Line) -> list[Step]:
-    steps = []
+    steps: list[Step] = []
     for move in moves:
         line.work.judge.equal(move.expr, move.factor * line.score, "the stationarity equation")
         divides = move.by != 1 and move.by * denominator(move.by) == 1

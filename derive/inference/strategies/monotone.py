@@ -10,7 +10,7 @@ from derive.algebra.notation import chain, slope
 from derive.algebra.rational import factored
 from derive.algebra.terms import denominator, depends, distribute, expand, find, split
 from derive.inference.problem import Line, Optimum
-from derive.inference.steps import Need, NoEstimate, step
+from derive.inference.steps import Failure, Need, NoEstimate, step
 
 
 def monotone(line: Line) -> Optimum | None:
@@ -29,7 +29,7 @@ def monotone(line: Line) -> Optimum | None:
     if end in (sp.oo, -sp.oo) or any(each.condition.gts == each.condition.lts for each in needs):
         if not strict:
             return None
-        failure = "endless" if end in (sp.oo, -sp.oo) else "unbounded"
+        failure: Failure = "endless" if end in (sp.oo, -sp.oo) else "unbounded"
         raise NoEstimate(
             [*steps, step("always_rising" if direction > 0 else "always_falling", sign=sign)],
             Need(sp.false, failure, unknown, end),

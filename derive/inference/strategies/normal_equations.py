@@ -35,10 +35,10 @@ def solve_together(progress: Progress) -> bool:
     lines = [Line(problem, unknown, {1: [], -1: []}) for unknown in free]
     if not 2 <= len(free) <= MAX_UNKNOWNS or not all(line.is_smooth for line in lines):
         return False
-    rows = [_row(line, free) for line in lines]
-    if None in rows or not is_concave(problem.objective, free, problem.facts):
+    rows = [row for line in lines if (row := _row(line, free))]
+    if len(rows) < len(free) or not is_concave(problem.objective, free, problem.facts):
         return False
-    if factored(_determinant([row[:-1] for row in rows]), problem.facts) == 0:  # type: ignore[index]
+    if factored(_determinant([row[:-1] for row in rows]), problem.facts) == 0:
         return False
     named, naming = with_short_sums(work, sp.Tuple(*(sp.Tuple(*row) for row in rows)))
     values, needs = _solved(problem, [list(row) for row in named], free)

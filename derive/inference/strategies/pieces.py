@@ -155,7 +155,8 @@ def _is_concave_kink(line: Line, cut: sp.Expr, pieces: list[tuple[list[sp.Basic]
     (_, right, first), (_, left, second) = pieces
     drop = substitute(left.score - right.score, {line.unknown: cut})
     is_continuous = not line.is_smooth and not find(line.objective, sp.Piecewise, [line.unknown])
-    return is_continuous and first.only_peak and second.only_peak and line.outside.nonnegative(drop)
+    is_plain = not find(sp.Tuple(first.value, second.value), sp.Piecewise)
+    return is_continuous and is_plain and first.only_peak and second.only_peak and line.outside.nonnegative(drop)
 
 
 def _before_clipping(value: sp.Expr, cut: sp.Expr) -> sp.Expr:

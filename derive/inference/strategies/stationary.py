@@ -4,7 +4,7 @@ import sympy as sp
 
 from derive.algebra.calculus import derivative
 from derive.algebra.inverses import invert
-from derive.algebra.nodes import Group, Total, cases, greatest, least, log, relation, sqrt
+from derive.algebra.nodes import Group, Total, cases, log, relation, sqrt
 from derive.algebra.notation import Ordered, equals, slope
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
@@ -41,10 +41,11 @@ def stationary(line: Line) -> Optimum | None:
         return None
     root, solving = _root(line, polynomial, moves[-1].expr)
     steps, variable = [line.differentiated(), *shown(moves, line), *solving], polynomial.variable
-    best = least(greatest(root, *edges.clips[1]), *edges.clips[-1])
+    best = edges.best(root)
     value = invert(variable, best, line.unknown, line.facts)[0]  # type: ignore[index]
     if best != root:
         steps += [step("clip", equals(variable, root)), step("clipped")]
+        steps += [step("no_root", falls=edges.falls)] * (edges.falls != sp.true)
     elif variable != line.unknown:
         value = rewrite(value, lambda node: _plain_log(node, line))
         line.work.judge.equal(substitute(variable, {line.unknown: value}), root, "the inverse")
@@ -58,15 +59,11 @@ def _root(line: Line, polynomial: Polynomial, equation: sp.Expr) -> tuple[sp.Exp
     sums = find(coefficients, Total)
     if len(work.model.sought) > 1 and len(sums) > 1 and not depends(sp.Tuple(*sums), line.others):  # they will recur
         coefficients, naming = with_short_sums(work, coefficients)
-    if len(coefficients) == 2:
-        root, solving = _linear(
-            polynomial.variable,
-            *(polynomial.direction * each for each in (coefficients[0], -coefficients[1])),
-            equation,
-            line.facts,
-        )
+    constant, *higher = (polynomial.direction * each for each in coefficients)
+    if len(higher) == 1:
+        root, solving = _linear(polynomial.variable, constant, -higher[0], equation, line.facts)
     else:
-        root, solving = _quadratic(line, polynomial.variable, *(polynomial.direction * each for each in coefficients))
+        root, solving = _quadratic(line, polynomial.variable, constant, higher[0], higher[1])
     root, means = with_means(work, root)
     height = Group(polynomial.coefficients[0]) * (1 + root**2)  # the scale of the rounding; void where the root is
     work.judge.equal(polynomial.at(root) + height, height, "the root")
