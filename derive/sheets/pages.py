@@ -13,6 +13,7 @@ from derive.errors import DeriveError
 from derive.notes.document import Inline
 from derive.notes.handout import Handout
 from derive.notes.numerals import Grid, decimal, listing
+from derive.scalar_derivation import ScalarDerivation
 from derive.sheets.sheet import TOPICS, Problem, Sheet
 
 Students = Mapping[str | None, str]  # id -> name; None stands for everyone
@@ -47,7 +48,7 @@ class Pages:
             for problem in sheet.problems:
                 inputs = self._inputs(problem, student)
                 _paragraphs(handout.heading(_heading(problem)), problem.text).model(problem.derivation)
-                numbers = ["Take ", *_values(inputs), ". "] if inputs else []
+                numbers = ["Take ", *_values(inputs), *_meanings(problem, inputs), ". "] if inputs else []
                 handout.prose(*numbers, *_question(problem, self._is_worked(problem, inputs)))
         return handout
 
@@ -142,6 +143,16 @@ def _listed(items: list[Any]) -> list[Any]:
 def _values(inputs: Mapping[str, Any]) -> list[Inline]:
     runs = _listed([listing(sp.Symbol(name), value) for name, value in inputs.items()])
     return [part for run in runs for part in ([run] if isinstance(run, str) else run)]
+
+
+def _meanings(problem: Problem, inputs: Mapping[str, Any]) -> list[Inline]:
+    """The definitions of the statistics that are given in place of data."""
+    if not isinstance(derivation := problem.derivation, ScalarDerivation):
+        return []
+    nodes = {sp.Symbol(name): node for name, node in derivation.named.stand_for.items() if name in inputs}
+    meanings = {name: derivation.solution.definitions.get(node, node) for name, node in nodes.items()}
+    lines = [chain(name, "=", meaning) for name, meaning in meanings.items() if meaning != name]
+    return [", where ", *_listed(lines)] if lines else []
 
 
 def _answers(problem: Problem, inputs: Mapping[str, Any]) -> list[Inline]:

@@ -109,7 +109,7 @@ def _groups(table: Table, keys: list[int]) -> dict[tuple, Any]:
             raise table.error(int(missing.argmax()), place, "the group is missing")
         columns.append(labels)
     order = np.lexsort(columns[::-1])
-    changes = np.any([column[order][1:] != column[order][:-1] for column in columns], 0)
+    changes = sum(column[order][1:] != column[order][:-1] for column in columns)
     groups = np.split(order, np.flatnonzero(changes) + 1)
     return {tuple(column[rows[:1]].tolist()[0] for column in columns): rows for rows in groups}
 

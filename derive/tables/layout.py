@@ -62,7 +62,7 @@ def declared_by(model: Any) -> list[Input]:
             *(Input(name.name, constant) for name in model.known),
         ]
     return [
-        Input(each.name, KINDS.get((each.kind, max(each.ranks)), "known"), observed=each.observed)
+        Input(each.name, KINDS.get((each.kind, each.ranks[0]), "known"), observed=each.observed)
         for each in model.inputs.values()
     ]
 

@@ -47,14 +47,14 @@ class Fitter:
     """Compiles once, for any number of data sets."""
 
     def __init__(self, derivation: Any, labels: Any = None, on_error: str = "raise") -> None:
-        self.derivation, self.labels = derivation, labels
+        self.derivation, self.options = derivation, (labels, on_error)
         self.function = derivation.function(labels=labels, on_error=on_error)
 
     def of_inputs(self, inputs: Mapping[str, Any]) -> Fit:
         if hasattr(self.derivation, "fitted"):
             from derive.numeric.fitting.vector import VectorFit
 
-            return VectorFit(self.derivation, self.derivation.fitted(dict(inputs), self.labels))
+            return VectorFit(self.derivation, self.derivation.fitted(inputs, *self.options))
         from derive.numeric.fitting.scalar import ScalarFit
 
         return ScalarFit(self.derivation, inputs, self.function(**inputs))

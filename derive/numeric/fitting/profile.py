@@ -1,5 +1,7 @@
 """The least and the greatest value of each target among the points whose height is within a drop of the top."""
 
+from statistics import NormalDist
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +11,11 @@ from derive.numeric.fitting.evolution import CHEAP, ends_by_evolution
 from derive.numeric.fitting.surface import Surface, inverted
 
 MOST_JUMPS = 30
+
+
+def drop_for(level: float) -> float:
+    """Half the quantile of chi-squared with one degree of freedom."""
+    return NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
 
 
 def profile_ends(surface: Surface, drops: Array) -> Array:

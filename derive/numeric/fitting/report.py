@@ -100,20 +100,16 @@ def _number(value: float, error: float) -> str:
 
 
 def _remarks(fit: Fit, intervals: Intervals) -> Iterator[str]:
-    yield (
-        f"Intervals are withheld: {intervals.withheld}."
-        if intervals.withheld
-        else f"Intervals are from the {intervals.method}."
-    )
-    if fit.withheld:
-        yield f"Standard errors are withheld: {fit.withheld.rstrip('.')}."
-    if fit.derivation.method == "map":
-        yield (
-            "Standard errors are from the curvature of the log-posterior." * (not fit.withheld)
-            or "The estimates are modes."
-        )
-        for name in getattr(fit.derivation.model, "reports", ()):
-            yield f"{name} is a plug-in value: it is not the mode of its own posterior."
+    is_map = fit.derivation.method == "map"
+    if not all(np.isnan(pair).all() for pair in intervals.values()):
+        yield f"Intervals are from the {intervals.method}."
+    if is_map and not all(np.isnan(each).all() for each in fit.stderr.values()):
+        yield "Standard errors are from the curvature of the log-posterior."
+    for what, reason in (("Standard errors", fit.withheld), ("Intervals", intervals.withheld)):
+        if reason:
+            yield f"{what} marked - are withheld: {reason.rstrip('.')}."
+    for name in fit.derivation.model.reports if is_map else ():
+        yield f"{name} is a plug-in value: it is not the mode of its own posterior."
     if fit.dropped:
         yield f"Left out for a missing cell: {fit.dropped} row{'s' * (fit.dropped > 1)}."
 

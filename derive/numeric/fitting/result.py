@@ -5,6 +5,17 @@ from typing import Any
 
 from derive.errors import DeriveError
 
+Ends = dict[str, tuple[Any, Any, str]]  # name -> the lower ends, the upper ends and the method
+PROFILE = "profile likelihood"
+PROFILE_AT_EDGE = "profile likelihood, with the cut-off for an edge of the support"
+POSTERIOR = "posterior, with equal tails"
+APPROXIMATE_POSTERIOR = "posterior, approximated by its profile"
+
+
+def unboxed(value: Any) -> Any:
+    """A float, unless it is a true array."""
+    return value if getattr(value, "ndim", 0) else float(value)
+
 
 class Intervals(dict[str, tuple[Any, Any]]):
     """name -> (lower, upper). `method` says what they come from; where they are nan, `withheld` says why."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,24 +12,15 @@ from derive.algebra.terms import depends
 from derive.model.model import base_of
 from derive.numeric.fitting.formulas import Formulas, Values
 from derive.numeric.fitting.posterior import node_count, posterior_ends
-from derive.numeric.fitting.profile import profile_ends
+from derive.numeric.fitting.profile import drop_for, profile_ends
+from derive.numeric.fitting.result import APPROXIMATE_POSTERIOR, POSTERIOR, PROFILE, PROFILE_AT_EDGE
 from derive.numeric.fitting.summaries import from_statistics
 from derive.numeric.fitting.surface import Surface, WithheldError
 
 if TYPE_CHECKING:
     from derive.scalar_derivation import ScalarDerivation
 
-PROFILE = "profile likelihood"
-PROFILE_AT_EDGE = "profile likelihood, with the cut-off for an edge of the support"
-POSTERIOR = "posterior, with equal tails"
-APPROXIMATE_POSTERIOR = "posterior, approximated by its profile"
-
 formulas_of = lru_cache(32)(Formulas)
-
-
-def drop_for(level: float) -> float:
-    """Half the quantile of chi-squared with one degree of freedom."""
-    return NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
 
 
 class Sample:

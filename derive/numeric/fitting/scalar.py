@@ -9,8 +9,8 @@ import numpy as np
 from derive.algebra.quadrature import Array
 from derive.errors import DataError
 from derive.numeric.fitting.prediction import Predictor
-from derive.numeric.fitting.result import Fit, Intervals
-from derive.numeric.fitting.sample import POSTERIOR, PROFILE, Sample
+from derive.numeric.fitting.result import POSTERIOR, PROFILE, Fit, Intervals, unboxed
+from derive.numeric.fitting.sample import Sample
 from derive.numeric.fitting.surface import WithheldError
 from derive.numeric.inputs import as_numbers, model_name
 
@@ -52,14 +52,14 @@ class ScalarFit(Fit):
 
     @cached_property
     def log_likelihood(self) -> Any:
-        return _plain(self._gathered(Sample.log_likelihood, ())[0])
+        return unboxed(self._gathered(Sample.log_likelihood, ())[0])
 
     @cached_property
     def _errors(self) -> tuple[dict[str, Any], str | None]:
         errors, reason = self._gathered(Sample.standard_errors, (len(self.estimates),))
         if not reason and np.isnan(errors).any():
             reason = "a reported function is level or has no slope at the estimate"
-        return dict(zip(self.estimates, map(_plain, errors), strict=True)), reason
+        return dict(zip(self.estimates, map(unboxed, errors), strict=True)), reason
 
     def _intervals(self, level: float) -> Intervals:
         methods: dict[str, None] = {}
@@ -71,7 +71,7 @@ class ScalarFit(Fit):
 
         found, reason = self._gathered(ends, (len(self.estimates), 2))
         method = "; or the ".join(methods) or (POSTERIOR if self.model.priors else PROFILE)
-        pairs = {name: (_plain(low), _plain(high)) for name, (low, high) in zip(self.estimates, found, strict=True)}
+        pairs = {name: (unboxed(low), unboxed(high)) for name, (low, high) in zip(self.estimates, found, strict=True)}
         return Intervals(pairs, level, method, reason)
 
     @cached_property
@@ -80,7 +80,3 @@ class ScalarFit(Fit):
             raise DataError("predictions are for one data set, not for a batch")
         known = {name: self.given[name.name] for name in self.model.known if name.name in self.given}
         return Predictor(self.model, known | dict(zip(self.model.sought, self._sets[0].point, strict=True)))
-
-
-def _plain(value: Any) -> Any:
-    return value if np.ndim(value) else float(value)

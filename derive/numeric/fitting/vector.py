@@ -5,34 +5,100 @@ from typing import Any
 
 import numpy as np
 
-from derive.numeric.fitting.result import Fit, Intervals
+from derive.numeric.fitting.kernels import ends_of
+from derive.numeric.fitting.profile import drop_for
+from derive.numeric.fitting.result import Ends, Fit, Intervals, unboxed
 
-WALD = "normal approximation (on a log or logit scale where the space is bounded)"
+NORMAL = "normal approximation"
+GRID = 65  # points between the ends of an unknown, at which a report is tried
 
 
 class VectorFit(Fit):
     def __init__(self, derivation: Any, fitted: Any) -> None:
         self.derivation, self._fitted, self._predictor = derivation, fitted, fitted
-        self.estimates, self.n, self.labels = fitted.estimates, fitted.n, fitted.labels
+        self.estimates, self.labels = fitted.estimates, fitted.labels
 
-    @cached_property
+    @property
+    def n(self) -> int:
+        return self._fitted.n
+
+    @property
     def log_likelihood(self) -> float:
-        return self._fitted.log_likelihood
+        return self._fitted.log_likelihood if self._exists else np.nan
+
+    @property
+    def _exists(self) -> bool:
+        return not any(np.isnan(self.estimates[name]).any() for name in self.derivation.model.sought)
 
     @cached_property
     def _errors(self) -> tuple[dict[str, Any], str | None]:
-        found = self._fitted.stderr or {}
-        errors = {name: found.get(name, np.nan * value) for name, value in self.estimates.items()}
-        on_edge = any(np.isnan(each).any() for each in errors.values())
-        return errors, self._fitted.irregular or ("some estimates are on an edge of the space" if on_edge else None)
-
-    def _intervals(self, level: float) -> Intervals:
-        ends = {name: self._wald(name, level) for name in self.estimates}
-        return Intervals(ends, level, WALD, self.withheld)
+        found, reason = (self._fitted.stderr, self._fitted.irregular) if self._exists else ({}, "there is no estimate")
+        errors = {name: (found or {}).get(name, np.nan * value) for name, value in self.estimates.items()}
+        has_gaps = any(np.isnan(each).any() for each in errors.values())
+        return errors, reason or ("some estimates are on an edge of the parameter space" if has_gaps else None)
 
     @np.errstate(all="ignore")
-    def _wald(self, name: str, level: float) -> tuple[Any, Any]:
-        return None, None
+    def _intervals(self, level: float) -> Intervals:
+        fitted, model = self._fitted, self.derivation.model
+        ends: Ends = {}
+        for kernel in fitted.kernels if self._exists else ():
+            ends |= ends_of(kernel, fitted._data, level, model.has_priors)
+        ends |= {name: self._approximate(name, level) for name in model.sought if name not in ends}
+        ends |= {name: self._of_report(name, ends) for name in model.reports}
+        names: dict[str, list[str]] = {}
+        for name in self.estimates:
+            names.setdefault(ends[name][2], []).append(name)
+        method = "; the ".join(each + f" ({', '.join(those)})" * (len(names) > 1) for each, those in names.items())
+        pairs = {name: (unboxed(ends[name][0]), unboxed(ends[name][1])) for name in self.estimates}
+        has_gaps = any(np.isnan(pair).any() for pair in pairs.values())
+        return Intervals(pairs, level, method, (self.withheld or "the search for an end failed") if has_gaps else None)
+
+    def _approximate(self, name: str, level: float) -> tuple[Any, Any, str]:
+        """On a log or logit scale where the space has bounds, so that the ends stay inside."""
+        value, (lower, upper) = self.estimates[name], self._range(name)
+        below, above = value - lower, upper - value
+        reach = np.sqrt(2 * drop_for(level)) * self.stderr[name]
+
+        def end(step: Any) -> Any:
+            growth = np.exp(step * (1 / below + 1 / above))
+            between = lower + (upper - lower) / (1 + above / (below * growth))
+            one_sided = np.where(np.isfinite(below), lower + below * growth, upper - above / growth)
+            is_open = np.isinf(below) & np.isinf(above)
+            return np.where(is_open, value + step, np.where(np.isfinite(below + above), between, one_sided))
+
+        return end(-reach), end(reach), NORMAL
+
+    def _range(self, name: str) -> tuple[Any, Any]:
+        covariances = [part.covariance.name for part in self.derivation.model.parts if hasattr(part, "covariance")]
+        if name in covariances:
+            return np.where(np.eye(self.estimates[name].shape[-1]) > 0, 0, -np.inf), np.inf
+        return self._fitted.ranges.get(name, (-np.inf, np.inf))
+
+    def _of_report(self, name: str, ends: Ends) -> tuple[Any, Any, str]:
+        """A report is a function of one unknown, entry by entry, so it takes over that one's interval."""
+        model, fitted = self.derivation.model, self._fitted
+        unknown, at = self._unknown_in(name), list(model.reports).index(name)
+        *pair, method = ends[unknown]
+        tried = (fitted._data.values | {unknown: value} for value in np.linspace(pair[0], pair[1], GRID))
+        values = np.array([fitted.function.reports(each)[at] for each in tried])
+        return values.min(0), values.max(0), method
+
+    def _unknown_in(self, name: str) -> str:
+        model = self.derivation.model
+        symbols = map(str, model.reports[name].free_symbols) if name in model.reports else [name]
+        return next(each for each in symbols if each in model.sought)
 
     def axes(self, name: str) -> list[list[Any]]:
-        return self._fitted.axes.get(name, [])
+        """Columns go by their headers, where they were read from a table."""
+        fitted, unknown = self._fitted, self._unknown_in(name)
+        for kernel, part in zip(fitted.kernels, self.derivation.model.parts, strict=True):
+            if axes := kernel.axes(fitted._data).get(unknown):
+                source = next(
+                    (str(term.source) for term in getattr(part, "terms", ()) if term.name == unknown), part.data
+                )
+                headers = self.headers.get(source)
+                return [headers if headers and isinstance(axis, range) else np.asarray(axis).tolist() for axis in axes]
+        return []
+
+    def predict_log_proba(self, frame: Any = None, /, **inputs: Any) -> Any:
+        return self._fitted.predict_log_proba(**self._covariates(frame, inputs))
