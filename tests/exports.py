@@ -26,41 +26,61 @@ def number(value, nan, inf):
     return nan if math.isnan(value) else "-" * int(value < 0) + inf if math.isinf(value) else repr(float(value))
 
 
+def value_of(cell):
+    """A number, or the sizes of an array and then its numbers row by row: 2 1|0.5 0.7"""
+    sizes, _, numbers = cell.rpartition("|")
+    return np.array(numbers.split(), float).reshape([*map(int, sizes.split())]) if sizes else float(numbers)
+
+
 def parsed(output, jobs):
     """A line is a message after '!', or names and values in turn."""
     rows = (line.split("\t") for line in output.splitlines())
-    rows = (row[0][1:] if row[0][0] == "!" else dict(zip(row[::2], map(float, row[1::2]), strict=True)) for row in rows)
+    rows = (
+        row[0][1:] if row[0][0] == "!" else dict(zip(row[::2], map(value_of, row[1::2]), strict=True)) for row in rows
+    )
     return [[next(rows) for _ in trials] for _, trials in jobs]
 
 
+PYTHON_START = """
+import sys, warnings, numpy
+from math import nan, inf
+warnings.simplefilter("error")
+sys.modules["derive"] = sys.modules["sympy"] = None
+def cell(value):
+    return " ".join(map(str, numpy.shape(value))) + "|" + " ".join(map(str, numpy.ravel(value).tolist()))
+def show(f, inputs):
+    try: print(*(f"{key}\\t{cell(value)}" for key, value in f(**inputs).items()), sep="\\t")
+    except ValueError as error: print(f"!{error}")
+"""
+R_START = """
+invisible(compiler::enableJIT(0))
+cell <- function(v) {
+  sizes <- if (length(v) > 1 || !is.null(dim(v))) paste(dim(as.array(v)), collapse = " ")
+  paste0(sizes, "|", paste(sprintf("%.17g", aperm(as.array(v))), collapse = " "))
+}
+shown <- function(r) paste(names(r), vapply(r, cell, ""), sep = "\\t", collapse = "\\t")
+show <- function(r) writeLines(tryCatch(shown(r), error = function(e) paste0("!", conditionMessage(e))))
+"""
+
+
 def run_python(jobs, folder, program, **options):
-    lines = [
-        "import sys, warnings",
-        "warnings.simplefilter('error')",
-        "sys.modules['derive'] = sys.modules['sympy'] = None",
-    ]
-    lines += ["from math import nan, inf", *(d.code("python", f"f{at}", **options) for at, (d, _) in enumerate(jobs))]
-    lines += [
-        "def show(f, inputs):",
-        "    try: print(*(part for pair in f(**inputs).items() for part in pair), sep='\\t')",
-        "    except ValueError as error: print(f'!{error}')",
-        *(f"show(f{at}, {inputs!r})" for at, (_, trials) in enumerate(jobs) for inputs in trials),
-    ]
+    lines = [PYTHON_START, *(d.code("python", f"f{at}", **options) for at, (d, _) in enumerate(jobs))]
+    lines += [f"show(f{at}, {inputs!r})" for at, (_, trials) in enumerate(jobs) for inputs in trials]
     (folder / "all.py").write_text("\n".join(lines), "utf-8")
     return parsed(output_of(sys.executable, "-X", "utf8", folder / "all.py"), jobs)
 
 
-def run_r(jobs, folder, program, **options):
-    def vector(value):
-        return f"as.double(c({', '.join(number(each, 'NA', 'Inf') for each in np.ravel(value))}))"
+def in_r(value):
+    if isinstance(value, dict):
+        return f"list({', '.join(f'`{key}` = {in_r(each)}' for key, each in value.items())})"
+    items = [json.dumps(each) if isinstance(each, str) else number(each, "NA_real_", "Inf") for each in np.ravel(value)]
+    vector = f"c({', '.join(items) or 'numeric()'})"
+    return f"matrix({vector}, {len(value)}, byrow = TRUE)" if np.ndim(value) == 2 else vector
 
-    lines = ["invisible(compiler::enableJIT(0))", *(d.code("r", f"f{at}", **options) for at, (d, _) in enumerate(jobs))]
-    lines += [
-        'shown <- function(r) paste(names(r), sprintf("%.17g", unlist(r)), sep = "\\t", collapse = "\\t")',
-        'show <- function(r) writeLines(tryCatch(shown(r), error = function(e) paste0("!", conditionMessage(e))))',
-    ]
-    for at, (_, trials) in enumerate(jobs):
-        lines += [f"show(f{at}({', '.join(f'`{k}` = {vector(v)}' for k, v in each.items())}))" for each in trials]
+
+def run_r(jobs, folder, program, **options):
+    lines = [R_START, *(d.code("r", f"f{at}", **options) for at, (d, _) in enumerate(jobs))]
+    lines += [f"show(do.call(f{at}, {in_r(inputs)}))" for at, (_, trials) in enumerate(jobs) for inputs in trials]
     (folder / "all.R").write_text("\n".join(lines), "utf-8")
     return parsed(output_of(program("Rscript"), "--vanilla", folder / "all.R"), jobs)
 

@@ -13,7 +13,8 @@ from derive.numeric.targets.lines import WIDTH, wrapped
 from derive.numeric.targets.printer import Printer
 from derive.numeric.targets.recipe import Recipe
 
-BUILT_IN = "np special SimpleNamespace float int len range isinstance any all str object complex dict map hasattr ValueError TypeError"
+BUILT_IN = """np special SimpleNamespace float int len range isinstance
+any all str object complex dict map hasattr ValueError TypeError"""
 STATEMENT = re.compile(r"( *(?:return|if|while|[\w.\[\]]+ [-+*]?=) )(.*?)(:?)")
 IMPORTS = {
     "SimpleNamespace(": "from types import SimpleNamespace\n",
@@ -42,7 +43,14 @@ class Python(Printer):
             "unequal": ("len({0}) != len({1})", COMPARISON),
         },
         **{"choice": ("{1:1} if {0:1} else {2}", CHOICE), "where": "np.where({0}, {1}, {2})"},
-        **{"real": "{0}", "quietly": "{0}", "result": "float({0})", "whole": "int({0})", "as_count": "int({0})", "fmod": "np.fmod({0}, {1})"},
+        **{
+            "real": "{0}",
+            "quietly": "{0}",
+            "result": "float({0})",
+            "whole": "int({0})",
+            "as_count": "int({0})",
+            "fmod": "np.fmod({0}, {1})",
+        },
         **{"length": "np.float64(len({0}))", "for_each": "np.vectorize({0})({1})", "sort": "{0}[:{1}].sort()"},
         **{"every": "{0} = np.arange({1})", "total_of": "np.sum({0}[:{1}])", "place_of_max": "np.argmax({0}[:{1}])"},
         **{"allocate": "np.zeros({0})", "is_missing": ("{0} is None", COMPARISON), "release": ""},
@@ -86,9 +94,13 @@ class Python(Printer):
     def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
         recipe, names = self.recipe, self.names
         renamed = [each for each in recipe.inputs if names(each) != each.name]
-        parameters = [names(each) + "=None" * (each in renamed or names(each) in self.optional) for each in recipe.inputs]
+        parameters = [
+            names(each) + "=None" * (each in renamed or names(each) in self.optional) for each in recipe.inputs
+        ]
         parameters += [f"**{names('others')}"] if renamed else []
-        results = ", ".join(f"{self.quoted(key)}: {self.form('result', names(value))}" for key, value in recipe.outputs.items())
+        results = ", ".join(
+            f"{self.quoted(key)}: {self.form('result', names(value))}" for key, value in recipe.outputs.items()
+        )
         return [
             '@np.errstate(all="ignore")',
             f"def {recipe.name}({', '.join(['*', *parameters] if parameters else [])}):",

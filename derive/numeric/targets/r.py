@@ -49,7 +49,11 @@ class R(Printer):
     def taken(self) -> list[str]:
         """The function would hide one that it calls."""
         called = re.findall(r"(\w+)\(", str([*self.FORMS.values(), *self.ON_ARRAYS.values()]))
-        return [*super().taken(), *called, *"isTRUE dim missing array aperm rev names paste identical toString anyNA".split()]
+        return [
+            *super().taken(),
+            *called,
+            *["isTRUE", "dim", "missing", "array", "aperm", "rev", "names", "paste", "identical", "toString", "anyNA"],
+        ]
 
     def name_input(self, symbol: Any) -> None:
         """Backticks make any name an argument."""
@@ -81,7 +85,11 @@ class R(Printer):
     def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
         recipe, names = self.recipe, self.names
         results = ", ".join(f"{self.quoted(key)} = {names(value)}" for key, value in recipe.outputs.items())
-        head = self.form("function", recipe.name, ", ".join(names(each) + " = NULL" * (names(each) in self.optional) for each in recipe.inputs))
+        head = self.form(
+            "function",
+            recipe.name,
+            ", ".join(names(each) + " = NULL" * (names(each) in self.optional) for each in recipe.inputs),
+        )
         inside = [*self.indented(self.reading()), *self.function_body(body, {}), *self.indented([f"list({results})"])]
         return [*self.opened(head, inside), *helpers]
 

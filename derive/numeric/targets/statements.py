@@ -12,7 +12,9 @@ from derive.numeric.targets.lines import commented
 from derive.numeric.targets.tree import callee, holds_sample, target_of
 
 SETTINGS = "WIDTH SLOPES ARRAYS FIRST_DECADE WHOLE CHOICES CHOICE_COUNT"
-OWN_ROUTINES = "objective derivatives list_kinks integrand sample number message result compare array labelled stated shaped"
+OWN_ROUTINES = (
+    "objective derivatives list_kinks integrand sample number message result compare array labelled stated shaped"
+)
 
 
 class Statements(Expressions):

@@ -64,7 +64,9 @@ def covariances(values: array, means: array, codes: array, count: int):
         covariance = cross(deviations, deviations) / rows(own)
         rounding = 1e-15 * column_sums(own * own) / rows(own)
         if not is_definite(covariance, sqrt(diagonal_of(covariance) + rounding)):
-            raise ValueError("no estimate: the likelihood grows without bound, as the deviations span too few directions")
+            raise ValueError(
+                "no estimate: the likelihood grows without bound, as the deviations span too few directions"
+            )
         set_row(found, k, flat(covariance))
     return found
 

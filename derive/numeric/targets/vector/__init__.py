@@ -1,4 +1,4 @@
-"""Models with vectors, matrices or groups, in Python and R. Each stage becomes calls to the routines in templates/code/vector."""
+"""Models with vectors, matrices or groups, in Python and R. Each stage calls routines of templates/code/vector."""
 
 from collections.abc import Collection
 from typing import Any
@@ -8,18 +8,21 @@ import sympy as sp
 from derive.errors import DeriveError, NoEstimateError, UnsupportedError
 from derive.numeric.targets.recipe import Recipe
 from derive.numeric.targets.vector.languages import PRINTERS
+from derive.numeric.targets.vector.program import labelled
 
 
 def write(derivation: Any, language: str, name: str, statistics: Collection[str]) -> str:
     if language not in PRINTERS:
-        raise UnsupportedError(f"a model with vectors or groups cannot be written in {language}", hint="choose python or r")
+        raise UnsupportedError(
+            f"a model with vectors or groups cannot be written in {language}", hint="choose python or r"
+        )
     if statistics:
         raise DeriveError("a model with vectors or groups is exported as a function of the data, not of statistics")
     if derivation.kind == "none":
         raise NoEstimateError("this model has no estimate for any data")
     model = derivation.model
     inputs = sorted(model.inputs.values(), key=lambda each: (each.kind == "known", not each.observed))
-    has_labels = any(each.kind == "labels" for each in inputs)
+    has_labels = bool(labelled(model))
     if has_labels and "labels" in model.inputs:
         raise DeriveError("the exported function takes an option called labels, so give that input another name")
     arguments = [sp.Symbol(each) for each in [*(each.name for each in inputs), *["labels"] * has_labels]]

@@ -42,6 +42,7 @@ ARRAYS: dict[str, tuple[Form, Form]] = {
     "solve": ("np.linalg.solve({0}, {1})", "solve({0}, {1}, tol = 0)"),
     "back_solve": ("np.linalg.solve({0}, {1})", "backsolve({0}, {1})"),
     "triangle": ('np.linalg.qr({0}, mode="r")', "qr.R(qr({0}, tol = 0))"),
+    "cholesky": ("np.linalg.cholesky({0}).T", "chol({0})"),
     "eigenvalues": ("np.linalg.eigvalsh({0})", "eigen({0}, symmetric = TRUE, only.values = TRUE)$values"),
     "column_sums": ("np.sum({0}, axis=0)", "colSums({0})"),
     "row_sums": ("np.sum({0}, axis=1)", "rowSums({0})"),
@@ -80,12 +81,14 @@ class WithArrays(Printer):
         body = program(writer)
         self.optional = writer.optional
         helpers = library.needed(body, {}, writer.settings, self.FORMS)
-        called = {callee(each) for tree in (*body, *helpers) for each in ast.walk(tree)}
+        nodes: list[Any] = [each for tree in (*body, *helpers) for each in ast.walk(tree)]
+        self.failures = [*(each.exc.value for each in nodes if hasattr(each, "exc")), *writer.failures]
+        called = set(map(callee, nodes))
         inner = [line for lines in writer.functions for line in ("",) * self.GAP + tuple(lines)]
         return self.file(body, [*self.natives(sorted(called)), *self.definitions(helpers), *inner])
 
     def notes(self) -> list[str]:
-        return notes(self.recipe, self.names, self.usage())
+        return notes(self.recipe, self.names, self.failures, self.usage())
 
     def reading(self) -> Iterator[str]:
         return iter(())

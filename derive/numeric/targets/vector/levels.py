@@ -15,7 +15,9 @@ def by_level(writer: Writer, stage: ByLevel) -> None:
     part = stage.part
     writer.section(f"Each value of {part.data} belongs to one cell of each parameter.")
     if part.rank == 2:
-        writer.add("width = columns(x); place = positions(n * width); row = quotient(place, width)", x=writer.name(part.data))
+        writer.add(
+            "width = columns(x); place = positions(n * width); row = quotient(place, width)", x=writer.name(part.data)
+        )
     cells = _Cells(writer, stage)
     for level, derivation in zip(part.levels, stage.derivations, strict=True):
         cells.estimate(level, derivation)
@@ -57,7 +59,10 @@ class _Cells:
             self._lay_out(found, writer.name(name))
         elif name not in self.long and given.kind != "known" and self.is_wide:
             if given.ranks[0] == 2 and name != self.stage.part.data:
-                writer.require(writer.value("columns(x) == width", x=writer.name(name)), f"{name} must have the columns of the data")
+                writer.require(
+                    writer.value("columns(x) == width", x=writer.name(name)),
+                    f"{name} must have the columns of the data",
+                )
             self._keep(name, writer.value("flat(x)" if given.ranks[0] == 2 else "x[row]", x=writer.name(name)))
         elif name not in self.long:
             return writer.value("x[own]" if is_array else "x", x=writer.name(name))

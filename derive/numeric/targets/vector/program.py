@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.printing.text import TextPrinter
 from derive.inference.vector.stages import ByLevel, Minimise
-from derive.model.vector.parts import Counts, Gaussian, Input, Proportions
+from derive.model.vector.parts import Counts, Gaussian, Input, Proportions, VectorModel
 from derive.numeric.inputs import listed
 from derive.numeric.targets.header import sectioned, title
 from derive.numeric.targets.names import Names
@@ -43,14 +43,28 @@ def _read(writer: Writer, given: Input) -> None:
         source = "if not is_missing(x): " * given.optional + "x = array(x, name, ranks)"
         writer.optional += [writer.name(given.name)] * given.optional
         writer.add(source, ranks=ranks, **parts)
-        return
+    else:
+        writer.add("x = labelled(x, name, rank)", **parts)
+    if given.name in labelled(writer.model):
+        _encode(writer, given, parts)
+
+
+def labelled(model: VectorModel) -> list[str]:
+    """Numbers, such as a Bernoulli class, may serve as labels too."""
+    return [name for name, each in model.inputs.items() if each.kind == "labels" or name in model.letters]
+
+
+def _encode(writer: Writer, given: Input, parts: dict[str, Any]) -> None:
     stages = writer.recipe.derivation.stages
-    needed = any(isinstance(each, Counts) and each.data == given.name and each.prior is not None for each in stages)
-    every = ast.Tuple([words(each.name) for each in writer.model.inputs.values() if each.kind == "labels"])
+    needed = any(
+        isinstance(each, Counts) and each.data == given.name and each.is_labels and each.prior is not None
+        for each in stages
+    )
+    every = ast.Tuple([*map(words, labelled(writer.model))])
     parts |= {key: writer.names(f"{given.name}_{key}") for key in ("listed", "levels", "codes", "count")}
     writer.optional.append(writer.name("labels"))
     writer.add(
-        "x = labelled(x, name, rank); listed = stated(labels, name, needed, every); levels = levels(x, listed, name)\n"
+        "listed = stated(labels, name, needed, every); levels = levels(x, listed, name)\n"
         "codes = codes_of(flat(x), levels); count = size(levels)",
         **parts | {"labels": writer.name("labels"), "needed": needed, "every": every},
     )
@@ -67,19 +81,26 @@ def _same_rows(writer: Writer) -> None:
         writer.body.append(fail_if(differs, f"{data[0]} and {name} share an index, but their lengths differ"))
 
 
-def notes(recipe: Recipe, names: Names, usage: Sequence[str]) -> list[str]:
+def notes(recipe: Recipe, names: Names, failures: Sequence[str], usage: Sequence[str]) -> list[str]:
     derivation = recipe.derivation
     show = TextPrinter(derivation.order).show
     formulas = [f"{name} = {show(value)}" for name, value in derivation.estimates.items() if not value.is_Symbol]
     if searched := [name for name, value in derivation.estimates.items() if value.is_Symbol]:
-        formulas.append(f"{listed(searched)}: found numerically, from the log-likelihood {show(derivation.log_likelihood)}")
+        formulas.append(
+            f"{listed(searched)}: found numerically, from the log-likelihood {show(derivation.log_likelihood)}"
+        )
     formulas += [f"where {show(sp.Symbol(name))} = {show(value)}" for name, value in derivation.statistics.items()]
     sections = {
         "Model": derivation.text.strip().splitlines(),
         "Estimator": formulas,
         "Inputs": [*_inputs(recipe, names)],
-        "Conditions, all checked": ["The inputs are finite and within the model's range, and the maximum is unique."],
-        "Use": [*usage, "The axes of a result are its groups or classes, then columns, then categories; labels are sorted."],
+        "Errors, beside inputs that are missing or misshapen": [
+            each for each in dict.fromkeys(failures) if "finite" not in each
+        ],
+        "Use": [
+            *usage,
+            "The axes of a result are its groups or classes, then columns, then categories; labels are sorted.",
+        ],
     }
     return sectioned(f"{title(recipe)} Written by derive.", sections)
 

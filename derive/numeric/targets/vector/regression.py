@@ -2,16 +2,18 @@
 
 import ast
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import sympy as sp
 
 from derive.algebra.nodes import Entry
-from derive.algebra.terms import depends, rewrite, substitute
+from derive.algebra.terms import rewrite, substitute
 from derive.inference.vector.stages import Minimise, Penalty
 from derive.model.vector.parts import Term
 from derive.numeric.stable import stable
-from derive.numeric.targets.tree import Sample, call, function, node
+from derive.numeric.targets.tree import binary, call, function, node
+from derive.numeric.targets.vector.families import normal_prior
 from derive.numeric.targets.vector.writer import Writer, refuse, words
 
 
@@ -27,8 +29,21 @@ def minimise(writer: Writer, stage: Minimise) -> None:
     blocks, widths = zip(*(_columns(writer, term) for term in part.terms), strict=True)
     priors = (_prior(writer, *pair) for pair in zip(stage.penalties, widths, strict=True))
     writer.add("design = blocks; prior = priors", blocks=_beside(blocks), priors=_beside(priors))
-    writer.add("coefficients = found", found=_solver(writer, stage))
-    _results(writer, stage, widths)
+    starts = [None, *accumulate(widths[:-1], lambda start, width: binary(start, ast.Add, width))]
+    places = [
+        call("positions", width) if start is None else binary(start, ast.Add, call("positions", width))
+        for start, width in zip(starts, widths, strict=True)
+    ]
+    writer.add("coefficients = found", found=_solver(writer, stage, places))
+    for term, start, own, width in zip(part.terms, starts, places, widths, strict=True):
+        hat = writer.name(term.name)
+        if part.scalar is None:
+            values = writer.value("take_columns(coefficients, own)", own=own)
+            writer.result(term.name, values, [writer.count(part.data), *[width] * (term.kind != "column")])
+        elif term.kind == "column":
+            writer.add("hat = as_float(coefficients[start])", hat=hat, start=start or 0)
+        else:
+            writer.add("hat = coefficients[own]", hat=hat, own=own)
     if stage.rest is not None:
         _rest(writer, stage)
 
@@ -39,7 +54,9 @@ def _refuse_the_rare(stage: Minimise) -> None:
         "a loss that has kinks": stage.softness is not None,
         "a loss that is not convex": not stage.is_convex,
         "a predictor that must stay in a range": stage.domain,
-        "this prior on its coefficients": any(each.normal or not each.is_quadratic for each in stage.penalties),
+        "this prior on its coefficients": any(
+            not each.is_quadratic or (each.normal and not _is_least_squares(stage)) for each in stage.penalties
+        ),
         "a lasso or bounds on a softmax": stage.part.scalar is None and any(map(_is_kinked, stage.penalties)),
     }
     for reason, applies in reasons.items():
@@ -74,17 +91,35 @@ def _prior(writer: Writer, penalty: Penalty, width: ast.expr) -> ast.expr:
     return call("penalty", width, words(f"each known value in the prior of {penalty.name}"), *formulas)
 
 
-def _solver(writer: Writer, stage: Minimise) -> ast.expr:
+def _is_least_squares(stage: Minimise) -> bool:
+    plain = (not _is_kinked(each) and (each.curvature != 0 or each.slope == 0) for each in stage.penalties)
+    return stage.squares is not None and all(plain)
+
+
+def _least_squares(writer: Writer, stage: Minimise, places: list[ast.expr]) -> ast.expr:
+    assert stage.squares
+    weights, target = stage.squares
+    parts = {"weights": writer.formula(weights), "target": writer.formula(target - stage.part.offset)}
+    writer.add("equations = weighted_rows(design, weights, target)", **parts)
+    for penalty, own in zip(stage.penalties, places, strict=True):
+        if prior := penalty.normal:
+            writer.add("width = size(own)", own=own)
+            writer.add(
+                "equations = above(equations, normal_rows(mean, covariance, scale, own, columns(design)))",
+                **normal_prior(writer, prior) | {"scale": writer.formula(stage.scale), "own": own},
+            )
+    return writer.value("least_squares(equations, flat(take_rows(prior, 0)), flat(take_rows(prior, 1)))")
+
+
+def _solver(writer: Writer, stage: Minimise, places: list[ast.expr]) -> ast.expr:
     part, first = stage.part, stage.penalties[0]
     is_kinked = any(map(_is_kinked, stage.penalties))
     is_free = part.terms[0].source == 1 and first.smooth == 0 and not _is_kinked(first)
     if part.scalar is None:
         outcomes = _indicators(writer, part.data)
         return writer.value("softmax_regression(design, free, outcomes, prior)", free=is_free, outcomes=outcomes)
-    if stage.squares and not is_kinked and all(each.curvature != 0 or each.slope == 0 for each in stage.penalties):
-        weights, target = writer.formula(stage.squares[0]), writer.formula(stage.squares[1] - part.offset)
-        source = "least_squares(design, weights, target, flat(take_rows(prior, 0)), flat(take_rows(prior, 1)))"
-        return writer.value(source, weights=weights, target=target)
+    if _is_least_squares(stage):
+        return _least_squares(writer, stage, places)
     writer.settings["KINKED"] |= is_kinked
     formulas = (stable(stage.loss), stage.gradient[0], stage.hessian[0][0])
     shifted = (substitute(each, {part.eta: part.eta + part.offset}) for each in formulas)
@@ -93,25 +128,12 @@ def _solver(writer: Writer, stage: Minimise) -> ast.expr:
     return call("regression", writer.names("design"), is_free, *functions, writer.names("prior"))
 
 
-def _results(writer: Writer, stage: Minimise, widths: tuple[ast.expr, ...]) -> None:
-    start = None
-    for term, width in zip(stage.part.terms, widths, strict=True):
-        places = call("positions", width) if start is None else writer.value("start + positions(width)", start=start, width=width)
-        sizes = [width] * (term.kind != "column")
-        if stage.part.scalar is None:
-            values = writer.value("take_columns(coefficients, places)", places=places)
-            writer.result(term.name, values, [writer.count(stage.part.data), *sizes])
-        elif sizes:
-            writer.add("hat = coefficients[places]", hat=writer.name(term.name), places=places)
-        else:
-            writer.add("hat = as_float(coefficients[start])", hat=writer.name(term.name), start=start or 0)
-        start = width if start is None else writer.value("start + width", start=start, width=width)
-
-
 def _rest(writer: Writer, stage: Minimise) -> None:
     """The other unknowns of the family, given the predictor."""
     part, model = stage.part, stage.rest.model
-    eta = writer.value("times(design, coefficients)" + " + offset" * (part.offset != 0), offset=writer.formula(part.offset))
+    eta = writer.value(
+        "times(design, coefficients)" + " + offset" * (part.offset != 0), offset=writer.formula(part.offset)
+    )
     names = [*(entry.base.name for entry in model.data), *map(str, model.known)]
     given = {name: eta if name == part.eta.name else writer.name(name) for name in names}
     writer.add("found = value", value=writer.scalar_call(stage.rest, given))

@@ -9,8 +9,10 @@ import sympy as sp
 
 from derive.algebra.printing.text import TextPrinter
 from derive.errors import UnsupportedError
+from derive.numeric.plan import Guard
 from derive.numeric.targets.formulas import Formulas
 from derive.numeric.targets.names import Names
+from derive.numeric.targets.program import message_of
 from derive.numeric.targets.recipe import Recipe, make_recipe
 from derive.numeric.targets.tree import BLANK, Sample, binary, call, comment, fail_if, negation, node
 
@@ -29,6 +31,7 @@ class Writer:
         self.model = recipe.derivation.model
         self.body: list[ast.stmt] = []
         self.functions: list[list[str]] = []  # the lines of scalar estimators
+        self.failures: list[str] = []  # their messages
         self.optional: list[str] = []
         self.settings = {"KINKED": False}
         self.formula = Formulas(self._leaf, recipe.derivation.order, ())
@@ -83,7 +86,9 @@ class Writer:
         """From the codes and the size of each axis: the place of each observation in the flat array, and its size."""
         if not axes:
             return call("no_codes", length), node(1)
-        code = reduce(lambda high, low: binary(binary(high, ast.Mult, low[1]), ast.Add, low[0]), axes[1:], node(axes[0][0]))
+        code = reduce(
+            lambda high, low: binary(binary(high, ast.Mult, low[1]), ast.Add, low[0]), axes[1:], node(axes[0][0])
+        )
         return code, reduce(lambda left, right: binary(left, ast.Mult, right), (node(size) for _, size in axes))
 
     def axes(self, by: Sequence[str]) -> list[tuple[Any, Any]]:
@@ -98,5 +103,6 @@ class Writer:
         recipe = make_recipe(derivation, f"{self.recipe.name[:30]}_part_{len(self.functions) + 1}")
         printer = self.scalar_printer(recipe)
         self.functions.append(printer.code())
+        self.failures += [message_of(stage) for stage in recipe.stages if isinstance(stage, Guard)]
         arguments = [ast.keyword(printer.names(each), node(given[each.name])) for each in recipe.inputs]
         return ast.Call(ast.Name(recipe.name), [], arguments)

@@ -1,0 +1,88 @@
+"""Vector models, exported to Python and R, against `d.function()`."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from exports import RUNNERS
+
+import derive
+
+RANDOM = np.random.default_rng(5)
+X = RANDOM.normal(size=(30, 3))
+LINE = X @ [1.0, -2.0, 0.0]
+Y, FLIPS = LINE + RANDOM.normal(size=30), 1 * (LINE + 3 * RANDOM.logistic(size=30) > 0)
+CLASSES, COUNTS = np.resize(["b", "Z", "a"], 30), RANDOM.poisson(2, (30, 3))
+TWINS, HOLED = X[:, [0, 1, 0]], np.where(np.eye(30, 3), np.nan, X)
+NORMAL = "y[i] ~ Normal(b + dot(w, x[i]), sigma^2)"
+CLASS = "c[i] ~ Categorical(pi); "
+# The model, inputs that have an estimate, and changes to them that must fail.
+CASES = [
+    (NORMAL, {"x": X + 1e4, "y": Y}, [{"x": TWINS}, {"x": HOLED}, {"y": Y[1:]}, {"y": LINE, "x": X}]),
+    (NORMAL, {"x": X[:, :1], "y": Y}, []),
+    (f"{NORMAL}; w[j] ~ Normal(m[j], 0.1)", {"x": TWINS, "y": Y, "m": [1, 2, 3], "sigma": 2}, [{"m": [1, 2]}]),
+    (
+        f"{NORMAL}; w ~ MultivariateNormal(0, S)",
+        {"x": X, "y": Y, "S": np.eye(3) + 1, "sigma": 2},
+        [{"S": np.ones((3, 3))}],
+    ),
+    (f"{NORMAL}; w[j] ~ Laplace(0, lambda)", {"x": X, "y": Y, "sigma": 2, "lambda": 0.3}, [{"lambda": -1}]),
+    ("y[i] ~ Normal(a[g[i]] + dot(w, x[i]), 1); w[j] >= 0", {"x": X, "y": Y, "g": CLASSES}, []),
+    ("y[i] ~ Bernoulli(sigmoid(b + dot(w, x[i])))", {"x": X, "y": FLIPS}, [{"y": 1 * (LINE > 0)}, {"y": FLIPS / 2}]),
+    ("n[i] ~ Poisson(width[i]*exp(dot(w, design[i])))", {"design": X, "n": COUNTS[:, 0], "width": 1 + FLIPS}, []),
+    ("y[i] ~ Categorical(softmax(b + dot(W, x[i])))", {"x": X, "y": CLASSES}, [{"y": X.argmax(1)}]),
+    (
+        "x[i] ~ Categorical(p); p ~ Dirichlet(2)",
+        {"x": CLASSES, "labels": {"x": [*"abcZ"]}},
+        [{"labels": {"x": [*"ab"]}}],
+    ),
+    (f"{CLASS}w[i] ~ Multinomial(p=t[c[i]]); t[k] ~ Dirichlet(2)", {"c": CLASSES, "w": COUNTS}, [{"w": COUNTS - 1}]),
+    (
+        f"{CLASS}a[i, j] ~ Categorical(t[c[i], j]); t[k, j] ~ Dirichlet(2)",
+        {"c": FLIPS, "a": COUNTS, "labels": "seen"},
+        [],
+    ),
+    (f"{CLASS}x[i, j] ~ Normal(mu[c[i], j], s[j]^2); report v = s^2", {"c": CLASSES, "x": X}, [{"x": 0 * X}]),
+    ("c[i] ~ Bernoulli(p); x[i] ~ MultivariateNormal(mu[c[i]], S[c[i]])", {"c": FLIPS, "x": X}, [{"x": TWINS}]),
+    ("x[i] ~ Dirichlet(alpha)", {"x": np.exp(X) / np.exp(X).sum(1)[:, None]}, [{"x": np.full((5, 4), 0.25)}]),
+]
+
+
+def plain(inputs):
+    return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in inputs.items()}
+
+
+@cache
+def jobs():
+    return [(derive.estimate(model), [plain(good | bad) for bad in [{}, *faults]]) for model, good, faults in CASES]
+
+
+@pytest.mark.parametrize("language", ["python", "r"])
+def test_each_language_agrees_with_the_function(language, tmp_path, program):
+    for (d, trials), (found, *failures) in zip(jobs(), RUNNERS[language](jobs(), tmp_path, program), strict=True):
+        inputs = dict(trials[0])
+        wanted = d.function(inputs.pop("labels", None))(**inputs)
+        assert isinstance(found, dict) and list(found) == list(wanted), (d, found)
+        for name, want in wanted.items():
+            assert np.shape(found[name]) == np.shape(want) or np.size(want) == 1
+            np.testing.assert_allclose(found[name], want, rtol=1e-8, atol=1e-10, err_msg=d.text)
+        for message in failures:
+            assert any(word in str(message) for word in ("must", "needs", "differ", "no estimate")), (d, message)
+
+
+def test_a_prior_on_categories_needs_their_labels(tmp_path, program):
+    job = (derive.map("x[i] ~ Categorical(p); p ~ Dirichlet(2)"), [{"x": [1, 2]}])
+    for language in ("python", "r"):
+        assert "unseen labels matter" in RUNNERS[language]([job], tmp_path, program)[0][0]
+
+
+@pytest.mark.parametrize(
+    ("model", "language", "message"),
+    [
+        *((NORMAL, language, "choose python or r") for language in ("c", "javascript", "sql")),
+        ("y[i] ~ Laplace(dot(w, x[i]), 1)", "python", "kinks"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused(model, language, message):
+    with pytest.raises(derive.UnsupportedError, match=message):
+        derive.mle(model).code(language)
