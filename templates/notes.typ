@@ -31,9 +31,7 @@
 <% if lead or block.kind == "prose" %>
 #block(sticky: << "false" if loop.last and block.kind == "prose" else "true" >>)[<< lead >><< block.text if block.kind == "prose" else "" >>]
 <% endif %>
-<% if block.kind == "verbatim" %>
-#pad(left: 2em)[<< block.text >>]
-<% elif block.kind == "figure" %>
+<% if block.kind == "figure" %>
 #figure(image("<< block.image >>", width: 68%), caption: [<< block.text >>], numbering: none)
 <% endif %>
 <% for line in block.lines %>

@@ -41,7 +41,7 @@ def course(coin):
     cases = map(json.loads, (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()[::4])
     handout = Handout(TITLE).derivation(coin, data=FLIPS, detail="full", numbered=True)
     for model in [*(case["model"] for case in cases), *WIDE]:
-        handout.heading(model[:20]).verbatim(model[:50]).derivation(derive.estimate(model))
+        handout.heading(model[:20]).prose(model[:30]).derivation(derive.estimate(model))
     return handout
 
 

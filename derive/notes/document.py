@@ -16,9 +16,8 @@ class Run(list[Inline]):
 
 
 class Block(NamedTuple):
-    """The parts are inlines for "prose", formulas for "display", rows of formulas for "table", one string for
-    "verbatim", a Picture and its caption's inlines for "figure", and a derivation and its options for "code", which
-    only a notebook shows."""
+    """The parts are inlines for "prose", formulas for "display", rows of formulas for "table", a Picture and its
+    caption's inlines for "figure", and a derivation and its options for "code", which only a notebook shows."""
 
     kind: str
     parts: list[Any]

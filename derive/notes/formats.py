@@ -26,15 +26,13 @@ FORMATS = {
     "notebook": Format("notes.ipynb", (".ipynb",), "markdown", 38, "png", embeds=True),
     "typst": Format("notes.typ", (".typ",), "typst", 38, "svg"),
 }
-OTHER_NAMES = {"slides": "beamer", "ipynb": "notebook", "md": "markdown", "tex": "latex"}
 ENDINGS = (*dict.fromkeys(each.endings[0] for each in FORMATS.values()), ".pdf", ".json")
 
 
 def format_named(name: str) -> Format:
-    try:
-        return FORMATS[OTHER_NAMES.get(name, name)]
-    except KeyError:
-        raise DeriveError(f"there is no format '{name}'; choose from {', '.join(FORMATS)}") from None
+    if name not in FORMATS:
+        raise DeriveError(f"there is no format '{name}'; choose from {', '.join(FORMATS)}")
+    return FORMATS[name]
 
 
 def format_for(path: Path, name: str | None) -> str:

@@ -1,11 +1,9 @@
 """A document of any number of derivations, with prose between them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-
-import sympy as sp
 
 from derive.errors import DeriveError
 from derive.files import PathLike, write_whole
@@ -34,17 +32,9 @@ class Handout:
 
     def prose(self, *parts: Inline) -> Self:
         """A paragraph. Strings are printed as they are, and SymPy expressions as formulas."""
-        return self._add(Block("prose", list(parts)))
-
-    def verbatim(self, text: str) -> Self:
-        return self._add(Block("verbatim", [text]))
-
-    def values(self, values: Mapping[str, Any]) -> Self:
-        """Numbers and lists of numbers, a paragraph to each name."""
-        from derive.notes.numerals import listing
-
-        for name, value in values.items():
-            self.prose(*listing(sp.Symbol(name), value))
+        if not self.sections or (self.sections[-1].heading and not self.sections[-1].major):
+            self.sections.append(Section("", Notation(log=self.options.log)))
+        self.sections[-1].blocks.append(Block("prose", list(parts)))
         return self
 
     def model(self, derivation: "Derivation", **options: Any) -> Self:
@@ -70,10 +60,6 @@ class Handout:
             raise DeriveError(f"in {layout}, figures are files beside the notes; write the notes to a file, with -o")
         return pages.source
 
-    def content(self, path: PathLike, layout: str | None = None) -> bytes:
-        """What `save` would write to this path."""
-        return self.files(path, layout)[Path(path)]
-
     def files(self, path: PathLike, layout: str | None = None) -> dict[Path, bytes]:
         """The document, then the figures that go beside it."""
         path = Path(path)
@@ -92,12 +78,6 @@ class Handout:
 
     def _pages(self, layout: str, stem: str) -> Pages:
         return lay_out(self.title, self.sections, format_named(layout), self.template, stem)
-
-    def _add(self, block: Block) -> Self:
-        if not self.sections or (self.sections[-1].heading and not self.sections[-1].major):
-            self.sections.append(Section("", Notation(log=self.options.log)))
-        self.sections[-1].blocks.append(block)
-        return self
 
 
 def steps_shown(derivation: "Derivation", options: Options, notation: Notation) -> list[Step]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from derive.files import PathLike
 from derive.notes.document import Block, Notation, Section
 from derive.notes.formats import Format
-from derive.notes.markup import Line, Markup, printable
+from derive.notes.markup import Line, Markup
 
 LINE_HEIGHT = 1.25
 FIGURE_HEIGHT = 16
@@ -22,7 +22,7 @@ class Piece:
     """A block as a layout sees it: everything in it is already written in the layout's language."""
 
     kind: str
-    text: str = ""  # prose, verbatim text, code, or a figure's caption
+    text: str = ""  # prose, code, or a figure's caption
     lines: list[Line] = field(default_factory=list)  # of a display or a table
     image: str = ""  # a figure's file name, or its bytes in base 64 where the format embeds them
     height: float = 0  # in ems
@@ -98,9 +98,6 @@ class _Setter:
                 return [Piece("display", lines=lines)]
             case "table":
                 return [Piece("table", lines=[markup.table(block.parts)])]
-            case "verbatim":
-                text = printable(block.parts[0].strip("\n").expandtabs(4))
-                return [Piece("verbatim", markup.verbatim(text), height=LINE_HEIGHT * (2 + text.count("\n")))]
             case "figure":
                 return [self._figure(block, markup)] if self.form.picture else []
         from derive.notes.cells import code_cells

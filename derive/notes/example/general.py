@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import sympy as sp
 
+from derive.algebra.nodes import Entry
 from derive.algebra.notation import accented, chain
 from derive.errors import DeriveError
 from derive.inference.steps import Step, step
@@ -40,8 +41,13 @@ class Example:
         yield step("example_values" if self.derivation.kind == "closed" else "example_solver", *self.values())
 
     def values(self) -> list[sp.Basic]:
-        """Each estimate with its value."""
-        return [chain(self.tagged(sp.Symbol(name)), *_rounded(value)) for name, value in self.results.items()]
+        """Each estimate with its value; a stack of matrices, one at a time."""
+        shown: dict[sp.Expr, Any] = {}
+        for name, value in self.results.items():
+            hat = self.tagged(sp.Symbol(name))
+            stack = enumerate(value, 1) if np.ndim(value) > 2 else ()
+            shown |= {Entry(hat, sp.Integer(at)): matrix for at, matrix in stack} or {hat: value}
+        return [chain(hat, *_rounded(value)) for hat, value in shown.items()]
 
     def tagged(self, unknown: sp.Symbol) -> sp.Symbol:
         return accented(unknown, "hat", self.derivation.method.upper())

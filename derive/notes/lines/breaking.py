@@ -29,7 +29,7 @@ class Room(NamedTuple):
 def break_into_rows(atoms: list[Atom], room: Room) -> list[Row]:
     if width_of(atoms) <= room.width:
         return [Row([], atoms)]
-    statements = [_cut(statement, Kind.SIGN) for statement in _statements(atoms)]
+    statements = [_cut(statement, Kind.SIGN) for statement in _statements(atoms, room)]
     column = max((width_of(sides[0]) for sides in statements if _has_head(sides)), default=0)
     hanging = [row for sides in statements for row in _hanging(sides, room)]
     if not 0 < column <= HEAD_SHARE * room.width:
@@ -45,9 +45,10 @@ def _has_head(sides: list[list[Atom]]) -> bool:
     return len(sides) > 1 and sides[1][0].text.strip() not in ("<", ">", r"\le", r"\ge", "≤", "≥")
 
 
-def _statements(atoms: list[Atom]) -> Iterator[list[Atom]]:
+def _statements(atoms: list[Atom], room: Room) -> Iterator[list[Atom]]:
     for part in _cut(atoms, Kind.APART):
-        yield from _cut(part[1:] if part[0].kind is Kind.APART and part[1:] else part, Kind.LINK)
+        statement = part[1:] if part[0].kind is Kind.APART and part[1:] else part
+        yield from _cut(statement, Kind.LINK) if width_of(statement) > room.width else [statement]
 
 
 def _cut(atoms: list[Atom], kind: Kind) -> list[list[Atom]]:

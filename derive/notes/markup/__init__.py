@@ -41,9 +41,6 @@ class Markup:
     def table(self, rows: list[Any]) -> Line:
         raise NotImplementedError
 
-    def verbatim(self, text: str) -> str:
-        raise NotImplementedError
-
     def length(self, part: Inline) -> float:
         """In ems, where a layout counts its lines."""
         return 0
@@ -66,5 +63,5 @@ def tidied(parts: Iterable[Inline]) -> list[Inline]:
 
 
 def printable(text: str) -> str:
-    """Without control characters; line ends stay, and so do the joiners that some scripts need."""
-    return text if text.isprintable() else "".join(c for c in text if c.isprintable() or c in "\n\u200c\u200d")
+    """Without control characters; the joiners that some scripts need stay."""
+    return text if text.isprintable() else "".join(c for c in text if c.isprintable() or c in "\u200c\u200d")

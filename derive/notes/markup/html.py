@@ -18,8 +18,6 @@ class Spelling(latex.Derived):
     def words(self, text: str) -> str:
         return escape(text)
 
-    verbatim = words
-
     def formula(self, source: str, displayed: bool) -> str:
         mathml = CONVERTER.convert_with_local_state(source, displaystyle=displayed)
         mathml = RAISED_BRACKET.sub(r"<msup><mrow><mi></mi>\1</mrow>", mathml)

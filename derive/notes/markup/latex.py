@@ -75,9 +75,6 @@ class Spelling(Markup):
         source = f"\\begin{{array}}{{{'c' * len(rows[0])}}}\n{header} \\\\\n{body}\n\\end{{array}}"
         return Line(self.formula(source, True), 2.0 * len(rows), width_of(latex_atoms(source)) > self.width)
 
-    def verbatim(self, text: str) -> str:
-        return "\\\\\n".join(rf"\mbox{{}}{self.words(row)}" for row in text.split("\n"))
-
     def length(self, part: Inline) -> float:
         return LETTER_WIDTH * len(part) if isinstance(part, str) else width_of(latex_atoms(self.printer.show(part)))
 

@@ -46,7 +46,3 @@ class Spelling(latex.Derived):
     def table(self, rows: list[Any]) -> Line:
         header, *others = ([self.inline(cell).replace("|", r"\vert{}") for cell in row] for row in rows)
         return Line("\n".join(f"| {' | '.join(row)} |" for row in [header, [":-:"] * len(header), *others]))
-
-    def verbatim(self, text: str) -> str:
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        return f"{fence}text\n{text}\n{fence}"

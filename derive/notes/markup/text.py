@@ -39,15 +39,16 @@ class Spelling(Markup):
         if isinstance(formula, Boxed):
             width = max(map(columns, rows))
             rows = [f"┌─{'─' * width}─┐", *(f"│ {_padded(row, width)} │" for row in rows), f"└─{'─' * width}─┘"]
-        return Line(self.verbatim("\n".join(rows)))
+        return _indented(rows)
 
     def table(self, rows: list[Any]) -> Line:
         cells = [list(map(self.printer.show, row)) for row in rows]
         widths = [max(map(columns, column)) for column in zip(*cells, strict=True)]
-        return Line(self.verbatim("\n".join("   ".join(map(_padded, row, widths)).rstrip() for row in cells)))
+        return _indented("   ".join(map(_padded, row, widths)).rstrip() for row in cells)
 
-    def verbatim(self, text: str) -> str:
-        return textwrap.indent(text, MARGIN)
+
+def _indented(rows: Iterable[str]) -> Line:
+    return Line("\n".join(MARGIN + row for row in rows))
 
 
 def _padded(text: str, width: int) -> str:

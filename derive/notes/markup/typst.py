@@ -22,9 +22,6 @@ class Spelling(latex.Derived):
     def words(self, text: str) -> str:
         return f"#{_string(text)};"
 
-    def verbatim(self, text: str) -> str:
-        return f"#raw({_string(text)}, block: true)"
-
     def escape(self, text: str) -> str:
         return re.sub(r"[!-/:-@\[-`{-~]", lambda match: chr(HIDDEN + ord(match[0])), text)
 
@@ -65,4 +62,4 @@ def _loose_brackets(row: str) -> str:
 
 
 def _string(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
