@@ -26,6 +26,10 @@ def check(derivation: "Derivation", text: str, ask: Any = None, /, **inputs: Any
         return Verdict("unreadable", line=1, problem=f"The answer is longer than {MAX_LENGTH} characters.")
     with np.errstate(all="ignore"):
         try:
+            if hasattr(derivation, "sample"):
+                from derive.grading.vector.marking import VectorMarking
+
+                return VectorMarking(derivation, text, ask, inputs).verdict()  # type: ignore[arg-type]
             return _check_scalar(Question(derivation, ask, inputs), text)  # type: ignore[arg-type]
         except RecursionError:  # definitions can stack formulas that are each within the limits
             return Verdict("unreadable", line=1, problem="The answer is too deeply nested.")

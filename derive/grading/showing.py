@@ -19,7 +19,9 @@ def read_as(derivation: Derivation, work: Work, claims: Mapping[int, Claim]) -> 
         first, sides = (claim.target, claim.sides) if claim else (statement.sides[0].value, statement.sides[1:])
         if statement.is_interval:
             lines.append(f"{printer.show(first)} ∈ [{printer.listed([side.value for side in sides])}]")
-        elif (sides and not statement.is_definition) or statement.is_law or is_family(first) or len(work.statements) == 1:
+        elif (
+            (sides and not statement.is_definition) or statement.is_law or is_family(first) or len(work.statements) == 1
+        ):
             line = printer.show(first) + "".join(SIGNS[side.sign] + printer.show(side.value) for side in sides)
             test = statement.condition if claim else None
             lines.append(line + ("" if test is None else f" if {printer.show(test)}" if test.args else " otherwise"))

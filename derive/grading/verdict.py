@@ -26,6 +26,7 @@ MISTAKES = {
     "several-answers": ("Several different answers are offered.",) * 2,
     "unfinished": ("The work stops before it reaches an answer to the question.",) * 2,
     "working": ("The final answer is right, but does not follow from that line.",) * 2,
+    "shape": ("The shapes in this formula do not fit each other, or the estimate.",) * 2,
     "no-estimate": ("This model has no estimate.", "Does the objective have a maximum?"),
 }  # fmt: skip
 FOLLOWS = {True: "The rest follows from it.", False: "The final answer does not follow from it either."}

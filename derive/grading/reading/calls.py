@@ -114,7 +114,7 @@ def _of_data(reader: "Reader", name: Token, bracket: Part) -> sp.Expr:
         return times(sp.Integer(2), applied(sp.atan, over(minus(radius, values[1]), values[0])))
     size = next((size for index, size in words.sizes.items() if index in symbols_in(values[0])), None)
     cross = words.cross(values[0], values[-1])
-    if size is None or cross is None or name in ("binomial", "atan2", "trace", "determinant"):
+    if size is None or cross is None or name in ("binomial", "atan2", "trace", "determinant", "diagonal"):
         raise Unreadable(f"{name} cannot be applied to this", name)
     if name == "correlation":
         return over(cross, power(times(*(words.cross(value, value) for value in values)), sp.S.Half))

@@ -46,6 +46,14 @@ class Definitions:
             or (name.subscript == "2" and name.base in words.own)
         ):
             return False
+        if (
+            words.has_vectors
+            and name.base in words.own
+            and name.base != "n"
+            and not name.accents
+            and plain not in words.customary
+        ):
+            return False  # c_i = k
         if name.tag or {"hat", "tilde"} & set(name.accents):  # an estimate, unless the letter is a known one
             meant = words.own.get(plain, words.own.get(name.base))
             return name.base in words.data if meant is None else not symbols_in(meant) & words.hats.keys()
@@ -69,6 +77,6 @@ class Definitions:
                 self.pending.pop()
             # `x_bar = 4.2` states a value; it does not give x_bar a new meaning.
             is_usual = key in self.words.customary or key.split("_")[0] in self.words.data
-            is_kept = not is_usual or key in ("s", "S", "N") or holds(value, Reduction, Entry)
+            is_kept = not is_usual or self.words.has_vectors or key in ("s", "S", "N") or holds(value, Reduction, Entry)
             self.values[key] = None if not is_kept else power(value, sp.S.Half) if is_square else value
         return self.values.get(key)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from derive.grading.reading.reader import Reader, Row
 
 
-def _is_d(part: Part) -> bool:
+def is_differential(part: Part) -> bool:
     if kind(part) != "factor":
         return False
     atom, scripts = opened(part)
@@ -22,10 +22,10 @@ def _is_d(part: Part) -> bool:
 
 def with_fractions(reader: "Reader", row: "Row") -> "Row":
     """Rewrite `d ln L / d theta` as a fraction."""
-    for slash in (at for at, part in enumerate(row[:-2]) if part == "/" and _is_d(row[at + 1])):
-        start = next((at for at in range(slash) if _is_d(row[at])), None)
+    for slash in (at for at, part in enumerate(row[:-2]) if part == "/" and is_differential(row[at + 1])):
+        start = next((at for at in range(slash) if is_differential(row[at])), None)
         end = slash + 3
-        while end + 1 < len(row) and _is_d(row[end]):
+        while end + 1 < len(row) and is_differential(row[end]):
             end += 2
         if start is not None:
             parts = [bracketed(Tree("term", each)) for each in (row[start:slash], row[slash + 1 : end])]
@@ -44,7 +44,7 @@ def derivative(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> tup
     if kind(atom) != "fraction":
         return None
     top, bottom = (factors_of(part, "(") for part in atom.children[1:])
-    if not (_is_d(top[0]) and _is_d(bottom[0]) and len(bottom) > 1):
+    if not (is_differential(top[0]) and is_differential(bottom[0]) and len(bottom) > 1):
         return None
     variables = _variables(reader, bottom, is_second=bool(opened(top[0])[1]))
     if top[1:]:
@@ -58,7 +58,7 @@ def derivative(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> tup
 
 
 def _variables(reader: "Reader", bottom: "Row", is_second: bool) -> list[sp.Expr]:
-    starts = [at for at, part in enumerate(bottom) if _is_d(part)]
+    starts = [at for at, part in enumerate(bottom) if is_differential(part)]
     rows = [bottom[start + 1 : end] for start, end in zip(starts, [*starts[1:], len(bottom)], strict=True)]
     if is_second and len(rows) == 1 and rows[0]:
         *before, last = rows[0]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from typing import ClassVar
 
 import sympy as sp
 from lark import Token, Tree
@@ -14,7 +15,7 @@ from derive.grading.reading import calls, names, rates, series
 from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import Vocabulary
 
-MAX_COST, MAX_DIGITS = 400_000, 30
+MAX_DIGITS = 30
 RELATIONS = {"=": sp.Eq, "!=": sp.Ne, "<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
 SIGNS = {"+": sp.S.One, "-": sp.S.NegativeOne, "+-": EITHER_SIGN, "-+": -EITHER_SIGN}
 ENCLOSED = {"|": sp.Abs, "floor": sp.floor, "ceiling": sp.ceiling}
@@ -23,6 +24,8 @@ Row = list[Part]
 
 @dataclass(frozen=True)
 class Reader:
+    MAX_COST: ClassVar[int] = 400_000
+
     words: Vocabulary
     defined: Callable[[str], sp.Expr | None]  # the student's own names
     indices: Mapping[str, sp.Expr] = field(default_factory=dict)  # what a subscript stands for here
@@ -32,7 +35,7 @@ class Reader:
 
     def value(self, part: Part) -> sp.Expr:
         value = getattr(self, f"_{kind(part).lower()}")(part)
-        if cost(value) > MAX_COST:
+        if cost(value) > self.MAX_COST:
             raise Unreadable("this formula is too long or too deeply nested to work out", part)
         return value
 
@@ -105,6 +108,9 @@ class Reader:
 
     def inner(self, left: sp.Expr, right: sp.Expr, place: Token) -> sp.Expr:
         return series.inner_product(self, left, right, place)
+
+    def size_of(self, body: sp.Expr, index: sp.Symbol, upper: sp.Expr | None) -> sp.Expr | None:
+        return series.sample_size(self, body, index)
 
     def factors(self, row: Row) -> list[sp.Expr]:
         """The factors of a term in order, with divisors inverted."""

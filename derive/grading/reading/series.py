@@ -37,7 +37,7 @@ def reduction(reader: "Reader", sign: Token, scripts: "Row", rest: "Row") -> tup
         raise Unreadable("something must follow this", sign)
     limits = {kind(script): script.children[-1] for script in scripts if isinstance(script, Tree)}
     letter = next((leaf for leaf in leaves(limits["sub"]) if leaf.type == "NAME"), "") if "sub" in limits else ""
-    if letter in reader.words.own and reader.words.own[letter] in reader.words.unknowns:
+    if sign in ("max", "min") and letter in reader.words.own and reader.words.own[letter] in reader.words.unknowns:
         return [Opaque(sp.Symbol("argmax"))], []
     inner = reader.within({letter: sp.Symbol(letter)} if is_index(letter) and letter not in reader.words.data else {})
     if _is_call(sign, scripts, rest):
@@ -116,7 +116,7 @@ def _index(reader: "Reader", letter: str, factors: list[sp.Expr], sign: Token) -
     return (inner or loose or [*reader.words.sizes])[0]
 
 
-def _size(reader: "Reader", body: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
+def sample_size(reader: "Reader", body: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
     words = reader.words
     bases = [node.args[0].name for node in find(body, (Entry, Ranked)) if index in symbols_in(node)]
     return (
@@ -128,10 +128,11 @@ def _size(reader: "Reader", body: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
 
 def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: sp.Expr) -> sp.Expr:
     """Limits other than those of the whole sample switch terms off, so that no limit can make the sum long."""
-    size = _size(reader, body, index)
+    upper = reader.value(limits["sup"]) if "sup" in limits else None
+    size = reader.size_of(body, index, upper)
     if size is None:
         raise Unreadable("this model has no sample to run over", sign)
-    upper = reader.value(limits["sup"]) if "sup" in limits else size
+    upper = size if upper is None else upper
     tests = _tests(reader, limits.get("sub"), index)
     if tests == [sp.false] and spelled(limits.get("sup", sign)) == f"{size}-1":
         tests, upper = [], size  # counted from 0

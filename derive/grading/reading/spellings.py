@@ -50,6 +50,7 @@ FUNCTIONS = _table(
     trace=r"tr trace Tr \tr",
     determinant=r"det \det",
     dot="dot",
+    diagonal=r"diag \diag",
     same=r"\underbrace \overbrace",
 )
 SIGNS = {
@@ -105,7 +106,7 @@ LOOKS = set(
     \bigm \limits \nolimits \displaystyle \textstyle \scriptstyle \nonumber \notag \mathbf \boldsymbol \bm \vec \mathcal
     \mathscr \mathbb \mathsf \mathit \mathrm \mathop \operatorname \rm \bf \it \cal \noindent \allowbreak \thinspace
     \enspace \maketitle \medskip \bigskip \smallskip \small \large \Large \centering \hfill \displaybreak \underline
-    \textbf \textit \emph \ensuremath \newpage ` " “ ”""".split()
+    \textbf \textit \emph \begingroup \endgroup \ensuremath \newpage ` " “ ”""".split()
 ) | {"\\ ", "\\\n", "\ufeff", "\u200b", "\u2061", "\u2062", "\u20d7"}
 ABBREVIATIONS = {"lamda": "lambda", "lmbda": "lambda", "M.L.E": "MLE", "M.L.E.": "MLE", "M.A.P": "MAP", "M.A.P.": "MAP"}
 TAGS = {"MLE", "mle", "ML", "ml", "MAP", "map", "Map", "OLS", "LS", "ridge", "est", "opt", "MV", "EMV"}

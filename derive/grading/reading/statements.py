@@ -118,6 +118,7 @@ class _Composer:
         unknowns = {key.split("_")[0] for key, value in own.items() if symbols_in(value) & self.words.hats.keys()}
         is_working = any(name in unknowns or name in CURVES for name in names) or "hat" in tokens
         opens_as_result = bool(names) and (names[0] in unknowns or "hat" in tokens[:3]) and "=" in tokens[:14]
+        failure.is_of_result = "hat" in tokens[:5] and opens_as_result
         is_hedge = formula.words[-1:] == ["or"] and self.last is not None
         matters = (
             formula.is_equation and is_working and (not formula.is_inline or opens_as_result) and not is_definition

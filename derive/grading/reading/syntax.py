@@ -16,6 +16,8 @@ Part = Any  # a Tree or a Token
 class Unreadable(Exception):
     """A formula has no sure meaning."""
 
+    is_of_result = False
+
     def __init__(self, problem: str, part: Part) -> None:
         self.problem, self.token = problem, leaves(part)[0]
 

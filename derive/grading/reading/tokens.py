@@ -17,9 +17,10 @@ PATTERNS = {
     "space": r"[^\S\n]+",
     "newline": r"\n",
     "equals": r"\\(?:overset|stackrel)\s*(?:\{(?:[^{}]|\{[^{}]*\})*\}|!)\s*(?:\{\s*=\s*\}|=)|<-(?=\s)",
+    "transposed": r"(?<=[\w)])\.T\b",
     "vulgar": r"[½⅓⅔¼¾]",
     "unseen": r"\\(?:label|tag|underset|[hv]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
-    r"|\\(?:left|right)\s*\.|\{\}(?=\s*[-+=\\])|(?:\\(?:[bB]igg?r?|right)\s*)(?:\||\\r?vert)\s*_\s*\{(?:[^{}]|\{[^{}]*\})*\}",
+    r"|\\emergencystretch=\\\w+|\\allowdisplaybreaks(?:\[\d\])?|\\(?:left|right)\s*\.|\{\}(?=\s*[-+=\\])|(?:\\(?:[bB]igg?r?|right)\s*)(?:\||\\r?vert)\s*_\s*\{(?:[^{}]|\{[^{}]*\})*\}",
     "cases": r"\\begin\{d?cases\*?\}|\\left\s*\\\{\s*\\begin\{array\}\{[^{}]*\}",
     "environment": r"\\(?:begin|end)\s*\{[A-Za-z]+\*?\}(?:\{\d\}|\{[lcr]+\})?",
     "delimiter": r"\$\$?|\\[][()]",
@@ -33,7 +34,7 @@ PATTERNS = {
     "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
     "command": r"\\(?:[A-Za-z]+|[\s\S])",
     "number": r"(?:[0-9]+(?:(?:\.|\{,\})[0-9]+)?|(?<![A-Za-z.)])\.[0-9]+)(?:[eE]-?[0-9]{1,2}(?![\w^]))?",
-    "word": r"(?:np\.|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|M\.L\.E\.?|M\.A\.P\.?|w\.r\.t\.?|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
+    "word": r"(?:np\.(?:linalg\.)?|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|M\.L\.E\.?|M\.A\.P\.?|w\.r\.t\.?|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
     r"(?:['’](?:s|t|ll|re|ve|m)\b)?)",
     "lowered": f"[{LOWERED}]+",
     "raised": f"[{RAISED}]+",
@@ -96,6 +97,9 @@ class _Scanner:
         self.add("FRAC", "frac")
         for digit in unicodedata.normalize("NFKC", text)[::2]:
             self.add("NUMBER", digit)
+
+    def _transposed(self, text: str) -> None:
+        self.add("MARK", "T")
 
     def _row(self, text: str) -> None:
         self.add("ROW", "row")
@@ -178,7 +182,9 @@ class _Scanner:
         return is_plain and not self.follows("FRAC", "_SUB", "_SUP", back=2)
 
     def _word(self, text: str) -> None:
-        for kind, value in word_tokens(ABBREVIATIONS.get(text, text).removeprefix("np.").removeprefix("math."), self):
+        for kind, value in word_tokens(
+            ABBREVIATIONS.get(text, text).removeprefix("np.").removeprefix("linalg.").removeprefix("math."), self
+        ):
             self.add(kind, value)
 
     def _lowered(self, text: str) -> None:
@@ -207,7 +213,8 @@ class _Scanner:
             ("NAME" if plain.isascii() else "WORD") if plain.isalpha() else "STRANGE",
             plain,
         )
-        if text in "ΣΠ" and value not in self.names or text == r"\Sigma" and value not in self.names:
+        is_applied = re.match(r"[ᵢ(a-z]|_[{i]| [(a-z]", self.text[self.end : self.end + 2])
+        if text in "ΣΠ" and (value not in self.names or is_applied) or text == r"\Sigma" and value not in self.names:
             kind, value = "FUNC", "sum" if value == "Sigma" else "prod"
         if text == "{":
             self.opened.append(text)

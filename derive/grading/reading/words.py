@@ -33,6 +33,8 @@ def word_tokens(word: str, place: Place) -> list[Piece]:
     in_math = place.in_math or place.opened[-1:] == ["{"]
     if place.follows("_SUB"):
         return _subscript(word, place)
+    if place.follows("_SUP") and word[0] == "T":
+        return [("NAME", "T"), *_apart(word[1:], names)]
     word = "lambda" if word == "lam" and word not in names else word
     if word not in names and (joined := _joined(word, names)):
         return joined
