@@ -71,6 +71,12 @@ def test_a_wide_fraction_or_root_is_opened(source, rewritten):
     assert formula.width <= 30
 
 
+@pytest.mark.parametrize("width", range(8, 30, 2))
+def test_a_denominator_of_sums_fits_any_width(width):
+    sums = " + ".join([r"\sum_{i=1}^{n} x_i"] * 4)
+    assert set_latex(rf"y = \frac{{a + b}}{{{sums}}}", width).width <= width
+
+
 def test_widths_are_close_to_those_of_tex(formulas, program, tmp_path):
     broken = [each for source in formulas if (each := set_latex(source, 24)).width > 12]
     boxes = "".join(rf"\setbox0\hbox{{$\displaystyle {each.source}$}}\typeout{{W \the\wd0}}" + "\n" for each in broken)

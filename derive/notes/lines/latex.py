@@ -55,8 +55,9 @@ def _breakable(atom: Atom, width: float) -> str | None:
         return rf"\left({atom.parts[0]}\right)^{{1/2}}"
     if len(atom.parts) == 2 and text == r"\frac{{{}}}{{{}}}".format(*atom.parts):
         top, bottom = atom.parts
-        if width_of(latex_atoms(bottom)) < width - 1:
-            return rf"\frac{{1}}{{{bottom}}} {_as_factor(top)}"
+        reciprocal = rf"\frac{{1}}{{{bottom}}}"
+        if width_of(latex_atoms(reciprocal)) <= width:
+            return f"{reciprocal} {_as_factor(top)}"
         return rf"{'' if top == '1' else _as_factor(top)} \left({bottom}\right)^{{-1}}"
     return None
 
