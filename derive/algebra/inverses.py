@@ -49,7 +49,7 @@ def _peel(expr: sp.Expr, value: sp.Expr, symbol: sp.Symbol, facts: Facts) -> tup
 
 def _root(value: sp.Expr, order: sp.Expr) -> sp.Expr:
     if order == 2:
-        return sqrt(value)
+        return sp.Abs(value.base, evaluate=False) if value.is_Pow and value.exp == 2 else sqrt(value)
     return (Group(value) if value.is_Mul and not (1 / order).is_Integer else value) ** (1 / order)
 
 

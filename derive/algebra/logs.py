@@ -5,11 +5,12 @@ from itertools import permutations
 import sympy as sp
 
 from derive.algebra.calculus import GAMMAS, log_by_gammas
-from derive.algebra.nodes import Bell, Entry, Group, cases, log, symbols_in
+from derive.algebra.nodes import Bell, Entry, Group, Indicator, cases, log, symbols_in
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.terms import (
     ONE,
+    ZERO,
     Symbols,
     bare,
     base_and_exponent,
@@ -51,6 +52,8 @@ def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
     if expr.is_Mul:
         return _of_product(expr, facts, unknowns)
     if expr.is_Add and depends(expr, unknowns):
+        if switch := next((node for node in find(expr, Indicator) if not depends(node, unknowns)), None):
+            return _by_cases(expr, switch, facts, unknowns)
         if (
             len(expr.args) > 2
             and size(whole := factored(expr, facts)) <= size(expr)
@@ -65,6 +68,16 @@ def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
         if shared != 1 or below != 1:
             return _of_product(sp.Mul(shared / below, Group(rest) if rest.is_Add else rest), facts, unknowns)
     return log(expr)
+
+
+def _by_cases(expr: sp.Expr, switch: Indicator, facts: Facts, unknowns: Symbols) -> sp.Expr:
+    """log(w*1{x = 0} + f(x)) -> log(w + f(0)) if x = 0, and log(f(x)) otherwise"""
+    condition = switch.args[0]
+    point = {condition.lhs: condition.rhs} if isinstance(condition, sp.Eq) and condition.rhs.is_Number else {}
+    on, off = (
+        logarithm(substitute(expr, values), facts, unknowns) for values in ({switch: ONE, **point}, {switch: ZERO})
+    )
+    return cases((on, condition), (off, sp.true))
 
 
 def _of_power(base: sp.Expr, exponent: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:

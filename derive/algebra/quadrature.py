@@ -65,7 +65,10 @@ def integrate(body: Integrand, lower: ArrayLike, upper: ArrayLike, rank: int, wh
     """The integral of a smooth body whose other inputs have `rank` axes; nan where the nodes are too few for it."""
     low = np.asarray(lower, float) + np.zeros([1] * rank)
     points, weights = grid(lambda t: np.log(np.abs(body(t))), low, upper, [], whole)
-    parts = np.nan_to_num(body(points) * weights, nan=0, posinf=0, neginf=0)
+    parts = np.where(weights > 0, body(points) * weights, 0)
+    lost = ~np.isfinite(parts)  # overflow does no harm far out in a tail, but it must not cut into the bulk
+    parts = np.where(lost, 0, parts)
+    cut = (np.abs(parts[1:]) * lost[:-1] + np.abs(parts[:-1]) * lost[1:]).sum(0)
     result, scale = parts.sum(0), np.abs(parts).sum(0)
     doubt = np.abs(parts[-1]) * (points[-1] < upper) * 1e6 if whole else np.abs(2 * parts[::2].sum(0) - result)
-    return np.where(doubt <= 1e-5 * scale, result, np.nan)
+    return np.where((doubt + 1e6 * cut <= 1e-5 * scale) & ((scale > 0) | ~lost.any(0)), result, np.nan)

@@ -3,11 +3,12 @@
 import sympy as sp
 
 from derive.algebra.logs import open_powers
-from derive.algebra.nodes import Group, Indicator, Total, all_of, relation, symbols_in
+from derive.algebra.nodes import Group, Indicator, Total, symbols_in
 from derive.algebra.signs import Facts
 from derive.algebra.terms import (
-    ZERO,
+    ONE,
     Symbols,
+    bracketed,
     collect,
     depends,
     distribute,
@@ -93,27 +94,20 @@ def merged_sums(expr: sp.Expr) -> sp.Expr:
 
 
 def cases_as_indicators(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
-    """cases(a if c, b) -> a*1{c} + b*1{not c}, where the data alone decide c. The sums then become counts."""
+    """cases(a if c, b) -> a*1{c} + b*(1 - 1{c}), where the data alone decide c. The sums then become counts."""
     parts = []
     for term in terms(expr):
         choice = next((f for f in factors(term) if isinstance(f, sp.Piecewise) and depends(f, unknowns)), None)
         if choice is None or any(depends(pair.cond, unknowns) for pair in choice.args):
             parts.append(term)
             continue
-        missed: list[sp.Basic] = []
-        weight = sp.Mul(*(factor for factor in factors(term) if factor != choice))
+        weight, left = sp.Mul(*(factor for factor in factors(term) if factor != choice)), ONE
+        is_table = all(isinstance(pair.cond, sp.Eq) and pair.cond.rhs.is_Number for pair in choice.args[:-1])
         for value, condition in (pair.args for pair in choice.args):
-            exclusive = isinstance(condition, sp.Eq) and all(isinstance(other, sp.Ne) for other in missed)
-            chosen = condition if exclusive else all_of(*missed, *([] if condition == sp.true else [condition]))
-            parts.append(distribute(weight * Indicator(chosen), cases_as_indicators(value, unknowns)))
-            missed.append(negation(condition))
+            chosen = left if condition == sp.true else Indicator(condition) * (ONE if is_table else bracketed(left))
+            parts.append(distribute(weight * bracketed(chosen), cases_as_indicators(value, unknowns)))
+            left = left - chosen
     return sp.Add(*parts)
-
-
-def negation(condition: sp.Basic) -> sp.Basic:
-    if condition.is_Relational:
-        return relation(type(condition.negated), *condition.args)
-    return relation(sp.Eq, Indicator(condition), ZERO) if condition != sp.true else sp.false
 
 
 def regroup(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:

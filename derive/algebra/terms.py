@@ -157,8 +157,8 @@ def group(expr: sp.Expr) -> sp.Expr:
 def _leads(term: sp.Expr) -> tuple:
     """Bare data lead a difference, as in x[i] - mu; numbers lead none."""
     rest = term.as_coeff_Mul()[1]
-    has_data = any(isinstance(base_and_exponent(factor)[0], (Entry, Reduction)) for factor in factors(rest))
-    is_summed = any(isinstance(factor, Reduction) for factor in factors(rest))
+    is_summed = bool(find(rest, Reduction))
+    has_data = bool(find(rest, Entry))
     return rest.is_number, not has_data, is_summed, size(rest), is_negated(term) and not has_data, rest.sort_key()
 
 
@@ -211,7 +211,12 @@ def expand(expr: sp.Expr) -> sp.Expr:
 
 
 def distribute(factor: sp.Expr, expr: sp.Expr) -> sp.Expr:
-    return sp.Add(*(factor * term for term in terms(expr)))
+    parts = [factor]
+    if isinstance(factor, sp.Add):  # SymPy has spread 2*(1 + t), which must still cancel against 1/(1 + t)
+        below = {base_and_exponent(part)[0] for term in terms(expr) for part in factors(term)}
+        content, rest = factor.primitive()
+        parts = next(([side * content, side * rest] for side in (1, -1) if side * rest in below), parts)
+    return sp.Add(*(sp.Mul(*parts, term) for term in terms(expr)))
 
 
 def tidy(coefficient: sp.Expr) -> sp.Expr:

@@ -66,4 +66,5 @@ def _grade(optimum: Optimum, line: Line) -> int:
     if find(value, Total, others):
         return AWKWARD
     powers = (base_and_exponent(factor) for term in terms(ungroup(value)) for factor in factors(term))
-    return PLAIN if all(base in model.sizes.values() for base, power in powers if is_negated(power)) else LINKED
+    is_whole = all(term.as_coeff_Mul()[0].is_Integer for term in terms(ungroup(value)))
+    return PLAIN if is_whole and all(b in model.sizes.values() for b, power in powers if is_negated(power)) else LINKED

@@ -44,6 +44,7 @@ class Problem:
     unknowns: tuple[sp.Symbol, ...]
     constraints: tuple[sp.Basic, ...]  # free of indices; each holds an unknown
     known: tuple[sp.Basic, ...]  # what holds of the data, and of each observation at any allowed point
+    pressed: set[sp.Symbol] = field(default_factory=set, init=False, compare=False)  # solvable, but for a bound
 
     @cached_property
     def facts(self) -> Facts:

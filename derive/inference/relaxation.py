@@ -7,31 +7,23 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra.bounds import bound_on
-from derive.algebra.nodes import any_of, cases
+from derive.algebra.nodes import any_of, cases, symbols_in
 from derive.algebra.notation import CONSTANT, call, equals
 from derive.algebra.terms import depends, substitute
 from derive.inference.problem import Line, Problem
 from derive.inference.progress import Progress
 from derive.inference.steps import NoEstimate, step
 
-MAX_BOUNDS = 2  # each one doubles the branches
+MAX_BOUNDS, MAX_TRIES = 2, 3  # each bound that is set aside doubles the branches
 Solver = Callable[[Progress], Progress]
 
 
 def relax(progress: Progress, eliminate: Solver) -> bool:
     problem = progress.left
-    model = problem.work.model
-    held = [each for each in problem.constraints if sum(depends(each, [unknown]) for unknown in problem.unknowns) > 1]
-    bounds = [
-        each for each in (*held, *problem.constraints) if each in model.stated or (each in held and progress.depth)
-    ]
-    if (
-        len(problem.unknowns) < 2
-        or len(set(bounds) & set(held)) > MAX_BOUNDS
-        or model.is_discrete(sp.Tuple(*problem.unknowns))
-    ):
+    bounds = [each for each in problem.constraints if depends(each, problem.pressed)]
+    if progress.depth == MAX_BOUNDS or problem.work.model.is_discrete(sp.Tuple(*problem.unknowns)):
         return False
-    for bound in list(dict.fromkeys(bounds))[:MAX_BOUNDS] if progress.depth < MAX_BOUNDS else ():
+    for bound in sorted(bounds, key=lambda each: -len(symbols_in(each)))[:MAX_TRIES]:
         restore = problem.work.checkpoint()
         with suppress(NoEstimate):
             if solved := _on_both_sides(progress, bound, eliminate):
@@ -44,11 +36,13 @@ def relax(progress: Progress, eliminate: Solver) -> bool:
 def _on_both_sides(progress: Progress, bound: sp.Basic, eliminate: Solver) -> tuple[Progress, Progress] | None:
     problem = progress.left
     unknown = next(unknown for unknown in problem.unknowns if depends(bound, [unknown]))
+    if bound not in problem.work.model.stated and not progress.depth:
+        return None
     edge, _ = bound_on(unknown, bound, problem.facts) or (None, 0)
     if edge is None or Line(problem, unknown, {}).singularity(edge):
         return None
     others = [each for each in problem.constraints if each != bound]
-    relaxed = replace(problem, constraints=(*others, *_implied_bounds(problem)))
+    relaxed = replace(problem, constraints=(*others, *(each for each in _implied_bounds(problem) if each != bound)))
     free = eliminate(Progress(relaxed, depth=progress.depth + 1))
     if free.left.unknowns or not free.only_peak:
         return None

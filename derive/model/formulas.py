@@ -10,7 +10,7 @@ from lark import Token, Tree
 
 from derive.algebra import nodes
 from derive.algebra.nodes import All, Either, Entry, Group, Indicator, all_of, cases, relation, symbols_in
-from derive.algebra.terms import find, is_inequality, power, size
+from derive.algebra.terms import find, is_inequality, is_strict, power, size
 from derive.errors import ModelError, Span
 from derive.model.syntax import Source
 
@@ -98,7 +98,7 @@ class Reader:
         parts = condition.args if isinstance(condition, All) else [condition]
         if not all(map(is_inequality, parts)):
             raise self.error("only <, <=, > and >= can bound a range", tree, "for a fixed value write: known name = 1")
-        return [part for part in parts if not {sp.oo, -sp.oo} & set(part.args)]
+        return [each for part in parts if not {sp.oo, -sp.oo} & set(part.args) for each in _both_ways(part)]
 
     def read(self, tree: Tree) -> sp.Basic:
         reader = getattr(self, f"_{tree.data}", None)
@@ -206,6 +206,14 @@ class Reader:
         if len(indices) != 1:
             raise self.error(f"{name} runs over the data of one sample", argument, f"such as {name}(x[i])")
         return STATISTICS[name](body, indices[0], self.sizes[indices[0]])
+
+
+def _both_ways(bound: sp.Basic) -> list[sp.Basic]:
+    """|t| <= c -> -c <= t <= c"""
+    if not isinstance(bound.lts, sp.Abs):
+        return [bound]
+    kind, inner = sp.Lt if is_strict(bound) else sp.Le, bound.lts.args[0]
+    return [relation(kind, -bound.gts, inner), relation(kind, inner, bound.gts)]
 
 
 def _pairs(items: tuple[Tree, ...]) -> Iterable[tuple[Token, Tree]]:

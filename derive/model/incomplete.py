@@ -8,7 +8,7 @@ from derive.algebra.bounds import above, beyond, limits
 from derive.algebra.calculus import derivative
 from derive.algebra.inverses import limit
 from derive.algebra.logs import plain_roots
-from derive.algebra.nodes import Area, Group, Phi, Series, greatest, least, relation
+from derive.algebra.nodes import Area, Group, Phi, Series, cases, greatest, least, relation
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.terms import (
@@ -18,6 +18,7 @@ from derive.algebra.terms import (
     base_and_exponent,
     depends,
     factors,
+    is_inequality,
     monomial,
     rewrite,
     substitute,
@@ -39,18 +40,29 @@ def completed(law: Distribution, facts: Facts, sought: Symbols) -> Distribution:
     lowers, uppers = ([end for side, end in law.cuts if side == wanted] for wanted in (1, -1))
     first, last = tails.inside(lowers, 1, sought), tails.inside(uppers, -1, sought)
     step = 1 if law.discrete else 0
-    density = law.density
+    density, support = law.density, law.support
     for side, flag in law.flags:
-        if any(depends(end, sought) for end in (tails.lower if side > 0 else tails.upper)):
-            raise UnsupportedError("cannot censor on the far side of a support edge that is to be estimated", law.span)
-        beyond = tails.mass(x + step, last) if side > 0 else tails.mass(first, x)
-        density = sp.Pow(Group(density), flag) * sp.Pow(Group(beyond) if beyond.is_Mul else beyond, 1 - flag)
+        point = x + step if side > 0 else x
+        if unknown := [end for end in (tails.lower if side > 0 else tails.upper) if depends(end, sought)]:
+            # A value may be censored before the support begins; then it says nothing, and bounds nothing.
+            point = (greatest if side > 0 else least)(point, *unknown)
+            seen = cases((x, relation(sp.Eq, flag, 1)), (side * sp.oo, sp.true))
+            is_far = [depends(each, sought) and x == (each.gts if side > 0 else each.lts) for each in support]
+            if sum(is_far) != len(unknown):
+                raise UnsupportedError(
+                    "cannot censor this support", law.span, "bound the variable itself, as in x >= m"
+                )
+            support = tuple(
+                substitute(each, {x: seen}) if far else each for each, far in zip(support, is_far, strict=True)
+            )
+        beyond_it = tails.mass(point, last) if side > 0 else tails.mass(first, point)
+        density = sp.Pow(Group(density), flag) * sp.Pow(Group(beyond_it) if beyond_it.is_Mul else beyond_it, 1 - flag)
     flags = [bound for _, flag in law.flags for bound in (above(flag, 0, False), relation(sp.Le, flag, 1))]
     ordered = [above(upper, lower, not law.discrete) for lower in lowers for upper in uppers]
     return replace(
         law,
         density=density / tails.mass(first, last),
-        support=(*law.support, *cuts),
+        support=(*support, *cuts),
         requires=(*law.requires, *tails.requires, *ordered, *flags),
         integers=(*law.integers, *(flag for _, flag in law.flags), *(end for _, end in law.cuts if law.discrete)),
         whole=law,
@@ -97,7 +109,10 @@ class _Tails:
         return Series(self.density, POINT, start, end)
 
     def _beyond(self, point: sp.Expr) -> sp.Expr:
-        return plain_roots(substitute(self.survival, {POINT: point}), self.facts)
+        def settled(node: sp.Basic) -> sp.Basic:
+            return sp.true if is_inequality(node) and self.facts.holds(node) else node
+
+        return plain_roots(rewrite(substitute(self.survival, {POINT: point}), settled), self.facts)
 
     def _spelled(self, start: sp.Expr, end: sp.Expr) -> sp.Expr | None:
         if not (start.is_Integer and end.is_Integer and end - start < MAX_SPELLED_TERMS):

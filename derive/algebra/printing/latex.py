@@ -10,6 +10,7 @@ from derive.algebra.printing.layout import PRODUCT, Layout, Piece
 from derive.algebra.printing.names import GREEK, Name
 from derive.algebra.printing.order import Order
 
+WIDE_ACCENTS = {"hat": "widehat", "bar": "overline", "tilde": "widetilde"}
 TALL = re.compile(r"\\(frac|sum|prod|int|binom|begin|left)(?![a-z])")
 
 
@@ -97,7 +98,8 @@ class LatexPrinter(Layout):
     def name(self, name: Name, indices: Sequence[str] = ()) -> str:
         text = self._word(name.base)
         for accent in name.accents:
-            text = rf"\{accent}{{{text}}}"
+            wide = len(name.base) > 1 and name.base not in GREEK
+            text = rf"\{WIDE_ACCENTS[accent] if wide else accent}{{{text}}}"
         subscript = ",".join([*map(self._subscript, name.subscripts), *indices])
         return text if not subscript else f"{text}_{subscript}" if len(subscript) == 1 else f"{text}_{{{subscript}}}"
 

@@ -101,6 +101,7 @@ class TextPrinter(Layout):
                 or NEEDS_SPACE_BEFORE.match(part)
                 or "^" in before
             )
+            spaced = spaced and not (before.isdigit() and part[0].isdigit())
             text += (" " if spaced else "·" if part[0].isdigit() else "") + part
         return text
 

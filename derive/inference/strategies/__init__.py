@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from derive.algebra.terms import depends
+from derive.algebra.terms import depends, find
 from derive.inference.problem import Line, Optimum
 from derive.inference.strategies.finite import compare_hypotheses
 from derive.inference.strategies.integer import between_neighbours, ratio_of_neighbours
@@ -10,6 +10,7 @@ from derive.inference.strategies.median import median
 from derive.inference.strategies.monotone import ends_only, flat, monotone
 from derive.inference.strategies.pieces import piece_by_piece
 from derive.inference.strategies.stationary import stationary
+from derive.inference.strategies.wave import wave
 
 
 def _single_peak(line: Line) -> Optimum | None:
@@ -17,7 +18,9 @@ def _single_peak(line: Line) -> Optimum | None:
 
 
 def _real(line: Line) -> Optimum | None:
-    return _single_peak(line) or median(line) or piece_by_piece(line, _single_peak)
+    found = _single_peak(line) or median(line) or wave(line) or piece_by_piece(line, _single_peak)
+    is_kinked_only = not line.is_smooth and not find(line.objective, (sp.Rel, sp.floor), [line.unknown])
+    return found or (monotone(line) if is_kinked_only else None)
 
 
 def maximise_along(line: Line) -> Optimum | None:

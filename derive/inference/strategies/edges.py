@@ -47,8 +47,10 @@ def edges_of(line: Line, polynomial: Polynomial) -> Edges | None:
     except _NotShownError:
         return None
     walls = [*finder.edges.walls[1], *finder.edges.walls[-1]]
-    # A clipped root that moves with the other unknowns would put a kink into what is left.
-    return None if walls and depends(sp.Tuple(*polynomial.coefficients, *walls), line.others) else finder.edges
+    if walls and depends(sp.Tuple(*polynomial.coefficients, *walls), line.others):
+        line.problem.pressed.add(line.unknown)  # clipping here would put a kink into what is left
+        return None
+    return finder.edges
 
 
 class _Finder:
@@ -63,8 +65,6 @@ class _Finder:
             self._look_at(side)
         if self.is_linear:
             self._look_at_slope()
-        elif direction := self.facts.direction(self.leading):  # the formula divides by it
-            self.edges.needs += self._need(direction * self.leading, True, "flat", None)
 
     def _inwards(self, side: int, point: sp.Expr) -> sp.Expr:
         """What is positive where the score points into the range."""

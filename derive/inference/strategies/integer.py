@@ -15,6 +15,7 @@ from derive.algebra.terms import (
     collect,
     denominator,
     depends,
+    distribute,
     expand,
     find,
     rewrite,
@@ -34,19 +35,20 @@ def ratio_of_neighbours(line: Line) -> Optimum | None:
     if ratio is None:
         return None
     below = denominator(ratio)
-    parts = collect(ungroup(ratio * below) - ungroup(below), [unknown])
+    above = distribute(below, ratio)
+    parts = collect(ungroup(above) - ungroup(below), [unknown])
     constant, pace = (factored(expand(parts.pop(part, ZERO)), line.facts) for part in (ONE, unknown))
     if any(tidy(expand(rest)) != 0 for rest in parts.values()) or line.outside.nonnegative(pace):
         return None
     before = substitute(objective, {unknown: unknown - 1})
     line.work.judge.logarithm(ratio, objective - before, "the ratio of neighbours")
     threshold = -constant / pace
-    line.work.judge.equal(ratio * below - below, constant + pace * unknown, "the last rise")
+    line.work.judge.equal(above - below, constant + pace * unknown, "the last rise")
     name, given = ("p", (sp.Symbol("D"),)) if line.work.model.priors else ("L", ())
     quotient = call(name, unknown, given=given) / call(name, unknown - 1, given=given)
     steps = [
         step("ratio", equals(quotient, ratio), unknown=unknown),
-        step("ratio_at_least_one", chain(ratio * below, ">=", below, "<=>", unknown, "<=", threshold)),
+        step("ratio_at_least_one", chain(above, ">=", below, "<=>", unknown, "<=", threshold)),
         step("last_rise", unknown=unknown),
     ]
     idle = {

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.bounds import balanced
+from derive.algebra.bounds import above, balanced
 from derive.algebra.nodes import Best, Total, greatest, least
 from derive.algebra.notation import chain, slope
 from derive.algebra.rational import factored
@@ -54,11 +54,17 @@ def ends_only(line: Line) -> Optimum | None:
     below = denominator(score := line.opened(line.score))
     if find(score, Total, [line.unknown]) or not (line.bounds[1] and line.bounds[-1]) or line.others:
         return None
-    if depends(expand(distribute(below, score)), [line.unknown]) or not line.facts.direction(below):
+    if depends(expand(distribute(below, score)), [line.unknown]) or not _keeps_its_sign(below, line):
         return None
     ends = line.end(1), line.end(-1)
     steps = [line.differentiated(), step("ends_only", unknown=line.unknown)]
     return Optimum(Best(line.objective, line.unknown, *ends), steps, only_peak=False)
+
+
+def _keeps_its_sign(below: sp.Expr, line: Line) -> bool:
+    """A density that has passed its tests is positive, and so is what its logarithm is taken of."""
+    logs = [node.args[0] for node in find(line.objective, sp.log)] if line.work.model.likelihood is None else []
+    return bool(line.facts.given(*(above(each, 0, True) for each in logs)).direction(below))
 
 
 def flat(line: Line) -> Optimum | None:

@@ -6,11 +6,14 @@ import sympy as sp
 
 from derive.algebra.inverses import invert
 from derive.algebra.nodes import Total
+from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.sums import merged_sums, resum
 from derive.algebra.terms import ONE, ZERO, collect, find, monomial, size, tidy, ungroup
 from derive.inference.naming import in_counts
 from derive.inference.problem import Line
+
+LONG = 10
 
 
 @dataclass(frozen=True)
@@ -56,4 +59,6 @@ def plainest(coefficient: sp.Expr, line: Line) -> sp.Expr:
     """With its sums merged, and in terms of counts, where that is shorter."""
     if len(find(coefficient, Total)) > 1 and size(merged := merged_sums(ungroup(coefficient))) <= size(coefficient) / 2:
         coefficient = resum(merged, line.work.names, ())
+    if size(coefficient) > LONG and size(whole := factored(coefficient, line.facts)) < 0.7 * size(coefficient):
+        coefficient = whole
     return in_counts(line.work, coefficient)

@@ -94,7 +94,7 @@ def _quadratic(line: Line, variable: sp.Expr, c: sp.Expr, b: sp.Expr, a: sp.Expr
     turn = -1 if line.outside.nonpositive(a) or is_negated(factored_out(ungroup(a))) else 1
     a, b, c = (factored_out(ungroup(turn * each)) for each in (a, b, c))
     root = bracketed(-ungroup(b) - turn * sqrt(group(b) ** 2 - 4 * a * c)) / (2 * a)
-    if 0 in line.outside.sign(a) and line.bounds[1] and line.bounds[-1] and not line.outside.direction(a):
+    if 0 in line.outside.sign(a) and line.bounds[1] and line.bounds[-1]:
         root = cases((root, relation(sp.Ne, ungroup(a), 0)), (-c / b, sp.true))
     equation = equals(Ordered(*(term for term in (a * variable**2, b * variable, c) if term != 0)), 0)
     return root, [step("quadratic", equation, variable=variable), step("admissible_root")]

@@ -1,0 +1,50 @@
+"""A sum of cosines of one angle is a single wave, and peaks at the direction of the resultant."""
+
+import sympy as sp
+
+from derive.algebra.bounds import above
+from derive.algebra.nodes import Total, cases, relation
+from derive.algebra.notation import CONSTANT, equals
+from derive.algebra.terms import depends, split
+from derive.inference.problem import Line, Optimum
+from derive.inference.steps import Need, step
+
+
+def wave(line: Line) -> Optimum | None:
+    """k*sum(cos(x[i] - t)) = k*(C*cos(t) + S*sin(t)) -> t is the angle of (C, S)"""
+    unknown, work = line.unknown, line.work
+    weight, node = split(line.objective, [unknown])
+    if not (isinstance(node, Total) and isinstance(node.body, sp.cos) and line.facts.nonnegative(weight)):
+        return None
+    angles = [side * node.body.args[0] + unknown for side in (1, -1)]
+    angle = next((each for each in angles if not depends(each, line.problem.unknowns)), None)
+    start = 0 if line.end(1) == 0 else -sp.pi
+    if angle is None or (line.end(1), line.end(-1)) not in ((start, start + 2 * sp.pi), (-sp.oo, sp.oo)):
+        return None
+    across, up = (
+        work.define(node.over(part(angle, evaluate=False)), name) for part, name in ((sp.cos, "C"), (sp.sin, "S"))
+    )
+    opened = weight * (across * sp.cos(unknown, evaluate=False) + up * sp.sin(unknown, evaluate=False))
+    work.judge.equal(line.objective, opened, "the sum of cosines")
+    steps = [
+        step(
+            "wave",
+            equals(line.problem.label, opened + CONSTANT),
+            sums=[equals(s, work.definitions[s]) for s in (across, up)],
+        ),
+        step("resultant", unknown=unknown, point=sp.Tuple(across, up)),
+    ]
+    needs = [Need(above(across**2 + up**2, 0, True), "flat", unknown)]
+    needs += [Need(above(weight, 0, True), "flat", unknown)] * (not line.facts.positive(weight))
+    return Optimum(_direction(across, up, start), steps, needs=needs, only_peak=False, smooth=True)
+
+
+def _direction(across: sp.Expr, up: sp.Expr, start: sp.Expr) -> sp.Expr:
+    """The angle of a point, within one turn from `start`."""
+    tilt = sp.atan(across / up, evaluate=False)
+    return cases(
+        (sp.pi / 2 - tilt, above(up, 0, True)),
+        ((3 if start == 0 else -1) * sp.pi / 2 - tilt, relation(sp.Lt, up, 0)),
+        (sp.S.Zero, above(across, 0, True)),
+        (sp.pi, sp.true),
+    )
