@@ -144,6 +144,12 @@ def test_statistics_stand_in_for_data():
     assert "give n too" in counts.fit(x_bar=9).withheld
 
 
+def test_a_fit_keeps_its_own_data():
+    fit = derived(NORMAL).fit(x=(buffer := X.copy()))
+    buffer *= 10
+    assert fit.stderr == derived(NORMAL).fit(x=X).stderr
+
+
 def test_a_batch_is_fitted_row_by_row():
     fit = derived(NORMAL).fit(x=[X, np.ones(8), 2 * X], on_error="nan")
     alone = derived(NORMAL).fit(x=X)

@@ -127,6 +127,11 @@ def test_blank_rows_and_gaps_in_a_long_file_keep_the_rows_numbered(saved):
     assert (dataset.rows["x"] == dataset.inputs["x"]).all()
 
 
+def test_an_unlabelled_sum_under_a_long_file(saved):
+    with pytest.raises(derive.DataError, match="holds the sum"):
+        read_inputs(ONE, saved("id,x\n" + "1234,2\n" * 9000 + ",18000\n"))
+
+
 def test_workbooks(tmp_path):
     path, frame = tmp_path / "book.xlsx", pd.DataFrame({"X": [1.234, 2.5], "y": [1, 2]})
     with pd.ExcelWriter(path) as book:

@@ -167,7 +167,7 @@ def read_class(path: PathLike) -> dict[str, str]:
 
     students: dict[str, str] = {}
     rows: dict[str, int] = {}
-    for row in read_rows(path, [("student", "student id", "id", "name")], ["name"]):
+    for row in read_rows(path, [("student", "student id", "student number", "id", "id number", "name")], ["name"]):
         student = " ".join(row["student"].split())
         if not student:
             raise DeriveError(f"{path}, row {row.number}: the student is missing")

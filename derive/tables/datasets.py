@@ -122,7 +122,7 @@ def _dataset(table: Table, read: dict[Input, _Values], rows: Any, drop_missing: 
     for sample in samples:
         members = {each: read[each] for each in read if each.sample == sample and each.kind not in ("single", "known")}
         missing = np.hstack([part.missing[rows] for part in members.values()])
-        end = len(missing) - int(missing.all(1)[::-1].argmin()) if len(samples) > 1 else len(missing)
+        end = len(missing) - int(missing[::-1].all(1).argmin()) if len(samples) > 1 else len(missing)
         gaps = np.asarray(missing[:end].any(1))
         if gaps.any() and not drop_missing:
             at, column = np.argwhere(missing)[0]

@@ -14,7 +14,7 @@ from derive.tables.grids import split_by
 from derive.tables.header import Header
 from derive.tables.numbers import OTHER_MARK, USUAL_MARKS, decimal_mark
 from derive.tables.table import Table, table_under
-from derive.tables.totals import summary_rows
+from derive.tables.totals import last_stands_apart, summary_rows
 
 SHORTEST = 50_000  # characters
 EDGE = 5_000  # characters at each end, which are read carefully
@@ -91,7 +91,7 @@ def _mark_at_edges(header: Header, body: str, numeric: Collection[int], decimal:
     """The decimal mark, from the first and last rows; they must hold no summary."""
     edges = body[: body.find("\n", EDGE)] + body[body.rfind("\n", 0, -EDGE) :]
     table = table_under(Header(split_by(header.grid.separator, edges, ""), 0, header.names))
-    _require(not summary_rows(table))
+    _require(not summary_rows(table) and not last_stands_apart(table))
     mark = decimal or decimal_mark(cell for place in numeric for cell in table.texts(place))
     return mark or table.mark_in_use() or USUAL_MARKS[table.separator]
 

@@ -1,6 +1,7 @@
 """Rows that sum up the others. Taken as data, they would spoil the estimate without any sign of it."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,12 +20,8 @@ FEWEST_SUMMED = 4
 
 def summary_rows(table: Table) -> dict[int, str]:
     """place among the rows -> what gives it away"""
-    found: dict[int, str] = {}
-    for place, column in enumerate(table.columns):
-        if column.dtype.kind == "O":
-            cells = table.texts(place)
-            found |= {at: f"it is labelled '{cells[at]}'" for at in _labelled(cells)}
-    if not found and _ends_with_sum(table):
+    found = {at: f"it is labelled '{cells[at]}'" for cells in _texts(table) for at in _labelled(cells)}
+    if not found and last_stands_apart(table) and any(_is_sum(cells, mark) for cells in _texts(table) for mark in ".,"):
         found[len(table.rows) - 1] = "it holds the sum of the rows above"
     return found
 
@@ -38,14 +35,14 @@ def _labelled(cells: list[str]) -> list[int]:
     return found
 
 
-def _ends_with_sum(table: Table) -> bool:
-    """A last row without a label, set apart by a gap above it or by an empty cell in a full column."""
-    if len(table.rows) <= FEWEST_SUMMED:
-        return False
-    columns = [table.texts(place) for place, column in enumerate(table.columns) if column.dtype.kind == "O"]
-    is_apart = np.flatnonzero(np.diff(table.rows) > 1).tolist() == [len(table.rows) - 2]
-    is_apart |= any(not cells[-1] and all(cells[:-1]) for cells in columns)
-    return is_apart and any(_is_sum(cells, mark) for cells in columns for mark in ".,")
+def last_stands_apart(table: Table) -> bool:
+    """By the only gap in the table, or by an empty cell in a column that is otherwise full."""
+    gaps = np.flatnonzero(np.diff(table.rows) > 1).tolist()
+    return gaps == [len(table.rows) - 2] or any(not cells[-1] and all(cells[:-1]) for cells in _texts(table))
+
+
+def _texts(table: Table) -> Iterator[list[str]]:
+    return map(table.texts, range(len(table.names)))
 
 
 def _is_sum(cells: list[str], mark: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from derive.errors import DataError, DeriveError
@@ -54,7 +55,8 @@ class Fitter:
         if hasattr(self.derivation, "fitted"):
             from derive.numeric.fitting.vector import VectorFit
 
-            return VectorFit(self.derivation, self.derivation.fitted(inputs, *self.options))
+            copies = {name: copy(value) for name, value in inputs.items()}
+            return VectorFit(self.derivation, self.derivation.fitted(copies, *self.options))
         from derive.numeric.fitting.scalar import ScalarFit
 
         return ScalarFit(self.derivation, inputs, self.function(**inputs))

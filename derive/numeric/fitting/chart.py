@@ -37,19 +37,17 @@ class Chart:
         if surface.is_regular:
             return np.sqrt(np.diag(surface.covariance))
         widths = np.array([self._probed(place) for place in range(len(surface.point))])
-        discrete = [*surface.whole, *surface.choices]
-        widths[discrete] = np.maximum(widths[discrete], 1)
-        return widths
+        return np.where(surface.is_real, widths, np.maximum(widths, 1))
 
     def _probed(self, place: int) -> float:
         """How far one unknown can move alone before the objective has dropped by a half."""
         surface = self.surface
-        offsets = PROBES * (abs(surface.point[place]) or 1)
+        size = abs(surface.point[place]) or 1
+        offsets = PROBES * size
         points = np.tile(surface.point, (2 * len(offsets), 1))
         points[:, place] += np.r_[offsets, -offsets]
         is_high = (surface.heights(points) > surface.top - 0.5).reshape(2, -1)
-        reaches = [offsets[side.argmin()] for side in is_high if not side.all()]
-        return max(reaches) if is_high.all(1).sum() == 0 else max([*reaches, abs(surface.point[place]) or 1])
+        return max(size if side.all() else offsets[side.argmin()] for side in is_high)
 
     def _opened(self, points: Array) -> Array:
         logs = np.log(np.where(self.below, points - self.lower, 1)) - np.log(

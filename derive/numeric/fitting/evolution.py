@@ -67,10 +67,8 @@ def _at_edges(chart: Chart, steps: Array, wanted: NDArray) -> Array:
     """An unknown that has come to the limit of the chart stands for the edge of the space, or for infinity."""
     surface, points = chart.surface, chart.points(steps)
     is_alone = surface.uses[wanted].sum(1, keepdims=True) == 1
-    is_real = ~np.isin(np.arange(points.shape[1]), [*surface.whole, *surface.choices])
     for limit, edge in ((chart.near, surface.lower), (chart.far, surface.upper)):
-        is_there = np.abs(points - limit) <= np.where(
-            np.isfinite(edge), 1e-7 * chart.widths, 0.01 * np.abs(limit - surface.point)
-        )
-        points = np.where(is_there & np.where(np.isfinite(edge), is_real, is_alone), edge, points)
+        at_edge = np.isfinite(edge) & surface.is_real & (np.abs(points - limit) <= 1e-7 * chart.widths)
+        far_out = np.isinf(edge) & is_alone & (np.abs(points - limit) <= 0.01 * np.abs(limit - surface.point))
+        points = np.where(at_edge | far_out, edge, points)
     return surface.targets(points)[np.arange(len(points)), wanted]

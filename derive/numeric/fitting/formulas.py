@@ -14,6 +14,7 @@ from derive.algebra.quadrature import Array
 from derive.algebra.terms import ZERO, collect, depends, find, rebuild, rewrite, slack, split, substitute, terms
 from derive.errors import UnsupportedError
 from derive.inference.problem import kinks
+from derive.model.distributions import Distribution
 from derive.numeric.scheduler import Scheduler
 from derive.numeric.source import compiled
 from derive.numeric.stable import stable
@@ -104,11 +105,10 @@ class Formulas:
     def _constraints(self) -> list[sp.Basic]:
         """The range of a free direction is turned to face its estimate, so that the seam does not cut an interval."""
         model = self.model
-        laws = [law for law in model.observations if law.family and law.family.periodic]
-        bound = [*model.stated, *(law.variable for law in model.priors if not (law.family and law.family.periodic))]
-        circles = [each for law in model.priors if law.family and law.family.periodic for each in law.support]
-        fixed = symbols_in(sp.Tuple(*(each for each in bound if each not in circles)))
-        angles = {law.arguments["mean"] for law in laws} & set(self.unknowns) - fixed
+        angles = {law.arguments["mean"] for law in model.observations if _is_circular(law)} & set(self.unknowns)
+        circles = [bound for law in model.priors if _is_circular(law) for bound in law.support]
+        angles -= {name for bound in model.stated if bound not in circles for name in symbols_in(bound)}
+        angles -= {law.variable for law in model.priors if not _is_circular(law)}
         turned = {angle: angle - self.anchors[angle] for angle in angles}
         return [substitute(each, turned) for each in self.problem.constraints]
 
@@ -163,6 +163,10 @@ class Formulas:
     @cached_property
     def log_likelihood(self) -> Batch:
         return Batch([self.whole_likelihood], self)
+
+
+def _is_circular(law: Distribution) -> bool:
+    return bool(law.family and law.family.periodic)
 
 
 def _summed(node: Total, body: sp.Expr) -> sp.Expr:

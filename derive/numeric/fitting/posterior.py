@@ -41,9 +41,8 @@ def posterior_ends(surface: Surface, log_measure: Callable[[Array], Array], leve
     if not (weights**2).sum() < 1 / FEWEST_EFFECTIVE:
         raise WithheldError("the posterior is too far from a single bump to be integrated")
     values, weights = surface.targets(points[weights > 1e-18]), weights[weights > 1e-18]
-    is_real = ~np.isin(np.arange(len(centre)), [*surface.whole, *surface.choices])
     shares = np.array([1 - level, 1 + level]) / 2
-    smooth = surface.uses @ is_real
+    smooth = surface.uses @ surface.is_real
     return np.array([_quantiles(*each, weights, shares) for each in zip(values.T, smooth, strict=True)])
 
 

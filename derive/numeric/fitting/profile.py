@@ -25,10 +25,12 @@ def profile_ends(surface: Surface, drops: Array) -> Array:
     is_cheap = surface.cost <= CHEAP
     if surface.is_smooth and surface.is_regular:
         ends = _by_jumps(surface, surface.covariance, wanted, sides, floors)
-    elif not (surface.is_smooth or is_cheap or surface.whole or surface.choices):
+    elif not surface.is_smooth and not is_cheap and surface.is_real.all():
         ends = _by_jumps(surface, _spread_over_kinks(surface), wanted, sides, floors)
-    doubtful = np.isnan(ends).reshape(-1, 2).any(1)[wanted] & (wanted >= len(surface.point))
-    doubtful |= np.isnan(ends) | (is_cheap and not surface.single_peak and len(surface.point) == 1)
+    is_report = wanted >= len(surface.point)
+    may_turn = is_report & np.isnan(ends).reshape(-1, 2).any(1)[wanted]  # then its other end is in doubt too
+    may_have_peaks = is_cheap and not surface.single_peak and len(surface.point) == 1
+    doubtful = np.isnan(ends) | may_turn | may_have_peaks
     if doubtful.any():
         found = ends_by_evolution(surface, wanted[doubtful], sides[doubtful], floors[doubtful])
         ends[doubtful] = sides[doubtful] * np.fmax(sides[doubtful] * found, sides[doubtful] * ends[doubtful])

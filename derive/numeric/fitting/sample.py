@@ -53,17 +53,20 @@ class Sample:
         names = (*map(base_of, model.data), *model.singles, *model.known)
         values = {name: np.asarray(self.given.get(name.name, np.nan))[()] for name in names}
         values |= dict(zip(formulas.anchors.values(), self.point, strict=True))
-        if self.has_data:
-            values |= self._sizes()
-            return values | formulas.sums(values)
+        if not self.has_data:
+            return values | self._sums_from_statistics(values)
+        values |= self._sizes()
+        return values | formulas.sums(values)
+
+    def _sums_from_statistics(self, values: Values) -> Values:
+        formulas, model = self.formulas, self.model
         stand_for, hats = self.derivation.named.stand_for, self.derivation.solution.hats
         given = {name: value for name, value in values.items() if not np.isnan(value)}
         given |= {stand_for[name]: value for name, value in self.given.items() if name in stand_for}
         given |= dict(zip(map(hats.get, model.sought), self.point, strict=True))
         statistics = {name: value for name, value in formulas.definitions.items() if name not in hats.values()}
         wanted = {**formulas.constants, **{size: size for size in model.sizes.values()}}
-        values |= {entry.base: np.array([np.nan]) for entry in model.data}
-        return values | dict(zip(wanted.values(), from_statistics(list(wanted), given, statistics), strict=True))
+        return dict(zip(wanted.values(), from_statistics(list(wanted), given, statistics), strict=True))
 
     def log_likelihood(self) -> float:
         batch = self.formulas.log_likelihood
@@ -79,10 +82,8 @@ class Sample:
             lacking = [name.name for name in (*model.sizes.values(), *model.known) if np.isnan(values[name])]
             advice = f"give {' and '.join(lacking)} too" if lacking else "give the data"
             raise WithheldError(f"these statistics settle the estimate, but not its precision; {advice}")
-        ends = np.tile([-np.inf, np.inf], (width, 1))
-        for (place, side, _), end in zip(formulas.bounds, self._limits, strict=False):
-            ends[place, int(side < 0)] = side * np.fmax(side * end, side * ends[place, int(side < 0)])
-        self.point = np.clip(self.point, *ends.T)  # a square root and its square differ by rounding
+        lower, upper = self._box()
+        self.point = np.clip(self.point, lower, upper)  # a square root and its square differ by rounding
 
         def heights(points: Array) -> Array:
             found = formulas.heights.at(values)(points)[:, 0]
@@ -95,8 +96,8 @@ class Sample:
         search, places = self.derivation.solution.search, dict(enumerate(model.sought))
         return Surface(
             self.point,
-            ends[:, 0],
-            ends[:, 1],
+            lower,
+            upper,
             heights,
             derivatives,
             formulas.targets.at(values),
@@ -108,6 +109,13 @@ class Sample:
             whole=tuple(at for at, u in places.items() if u in model.integers and u not in model.choices),
             choices={at: np.array(model.choices[u], float) for at, u in places.items() if u in model.choices},
         )
+
+    def _box(self) -> tuple[Array, Array]:
+        lower, upper = np.full(len(self.point), -np.inf), np.full(len(self.point), np.inf)
+        for (place, side, _), end in zip(self.formulas.bounds, self._limits, strict=False):
+            ends, tighter = (lower, np.fmax) if side > 0 else (upper, np.fmin)
+            ends[place] = tighter(ends[place], end)
+        return lower, upper
 
     @cached_property
     def _limits(self) -> Array:

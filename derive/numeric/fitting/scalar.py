@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 class ScalarFit(Fit):
     def __init__(self, derivation: "ScalarDerivation", inputs: Mapping[str, Any], estimates: dict[str, Any]) -> None:
         self.derivation, self.model, self.estimates = derivation, derivation.model, estimates
-        self.given = {model_name(key, self.model.names): as_numbers(key, value) for key, value in inputs.items()}
+        # Copied, since the caller may fill the same arrays again before asking for the standard errors.
+        self.given = {
+            model_name(key, self.model.names): np.array(as_numbers(key, value)) for key, value in inputs.items()
+        }
         self.data_names = {entry.base.name for entry in self.model.data}
 
     @cached_property

@@ -36,13 +36,17 @@ class Surface:
     choices: dict[int, Array] = field(default_factory=dict)  # and of those from a finite set
 
     @cached_property
+    def is_real(self) -> NDArray[np.bool_]:
+        return ~np.isin(np.arange(len(self.point)), [*self.whole, *self.choices])
+
+    @cached_property
     def top(self) -> float:
         return float(self.heights(self.point[None])[0])
 
     @cached_property
     def covariance(self) -> Array:
         """The inverse of the curvature at a maximum that is a root of the score."""
-        if self.whole or self.choices:
+        if not self.is_real.all():
             raise WithheldError("an unknown is discrete")
         if ((self.point <= self.lower) | (self.point >= self.upper)).any():
             raise WithheldError("the estimate is on an edge of the parameter space")

@@ -96,9 +96,13 @@ class VectorFit(Fit):
                 source = next(
                     (str(term.source) for term in getattr(part, "terms", ()) if term.name == unknown), part.data
                 )
-                headers = self.headers.get(source)
-                return [headers if headers and isinstance(axis, range) else np.asarray(axis).tolist() for axis in axes]
+                return [_named(axis, self.headers.get(source, [])) for axis in axes]
         return []
 
     def predict_log_proba(self, frame: Any = None, /, **inputs: Any) -> Any:
         return self._fitted.predict_log_proba(**self._covariates(frame, inputs))
+
+
+def _named(axis: Any, headers: list[str]) -> list[Any]:
+    """A range stands for the columns of an input; any other axis holds labels."""
+    return headers if isinstance(axis, range) and len(axis) == len(headers) else np.asarray(axis).tolist()
