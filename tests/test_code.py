@@ -39,6 +39,7 @@ EXTRAS = {
     "x[i] ~ Gamma(k, rate=r); integer k": [{"x": X}],
     "x[i] ~ Gamma(k, rate=r); k in {1, 2, 5}": [{"x": X}],
     "y[i] ~ Bernoulli(sigmoid(a + b*x[i]))": [{"x": X, "y": [1, 0, 0, 0, 1]}, {"x": X, "y": [0, 1, 0, 0, 1]}],
+    "x[i] ~ Exponential(r*cases(t[i] if c > 0, 1)); known c": [{"x": X, "t": X, "c": c} for c in (1, -1)],
     "x[i] ~ VonMises(0, k)": [{"x": [0.2, -0.4, 0.9]}, {"x": [0.02, -0.04, 0.09]}],
     "x[i] ~ Truncated(Poisson(rate), lower=c)": [{"x": [3, 5, 2, 4], "c": 2}],
     "k ~ Binomial(N, p); p in {0, 0.5, 1}": [{"k": k, "N": 3} for k in (0, 1, 3, 4)],
@@ -113,6 +114,12 @@ def test_statistics_stand_in_for_the_data(language, tmp_path, program):
     ((good, bad),) = RUNNERS[language]([job], tmp_path, program, statistics=["alpha_1", "alpha_0"])
     assert good == {"p": 0.75}
     assert bad.startswith("no data have these statistics")
+
+
+def test_a_level_objective_with_kinks_has_no_estimate(tmp_path, program):
+    job = (derive.mle("y[i] ~ Laplace(a + b*x[i], 1)"), [{"y": X[:4], "x": [same] * 4} for same in (0.1, -2.7, 1e3)])
+    (messages,) = RUNNERS["javascript"]([job], tmp_path, program)
+    assert all(str(message).startswith("no estimate") for message in messages)
 
 
 def loaded(model):

@@ -79,6 +79,10 @@ def move_to(task: Task, point: values):
     """Stands on the point whose derivatives were worked out last."""
     task.point[:] = point
     task.height = -inf if isnan(task.slopes[0]) else task.slopes[0]
+    read_slopes(task)
+
+
+def read_slopes(task: Task):
     place: int = WIDTH + 1
     for j in range(WIDTH):
         task.gradient[j] = task.slopes[j + 1]

@@ -132,23 +132,49 @@ def climb_softened(task: Task) -> int:
     """Kinks are rounded and coupled bounds repel, by a softness that is taken towards 0."""
     end: int = STUCK
     kept = zeros(WIDTH)
+    earlier = nan
+    has_settled: bool = False
     task.scale = task.distances[0]
     for decade in range(FIRST_DECADE, 14):
         kept[:] = task.point
         task.softness = 10**-decade
         ended: int = climb(task)
+        has_settled = has_settled or abs(task.height - earlier) < 1e-4 + 1e-9 * abs(task.height)
+        earlier = task.height if ended == CONVERGED else nan
         # So near to 0, rounding may stop a climb or carry it over a bound; the last one that converged then stands.
         if end == CONVERGED and decade > 8 and (ended != CONVERGED or height_at(task, task.point) == -inf):
             task.point[:] = kept
         else:
             end = ended
     task.height = height_at(task, task.point)
+    # A height that rises with every step towards 0 has no limit.
+    if end == CONVERGED and not has_settled:
+        return UNBOUNDED
     # A kink or an edge at 0 is hit exactly.
     for k in range(WIDTH):
         kept[k] = 0 if abs(task.point[k]) < 1e-10 * task.scale else task.point[k]
     if height_at(task, kept) >= task.height - 1e-12:
         task.point[:] = kept
+    if SEVERAL:
+        if end == CONVERGED and is_level(task):
+            return FLAT
     return end
+
+
+def is_level(task: Task) -> bool:
+    """Near a sharp kink, rounding can pass for a curve. With the kinks well rounded, a level direction shows."""
+    loose = zeros(WIDTH)
+    for k in range(WIDTH):
+        loose[k] = 1 if task.lower[k] < task.point[k] < task.upper[k] else 0
+    task.softness = 1
+    if not is_sound(task, task.point):
+        return False
+    read_slopes(task)
+    plan_step(task, loose)
+    for k in range(WIDTH):
+        if abs(task.curvature[k * WIDTH + k]) < 1e-13:
+            return True
+    return False
 
 
 def try_whole_numbers(task: Task):

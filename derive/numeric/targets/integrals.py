@@ -12,7 +12,7 @@ from derive.algebra.terms import find
 from derive.numeric.stable import in_logs
 from derive.numeric.targets.formulas import Formulas
 from derive.numeric.targets.names import Names
-from derive.numeric.targets.tree import assign, call, comment, compare, function, item, node, with_used
+from derive.numeric.targets.tree import Sample, assign, call, comment, compare, function, item, node, with_used
 
 
 class Integrals:
@@ -35,7 +35,7 @@ class Integrals:
     def _define(self, integral: Binder, given: list[sp.Expr], number: int) -> None:
         names = Names([*self.reserved, "which", "t", "given", "low", "high"], {})
         labels = {each: names(getattr(each, "base", each)) for each in given}
-        leaves = {each: node(label) for each, label in (labels | {integral.index: "t"}).items()}
+        leaves = {each: node(label) for each, label in labels.items()} | {integral.index: Sample("t")}
         logarithm, rest = in_logs(integral.body)
         value = Formulas(leaves.get, self.order, ())(rest * sp.exp(logarithm))
         unpacked = [assign(label, item("given", at)) for at, label in enumerate(labels.values())]
@@ -45,7 +45,7 @@ class Integrals:
             *self._branches,
             ast.Return(node(math.nan)),
         ]
-        self.definitions["integrand"] = function("integrand", {"which": "int", "t": "", "given": "values"}, body, True)
+        self.definitions["integrand"] = function("integrand", {"which": "int", "t": "", "given": "values"}, body)
         packed = [assign(item("given", at), label) for at, label in enumerate(labels.values())]
         result = call("series" if isinstance(integral, Series) else "integral", number, "low", "high", "given")
         body = [assign("given", call("zeros", max(len(given), 1))), *packed, ast.Return(result)]

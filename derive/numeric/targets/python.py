@@ -9,7 +9,7 @@ from typing import Any
 
 from derive.numeric.targets.expressions import CHOICE, COMPARISON, NOT, POWER, SIGNED, calls
 from derive.numeric.targets.header import title
-from derive.numeric.targets.lines import WIDTH, wrapped
+from derive.numeric.targets.lines import wrapped
 from derive.numeric.targets.printer import Printer
 from derive.numeric.targets.recipe import Recipe
 
@@ -82,9 +82,11 @@ class Python(Printer):
         return lines + (self.opened("else", self.block(node.orelse)) if node.orelse else [])
 
     def fitted(self, line: str) -> list[str]:
-        if len(line) > WIDTH and (parts := STATEMENT.fullmatch(line)):
-            line = f"{parts[1]}({parts[2]}){parts[3]}"
-        return wrapped(line, self.INDENT, self.COMMENT, in_brackets=True)
+        """A line can break only inside brackets, so it gets a pair if its best break lies outside any."""
+        lines = wrapped(line, self.INDENT, self.COMMENT, in_brackets=True)
+        if lines != wrapped(line, self.INDENT, self.COMMENT) and (parts := STATEMENT.fullmatch(line)):
+            return wrapped(f"{parts[1]}({parts[2]}){parts[3]}", self.INDENT, self.COMMENT, in_brackets=True)
+        return lines
 
     def usage(self) -> list[str]:
         arguments = ", ".join(f"{self.names(each)}=..." for each in self.recipe.inputs)

@@ -7,7 +7,7 @@ from typing import Any
 from derive.numeric.targets.expressions import CHOICE, COMPARISON, NOT, POWER, PRODUCT, SUM, Text, calls, text
 from derive.numeric.targets.printer import Printer
 from derive.numeric.targets.recipe import Recipe
-from derive.numeric.targets.tree import binary, node
+from derive.numeric.targets.tree import Sample, binary, callee, holds_sample, node
 
 KEYWORDS = """if else repeat while function for in next break TRUE FALSE NULL Inf NaN
 NA NA_integer_ NA_real_ NA_character_ NA_complex_"""
@@ -69,6 +69,15 @@ class R(Printer):
         is_sure = isinstance(condition, (ast.Name, ast.Constant, ast.UnaryOp))
         shown = self.show(condition)
         return shown if is_sure or re.fullmatch(r"is\.\w+\([\w$]+\)", shown) else text(f"isTRUE({shown})")
+
+    def _Call(self, call: Any) -> Text:
+        """`ifelse` takes its length from the condition alone, so a condition without data is repeated."""
+        if callee(call) == "where" and holds_sample(call) and not holds_sample(call.args[0]):
+            sample = next(each for each in ast.walk(call) if isinstance(each, Sample))
+            condition, *values = call.args
+            repeated = f"rep({self.test(condition)}, length({self.show(sample)}))"
+            return text(f"ifelse({repeated}, {', '.join(map(self.show, values))})")
+        return super()._Call(call)
 
     def _Subscript(self, item: ast.Subscript) -> Text:
         place = item.slice

@@ -62,14 +62,10 @@ def fail_if(condition: ast.expr, message: str) -> ast.stmt:
     return ast.If(condition, [ast.Raise(ast.Constant(message))], [])
 
 
-def function(
-    name: str, parameters: dict[str, str], body: list[ast.stmt], is_elementwise: bool = False
-) -> ast.FunctionDef:
+def function(name: str, parameters: dict[str, str], body: list[ast.stmt]) -> ast.FunctionDef:
     """`parameters` maps each to its type, which is empty for a number."""
     typed = [ast.arg(key, ast.Name(kind) if kind else None) for key, kind in parameters.items()]
-    return ast.FunctionDef(
-        name, ast.arguments([], typed, None, [], [], None, []), body, [ast.Name("elementwise")] * is_elementwise, None
-    )
+    return ast.FunctionDef(name, ast.arguments([], typed, None, [], [], None, []), body, [], None)
 
 
 def holds_sample(tree: ast.AST) -> bool:
