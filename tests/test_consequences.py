@@ -21,6 +21,8 @@ def value(expr, **numbers):
     [
         ("x[i] ~ Bernoulli(p)", n / (p * (1 - p))),
         ("x[i] ~ Geometric(p)", n / (p**2 * (1 - p))),
+        ("x[i] ~ Cauchy(t, 1)", n / 2),
+        ("x[i] ~ Logistic(p, t); known t", n / (3 * t**2)),
         ("x[i] ~ Rayleigh(t)", 4 * n / t**2),
         ("x[i] ~ pdf(x*exp(-x/t)/t^2, x > 0); t > 0", 2 * n / t**2),
         ("x[i] ~ pmf({0: p^2, 1: 2*p*(1 - p), 2: (1 - p)^2})", 2 * n / (p * (1 - p))),

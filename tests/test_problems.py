@@ -70,6 +70,9 @@ def test_results_are_plain_sympy():
         ("x[i] ~ pdf(cases(t if x < 1, 1 - t), 0 < x < 2); 0 <= t <= 1", {"x": [0.5, 1.5, 1.2, 1.7]}, {"t": 0.25}),
         ("x[i] ~ Censored(Truncated(Exponential(r), lower=c[i]), observed=d[i])", {"x": [2, 5], "c": [1, 2], "d": [1, 0]}, {"r": 0.25}),
         ("x[i] ~ Normal(a, 1); y[j] ~ Normal(b, 1); z[k] ~ Normal(c, 1); a <= b <= c", {"x": [3], "y": [4], "z": [-1]}, {"a": 2, "b": 2, "c": 2}),
+        ("x[i] ~ VonMises(m, 2)", {"x": [3, -3.1]}, {"m": 3.0915926536}),
+        ("x[i] ~ Normal(1, 1/u); u ~ Laplace(0.5, 0.2)", {"x": [0, 4, -1]}, {"u": 0.5}),
+        ("x[i] ~ pmf(w*0^x + (1 - w)/2^(x + 1), x >= 0); 0 <= w <= 1", {"x": [0, 0, 0, 2]}, {"w": 0.5}),
         ("x[i] ~ Beta(t, 1)", {"x": [0.5]}, {"t": 1.4426950409}),
         ("x[i] ~ Bernoulli(p); report odds = p/(1 - p)", {"x": [1, 1, 0]}, {"p": 2 / 3, "odds": 2}),
         ("x[i] ~ Normal(0, sigma^2); let s = sum(x[i]^2)", {"s": 8, "n": 2}, {"sigma": 2}),
@@ -98,6 +101,20 @@ def test_no_estimate_is_explained(model, said):
     assert said in " ".join(str(d).split())
     with pytest.raises(derive.NoEstimateError):
         d.function()(x=[1, 2])
+
+
+@pytest.mark.parametrize(
+    ("model", "x"),
+    [
+        ("x[i] ~ Normal(m, s^2)", [0.1, 0.1, 0.1]),
+        ("x[i] ~ Uniform(0, t); t ~ Gamma(2, 1)", [0, 0, 0]),
+        ("x[i] ~ Bernoulli(p); p ~ Beta(0.5, 0.5)", [1, 1]),
+        ("x[i] ~ Uniform(t, t + 1)", [0, 2]),
+    ],
+)
+def test_the_stated_conditions_are_enforced(model, x):
+    with pytest.raises(derive.NoEstimateError, match="needs"):
+        derive.estimate(model).function()(x=x)
 
 
 def test_a_step_that_fails_its_check_is_never_shown(monkeypatch):

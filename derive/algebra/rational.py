@@ -8,15 +8,15 @@ from sympy.polys.rings import PolyElement
 
 from derive.algebra.nodes import Group
 from derive.algebra.signs import Facts
-from derive.algebra.terms import base_and_exponent, group, is_negated, size, terms
+from derive.algebra.terms import base_and_exponent, factors, group, is_negated, size, terms
 
 MAX_SIZE, MAX_POWER, MAX_TERMS_TO_FACTOR = 150, 12, 24
 
 
-def factored(expr: sp.Expr, facts: Facts) -> sp.Expr:
+def factored(expr: sp.Expr, facts: Facts, longest: int = MAX_SIZE) -> sp.Expr:
     """1/t + 1/(1 - t) -> 1/(t*(1 - t)), each factor turned so that it is positive where that is known."""
     atoms = list(dict.fromkeys(_atoms(expr)))
-    if size(expr) > MAX_SIZE or not atoms or expr.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
+    if size(expr) > longest or not atoms or expr.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
         return expr
     field = _field(len(atoms))
     try:
@@ -24,7 +24,15 @@ def factored(expr: sp.Expr, facts: Facts) -> sp.Expr:
         reduced: FracElement = field.new(top, bottom)
     except ZeroDivisionError:
         return sp.nan
-    return _product(reduced.numer, atoms, facts) / _product(reduced.denom, atoms, facts)
+    return _without_minus(_product(reduced.numer, atoms, facts) / _product(reduced.denom, atoms, facts), facts)
+
+
+def _without_minus(product: sp.Expr, facts: Facts) -> sp.Expr:
+    """-a/(c - b) -> a/(b - c), where the sign of the bracket is not known."""
+    for base, power in map(base_and_exponent, factors(product) if is_negated(product) else ()):
+        if isinstance(base, Group) and power in (1, -1) and not facts.direction(base):
+            return -product / base**power * Group(-base.args[0]) ** power
+    return product
 
 
 @cache

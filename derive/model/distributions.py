@@ -132,7 +132,9 @@ def read_distribution(tree: Tree, variable: sp.Expr, reader: Reader, constants: 
     return _family(BY_NAME[kind], name, arguments, variable, reader, span)
 
 
-def _bound(name: Token, trees: list[Tree], order: tuple[str, ...], others: Mapping, reader: Reader) -> dict[str, Tree]:
+def bound_arguments(
+    name: Token, trees: list[Tree], order: tuple[str, ...], others: Mapping, reader: Reader
+) -> dict[str, Tree]:
     """Match positional and keyword arguments to their names."""
     given: dict[str, Tree] = {}
     usage = f"write {name}({', '.join(order)})" + (
@@ -162,7 +164,7 @@ def _family(
     arguments: dict[str, sp.Expr] = {key: sp.Integer(value) for key, value in family.defaults.items()}
     extra = []
     uses: dict[bool, frozenset[sp.Symbol]] = {True: frozenset(), False: frozenset()}
-    for key, tree in _bound(name, trees, family.arguments, family.keywords, reader).items():
+    for key, tree in bound_arguments(name, trees, family.arguments, family.keywords, reader).items():
         value = reader.value(tree)
         if depends(value, [variable.base if isinstance(variable, Entry) else variable]):
             raise reader.error("a variable cannot be an argument of its own distribution", tree)
@@ -230,7 +232,7 @@ def _tabled(rows: list[tuple[sp.Expr, sp.Expr]], variable: sp.Expr, span: Span) 
 
 
 def _censored(inner: Distribution, name: Token, trees: list[Tree], reader: Reader) -> Distribution:
-    given = _bound(name, trees, ("observed", "side"), {}, reader)
+    given = bound_arguments(name, trees, ("observed", "side"), {}, reader)
     flag = reader.value(given["observed"]) if "observed" in given else None
     indices = getattr(inner.variable, "indices", None)
     if not isinstance(flag, Entry) or flag.indices != indices or flag == inner.variable:
@@ -243,7 +245,7 @@ def _censored(inner: Distribution, name: Token, trees: list[Tree], reader: Reade
 
 
 def _truncated(inner: Distribution, name: Token, trees: list[Tree], reader: Reader) -> Distribution:
-    given = _bound(name, trees, ("lower", "upper"), {}, reader)
+    given = bound_arguments(name, trees, ("lower", "upper"), {}, reader)
     if not given:
         raise reader.error("Truncated needs a bound", name, "write lower=..., upper=... or both")
     cuts = [(1 if key == "lower" else -1, reader.value(tree)) for key, tree in given.items()]

@@ -51,7 +51,7 @@ def information(objective: Objective, expectations: list[Expectations]) -> list[
                 entry = sp.Add(*(_entry(each, first, second) for each in expectations))
             except Unknown:
                 return None
-            entry = model.in_own_symbols(entry) * model.pace(first) * model.pace(second)
+            entry = model.in_own_symbols(factored_out(entry)) * model.pace(first) * model.pace(second)
             entries[first, second] = entries[second, first] = factored_out(entry)
     return [[entries[first, second] for second in model.sought] for first in model.sought]
 
@@ -59,7 +59,10 @@ def information(objective: Objective, expectations: list[Expectations]) -> list[
 def _entry(expectations: Expectations, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
     work, x = expectations.work, expectations.law.variable
     curvature = derivative(derivative(expectations.log_density, first), second)
-    each = distribute(-1, expectations.of(curvature))
+    try:
+        each = distribute(-1, expectations.of(curvature))
+    except Unknown:
+        each = expectations.by_scaling(-curvature)
     each = shortest(factored(each, work.facts), each) if each.is_Add else each
     return total(each, x.indices[0], work.model.sizes[x.indices[0]], {}) if isinstance(x, Entry) else each
 

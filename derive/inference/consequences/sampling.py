@@ -25,6 +25,7 @@ from derive.inference.consequences.extremes import moments_of_extreme
 from derive.inference.working import Working
 from derive.model.model import base_of
 
+LONGEST_FACTORED = 1000
 MAX_SIZE, MAX_DEGREE, MAX_TERMS = 60, 4, 60
 
 
@@ -120,7 +121,7 @@ class Sampling:
 
     def _simplest(self, expr: sp.Expr) -> sp.Expr:
         """Factored, and with the names of the covariates' statistics back in where they shorten it."""
-        forms = [factored(expr, self.work.facts)]
+        forms = [factored(expr, self.work.facts, LONGEST_FACTORED)]
         for name, definition in self.work.definitions.items():
             if (
                 isinstance(definition, Total)
@@ -128,7 +129,7 @@ class Sampling:
                 and find(forms[0], Total)
             ):
                 spelled = rewrite(self._spelled(definition), self._flattened)
-                forms.append(factored(expr * spelled, self.work.facts) / name)
+                forms.append(factored(forms[0] * spelled, self.work.facts) / name)
         return shortest(*forms)
 
 

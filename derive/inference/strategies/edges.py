@@ -10,8 +10,8 @@ import sympy as sp
 
 from derive.algebra.bounds import above, balanced, beyond
 from derive.algebra.inverses import limit
-from derive.algebra.nodes import any_of, cases, greatest, least
-from derive.algebra.terms import ONE, ZERO, common_factor, depends, expand, factors, shortest, ungroup
+from derive.algebra.nodes import all_of, any_of, cases, greatest, least
+from derive.algebra.terms import ONE, ZERO, common_factor, depends, expand, factors, find, is_negated, shortest, ungroup
 from derive.inference.problem import Line
 from derive.inference.steps import Failure, Need
 from derive.inference.strategies.polynomial import Polynomial, plainest
@@ -91,8 +91,18 @@ class _Finder:
             needs = self._need(self._inwards(side, points[end]), kinds[end] == "pole", failure, end)
             self.edges.needs += [replace(need, condition=any_of(need.condition, *shelter)) for need in needs]
         self.edges.walls[side] = [points[end] for end in walls if not self._points_inwards(side, points[end])]
+        for end in (end for end in walls if points[end] in self.edges.walls[side]):
+            self._mind_the_wall(side, end, points[end])
         if self.edges.walls[side] and not self.is_linear and not self._has_anchor(side):
             raise _NotShownError
+
+    def _mind_the_wall(self, side: int, end: sp.Expr, point: sp.Expr) -> None:
+        """For some data a wall, such as max(x), lies just where the objective is infinite."""
+        if doubts := [each for each in self.line.finite_at(end) if not self.facts.holds(each)]:
+            has_pole = any(is_negated(power.exp) for power in find(self.line.objective, sp.Pow, [self.line.unknown]))
+            is_at_zero = doubts == [above(point, 0, True)]
+            inwards = balanced(expand(self._inwards(side, ZERO if is_at_zero else point)), has_pole)
+            self.edges.needs.append(Need(any_of(all_of(*doubts), inwards), "unbounded", self.line.unknown, end))
 
     def _points_inwards(self, side: int, point: sp.Expr) -> bool:
         return self.facts.nonnegative(expand(self._inwards(side, point)))
