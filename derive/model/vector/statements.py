@@ -8,7 +8,7 @@ from lark import Token, Tree
 
 from derive.algebra.nodes import Entry, Node, symbols_in
 from derive.errors import Span, UnsupportedError
-from derive.model.distributions import Distribution, _bound, read_distribution
+from derive.model.distributions import Distribution, bound_arguments, read_distribution
 from derive.model.formulas import Reader
 from derive.model.statements import Statements
 
@@ -140,7 +140,7 @@ class VectorStatements(Statements):
             hint = "name the whole vector" + (", or write a table: pmf({1: p, 2: 1 - p})" if order == ("p",) else "")
             raise self.reader.error(f"{family} takes one argument, a vector", trees[1], hint)
         needed = order[-1:] if family == "Multinomial" else order
-        given = _bound(name, list(trees), needed if len(trees) == 1 else order, others, self.reader)
+        given = bound_arguments(name, list(trees), needed if len(trees) == 1 else order, others, self.reader)
         given = {others.get(key, [key])[0]: tree for key, tree in given.items()}
         if missing := [key for key in needed if key not in given]:
             raise self.reader.error(f"{family} needs its {missing[0]}", name, f"write {family}({', '.join(order)})")
