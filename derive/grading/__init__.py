@@ -19,7 +19,7 @@ MAX_LENGTH = 50_000
 
 
 def check(derivation: "Derivation", text: str, ask: Any = None, /, **inputs: Any) -> Verdict:
-    """`ask` is some of the unknowns, or posterior, fisher or bias. `inputs` are the exercise's data and known values."""
+    """`ask` is some of the unknowns, or posterior, fisher or bias. `inputs` are the exercise's numbers."""
     if not isinstance(text, str):
         raise DeriveError(f"an answer is text, not {type(text).__name__}")
     if len(text) > MAX_LENGTH:

@@ -47,14 +47,14 @@ class Claim:
 
     def value_of(self, expr: sp.Expr) -> sp.Expr:
         """What a side says about the unknown itself. A negative sigma stays negative when it is squared."""
-        if self.exponent == 1:
-            return expr
+        if self.exponent in (1, -1):
+            return expr if self.exponent == 1 else power(expr, self.exponent)
         return times(Group(expr), applied(sp.Abs, expr)) if self.exponent < 1 else power(expr, sp.S.Half)
 
 
 def target_of(expr: sp.Expr, words: Vocabulary) -> tuple[sp.Symbol, sp.Expr, int] | None:
     base, exponent = expr.args if expr.is_Pow else (expr, sp.S.One)
-    if exponent in (1, sp.S.Half, 2):
+    if exponent in (1, sp.S.Half, 2) or (exponent == -1 and base in words.hats.values()):
         for unknown, hat in words.hats.items():
             if weight := {hat: FIRM + 1, unknown: PLAIN + 1, rival_hat(hat): OTHER_METHOD + 1}.get(base):
                 return unknown, exponent, weight - 1
@@ -67,7 +67,9 @@ def claim_of(statement: Statement, words: Vocabulary) -> Claim | None:
         return None
     places = [0] if statement.is_interval or holds(sides[0].value, Curve, Opaque) else [0, len(sides) - 1]
     for at in places:
-        if (found := target_of(sides[at].value, words)) and (at == 0 or found[2] == FIRM or _is_plain(sides[0], words)):
+        if (found := target_of(sides[at].value, words)) and (
+            at == 0 or found[2] == FIRM or (_is_plain(sides[0], words) and not formula.is_inline)
+        ):
             unknown, exponent, weight = found
             weight = FIRM if weight == PLAIN and "box" in formula.lead[-2:] else weight
             in_passing = (
@@ -116,9 +118,9 @@ def _announced(statements: list[Statement], at: int, before: Claim | None, words
         and (found[2] == FIRM or ESTIMATE_WORDS & set(last.formula.words))
         and "stop" not in statement.formula.lead
     )
-    if found and is_named and lead and lead[0] in ("is", ":", "equals") and lead[-1] in ANNOUNCING:
-        if not ({"unbiased", "biased", "positive", "negative"} & set(lead)):
-            return Claim(found[0], last.sides[0].value, found[1], statement.sides, statement, PLAIN)
+    is_announced = lead and lead[0] in ("is", ":", "equals") and lead[-1] in ANNOUNCING
+    if found and is_named and is_announced and not {"unbiased", "biased", "positive", "negative"} & set(lead):
+        return Claim(found[0], last.sides[0].value, found[1], statement.sides, statement, PLAIN)
     return None
 
 

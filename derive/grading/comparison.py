@@ -11,7 +11,7 @@ from derive.algebra.nodes import Indicator, all_of
 from derive.algebra.quadrature import Array
 from derive.grading.curves import Meanings
 from derive.grading.nodes import holds
-from derive.grading.samples import Batch
+from derive.grading.samples import Batch, Mask
 
 # A slip changes a formula almost everywhere. Finite differences fail in a few places, at kinks and edges.
 MOSTLY, TOLERANCE = 0.88, 2e-5
@@ -20,7 +20,7 @@ Slack = Literal["none", "term", "factor", "both"]
 
 @dataclass(frozen=True)
 class View:
-    """One way to read a line: with some unknowns replaced as the student has found them, or on one piece of the range."""
+    """One way to read a line: with unknowns replaced by what the student has found, or on one piece of the range."""
 
     replaced: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
     ranges: tuple[sp.Basic, ...] = ()
@@ -28,7 +28,7 @@ class View:
     moving: Iterable[sp.Symbol] = field(default=())  # only these unknowns vary; all, if there are none
 
 
-def mostly(right: Array, judged: Array, least: int = 1) -> bool:
+def mostly(right: Mask, judged: Mask, least: int = 1) -> bool:
     return bool(judged.sum() >= least and (right & judged).sum() >= MOSTLY * judged.sum())
 
 

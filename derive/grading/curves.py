@@ -102,14 +102,15 @@ def settled_remarks(derivation: "ScalarDerivation") -> Meanings:
             unknown = model.sought[at]
             form = sp.sqrt(unknown) if unknown in model.squares and not of_squares else unknown
             meanings |= {remark("I", form): row[at], remark("I_1", form): over(row[at], size)}
+    biases, variances = derivation.bias or {}, derivation.variance or {}
     for unknown, hat in derivation.solution.hats.items():
-        if unknown.name in (derivation.bias or {}):
-            bias = in_working_symbols(derivation, derivation.bias[unknown.name])
+        if unknown.name in biases:
+            bias = in_working_symbols(derivation, biases[unknown.name])
             meanings |= {
                 remark("bias", hat): bias,
                 remark("bias", unknown): bias,
                 remark("E", hat): add([unknown, bias]),
             }
-        if unknown.name in (derivation.variance or {}):
-            meanings[remark("Var", hat)] = in_working_symbols(derivation, derivation.variance[unknown.name])
+        if unknown.name in variances:
+            meanings[remark("Var", hat)] = in_working_symbols(derivation, variances[unknown.name])
     return meanings

@@ -66,6 +66,8 @@ class Lines:
                 and not self._agrees(Curve(label("score"), *self.unknowns), sides[1], statement, 0)
             ):
                 return Slip(sides[1], "score", sides[1].value)
+            if not holds(sides[1].value, Curve) and (slip := self._announced(sides[1], statement)):
+                return slip
             self.bound[head.args[0]] = sides[1].value if sides[1].value != 0 else head
             self.bound = {name: value for name, value in self.bound.items() if not self._loops(name, value)}
         sides = [side for side in sides if all(self._is_known(curve) for curve in find(side.value, Curve))]
@@ -113,7 +115,23 @@ class Lines:
         """`The log-likelihood is`, and then a formula without a left side."""
         words = statement.formula.words
         roles = [word for word in words[-7:] if word in ("likelihood", "posterior", "derivative", "score")]
-        is_stated = roles and words[-1] in ("is", ":", "equals") and not {"ratio", "mean", "mode", "term"} & set(words)
+        is_stated = (
+            roles
+            and words[-1] in ("is", ":", "equals")
+            and not {
+                "ratio",
+                "proportional",
+                "equivalent",
+                "maximising",
+                "maximizing",
+                "minimising",
+                "minimizing",
+                "mean",
+                "mode",
+                "term",
+            }
+            & set(words)
+        )
         if not is_stated or not symbols_in(side.value) & set(self.unknowns) or side.value.is_Symbol:
             return None
         curves = [Curve(label(name), *self.unknowns) for name in ("ell", "NLL")]
@@ -171,9 +189,7 @@ class Lines:
             if is_defined and name.name in ("L()", "ell()"):
                 usual = [*usual, *self.options[label("one")] * (self._is_single(claim) and not holds(claim, Reduction))]
                 usual += self.options[label("NLL")] * bool(LOSS_WORDS & set(statement.formula.lead))
-            elif name.name in ("L()", "ell()") and not isinstance(head, Rate):
-                usual = usual[: len(usual) // 2]
-            elif name.name == "ell()":
+            elif name.name in ("L()", "ell()") and not isinstance(head, Rate) or name.name == "ell()":
                 usual = usual[: len(usual) // 2]
             choices.append([self.bound[name]] if name in self.bound and not (is_defined and usual) else usual)
         defaults = {name: options[0] for name, options in self.options.items() if options}

@@ -8,7 +8,16 @@ import sympy as sp
 from derive.algebra.nodes import symbols_in
 from derive.algebra.terms import find
 from derive.grading import equations
-from derive.grading.claims import FIRM, PLAIN, Claim, as_one_formula, claims_in, explicit_side, final_claims
+from derive.grading.claims import (
+    ESTIMATE_WORDS,
+    FIRM,
+    PLAIN,
+    Claim,
+    as_one_formula,
+    claims_in,
+    explicit_side,
+    final_claims,
+)
 from derive.grading.lines import Lines, Slip
 from derive.grading.mistakes import name_mistake
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Curve, Opaque, holds, minus
@@ -81,9 +90,8 @@ class Marking:
                 not holds(side.value, Opaque, Curve)
                 and not self._is_near(claim, side)
                 and not self.lines.is_equation(residual)
-            ):
-                if not explicit_side(replace(claim, sides=[side]), self.words, set()) or self._miss(claim, side):
-                    return Slip(side, "result" if is_final or claim.weight == FIRM else "equation", residual)
+            ) and (not explicit_side(replace(claim, sides=[side]), self.words, set()) or self._miss(claim, side)):
+                return Slip(side, "result" if is_final or claim.weight == FIRM else "equation", residual)
         return None
 
     def _has_alternative(self, claim: Claim) -> bool:
@@ -156,7 +164,7 @@ class Marking:
                 name: value[miss.world].tolist() for name, value in inputs_of(question.derivation, batch.values).items()
             }
         truth, value = float(batch.values[self.words.hats[claim.unknown]][miss.world]), miss.value
-        if claim.exponent < 1:
+        if claim.exponent == sp.S.Half:
             return Counterexample(
                 inputs, question.names[claim.unknown], float(np.sign(value) * abs(value) ** 0.5), truth**0.5
             )
@@ -207,7 +215,7 @@ class Marking:
         wrong = min(
             (result for result in results if result.verdict == "incorrect"), key=lambda r: r.line or 0, default=None
         )
-        if not wrong and not slip and (work.failures or not results and not self._has_working()):
+        if not wrong and not slip and (work.failures or not results and not self._stops_early()):
             return unreadable(work.text, next(iter([*work.failures, *self._unlabelled(), *work.asides[::-1]]), None))
         verdict = wrong or Verdict("correct" if results else "incorrect", None if results else "unfinished")
         if slip and (not wrong or slip.side.line < (wrong.line or 0) or slip.role == "result"):
@@ -225,6 +233,13 @@ class Marking:
         return replace(
             verdict, verdict="incorrect", mistake=mistake, line=line, role=slip.role, follows=self._follows(slip)
         )
+
+    def _stops_early(self) -> bool:
+        """Whether there is working and surely no answer, not even one in words or one that could not be read."""
+        last = self.work.statements[-1] if self._has_working() else None
+        if last is None or holds(last.sides[0].value, Opaque) or ESTIMATE_WORDS & set(last.formula.trail):
+            return False
+        return not any((aside.token.line or 0) >= last.formula.line for aside in self.work.asides)
 
     def _has_working(self) -> bool:
         moving = {*self.words.hats, *self.words.hats.values()}

@@ -52,7 +52,7 @@ def over(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:
     return times(top, power(bottom, sp.S.NegativeOne))
 
 
-def applied(function: type, *arguments: sp.Expr) -> sp.Expr:
+def applied(function: Any, *arguments: sp.Expr) -> sp.Expr:
     held = [each if each.is_Symbol or isinstance(each, Node) else Group(each) for each in arguments]
     return function(*held) if issubclass(function, Node) else function(*held, evaluate=False)
 
@@ -69,7 +69,7 @@ def holds(expr: sp.Basic, *kinds: type) -> bool:
 
 
 class Curve(Node):
-    """(name, *unknowns): L, ell, the posterior or a function of the student's own. The values say what it stands for."""
+    """(name, *unknowns): L, ell, the posterior or a student's own function. The values say what it stands for."""
 
     def evaluated(self, values: Values, rank: int) -> Any:
         return evaluate(values[self.args[0]], values, rank)
@@ -131,7 +131,7 @@ class Ranked(Node):
 
 
 class Opaque(Node):
-    """(name, *arguments): E[x], I(theta), Beta(a, b) or an arg max. Only the few that the model settles have a value."""
+    """(name, *arguments): E[x], I(theta), Beta(a, b) or an arg max. Only a few of these have a value."""
 
     @property
     def name(self) -> str:

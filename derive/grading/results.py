@@ -14,7 +14,7 @@ from derive.grading.question import Question
 from derive.grading.reading.names import rival_hat
 from derive.grading.reading.statements import Side
 from derive.grading.reading.syntax import leaves
-from derive.grading.samples import Batch
+from derive.grading.samples import Batch, Mask
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ def values_on(question: Question, batch: Batch, formula: sp.Expr) -> Array:
     return batch.of(formula, batch.best)
 
 
-def close(left: Array, right: Array, tolerance: float = 1e-6) -> Array:
+def close(left: Array, right: Array, tolerance: float = 1e-6) -> Mask:
     with np.errstate(all="ignore"):
         return np.abs(left - right) <= tolerance * np.abs(right) + 1e-10
 
 
-def is_best(question: Question, batch: Batch, unknown: sp.Symbol, formula: sp.Expr) -> tuple[Array, Array]:
+def is_best(question: Question, batch: Batch, unknown: sp.Symbol, formula: sp.Expr) -> tuple[Mask, Array]:
     """Where the formula is right, and its values."""
     values, truth = values_on(question, batch, formula), batch.values[question.words.hats[unknown]]
     right = close(values, truth, 1e-6 if question.derivation.kind == "closed" else 1e-4)
@@ -53,7 +53,7 @@ def is_best(question: Question, batch: Batch, unknown: sp.Symbol, formula: sp.Ex
     return right, values
 
 
-def _ties(batch: Batch, unknown: sp.Symbol, values: Array) -> Array:
+def _ties(batch: Batch, unknown: sp.Symbol, values: Array) -> Mask:
     with np.errstate(all="ignore"):
         inward = 0 if batch.model.is_discrete(unknown) else 1e-11  # rounding must not push an end point outside
         point = batch.best | {unknown: values + inward * (batch.best[unknown] - values)}
@@ -65,7 +65,7 @@ def _ties(batch: Batch, unknown: sp.Symbol, values: Array) -> Array:
         )
 
 
-def _divides_by_zero(batch: Batch, formula: sp.Expr) -> Array:
+def _divides_by_zero(batch: Batch, formula: sp.Expr) -> Mask:
     """1/(1 + alpha_0/alpha_1) is not wrong for having no value when alpha_1 is 0."""
     divisors = [node.base for node in find(formula, sp.Pow) if node.exp.is_Number and node.exp < 0]
     return np.any([np.zeros(batch.count, bool), *(batch.of(divisor, batch.best) == 0 for divisor in divisors)], 0)

@@ -21,13 +21,14 @@ if TYPE_CHECKING:
     from derive.scalar_derivation import ScalarDerivation
 
 Values = dict[sp.Basic, Any]
-# (the sizes of the samples, whether values are extreme). The first is small and rounded, to be shown as a counterexample.
+Mask = Any  # booleans, one for each world or point
+# (the sizes of the samples, whether values are extreme). The first is small and rounded, for counterexamples.
 PLANS = (((3, 2), False), ((7, 5), False), ((6, 9), True), ((24, 17), True))
 COUNT, FEW = 40, 12
 
 
 class Batch:
-    """Data sets of one size. `values` hold data, known values, statistics, estimates and the parameters that drew them."""
+    """Data sets of one size. `values` also hold the statistics, the estimates and the parameters that drew them."""
 
     def __init__(self, derivation: "ScalarDerivation", values: Values, count: int) -> None:
         self.derivation, self.model, self.count = derivation, derivation.model, count
@@ -78,7 +79,7 @@ class Batch:
         return points
 
     @cached_property
-    def inside(self) -> Array:
+    def inside(self) -> Mask:
         return self.allows(self.points, 2) & np.isfinite(self.of(self.objective, self.points, 2))
 
     @cached_property
@@ -96,13 +97,13 @@ class Batch:
         return np.abs(self.of(expr, {**self.best, **(at or {})})) <= 1e-3 * np.nan_to_num(scale, posinf=0) + 1e-11
 
     @cached_property
-    def interior(self) -> Array:
+    def interior(self) -> Mask:
         """Where the estimate is a root of every score."""
         flat = [self.vanishes(Rate(self.objective, u)) for u in self.best if not self.model.is_discrete(u)]
         return np.all(flat, 0) if flat else np.zeros(self.count, bool)
 
     @cached_property
-    def branches(self) -> list[Array]:
+    def branches(self) -> list[Mask]:
         """The worlds, parted by the branch that the estimator takes in them."""
         formulas = sp.Tuple(*(self.derivation.solution.definitions.get(hat, hat) for hat in self.hats.values()))
         tests = [self.of(pair.cond) == 1 for node in find(formulas, sp.Piecewise) for pair in node.args]
@@ -193,7 +194,7 @@ def inputs_of(derivation: "ScalarDerivation", values: Values) -> dict[str, Array
 def with_estimates(derivation: "ScalarDerivation", values: Values) -> Values:
     """The values, with every statistic and estimate of the derivation."""
     model, solution = derivation.model, derivation.solution
-    worlds = Worlds({name: value for name, value in values.items()}, solution.definitions)
+    worlds = Worlds(dict(values.items()), solution.definitions)
     if solution.search:
         found = derivation.function(on_error="nan")(**inputs_of(derivation, values))
         worlds.values |= estimates_as_values(derivation, found)

@@ -17,7 +17,8 @@ from derive.grading.reading.statements import Side, Statement, Work
 from derive.grading.verdict import Verdict, unreadable
 
 NONE_EXISTS = re.compile(
-    r"(not|doesn't) exist|no (unique |finite |global )?(mle|map|maximum|maximi[sz]er|estimat)|unbounded|not identifiable|without bound"
+    r"(not|doesn't) exist|no (unique |finite |global )?(mle|map|maximum|maximi[sz]er|estimat)"
+    r"|unbounded|not identifiable|without bound"
 )
 LABELS = {"fisher": ("I",), "bias": ("bias", "E")}
 

@@ -11,14 +11,29 @@ from derive.grading.reading.syntax import Unreadable
 # For each mistake: what was done, and a hint that does not give the answer away.
 MISTAKES = {
     "mle-for-map": ("This is the MLE: the prior has been left out.", "What part does the prior play in your answer?"),
-    "posterior-mean": ("This is the mean of the posterior; the MAP estimate is its mode.", "Which point of the posterior is the MAP estimate?"),
-    "unbiased": ("This is the unbiased estimator; maximum likelihood makes no correction.", "Does your divisor come from the likelihood?"),
+    "posterior-mean": (
+        "This is the mean of the posterior; the MAP estimate is its mode.",
+        "Which point of the posterior is the MAP estimate?",
+    ),
+    "unbiased": (
+        "This is the unbiased estimator; maximum likelihood makes no correction.",
+        "Does your divisor come from the likelihood?",
+    ),
     "moments": ("This is the method-of-moments estimator.", "Did you maximise the likelihood, or match moments?"),
-    "reciprocal": ("This is the reciprocal of the estimate.", "Check how the model is parametrised, and your last rearrangement."),
+    "reciprocal": (
+        "This is the reciprocal of the estimate.",
+        "Check how the model is parametrised, and your last rearrangement.",
+    ),
     "sign": ("The sign is wrong.", "Check your signs."),
-    "factor": ("This is the estimate times a constant factor.", "Check the constants, and the terms that occur once for each observation."),
+    "factor": (
+        "This is the estimate times a constant factor.",
+        "Check the constants, and the terms that occur once for each observation.",
+    ),
     "other-root": ("This is a root of the score, but not the maximum.", "Is your root a maximum, and is it allowed?"),
-    "boundary": ("This holds only where the maximum is inside the range; a bound has been forgotten.", "Is your estimate allowed for every data set?"),
+    "boundary": (
+        "This holds only where the maximum is inside the range; a bound has been forgotten.",
+        "Is your estimate allowed for every data set?",
+    ),
     "parametrisation": ("This answers another parametrisation of the model.", "Check how the model is parametrised."),
     "holds-unknown": ("The answer still holds an unknown, so it cannot be worked out from the data.",) * 2,
     "restates": ("This restates the problem without solving it.",) * 2,
@@ -28,7 +43,7 @@ MISTAKES = {
     "working": ("The final answer is right, but does not follow from that line.",) * 2,
     "shape": ("The shapes in this formula do not fit each other, or the estimate.",) * 2,
     "no-estimate": ("This model has no estimate.", "Does the objective have a maximum?"),
-}  # fmt: skip
+}
 FOLLOWS = {True: "The rest follows from it.", False: "The final answer does not follow from it either."}
 
 

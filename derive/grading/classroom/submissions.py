@@ -41,7 +41,8 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _from_files(entry: Path) -> Submission:
-    student, files = entry.name if entry.is_dir() else entry.stem, (entry,)
+    student = entry.name if entry.is_dir() else entry.stem
+    files: tuple[Path, ...] = (entry,)
     try:
         files = tuple(_entries(entry)) if entry.is_dir() else files
         texts = [

@@ -1,34 +1,20 @@
-"""Functions, and names that are applied to arguments: L(theta), p(x | theta), Gamma(a), 1{...}, E[...]."""
+"""Names that are applied to arguments: L(theta), p(x | theta), Gamma(a), 1{...}, E[...]."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import sympy as sp
 from lark import Token, Tree
 
-from derive.algebra.nodes import Bell, Best, Entry, Group, Indicator, Phi, Reduction, Sigmoid, symbols_in
+from derive.algebra.nodes import Bell, Entry, Group, Indicator, Phi, Sigmoid, symbols_in
 from derive.grading.nodes import CONSTANT, LOST, At, Curve, Opaque, applied, holds, minus, over, power, times
 from derive.grading.reading import names, rates, series
-from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, spelled
+from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, spelled
 from derive.model.families import BY_NAME
 
 if TYPE_CHECKING:
     from derive.grading.reading.reader import Reader, Row
 
 Read = tuple[sp.Expr, "Row"]
-PLAIN = {
-    **{"log": sp.log, "abs": sp.Abs, "floor": sp.floor, "ceiling": sp.ceiling, "sign": sp.sign, "sigmoid": Sigmoid},
-    **{"sin": sp.sin, "cos": sp.cos, "atan": sp.atan, "loggamma": sp.loggamma, "factorial": sp.factorial},
-}
-BUILT: dict[str, Callable[..., sp.Expr]] = {
-    "exp": lambda z: power(sp.E, z),
-    "sqrt": lambda z: power(z, sp.S.Half),
-    "same": lambda z: z,
-    "tan": lambda z: over(applied(sp.sin, z), applied(sp.cos, z)),
-    "logit": lambda z: applied(sp.log, over(z, minus(sp.S.One, z))),
-    "digamma": lambda z: polygamma(0, z),
-    "inverse": lambda z: power(z, sp.S.NegativeOne),
-}
 SPECIAL = {"Gamma": sp.gamma, "Phi": Phi, "phi": Bell, "sigma": Sigmoid}
 # What each letter names when it is applied to the unknowns.
 CURVES = {
@@ -51,58 +37,7 @@ def curve(reader: "Reader", name: str, *more: sp.Expr) -> Curve:
     return Curve(sp.Symbol(f"{name}()"), *(more or reader.words.unknowns))
 
 
-def function(reader: "Reader", name: Token, scripts: "Row", rest: "Row") -> Read:
-    if name == "argmax" and (best := _best_of(reader, scripts, rest)) is not None:
-        return best, []
-    if name in ("argmax", "integral"):
-        return (Opaque(sp.Symbol("argmax")) if name == "argmax" else CONSTANT), []
-    if not rest or kind(rest[0]) != "factor":
-        raise Unreadable("something must follow this", name)
-    atom, *after = rest[0].children
-    if name == "sqrt" and is_bracket(atom, "[") and rest[1:]:
-        return power(reader.value(rest[1]), over(sp.S.One, reader.value(atom))), rest[2:]
-    if name not in PLAIN and name not in BUILT:
-        return reader.scripted(_of_data(reader, name, atom), after), rest[1:]
-    make = BUILT.get(name) or (lambda z: applied(PLAIN[name], z))
-    is_log_of_power = name == "log" and after and spelled(after[0]) != "2"
-    if is_bracket(atom, "(", "[", "{", "set") and not is_log_of_power:
-        value, rest = reader.scripted(make(reader.value(atom)), after * (name != "same")), rest[1:]
-    else:
-        count = 1 if name == "sqrt" else _reach(reader, rest)
-        (argument, *others), rest = ([reader.product(rest[:count])], rest[count:]) if count > 1 else reader.next(rest)
-        value = times(make(argument), *others)
-    for base in (script.children[0] for script in scripts if kind(script) == "sub" and name == "log"):
-        value = over(value, applied(sp.log, reader.value(base)))
-    return reader.scripted(value, [script for script in scripts if kind(script) != "sub"]), rest
-
-
-def _best_of(reader: "Reader", scripts: "Row", rest: "Row") -> sp.Expr | None:
-    """Choosing among a few formulas in the data is an answer. Any other arg max restates the question."""
-    sets = [
-        node for script in scripts if kind(script) == "sub" for node in script.find_pred(lambda n: is_bracket(n, "set"))
-    ]
-    candidates = [reader.value(item) for item in items(sets[0])] if sets and rest else []
-    if len(reader.words.unknowns) > 1 or not any(holds(each, Reduction) for each in candidates):
-        return None
-    body = reader.product(rest)
-    return Best(reader.words.objective if holds(body, Curve) else body, *reader.words.unknowns, *candidates)
-
-
-def _reach(reader: "Reader", row: "Row") -> int:
-    """Without brackets, a function takes the names and powers that follow it: ln 2 pi sigma^2."""
-    for at, part in enumerate(row):
-        atom, scripts = opened(part) if kind(part) == "factor" else (part, [])
-        is_power = is_bracket(atom) and any(kind(script) == "sup" for script in scripts)
-        if not (
-            kind(atom) == "NUMBER"
-            or is_power
-            or (kind(atom) == "NAME" and not _is_applied(reader, atom, row[at + 1 :]))
-        ):
-            return at
-    return len(row)
-
-
-def _of_data(reader: "Reader", name: Token, bracket: Part) -> sp.Expr:
+def of_data(reader: "Reader", name: Token, bracket: Part) -> sp.Expr:
     words, listed = reader.words, items(bracket) if is_bracket(bracket) else [bracket]
     if name == "count" and kind(listed[-1]) == "chain" and len(listed[-1].children) > 1:
         return series.counted(reader, reader.condition(listed[-1:]), name)
@@ -133,7 +68,7 @@ def is_indicator(scripts: "Row", rest: "Row") -> bool:
     return bool(parts) and (kind(parts[0]) == "sub" or any(leaf.type == "REL" for leaf in leaves(parts[0])))
 
 
-def _is_applied(reader: "Reader", atom: Token, rest: "Row") -> bool:
+def is_applied(reader: "Reader", atom: Token, rest: "Row") -> bool:
     """Whether a bracket after this name holds its arguments, or is another factor, as in p(1 - p)."""
     if not rest or kind(rest[0]) != "factor" or not is_bracket(bracket := rest[0].children[0], "(", "[", "set"):
         return False
@@ -152,13 +87,20 @@ def _is_applied(reader: "Reader", atom: Token, rest: "Row") -> bool:
 def named(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> Read | None:
     """The value of an applied name, or None if this name is a plain symbol."""
     words, written = reader.words, names.dressed(atom, scripts)
-    if atom in ("1", "indicator", "I", "chi") and atom not in words.own and is_indicator(scripts, rest):
-        if (indicator := _indicator(reader, atom, written, rest)) is not None:
-            return indicator
+    may_indicate = atom in ("1", "indicator", "I", "chi") and atom not in words.own and is_indicator(scripts, rest)
+    if may_indicate and (indicator := _indicator(reader, atom, written, rest)) is not None:
+        return indicator
+    if atom in names.ESTIMATORS:
+        return None
     is_free = atom not in words.own and written.key not in words.own
-    if not _is_applied(reader, atom, rest) or (not is_free and atom not in DENSITIES) or "hat" in written.accents:
-        if atom in CURVES and is_free and reader.defined(written.key) is None:
-            return _differentiated(reader, curve(reader, CURVES[atom]), written, [], atom), rest
+    if not is_applied(reader, atom, rest) or (not is_free and atom not in DENSITIES) or "hat" in written.accents:
+        is_own = (
+            reader.defined(f"{atom}()") is not None
+            and not written.subscript
+            and atom not in (*words.data, *REMARKS, "p", "P", "pi")
+        )
+        if (atom in CURVES or is_own) and is_free and reader.defined(written.key) is None:
+            return _differentiated(reader, curve(reader, CURVES.get(atom, atom)), written, [], atom), rest
         return None
     if (
         written.key in words.customary
@@ -184,17 +126,20 @@ def _indicator(reader: "Reader", atom: Token, written: names.Dressed, rest: "Row
     return (Indicator(reader.condition(inside.children[1:-1])), rest[1:]) if is_test else None
 
 
-def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Tree) -> sp.Expr:
+def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Part) -> sp.Expr:
     listed, primes = items(bracket), sum(len(spelled(each)) for each in written.others if "'" in spelled(each))
     if atom in ("B", "C") and len(listed) == 2:
         return applied(sp.beta if atom == "B" else sp.binomial, *map(reader.value, listed))
-    if atom in ("Var", "Cov") and all(spelled(item) in reader.words.data for item in listed):
-        if (
+    if (
+        atom in ("Var", "Cov")
+        and all(spelled(item) in reader.words.data for item in listed)
+        and (
             atom == "Cov"
             or len(reader.words.data) > 2
             or reader.words.data[spelled(listed[0])].base.name == spelled(listed[0])
-        ):
-            return _of_data(reader, atom.update(value="variance"), bracket)
+        )
+    ):
+        return of_data(reader, atom.update(value="variance"), bracket)
     if len(listed) == 1 and atom in SPECIAL:
         value = applied(SPECIAL[atom], reader.value(bracket))
         return times(value, polygamma(0, reader.value(bracket))) if primes else reader.scripted(value, written.others)
@@ -202,7 +147,7 @@ def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Tre
         return polygamma(primes + (written.subscript == "1"), reader.value(bracket))
     if atom == "I" and written.subscript.isdigit() and reader.words.has_bessel:
         return sp.besseli(int(written.subscript[:2]), Group(reader.value(bracket)), evaluate=False)
-    if atom in REMARKS and reader.defined(f"{atom}()") is None:
+    if atom in REMARKS:
         return _remark(reader, REMARKS[atom], written, listed)
     if atom.lower() in BY_NAME and (len(atom) > 1 or len(listed) > 1):
         return Opaque(sp.Symbol(BY_NAME[atom.lower()].name), *(reader.value(item.children[-1]) for item in listed))
@@ -214,8 +159,7 @@ def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Tre
     if atom in DENSITIES:
         name = "posterior" if bar else "prior" if atom in ("p", "P", "pi") and reader.words.has_prior else name
     if not any(_mentions_unknown(reader, item) for item in before) and atom not in CURVES and name != "posterior":
-        if reader.defined(f"{name}()") is None:
-            return Opaque(sp.Symbol(atom))
+        return Opaque(sp.Symbol(atom))
     return _differentiated(reader, curve(reader, name), written, before, atom)
 
 

@@ -8,7 +8,7 @@ from derive.grading.nodes import holds, power
 from derive.grading.reading.calls import CURVES
 from derive.grading.reading.names import ESTIMATORS, Dressed, dressed
 from derive.grading.reading.reader import Reader
-from derive.grading.reading.syntax import Part, Unreadable, factors_of, kind, leaves, opened, spelled
+from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import Vocabulary, key_of
 
 MAX_CHAIN = 8
@@ -17,8 +17,8 @@ MAX_CHAIN = 8
 class Definitions:
     """Each is read when it is first used. The first that the text gives for a name holds."""
 
-    def __init__(self, words: Vocabulary, reader: type[Reader] = Reader) -> None:
-        self.words, self.reader = words, reader(words, self.meaning)
+    def __init__(self, words: Vocabulary, reader: type[Reader], names_unknown: bool) -> None:
+        self.words, self.reader = words, reader(words, self.meaning, names_unknown=names_unknown)
         self.given: dict[str, tuple[Part, bool]] = {}  # key -> the right side, and whether it is the name's square
         self.values: dict[str, sp.Expr | None] = {}
         self.pending: list[str] = []
@@ -28,6 +28,14 @@ class Definitions:
         first, *rest = chain.children
         row = factors_of(first)
         atom, scripts = opened(row[0])
+        if (
+            rest[:1] == ["="]
+            and len(row) == 2
+            and kind(atom) == "NAME"
+            and not scripts
+            and is_bracket(row[1].children[0], "(")
+        ):
+            self.values[f"{atom}()"] = sp.S.One  # Q(a, b) = ..., which may later be written Q
         if rest[:1] != ["="] or len(row) > 1 or kind(atom) != "NAME" or atom in CURVES or atom in ESTIMATORS:
             return False
         name = dressed(atom, scripts)

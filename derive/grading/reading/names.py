@@ -77,6 +77,8 @@ def name(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp
         written, rest = dressed(atom, [*scripts, Tree("sub", [place]), *more]), rest[1:]
     if "hat" in written.accents and rest and _lists_data(reader, rest[0]):
         rest = rest[1:]  # theta_hat(X)
+    if atom in ESTIMATORS and rest and len(inside := leaves(rest[0])) == 3 and inside[1] in reader.words.own:
+        atom, written, rest = inside[1], Dressed(str(inside[1]), ["hat"], tag=str(atom)), rest[1:]  # MLE(theta)
     value = meaning(reader, written, atom)
     if value is None:
         raise Unreadable(f"'{written.key}' is not a name of the model, and the answer does not define it", atom)
@@ -121,6 +123,8 @@ def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
         return root.base  # sigma2
     if written.subscript in ("n", "N") and key not in words.customary:  # S_n is S
         return meaning(reader, Dressed(written.base, written.accents), atom)
+    if written.base in ("C", "c", "K") and written.subscript.isdigit() and written.base not in words.words:
+        return CONSTANT
     counted = [value for word, value in words.phrases.items() if word in written.base.lower().split()]
     return words.customary.get(
         key, words.customary.get(key[0] + key[1:].lower(), CONSTANTS.get(key, counted[0] if counted else None))
@@ -138,6 +142,8 @@ def _estimate(reader: "Reader", written: Dressed) -> sp.Expr | None:
         plain = power(plain, sp.Integer(2)) if plain is not None and written.subscript == "2" else plain
     is_stand_in = written.base in ESTIMATORS or written.base in ("theta", "p") or written.base in GREEK
     if plain is None and is_stand_in and len(words.unknowns) == 1 and written.base not in words.own:
+        if reader.names_unknown and written.base not in ESTIMATORS:
+            return Opaque(sp.Symbol("estimator"))  # of some other quantity, since the unknown has its own letter
         [unknown] = words.unknowns  # another letter for the only unknown
         plain = unknown if written.base in ESTIMATORS or not unknown.name.endswith("^2") else None
     if plain is None or not symbols_in(plain) & words.hats.keys():

@@ -68,7 +68,7 @@ def _variables(reader: "Reader", bottom: "Row", is_second: bool) -> list[sp.Expr
 
 
 def rate(reader: "Reader", body: sp.Expr, variables: list[sp.Expr], place: Part) -> sp.Expr:
-    """A variable may be a function of one unknown, as sigma is of sigma^2. ell(a, b) is differentiated before a goes in."""
+    """A variable may be a function of one unknown, as sigma is of sigma^2. Values go in after differentiating."""
     if isinstance(body, At):
         return At(rate(reader, body.args[0], variables, place), *body.args[1:])
     unknown_of = {hat: unknown for unknown, hat in reader.words.hats.items()}

@@ -10,8 +10,21 @@ from lark import Token, Tree
 from sympy.core.symbol import Str
 
 from derive.algebra.nodes import Group, Indicator, all_of, any_of, cases, relation
-from derive.grading.nodes import EITHER_SIGN, Named, Opaque, add, applied, cost, minus, negative, over, power, times
-from derive.grading.reading import calls, names, rates, series
+from derive.grading.nodes import (
+    CONSTANT,
+    EITHER_SIGN,
+    Named,
+    Opaque,
+    add,
+    applied,
+    cost,
+    minus,
+    negative,
+    over,
+    power,
+    times,
+)
+from derive.grading.reading import calls, functions, names, rates, series
 from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import Vocabulary
 
@@ -29,6 +42,8 @@ class Reader:
     words: Vocabulary
     defined: Callable[[str], sp.Expr | None]  # the student's own names
     indices: Mapping[str, sp.Expr] = field(default_factory=dict)  # what a subscript stands for here
+
+    names_unknown: bool = False  # whether the text uses the unknown's own letter
 
     def within(self, indices: Mapping[str, sp.Expr]) -> "Reader":
         return replace(self, indices={**self.indices, **indices})
@@ -56,7 +71,7 @@ class Reader:
 
     def member(self, value: sp.Expr, part: Part) -> sp.Basic:
         """Membership of an interval or of a listed set."""
-        bracket = next(part.find_pred(lambda node: is_bracket(node) and leaves(node) == leaves(part)), None)
+        bracket: Part = next(part.find_pred(lambda node: is_bracket(node) and leaves(node) == leaves(part)), None)
         ends = [self.value(item) for item in items(bracket)] if bracket else []
         if ends and bracket.children[0] == "set":
             return any_of(*(relation(sp.Eq, value, end) for end in ends))
@@ -146,7 +161,7 @@ class Reader:
         if kind(atom) == "FUNC" and atom in series.REDUCTIONS:
             return series.reduction(self, atom, scripts, row[1:])
         if kind(atom) == "FUNC":
-            value, rest = calls.function(self, atom, scripts, row[1:])
+            value, rest = functions.function(self, atom, scripts, row[1:])
         elif kind(atom) == "NAME" or (atom == "1" and calls.is_indicator(scripts, row[1:])):
             value, rest = calls.named(self, atom, scripts, row[1:]) or names.name(self, atom, scripts, row[1:])
         else:
@@ -192,9 +207,9 @@ class Reader:
     _func = _name
 
     def _dots(self, token: Token) -> sp.Expr:
-        raise Unreadable("it is not clear what these dots stand for", token)
+        return CONSTANT  # ell = n ln(theta) + ...
 
-    def _bracket(self, tree: Tree) -> sp.Expr:
+    def _bracket(self, tree: Part) -> sp.Expr:
         opener, *inside, closer = tree.children
         if opener != closer:
             raise Unreadable("this bracket does not match the one that it closes", closer)
@@ -218,7 +233,7 @@ class Reader:
         _, top, sign, bottom, _ = tree.children
         return self._fraction(Tree("fraction", [sign, bracketed(top), bracketed(bottom)]))
 
-    def _accent(self, tree: Tree) -> sp.Expr:
+    def _accent(self, tree: Part) -> sp.Expr:
         accent, inner = tree.children
         return self.scripted(self.value(inner), [accent.update("MARK")])
 

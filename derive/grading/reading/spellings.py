@@ -101,13 +101,13 @@ SIGNS = {
     **_table("NAME", T=r"\top \intercal ⊤", E=r"\E", Var=r"\Var", Cov=r"\Cov"),
 }
 # Commands that change only how a formula looks.
-LOOKS = set(
-    r"""\, \; \: \! \> \/ \left \right \middle \big \Big \bigg \Bigg \bigl \bigr \Bigl \Bigr \biggl \biggr \Biggl \Biggr
+_LOOKS = r"""
+    \, \; \: \! \> \/ \left \right \middle \big \Big \bigg \Bigg \bigl \bigr \Bigl \Bigr \biggl \biggr \Biggl \Biggr
     \bigm \limits \nolimits \displaystyle \textstyle \scriptstyle \nonumber \notag \mathbf \boldsymbol \bm \vec \mathcal
     \mathscr \mathbb \mathsf \mathit \mathrm \mathop \operatorname \rm \bf \it \cal \noindent \allowbreak \thinspace
     \enspace \maketitle \medskip \bigskip \smallskip \small \large \Large \centering \hfill \displaybreak \underline
-    \textbf \textit \emph \begingroup \endgroup \ensuremath \newpage ` " “ ”""".split()
-) | {"\\ ", "\\\n", "\ufeff", "\u200b", "\u2061", "\u2062", "\u20d7"}
+    \textbf \textit \emph \begingroup \endgroup \ensuremath \newpage ` " “ ”"""
+LOOKS = {*_LOOKS.split(), "\\ ", "\\\n", "\ufeff", "\u200b", "\u2061", "\u2062", "\u20d7"}
 ABBREVIATIONS = {"lamda": "lambda", "lmbda": "lambda", "M.L.E": "MLE", "M.L.E.": "MLE", "M.A.P": "MAP", "M.A.P.": "MAP"}
 TAGS = {"MLE", "mle", "ML", "ml", "MAP", "map", "Map", "OLS", "LS", "ridge", "est", "opt", "MV", "EMV"}
 OTHER_TAGS = {"MoM", "MOM", "MM", "mom", "MME", "unb", "unbiased", "Bayes", "PM", "mean", "post", "new", "old"}

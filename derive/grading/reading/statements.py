@@ -7,6 +7,7 @@ import sympy as sp
 from lark import Tree
 
 from derive.algebra.nodes import all_of, symbols_in
+from derive.algebra.printing.names import read_name
 from derive.grading.nodes import Curve, Opaque, holds
 from derive.grading.reading.calls import CURVES
 from derive.grading.reading.definitions import Definitions
@@ -22,10 +23,9 @@ CONDITIONAL = {"if", "when", "whenever", "for", "provided", "unless", "assuming"
 OTHERWISE = {"otherwise", "else"}
 DENYING = {"not", "wrong", "incorrect", "isn't", "than", "instead", "unlike"}
 # Prose that does arithmetic changes the value of the formula beside it.
-ARITHMETIC = {
-    *"plus minus times divided multiplied over squared cubed twice double half reciprocal inverse negative".split(),
-    *"root square log logarithm less added subtracted rounded".split(),
-}
+_ARITHMETIC = """plus minus times divided multiplied over squared cubed twice double half reciprocal inverse negative
+    root square log logarithm less added subtracted rounded"""
+ARITHMETIC = set(_ARITHMETIC.split())
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,8 @@ def read_work(text: str, words: Vocabulary, reader: type[Reader] = Reader) -> Wo
             Unreadable(f"there are more than {MAX_FORMULAS} formulas", formulas[MAX_FORMULAS].tokens[0])
         )
         return work
-    _Composer(work, Definitions(words, reader)).compose(formulas)
+    letters = {read_name(unknown.name).base for unknown in words.unknowns}
+    _Composer(work, Definitions(words, reader, bool(letters & set(map(str, tokens))))).compose(formulas)
     return work
 
 
@@ -118,7 +119,7 @@ class _Composer:
         unknowns = {key.split("_")[0] for key, value in own.items() if symbols_in(value) & self.words.hats.keys()}
         is_working = any(name in unknowns or name in CURVES for name in names) or "hat" in tokens
         opens_as_result = bool(names) and (names[0] in unknowns or "hat" in tokens[:3]) and "=" in tokens[:14]
-        failure.is_of_result = "hat" in tokens[:5] and opens_as_result
+        failure.is_of_result = "hat" in tokens[:5] and bool(names) and names[0] in unknowns
         is_hedge = formula.words[-1:] == ["or"] and self.last is not None
         matters = (
             formula.is_equation and is_working and (not formula.is_inline or opens_as_result) and not is_definition
@@ -226,9 +227,9 @@ def _unpacked(chain: Tree | None) -> list[Tree | None]:
         and len(factors_of(chain, "(")) == 1
     ):
         return [*items(whole)]  # a whole equation in braces
-    if chain and len(chain.children) > 3 and not is_bracket(factors_of(chain.children[0])[0].children[0]):
-        if len(rest := _unpacked(Tree("chain", chain.children[2:]))) > 1:
-            return rest  # theta = (a, b) = (1, 2)
+    is_labelled = chain and len(chain.children) == 5 and not is_bracket(factors_of(chain.children[0])[0].children[0])
+    if chain and is_labelled and len(rest := _unpacked(Tree("chain", chain.children[2:]))) > 1:
+        return rest  # theta = (a, b) = (1, 2)
     rows = [factors_of(part) for part in chain.children[::2]] if chain else []
     atoms = [row[0].children[0] for row in rows if len(row) == 1 and is_bracket(row[0].children[0], "(", "[", "matrix")]
     counts = {len(items(atom)) for atom in atoms}

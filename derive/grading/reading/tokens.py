@@ -7,12 +7,13 @@ from collections.abc import Collection
 from lark import Token
 
 from derive.grading.reading.spellings import ABBREVIATIONS, LOOKS, SIGNS
-from derive.grading.reading.words import among_prose, word_tokens
+from derive.grading.reading.words import SHORT_WORDS, among_prose, word_tokens
 
 LOWERED, RAISED = "₀-₎ₐ-ₜᵢⱼᵣᵤᵥ", "⁰¹²³⁴-ⁿⁱᵏˣᵐ"
 PATTERNS = {
     "suffix": r"(?<=[^\s=(+*/{-])[-_ ](?:hat|bar)(?![A-Za-z(])",
-    "limits": r"(?:(?<=sum)|(?<=prod)|(?<=[Σ∑]))\s*(?:_?[({]\s*i\s*=\s*1\s*(?:to|\.\.\.?|:|,)\s*n\s*[)}]|_i=1\^n|\sof\b)"
+    "limits": r"(?:(?<=sum)|(?<=prod)|(?<=[Σ∑]))\s*(?:_?[({]\s*i\s*=\s*1\s*(?:to|\.\.\.?|:|,)\s*n\s*[)}]"
+    r"|_i=1\^n|\sof\b)"
     r"|\sfor i (?:in|=) ?(?:1 ?(?:to|\.\.\.?|:) ?n|range\(n\))(?=\))",
     "space": r"[^\S\n]+",
     "newline": r"\n",
@@ -20,13 +21,18 @@ PATTERNS = {
     "transposed": r"(?<=[\w)])\.T\b",
     "vulgar": r"[½⅓⅔¼¾]",
     "unseen": r"\\(?:label|tag|underset|[hv]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
-    r"|\\emergencystretch=\\\w+|\\allowdisplaybreaks(?:\[\d\])?|\\(?:left|right)\s*\.|\{\}(?=\s*[-+=\\])|(?:\\(?:[bB]igg?r?|right)\s*)(?:\||\\r?vert)\s*_\s*\{(?:[^{}]|\{[^{}]*\})*\}",
+    r"|\\emergencystretch=\\\w+|\\allowdisplaybreaks(?:\[\d\])?"
+    r"|\\(?:left|right)\s*\.|\{\}(?=\s*[-+=\\])"
+    r"|(?:\\(?:[bB]igg?r?|right)\s*)(?:\||\\r?vert)\s*_\s*\{(?:[^{}]|\{[^{}]*\})*\}",
     "cases": r"\\begin\{d?cases\*?\}|\\left\s*\\\{\s*\\begin\{array\}\{[^{}]*\}",
     "environment": r"\\(?:begin|end)\s*\{[A-Za-z]+\*?\}(?:\{\d\}|\{[lcr]+\})?",
     "delimiter": r"\$\$?|\\[][()]",
     "row": r"\\\\\*?(?:\[-?[\d.]+[a-z]{2}\])?",
     "indicator": r"\\(?:mathbb|mathbbm|mathds|mathbf|boldsymbol|bm)\s*(?:\{\s*1\s*\}|1)|\\mathbb\s*(?:\{I\}|I)",
     "argmax": r"(?:\\operatorname\*?\{)?\\?arg\s*(?:\\[,;! ])?\s*\\?m(?:ax|in)(?:\}(?=_))?",
+    "constant": r"\(\\text\{\s*(?:terms?|const)[^{}]*\}[^()]{0,12}\)"
+    r"|\\text\{\s*(?:terms?|const)[^{}]* \}\s*\\?[a-z]+|\\text\{\s*(?:terms?|const)[^{}]*\}",
+    "logged": r"(?:\\text\{)?[Ll]og[- ](?:lik(?:elihood)?|posterior)\}?(?=\(|[ &]*(?:=|∝|\\propto))",
     "text": r"\\(?:text(?:rm|normal|sc|sf|tt|up|bf|it)?|mbox|emph|(?:short)?intertext|mathrm|operatorname\*?"
     r"|paragraph|(?:sub)*section\*?)\s*\{[^{}$\\]*\}",
     "box": r"\\(?:boxed|fbox|text|intertext|mbox)\s*\{",
@@ -34,7 +40,8 @@ PATTERNS = {
     "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
     "command": r"\\(?:[A-Za-z]+|[\s\S])",
     "number": r"(?:[0-9]+(?:(?:\.|\{,\})[0-9]+)?|(?<![A-Za-z.)])\.[0-9]+)(?:[eE]-?[0-9]{1,2}(?![\w^]))?",
-    "word": r"(?:np\.(?:linalg\.)?|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|M\.L\.E\.?|M\.A\.P\.?|w\.r\.t\.?|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
+    "word": r"(?:np\.(?:linalg\.)?|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|M\.L\.E\.?|M\.A\.P\.?|w\.r\.t\.?"
+    r"|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
     r"(?:['’](?:s|t|ll|re|ve|m)\b)?)",
     "lowered": f"[{LOWERED}]+",
     "raised": f"[{RAISED}]+",
@@ -101,6 +108,13 @@ class _Scanner:
     def _transposed(self, text: str) -> None:
         self.add("MARK", "T")
 
+    def _constant(self, text: str) -> None:
+        self.add("NAME", "const")
+
+    def _logged(self, text: str) -> None:
+        self.add("FUNC", "log")
+        self.add("NAME", "posterior" if "posterior" in text else "likelihood")
+
     def _row(self, text: str) -> None:
         self.add("ROW", "row")
 
@@ -147,7 +161,10 @@ class _Scanner:
 
     def _text(self, text: str) -> None:
         command, _, content = text[:-1].partition("{")
-        if "mathrm" in command or "operatorname" in command or self.follows("_SUB", "_SUP"):
+        is_applied = (
+            content.isalpha() and content not in SHORT_WORDS and self.text.startswith(("(", "[", "\\left"), self.end)
+        )
+        if is_applied or "mathrm" in command or "operatorname" in command or self.follows("_SUB", "_SUP"):
             whole = content.strip().replace("^", " ")
             self.add(*SIGNS.get(whole, ("NUMBER" if whole.isdecimal() and whole.isascii() else "NAME", whole)))
         elif self.opened[-1:] == ["{"] and content.strip() not in SIGNS:
@@ -178,7 +195,7 @@ class _Scanner:
         self.add("NUMBER", text.replace("{,}", "."))
 
     def _takes_digits(self, last: Token) -> bool:
-        is_plain = last.type in ("NAME", "LOOSE") and self.text[last.start_pos] != "\\"
+        is_plain = last.type in ("NAME", "LOOSE") and self.text[last.start_pos or 0] != "\\"
         return is_plain and not self.follows("FRAC", "_SUB", "_SUP", back=2)
 
     def _word(self, text: str) -> None:

@@ -38,7 +38,7 @@ class Vocabulary:
 
     def __post_init__(self) -> None:
         bases = {key.split("_")[0] for key in (*self.own, *self.customary, *self.data)}
-        self.words = frozenset(bases | {f"{name}[]" for name in self.data} | {"n"})
+        self.words = frozenset(bases | self.own.keys() | {f"{name}[]" for name in self.data} | {"n"})
 
     def mean(self, body: sp.Expr) -> sp.Expr | None:
         index = next((index for index in self.sizes if index in symbols_in(body)), None)
@@ -118,7 +118,7 @@ def _counts(derivation: "ScalarDerivation") -> dict[str, sp.Expr]:
     model = derivation.model
     flags = [flag for law in model.observations for _, flag in law.flags]
     discrete = flags or [law.variable for law in model.observations if law.discrete and find(law.variable, Entry)]
-    counts: dict[str, sp.Expr] = {"n": size for size in list(model.sizes.values())[:1]}
+    counts: dict[str, sp.Expr] = dict(zip(["n"], model.sizes.values(), strict=False))
     if len(discrete) == 1:
         index = discrete[0].indices[0]
         for value in range(10):

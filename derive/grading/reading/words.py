@@ -59,6 +59,8 @@ def word_tokens(word: str, place: Place) -> list[Piece]:
 
 def _joined(word: str, names: Collection[str]) -> list[Piece]:
     """xi is x_i, and Sxy is S_xy."""
+    if f"{word[0]}_{word[1:]}" in names:
+        return [("NAME", word[0]), ("_SUB", "sub"), ("NAME", word[1:])]
     match = re.fullmatch("(x)(i)|(SS?|s)([a-z][a-z])", word)
     base, subscript = [part for part in match.groups() if part] if match else ("", "")
     is_joined = base and all(f"{letter}[]" in names for letter in (base if base == "x" else subscript))
@@ -122,6 +124,8 @@ def _settled(earlier: Token, before: Token, word: Token, after: Token, later: To
     is_dash = after == "-" and later.type == "WORD" or before == "-" and earlier.type in ("WORD", "LOOSE")
     if is_dash or word in SHORT_WORDS:
         return "WORD"
+    if after.type == "MARK" and after in ("hat", "bar") and later.type in (*JOINING, "CLOSE"):
+        return "NAME"
     is_called = after == "(" and after.start_pos == word.end_pos
     is_signed = after.type == "SIGN" and before.type not in ("WORD", "LOOSE")
     is_joined = before.type in JOINING or (after.type in JOINING and after.type != "SIGN") or is_signed

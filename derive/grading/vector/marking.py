@@ -1,4 +1,4 @@
-"""The verdict on an answer about vectors. Results and estimating equations are judged; the working before them is not."""
+"""The verdict on an answer about vectors. Results and estimating equations are judged, and not the working."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -71,8 +71,23 @@ class VectorMarking:
         finals = {
             unknown: own for unknown in self.asked if (own := _finals([c for c in claims if c.unknown == unknown]))
         }
+        if self.derivation.kind == "numeric" and len(self.work.statements) > 2:  # `w_j = 0 implies ...`
+            finals = {unknown: own for unknown, own in finals.items() if own[0].has_hat}
         results = {unknown: self._judged(own, finals) for unknown, own in finals.items()}
+        results = self._stacked() | results
         return results | self._equations(results) if self.derivation.kind == "numeric" else results
+
+    def _stacked(self) -> dict[sp.Symbol, Verdict]:
+        claims = [claim for each in self.work.statements if (claim := claim_of(each, self.key.stacked))]
+        results = {}
+        for claim in (claim for claim in claims if claim.has_hat):
+            parts = self._rests_on(claim.unknown) & set(self.asked)
+            formula = claim.sides[-1].value
+            if not holds(formula, Opaque) and not self._rests_on(formula) & {*self.key.hats, *self.key.hats.values()}:
+                results |= dict.fromkeys(parts, self._miss(claim, claim.sides[-1]) or Verdict("correct"))
+                if results and any(each.verdict != "correct" for each in results.values()):
+                    break
+        return results
 
     def _bare(self) -> list[VectorClaim]:
         """A formula on its own answers for the only unknown, and its free indices run over the entries."""
@@ -149,7 +164,11 @@ class VectorMarking:
             truth.ndim == 2 and truth.shape == truth.T.shape and np.allclose(truth, truth.T)
         )
         rivals = [
-            *((mistake, found[name] ** claim.exponent) for mistake, found in self.key.rivals.items() if at == 0),
+            *(
+                (mistake, found[name] ** claim.exponent)
+                for mistake, found in self.key.rivals.items()
+                if at == 0 and name in found
+            ),
             *(("unbiased", truth * count / (count - k)) for k in lost if is_spread),
             ("reciprocal", 1 / truth),
             ("sign", -truth),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.vector.nodes import Stacked
 from derive.algebra.vector.value import value
 from derive.errors import DeriveError
 from derive.grading.reading.vocabulary import Vocabulary, key_of
@@ -29,6 +30,13 @@ class VectorKey:
     def __init__(self, derivation: "VectorDerivation") -> None:
         self.derivation, self.model = derivation, derivation.model
         self.hats = {sp.Symbol(name): derivation.work.hat(name) for name in self.model.sought}
+
+    @cached_property
+    def stacked(self) -> dict[sp.Symbol, sp.Symbol]:
+        """The notes may solve for theta = (b, w), all at once."""
+        definitions = self.derivation.work.definitions
+        stacks = [name for name, formula in definitions.items() if isinstance(formula, Stacked)]
+        return {name: hat for name in stacks if (hat := sp.Symbol(f"{name}_hat")) in definitions}
 
     @cached_property
     def examples(self) -> list["Example"]:

@@ -1,5 +1,6 @@
 """Matrix notation: X^T X, N_k, x_{ij} and mu_{c_i}."""
 
+from functools import reduce
 from itertools import permutations
 from typing import Any
 
@@ -11,7 +12,17 @@ from derive.algebra.evaluate import Values
 from derive.algebra.nodes import Entry, Node, Total
 from derive.algebra.printing.layout import APPLIED, ATOM, Layout, Piece
 from derive.algebra.terms import find
-from derive.algebra.vector.nodes import Determinant, Diagonal, Operation, SquaredNorm, Stacked, Times, Trace, Transpose
+from derive.algebra.vector.nodes import (
+    AbsoluteNorm,
+    Determinant,
+    Diagonal,
+    Operation,
+    SquaredNorm,
+    Stacked,
+    Times,
+    Trace,
+    Transpose,
+)
 from derive.grading.nodes import At, Opaque, over
 from derive.grading.reading import calls, names
 from derive.grading.reading.rates import is_differential
@@ -30,6 +41,13 @@ class Inverted(Operation):
         return np.linalg.inv(values[0]) if np.ndim(values[0]) == 2 else 1 / values[0]
 
 
+class SideBySide(Times):
+    """Two vectors side by side are multiplied entry by entry."""
+
+    def apply(self, *values: Any) -> Any:
+        return reduce(lambda a, b: a * b if np.ndim(a) == np.ndim(b) == 1 else Times.apply(self, a, b), values)
+
+
 class Extent(Node):
     """(array, axis): the length of an axis, or the number of categories where one number stands for the whole array."""
 
@@ -45,7 +63,7 @@ class VectorReader(Reader):
     MAX_COST = 20_000  # its sums are loops
 
     def multiplied(self, factors: list[sp.Expr]) -> sp.Expr:
-        return Times(*factors) if len(factors) > 1 else factors[0]
+        return SideBySide(*factors) if len(factors) > 1 else factors[0]
 
     def inner(self, left: sp.Expr, right: sp.Expr, place: Token) -> sp.Expr:
         return SquaredNorm(left) if left == right else Times(Transpose(left), right)
@@ -163,6 +181,8 @@ class VectorReader(Reader):
             return self.scripted((Inverted if spelled(scripts[0]) == "-1" else Transpose)(value), scripts[1:])
         if scripts and kind(scripts[0]) == "sub" and spelled(scripts[0]) == "2" and value.has(SquaredNorm):
             return self.scripted(value, scripts[1:])
+        if scripts and kind(scripts[0]) == "sub" and spelled(scripts[0]) == "1" and (norms := find(value, SquaredNorm)):
+            return self.scripted(AbsoluteNorm(*norms[0].args), scripts[1:])
         return super().scripted(value, scripts)
 
     def _bracket(self, tree: Tree) -> sp.Expr:
