@@ -45,7 +45,11 @@ MODELS = {
     ),
     "Poisson, gamma prior": (
         "x[i] ~ Poisson(lambda); lambda ~ Gamma(a, b)",
-        lambda: (rate**x * sp.exp(-rate) / sp.factorial(x), b**a * rate ** (a - 1) * sp.exp(-b * rate) / sp.gamma(a), [rate]),
+        lambda: (
+            rate**x * sp.exp(-rate) / sp.factorial(x),
+            b**a * rate ** (a - 1) * sp.exp(-b * rate) / sp.gamma(a),
+            [rate],
+        ),
     ),
     "normal, normal prior": (
         "y[i] ~ Normal(mu, var=v); mu ~ Normal(m, var=r)",

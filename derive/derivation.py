@@ -37,7 +37,7 @@ class Derivation:
     def function(
         self, labels: Mapping[str, Any] | str | None = None, on_error: str = "raise"
     ) -> Callable[..., dict[str, Any]]:
-        """The estimator, which takes the data or their statistics by keyword. With "nan", a failed data set gives nan."""
+        """The estimator: it takes the data or their statistics by keyword. With "nan", a failed data set gives nan."""
         raise NotImplementedError
 
     def fit(self, frame: Any = None, /, **inputs: Any) -> Any:

@@ -11,8 +11,8 @@ def program():
     """The path of an outside program. Without it the test is skipped, except in CI, which installs them all."""
 
     def find(name):
-        if path := shutil.which(name):
-            return path
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        if not (path := shutil.which(name)):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        return path
 
     return find

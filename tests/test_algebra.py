@@ -33,7 +33,7 @@ def random_formula(rng, depth=3):
 def test_rules_on_random_formulas(seed):
     formula = random_formula(np.random.default_rng(seed))
     truth = evaluate(formula, VALUES) + np.zeros(200)
-    tame = (1e-9 < np.abs(truth)) & (np.abs(truth) < 1e4)
+    tame = (np.abs(truth) > 1e-9) & (np.abs(truth) < 1e4)
 
     def at(expr, values=VALUES):
         return (evaluate(expr, values) + np.zeros(200))[tame]

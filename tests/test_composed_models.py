@@ -43,8 +43,20 @@ FAMILIES = [
 # the range of an argument -> (its text in t, the function, the range of t)
 LINKS = {
     LINE: [("t", lambda t: t, LINE), ("2*t - 1", lambda t: 2 * t - 1, LINE), ("log(t)", np.log, HALF)],
-    HALF: [("t", lambda t: t, HALF), ("1/t", lambda t: 1 / t, HALF), ("exp(t)", np.exp, LINE), ("3*t", lambda t: 3 * t, HALF), ("sqrt(t)", np.sqrt, HALF)],
-    UNIT: [("t", lambda t: t, UNIT), ("1 - t", lambda t: 1 - t, UNIT), ("sigmoid(t)", special.expit, LINE), ("exp(-t)", lambda t: np.exp(-t), HALF), ("1/(1 + t)", lambda t: 1 / (1 + t), HALF)],
+    HALF: [
+        ("t", lambda t: t, HALF),
+        ("1/t", lambda t: 1 / t, HALF),
+        ("exp(t)", np.exp, LINE),
+        ("3*t", lambda t: 3 * t, HALF),
+        ("sqrt(t)", np.sqrt, HALF),
+    ],
+    UNIT: [
+        ("t", lambda t: t, UNIT),
+        ("1 - t", lambda t: 1 - t, UNIT),
+        ("sigmoid(t)", special.expit, LINE),
+        ("exp(-t)", lambda t: np.exp(-t), HALF),
+        ("1/(1 + t)", lambda t: 1 / (1 + t), HALF),
+    ],
 }
 PRIORS = [
     ("Normal(0.5, 0.3)", stats.norm(0.5, np.sqrt(0.3))),
@@ -67,7 +79,10 @@ def composed(rng):
     """The text of a model, its objective by SciPy, the range of each unknown, and data."""
     template, ranges, twin = pick(rng, FAMILIES)
     names, links = "uv"[: len(ranges)], [pick(rng, LINKS[each]) for each in ranges]
-    arguments = [text.replace("sqrt", "SQRT").replace("t", name).replace("SQRT", "sqrt") for name, (text, *_) in zip(names, links, strict=True)]
+    arguments = [
+        text.replace("sqrt", "SQRT").replace("t", name).replace("SQRT", "sqrt")
+        for name, (text, *_) in zip(names, links, strict=True)
+    ]
     lines, boxes, priors = [f"x[i] ~ {template.format(*arguments)}", f"estimate {', '.join(names)}"], [], []
     for name, (*_, (low, high)) in zip(names, links, strict=True):
         text, prior = pick(rng, PRIORS) if rng.random() < 0.5 else (None, None)
@@ -94,7 +109,9 @@ def composed(rng):
 
 def scipy_maximum(objective, boxes):
     reach = np.geomspace(1e-7, 1e7, 141 if len(boxes) > 1 else 2001)
-    axes = [np.unique(np.clip(np.r_[-reach, 0, reach, np.linspace(0, 1, 41), 1 - reach[reach < 1]], *box)) for box in boxes]
+    axes = [
+        np.unique(np.clip(np.r_[-reach, 0, reach, np.linspace(0, 1, 41), 1 - reach[reach < 1]], *box)) for box in boxes
+    ]
     grid = [each.ravel() for each in np.meshgrid(*axes)]
     start = [each[objective(*grid).argmax()] for each in grid]
     found = optimize.minimize(lambda point: -objective(*point), start, method="Nelder-Mead", options={"maxfev": 120})
@@ -111,9 +128,17 @@ def test_no_point_is_higher(seed):
     try:
         estimate = list(d.function()(x=x).values())
     except derive.NoEstimateError:
-        far = [np.clip(rival + side * np.maximum(np.abs(rival), 1) * 30 * axis, *np.transpose(boxes)) for side in (1, -1) for axis in np.eye(len(rival))]
+        far = [
+            np.clip(rival + side * np.maximum(np.abs(rival), 1) * 30 * axis, *np.transpose(boxes))
+            for side in (1, -1)
+            for axis in np.eye(len(rival))
+        ]
         runs_off = any(np.any(point != rival) and objective(*point) >= highest - 1e-5 for point in far)
-        assert runs_off or np.any(np.abs(rival) < 1e-6) or np.any(np.abs(rival) > 1e5) or highest == -np.inf, (text, x, rival)
+        assert runs_off or np.any(np.abs(rival) < 1e-6) or np.any(np.abs(rival) > 1e5) or highest == -np.inf, (
+            text,
+            x,
+            rival,
+        )
         return
     nearby = np.meshgrid(*(value + np.array([0, 1e-10, -1e-10]) * max(abs(value), 1e-3) for value in estimate))
     assert objective(*nearby).max() >= highest - 1e-6, (text, x, estimate, rival)

@@ -69,7 +69,13 @@ def test_bias_and_variance_agree_with_simulation(model, twin):
         ("x[i] ~ Geometric(t); t ~ Beta(2, 3)", "Beta", lambda x, t: stats.geom.pmf(x, t), stats.beta(2, 3), [1, 4, 2]),
         ("x[i] ~ Poisson(t); t ~ Gamma(2, 3)", "Gamma", stats.poisson.pmf, stats.gamma(2, scale=1 / 3), [1, 4, 2]),
         ("x[i] ~ Normal(t, 1); t ~ Normal(1, 4)", "Normal", stats.norm.pdf, stats.norm(1, 2), [1.5, -0.3, 2]),
-        ("x[i] ~ Normal(0, t); t ~ InverseGamma(2, 3)", "InverseGamma", lambda x, t: stats.norm.pdf(x, 0, t**0.5), stats.invgamma(2, scale=3), [1.5, -0.3, 2]),
+        (
+            "x[i] ~ Normal(0, t); t ~ InverseGamma(2, 3)",
+            "InverseGamma",
+            lambda x, t: stats.norm.pdf(x, 0, t**0.5),
+            stats.invgamma(2, scale=3),
+            [1.5, -0.3, 2],
+        ),
     ],
 )
 def test_posterior_evidence_and_predictive(model, family, law, prior, x):

@@ -1,4 +1,4 @@
-"""The command line. Each module here is a command: `add(commands)` declares it and sets `run`, which imports its work."""
+"""The command line. Each module here is a command: `add` declares it, and `run` imports its work."""
 
 import argparse
 import gc

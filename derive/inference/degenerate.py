@@ -22,19 +22,13 @@ def rule_out_degeneracy(objective: Objective, progress: Progress) -> None:
     problem = progress.left
     judge = problem.work.judge
     for unknown, side, edge, path in _paths(problem):
-        if all(
-            _diverges(problem, worlds(), unknown, side, edge, path)
-            for worlds in (lambda: judge.usual, lambda: judge.varied)
-        ):
-            raise NoEstimate(
-                [*progress.steps, step("probed")], Need(sp.false, "unbounded", unknown, substitute(edge, path)), path
-            )
+        if all(_diverges(problem, worlds, unknown, side, edge, path) for worlds in judge.batches()):
+            need = Need(sp.false, "unbounded", unknown, substitute(edge, path))
+            raise NoEstimate([*progress.steps, step("probed")], need, path)
     if tied := _tied_unknowns(objective):
+        rule = "tied_in_ratio" if all(tied.values()) else "tied"
         need = Need(sp.false, "flat", next(iter(tied)))
-        raise NoEstimate(
-            [step("tied_in_ratio" if all(tied.values()) else "tied", unknowns=list(tied), ratio=list(tied.values()))],
-            need,
-        )
+        raise NoEstimate([step(rule, unknowns=list(tied), ratio=list(tied.values()))], need)
 
 
 def _paths(problem: Problem) -> Iterator[tuple[sp.Symbol, int, sp.Expr, dict[sp.Symbol, sp.Expr]]]:

@@ -82,7 +82,7 @@ class Judge:
         for name, worlds in product(names, filter(None, (self.usual, vars(self).get("varied")))):
             worlds.values.pop(name, None)
 
-    def _batches(self) -> Iterator[Worlds]:
+    def batches(self) -> Iterator[Worlds]:
         yield self.usual
         yield self.varied
 
@@ -92,7 +92,7 @@ class Judge:
 
     def equal(self, left: sp.Expr, right: sp.Expr, claim: str) -> None:
         if left != right:
-            self._require(claim, (worlds.match(worlds.of(left), right, left) for worlds in self._batches()))
+            self._require(claim, (worlds.match(worlds.of(left), right, left) for worlds in self.batches()))
 
     def equal_at(self, at: Mapping[sp.Symbol, Array], left: sp.Expr, right: sp.Expr, claim: str) -> None:
         """For formulas with further symbols, whose values in the usual worlds are `at`."""
@@ -104,11 +104,11 @@ class Judge:
         return bool(np.any(values > 0) and np.any(values < 0))
 
     def logarithm(self, product: sp.Expr, logarithm: sp.Expr, claim: str) -> None:
-        pairs = ((worlds, evaluate_log(product, worlds.ready_for(product))) for worlds in self._batches())
+        pairs = ((worlds, evaluate_log(product, worlds.ready_for(product))) for worlds in self.batches())
         self._require(claim, (worlds.match(value, logarithm) for worlds, value in pairs))
 
     def derivative(self, function: sp.Expr, symbol: sp.Symbol, slope: sp.Expr) -> None:
-        verdicts = (agree(worlds.of(slope), *worlds.slope(function, symbol)) for worlds in self._batches())
+        verdicts = (agree(worlds.of(slope), *worlds.slope(function, symbol)) for worlds in self.batches())
         self._require(f"the derivative in {symbol}", verdicts)
 
     def is_maximum(
@@ -117,7 +117,7 @@ class Judge:
         """Whether no allowed point, near or far, is higher. A formula with branches is tried on more samples."""
         confirmed = False
         branches = any(find(self.definitions[hat], (sp.Piecewise, sp.Max, sp.Min, Best)) for hat in estimates.values())
-        for worlds in self._batches():
+        for worlds in self.batches():
             best = {unknown: worlds.of(value) + np.zeros((1, 1)) for unknown, value in estimates.items()}
             valid = worlds.of(needs) & np.isfinite(sum(best.values()))
             if valid.any():

@@ -200,7 +200,7 @@ class Line:
         return [balanced(ungroup(slack(each)), False) for each in pairs if not self.outside.holds(each)]
 
     def singularity(self, edge: sp.Expr) -> str | None:
-        """How the objective behaves at a finite edge: None if it stays finite, "log" if by logarithms alone, or "pole"."""
+        """None if the objective stays finite at an edge; "log" if logarithms alone make it infinite; or "pole"."""
         found = None
         for term in terms(self.opened(self.objective)):
             part = split(term, [self.unknown])[1]

@@ -51,6 +51,10 @@ def _check(laws: list[Distribution], model: Model) -> None:
             points, weights = nodes_of(law, values)
             heights = evaluate(law.density, {**values, law.variable: points}, 3) + np.zeros_like(weights)
             _check_sign(law, model, values, points, np.where(weights > 0, heights, 0))
+            if not wide and np.any(np.isnan(heights) & (weights > 0) & (np.abs(np.log(np.abs(points) + 1e-9)) < 1)):
+                raise ModelError(
+                    "this density has no real value on part of its support", law.span, "narrow the support"
+                )
             if not wide and depends(
                 law.density + sp.Add(*(each.gts - each.lts for each in law.support)), _movers(law, model)
             ):

@@ -177,9 +177,9 @@ def _family(
             and base.is_Symbol
             and base.name.split("_")[0].rstrip("0123456789") in SD_NAMES
         ):
-            hint = f"write {value}^2 (or sd={value}) if it is the standard deviation, and var={value} if it is the variance"
+            problem = f"{family.name} takes the variance here, but '{base}' reads as a standard deviation"
             raise reader.error(
-                f"{family.name} takes the variance here, but '{base}' reads as a standard deviation", tree, hint
+                problem, tree, f"write {value}^2 (or sd={value}) for that, or var={value} for a variance"
             )
         slot, formula = family.keywords.get(key, (key, key))
         arguments[slot] = _read_formula(formula, {key: value})

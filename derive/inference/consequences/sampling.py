@@ -113,10 +113,10 @@ class Sampling:
                 raise Unknown
             return moments_of_extreme(atoms[0], law)[len(atoms) - 1]
         bodies = [atom.body if isinstance(atom, Total) else atom for atom in atoms]
-        each = sp.Add(*(
-            (-1) ** (len(groups) - 1) * sp.factorial(len(groups) - 1) * sp.Mul(*(law.of(sp.Mul(*(bodies[at] for at in group))) for group in groups))
-            for groups in _partitions(len(atoms))
-        ))  # fmt: skip
+        each = sp.S.Zero
+        for groups in _partitions(len(atoms)):
+            moments = (law.of(sp.Mul(*(bodies[at] for at in group))) for group in groups)
+            each += (-1) ** (len(groups) - 1) * sp.factorial(len(groups) - 1) * sp.Mul(*moments)
         return self._flattened(atoms[0].over(expand(each))) if isinstance(atoms[0], Total) else each
 
     def _simplest(self, expr: sp.Expr) -> sp.Expr:

@@ -5,9 +5,10 @@ import sympy as sp
 from derive.algebra.terms import depends, find
 from derive.inference.problem import Line, Optimum
 from derive.inference.strategies.finite import compare_hypotheses
+from derive.inference.strategies.flat import flat
 from derive.inference.strategies.integer import between_neighbours, ratio_of_neighbours
 from derive.inference.strategies.median import median
-from derive.inference.strategies.monotone import ends_only, flat, monotone
+from derive.inference.strategies.monotone import ends_only, monotone
 from derive.inference.strategies.pieces import piece_by_piece
 from derive.inference.strategies.stationary import stationary
 from derive.inference.strategies.wave import wave

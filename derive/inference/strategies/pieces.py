@@ -1,14 +1,14 @@
 """Cut the range at kinks and poles, maximise on each piece, and compare."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 
 import sympy as sp
 
 from derive.algebra.bounds import above, bound_on
 from derive.algebra.calculus import as_cases
-from derive.algebra.nodes import Best, Binder, all_of, cases, greatest, relation
+from derive.algebra.nodes import Best, Binder, all_of, cases, greatest, relation, symbols_in
 from derive.algebra.notation import accented, equals
 from derive.algebra.rational import factored
 from derive.algebra.terms import (
@@ -23,140 +23,120 @@ from derive.algebra.terms import (
     ungroup,
 )
 from derive.inference.problem import Line, Optimum, kinks
-from derive.inference.steps import NoEstimate, Step, step
+from derive.inference.steps import NoEstimate, step
 
 MAX_CUTS = 3
 Strategy = Callable[[Line], Optimum | None]
 
 
+@dataclass(frozen=True)
+class Piece:
+    conditions: list[sp.Basic]
+    line: Line
+    optimum: Optimum
+
+
 def piece_by_piece(line: Line, single_peak: Strategy) -> Optimum | None:
-    cuts = _cuts(line)
+    cuts = _poles(line) if line.is_smooth else _kinks(line)
     if cuts is None or len(cuts) > MAX_CUTS or (line.is_smooth and not cuts):
         return None
     pieces = []
-    for sides in product((1, -1), repeat=len(cuts)):
-        conditions = [
-            relation(sp.Ge if side > 0 else sp.Le, line.unknown, cut) for cut, side in zip(cuts, sides, strict=True)
-        ]
-        piece = _restricted(line, conditions)
-        if piece is None:
+    for signs in product((sp.Ge, sp.Le), repeat=len(cuts)):
+        conditions = [relation(sign, line.unknown, cut) for sign, cut in zip(signs, cuts, strict=True)]
+        if (part := _restricted(line, conditions)) is None:
             return None
-        if any(piece.outside.nonnegative(low - high) for low in piece.bounds[1] for high in piece.bounds[-1]):
+        if any(part.outside.nonnegative(low - high) for low in part.bounds[1] for high in part.bounds[-1]):
             continue
         try:
-            optimum = single_peak(piece)
+            optimum = single_peak(part)
         except NoEstimate:
-            optimum = None
+            return None
         if optimum is None or depends(optimum.value, line.others):
             return None
-        pieces.append((conditions, piece, optimum))
+        pieces.append(Piece(conditions, part, optimum))
     if len(pieces) <= 1:
-        return pieces[0][2] if pieces else None
-    return _compared(line, cuts, pieces)
+        return pieces[0].optimum if pieces else None
+    return _joined(line, cuts, pieces)
 
 
-def _cuts(line: Line) -> list[sp.Expr] | None:
-    """The kinks; or, for a smooth objective, the points at which a factor of the score changes sign."""
-    unknown = line.unknown
-    if any(kinks(node, [unknown]) for node in find(line.objective, Binder)):
+def _poles(line: Line) -> list[sp.Expr]:
+    """The fixed points at which a factor of the score changes sign."""
+    bases = (ungroup(base_and_exponent(part)[0]) for part in factors(factored(line.opened(line.score), line.facts)))
+    return [
+        root
+        for root in _roots(line, [base for base in bases if symbols_in(base) == {line.unknown}])
+        if root is not None
+    ]
+
+
+def _kinks(line: Line) -> list[sp.Expr] | None:
+    """None if they lie at every observation, or cannot be solved for."""
+    if any(kinks(node, [line.unknown]) for node in find(line.objective, Binder)):
         return None
-    if line.is_smooth:
-        bases = (
-            ungroup(base_and_exponent(factor)[0]) for factor in factors(factored(line.opened(line.score), line.facts))
-        )
-        turns = [
-            base
-            for base in bases
-            if depends(base, [unknown]) and not find(base, Binder) and len(base.free_symbols) == 1
-        ]
-    else:
-        relations = find(_as_cases(line.objective, unknown), sp.Rel, [unknown])
-        if not all(map(is_inequality, relations)):
-            return None
-        turns = [slack(each) for each in relations]
-    roots = [bound_on(unknown, above(turn, 0, False), line.facts) for turn in turns if not line.facts.direction(turn)]
-    if None in roots and not line.is_smooth:
-        return None
-    return list(dict.fromkeys(root[0] for root in roots if root))
+    relations = find(_as_cases(line.objective, line.unknown), sp.Rel, [line.unknown])
+    roots = _roots(line, [slack(each) for each in relations]) if all(map(is_inequality, relations)) else [None]
+    return None if None in roots else roots
+
+
+def _roots(line: Line, turns: list[sp.Expr]) -> list[sp.Expr | None]:
+    found = (
+        bound_on(line.unknown, above(turn, 0, False), line.facts) for turn in turns if not line.facts.direction(turn)
+    )
+    return list(dict.fromkeys(root and root[0] for root in found))
 
 
 def _as_cases(expr: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
-    return rewrite(
-        expr,
-        lambda node: (
-            as_cases(node) if isinstance(node, (sp.Abs, sp.Max, sp.Min)) and depends(node, [unknown]) else node
-        ),
-    )
+    def rule(node: sp.Expr) -> sp.Expr:
+        return as_cases(node) if isinstance(node, (sp.Abs, sp.Max, sp.Min)) and depends(node, [unknown]) else node
+
+    return rewrite(expr, rule)
 
 
 def _restricted(line: Line, conditions: list[sp.Basic]) -> Line | None:
     problem = replace(line.problem, constraints=(*line.problem.constraints, *conditions))
 
     def settled(node: sp.Basic) -> sp.Basic:
-        if (
-            is_inequality(node)
-            and depends(node, [line.unknown])
-            and (direction := problem.facts.direction(slack(node)))
-        ):
-            return sp.true if direction > 0 else sp.false
-        return node
+        direction = is_inequality(node) and depends(node, [line.unknown]) and problem.facts.direction(slack(node))
+        return node if not direction else sp.true if direction > 0 else sp.false
 
     objective = problem.tidied(rewrite(_as_cases(problem.objective, line.unknown), settled))
     return Line.through(replace(problem, objective=objective), line.unknown)
 
 
-def _compared(line: Line, cuts: list[sp.Expr], pieces: list[tuple[list[sp.Basic], Line, Optimum]]) -> Optimum:
+def _joined(line: Line, cuts: list[sp.Expr], pieces: list[Piece]) -> Optimum:
     unknown = line.unknown
-    steps: list[Step] = [step("cut_at_poles" if line.is_smooth else "cut_at_kinks", unknown=unknown, cuts=cuts)]
-    needs = list(dict.fromkeys(need for _, _, optimum in pieces for need in optimum.needs))
+    steps = [step("cut_at_poles" if line.is_smooth else "cut_at_kinks", unknown=unknown, cuts=cuts)]
+    needs = list(dict.fromkeys(need for piece in pieces for need in piece.optimum.needs))
     names = [accented(unknown, "", label) for label in "abcdefgh"[: len(pieces)]]
-    for name, (conditions, _, optimum) in zip(names, pieces, strict=True):
-        steps += [step("piece", range=conditions), *optimum.steps, step("piece_best", equals(name, optimum.value))]
-    if len(cuts) == 1 and _is_concave_kink(line, cuts[0], pieces):
-        right, left = (_before_clipping(optimum.value, cuts[0]) for _, _, optimum in pieces)
-        value = cases((right, above(right, cuts[0], True)), (left, relation(sp.Lt, left, cuts[0])), (cuts[0], sp.true))
-        return Optimum(
-            line.clipped(value) if not _is_inside(line, cuts[0]) else value,
-            [*steps, step("threshold", cut=cuts[0], unknown=unknown)],
-            needs=needs,
-        )
-    height = line.objective
-    if find(height, sp.Piecewise, [unknown]):  # at a jump, the higher side counts
-        height = greatest(
-            *(
-                cases((piece.objective + _constant(piece), all_of(*conditions)), (-sp.oo, sp.true))
-                for conditions, piece, _ in pieces
-            )
-        )
-    candidates = [
-        optimum.value if all(_is_inside(line, cut) for cut in cuts) else line.clipped(optimum.value)
-        for _, _, optimum in pieces
-    ]
-    shown = Best(line.problem.label, unknown, *names)
-    return Optimum(
-        Best(height, unknown, *candidates[::-1]),
-        [*steps, step("compare_pieces")],
-        needs=needs,
-        only_peak=False,
-        shown=shown,
+    values = [piece.optimum.value for piece in pieces]
+    for name, value, piece in zip(names, values, pieces, strict=True):
+        steps += [step("piece", range=piece.conditions), *piece.optimum.steps, step("piece_best", equals(name, value))]
+    # A piece may be empty for some data, and its candidate then lies outside the range.
+    kept = line.clipped if any(line.clipped(cut) != cut for cut in cuts) else lambda value: value
+    if len(cuts) == 1 and _is_concave_kink(line, cuts[0], pieces[0], pieces[1]):
+        cut, (right, left) = cuts[0], (_before_clipping(value, cuts[0]) for value in values)
+        threshold = cases((right, above(right, cut, True)), (left, relation(sp.Lt, left, cut)), (cut, sp.true))
+        return Optimum(kept(threshold), [*steps, step("threshold", cut=cut, unknown=unknown)], needs=needs)
+    best, shown = (
+        Best(_height(line, pieces), unknown, *map(kept, values[::-1])),
+        Best(line.problem.label, unknown, *names),
     )
+    return Optimum(best, [*steps, step("compare_pieces")], needs=needs, only_peak=False, shown=shown)
 
 
-def _constant(piece: Line) -> sp.Expr:
-    return piece.problem.objective - piece.objective
+def _height(line: Line, pieces: list[Piece]) -> sp.Expr:
+    """The objective; at a jump, its higher side."""
+    if not find(line.objective, sp.Piecewise, [line.unknown]):
+        return line.objective
+    return greatest(*(cases((p.line.problem.objective, all_of(*p.conditions)), (-sp.oo, sp.true)) for p in pieces))
 
 
-def _is_inside(line: Line, cut: sp.Expr) -> bool:
-    return line.clipped(cut) == cut
-
-
-def _is_concave_kink(line: Line, cut: sp.Expr, pieces: list[tuple[list[sp.Basic], Line, Optimum]]) -> bool:
+def _is_concave_kink(line: Line, cut: sp.Expr, right: Piece, left: Piece) -> bool:
     """Whether the slope drops across the kink, so that two single peaks make one."""
-    (_, right, first), (_, left, second) = pieces
-    drop = substitute(left.score - right.score, {line.unknown: cut})
-    is_continuous = not line.is_smooth and not find(line.objective, sp.Piecewise, [line.unknown])
-    is_plain = not find(sp.Tuple(first.value, second.value), sp.Piecewise)
-    return is_continuous and is_plain and first.only_peak and second.only_peak and line.outside.nonnegative(drop)
+    if line.is_smooth or find(sp.Tuple(line.objective, right.optimum.value, left.optimum.value), sp.Piecewise):
+        return False
+    drop = substitute(left.line.score - right.line.score, {line.unknown: cut})
+    return right.optimum.only_peak and left.optimum.only_peak and line.outside.nonnegative(drop)
 
 
 def _before_clipping(value: sp.Expr, cut: sp.Expr) -> sp.Expr:
