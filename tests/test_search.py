@@ -51,6 +51,27 @@ def test_the_highest_of_many_peaks_is_found_in_each_data_set():
     assert (stats.cauchy.logpdf(x, found[:, None]).sum(1) >= highest - 1e-9).all()
 
 
+def test_a_part_of_a_long_sample_does_not_decide_between_peaks():
+    random = np.random.default_rng(0)
+    x = random.permutation(random.normal(size=40_100) + 3e4 * (np.arange(40_100) < 20_000))
+    assert [round(estimate("x[i] ~ Cauchy(m, 1)", x=side * x)["m"]) for side in (1, -1)] == [0, 0]
+
+
+def test_a_jump_is_tried_at_every_observation():
+    x = np.random.default_rng(0).random((4, 30)) ** 1.3
+
+    def height(x, c):
+        share = np.mean(x <= c)
+        return share * np.log(share / c) + (1 - share) * np.log((1 - share) / (1 - c))
+
+    model = "x[i] ~ pdf(cases(p/c if x <= c, (1 - p)/(1 - c)), 0 < x < 1); 0.2 <= c <= 0.8; 0 <= p <= 1"
+    found = estimate(model, x=x)
+    assert found["p"] == pytest.approx(np.mean(x <= found["c"][:, None], 1), 1e-5)
+    for row, c in zip(x, found["c"], strict=True):
+        cuts = np.clip(np.r_[row, row - 1e-12], 0.2, 0.8)
+        assert height(row, c) == pytest.approx(max(height(row, cut) for cut in cuts), abs=1e-6)
+
+
 def test_a_frequency_is_found_among_its_aliases():
     t = np.linspace(0, 20, 60)
     y = np.sin(4.3 * t) + 0.3 * np.random.default_rng(0).normal(size=60)
@@ -118,6 +139,8 @@ def test_integrated_tails_do_not_overflow(name, x, start):
         (PEERS["negative-binomial"].model, {"x": [0, 0, 0]}, "equal"),
         (PEERS["truncated-normal"].model, {"x": [0.01, 0.02, 0.1, 5, 0.3], "c": 0}, "m goes to −∞"),
         (PEERS["censored-weibull"].model, {"x": [1, 2, 3], "d": [0, 0, 1]}, "k goes to ∞"),
+        (PEERS["censored-weibull"].model, {"x": [2.8822158268933356], "d": [1]}, "only one value"),
+        (PEERS["least-deviations"].model, {"y": [1, 2, 3, 5], "t": [1] * 4}, "collinear"),
         ("x[i] ~ Binomial(N, p); estimate N, p", {"x": [0, 10, 1, 9]}, "N goes to ∞"),
         (LOGIT, {"y": [0, 0, 1, 1], "t": [1, 2, 3, 4]}, "separated"),
         (LOGIT, {"y": [0, 0, 1, 1], "t": [1, 2, 2, 4]}, "separated"),

@@ -14,15 +14,11 @@ from derive.numeric.newton import Mask
 from derive.numeric.plan import Guard, Iterate
 from derive.numeric.route import Route
 from derive.numeric.search.causes import cause
-from derive.numeric.search.maximise import find_peaks, maximum
+from derive.numeric.search.maximise import find_peaks, hints_from, maximum
 from derive.numeric.search.peaks import Peaks
 from derive.numeric.search.sprint import sprint_alone
 from derive.numeric.search.task import Task, tolerance
 
-SUBSAMPLE = 2000  # observations that the search for all peaks reads
-LONG = 4 * SUBSAMPLE
-THINNING = 24
-LARGEST_PART = 500_000
 ONE, INFINITY = np.float64(1), np.float64("inf")
 TOLERANCE = tolerance(1)
 
@@ -82,22 +78,14 @@ class Call:
         return cause(task, peak, self.route.objective, observed) + doubt
 
     def _task(self, lower: tuple, upper: tuple, context: tuple) -> Task:
-        low, high = (
-            np.concatenate([end + np.zeros((self.batch or 1, 1)) for end in ends], 1) for ends in (lower, upper)
-        )
+        rows = np.zeros((self.batch or 1, 1))
+        low, high = (np.hstack([rows + end for end in ends]) for ends in (lower, upper))
         return Task(self.route.program, low, high, context)
 
-    def _hints(self, task: Task) -> Array | None:
+    def _hints(self, task: Task) -> Peaks | None:
         """The peaks for a part of a long sample, so that only the last few steps read all of it."""
-        if (
-            len(task.lower) > 1
-            or task.effort < LONG
-            or task.stage.choices
-            or task.program.counts_places
-            or task.length < LONG // 8
-        ):
+        if not (count := task.subsample_size):
             return None
-        count = max(min(task.length // THINNING, LARGEST_PART), SUBSAMPLE if task.length >= LONG else task.length // 4)
         part, found = Call(self.route, self.route.subsample(self._data_set(0), count), None, False), []
 
         def record(stage: Iterate, *inputs: tuple) -> Array:
@@ -106,9 +94,7 @@ class Call:
             return found[0].points[0]
 
         self.route.run(*map(part.values.__getitem__, self.route.inputs), lambda *_: None, record)
-        peaks = found[0][found[0].converged] + found[0].best()
-        close = peaks[peaks.heights > peaks.heights.max() - 5 * np.sqrt(count)]
-        return close.points[np.unique(close.heights.round(3), return_index=True)[1]]
+        return hints_from(found[0], count)
 
 
 def _inside(lower: Any, upper: Any) -> Any:

@@ -132,6 +132,7 @@ def _tried(now: _Climbers, step: _Step, derivatives: Derivatives) -> _Climbers:
     is_short = (now.length >= 1) & (np.einsum("ri,ri->r", gradient, trial - now.point) > 0.2 * step.gain)
     shorter = np.where(walls.any(1), now.length, _shortened(now, step, low, high))
     is_newton = np.where(is_whole & (trial == wanted).all(1), 1, np.nan)
+    weariness = np.where((trial == now.point).all(1), PATIENCE, np.where(better | (step.gain > 1e-6), 1, 3))
     return replace(
         now,
         point=np.where(better[:, None], trial, now.point),
@@ -140,7 +141,7 @@ def _tried(now: _Climbers, step: _Step, derivatives: Derivatives) -> _Climbers:
         hessian=np.where(better[:, None, None], hessian, now.hessian),
         walls=now.walls | walls,
         length=np.where(better, np.where(is_short, 2 * now.length, np.minimum(1, 10 * now.length**0.5)), shorter),
-        idle=np.where(better & (rise > NEGLIGIBLE), 0, now.idle + np.where(better | (step.gain > 1e-6), 1, 3)),
+        idle=np.where(better & (rise > np.minimum(rounding, 1e-4)), 0, now.idle + weariness),
         last_gain=np.where(better, step.gain * is_newton, now.last_gain),
         last_volume=np.where(better, step.volume * is_newton, now.last_volume),
     )

@@ -47,10 +47,10 @@ def median(values: Array) -> Any:
 
 
 def dot(left: Array, right: Array) -> Any:
-    if left.shape[-1] > LONGEST_DOT:
-        return dot(left[..., :LONGEST_DOT], right[..., :LONGEST_DOT]) + dot(
-            left[..., LONGEST_DOT:], right[..., LONGEST_DOT:]
-        )
+    if (count := left.shape[-1]) > LONGEST_DOT:
+        if left.ndim == 1 == right.ndim and count % LONGEST_DOT == 0:
+            return np.add.reduce(np.vecdot(left.reshape(-1, LONGEST_DOT), right.reshape(-1, LONGEST_DOT)))
+        return total(left * right)
     return left.dot(right) if left.ndim == 1 == right.ndim else np.vecdot(left, right)[:, None]
 
 

@@ -25,6 +25,8 @@ def cause(task: Task, peak: Peaks, objective: str, observed: Mapping[str, Array]
         return f"the {objective} has no single maximum in {listed(names)}: these data {others}"
     if not drifts:
         point = ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, peak.points[0], strict=True))
+        if end == End.UNBOUNDED:
+            return f"the {objective} grows without bound towards {point}{_sign(observed, False)}"
         stop = f"it stopped at {point}{_sign(observed, False)}"
         return f"the {objective} has no single peak that the search could confirm; {stop}"
     rise = "grows without bound" if end == End.UNBOUNDED else "keeps rising, as far as floating point can follow it,"

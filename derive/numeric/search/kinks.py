@@ -1,11 +1,13 @@
-"""With one unknown, every kink of the objective is a candidate for its maximum."""
+"""Every kink or jump of the objective is a candidate for its maximum."""
 
 import numpy as np
 
 from derive.algebra.quadrature import Array
 from derive.numeric.compiler.passes import as_floats, rows_of
 from derive.numeric.newton import End, Rows
+from derive.numeric.search.ascent import held_at
 from derive.numeric.search.peaks import Peaks
+from derive.numeric.search.starts import Terrain
 from derive.numeric.search.task import Task
 
 MOST_WORK = 30_000_000  # values of the data read in a round; with more kinks than that allows, it closes in on the best
@@ -14,7 +16,7 @@ TIE = 1e-13
 
 
 def at_kinks(task: Task, owners: Rows) -> Peaks:
-    """Where the best kinks tie, and so does their midpoint, that is taken."""
+    """For one unknown. Where the best kinks tie, and so does their midpoint, that is taken."""
     kinks, heights = _highest_stretch(task, owners)
     top = heights.max(1)
     level = (top - TIE * abs(top))[:, None]
@@ -22,6 +24,15 @@ def at_kinks(task: Task, owners: Rows) -> Peaks:
     middle = ((first + last) / 2)[:, None]
     points = np.where(task.heights(middle, owners)[:, None] >= level, middle, last[:, None])
     return Peaks(points, top + TIE * (1 + abs(top)), np.where(top > -np.inf, End.CONVERGED, End.IMPOSSIBLE), owners)
+
+
+def beside_data(terrain: Terrain, start: Array, unknown: int) -> Peaks:
+    """With several unknowns: hold a location just either side of each observation, and climb in the others."""
+    places, gap = terrain.places[unknown], 1e-10 * terrain.sizes[:, unknown, None]
+    line = np.c_[np.nextafter(places - gap, -np.inf), np.nextafter(places + gap, np.inf)]
+    points = start.repeat(line.shape[1], 0)
+    points[:, unknown] = line.ravel()
+    return held_at(terrain.task, points, terrain.owners.repeat(line.shape[1]), unknown).best()
 
 
 def _highest_stretch(task: Task, owners: Rows) -> tuple[Array, Array]:

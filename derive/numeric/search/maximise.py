@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from derive.algebra.quadrature import Array
 from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.newton import End, Rows
-from derive.numeric.search.kinks import at_kinks
-from derive.numeric.search.peaks import Peaks, ascend, held_at, with_blunt_peaks
+from derive.numeric.search.ascent import ascend, held_at, with_blunt_peaks
+from derive.numeric.search.kinks import at_kinks, beside_data
+from derive.numeric.search.peaks import Peaks
 from derive.numeric.search.starts import Terrain, scanned, scattered, survey, swept
 from derive.numeric.search.task import Task
 
@@ -18,7 +18,7 @@ STARTS = 8  # for each unknown
 START_VALUES = 10_000  # with little data, more starts are free: a step reads up to so many values in the same time
 
 
-def maximum(task: Task, owners: Rows, hints: Array | None = None) -> Peaks:
+def maximum(task: Task, owners: Rows, hints: Peaks | None = None) -> Peaks:
     """One row for each data set. `hints` are the peaks of similar data, from which a climb is short."""
     if task.stage.choices:
         return _over_choices(task, owners)
@@ -30,13 +30,10 @@ def maximum(task: Task, owners: Rows, hints: Array | None = None) -> Peaks:
     return with_blunt_peaks(task, peaks.best())
 
 
-def find_peaks(task: Task, owners: Rows, hints: Array | None = None) -> Peaks:
+def find_peaks(task: Task, owners: Rows, hints: Peaks | None = None) -> Peaks:
     """Where all the climbs ended, with whole numbers taken as real."""
-    if hints is not None and len(hints):
-        peaks = ascend(task, np.clip(hints, task.lower, task.upper), np.zeros(len(hints), np.intp))
-        if peaks.best().converged.all():
-            return peaks
-        return peaks + find_peaks(task, owners)
+    if hints is not None:
+        return _followed(task, owners, hints)
     terrain = survey(task, owners)
     peaks = ascend(task, terrain.guess(), owners)
     if not task.stage.single_peak:
@@ -46,13 +43,22 @@ def find_peaks(task: Task, owners: Rows, hints: Array | None = None) -> Peaks:
     return peaks
 
 
+def _followed(task: Task, owners: Rows, hints: Peaks) -> Peaks:
+    """For one long sample, on which every step is dear. The whole search runs only where the hints have misled."""
+    starts = np.clip(hints.points, task.lower, task.upper)
+    if not hints.converged.any():
+        starts = np.concatenate([survey(task, owners).guess(), starts[: not task.stage.single_peak]])
+    peaks = ascend(task, starts, np.zeros(len(starts), np.intp))
+    [end] = peaks.best().ends
+    agrees = end == End.CONVERGED or (end != End.IMPOSSIBLE and not hints.converged[0])
+    return peaks if agrees else peaks + find_peaks(task, owners)
+
+
 def _rivals(terrain: Terrain, first: Peaks) -> Peaks:
     """The other peaks. In a batch whose first data sets show none, the rest are searched only on a sign of one."""
-    peaks, rest = (
-        _explored(terrain[np.arange(len(first.owners))[:PILOT]], first[:PILOT]),
-        np.arange(PILOT, len(first.owners)),
-    )
-    if len(rest) and terrain.sizes.shape[1] > 1 and not len(_with_two_peaks(peaks + first[:PILOT])):
+    pilot, rest = np.split(np.arange(len(first.owners)), [PILOT])
+    peaks = _explored(terrain[pilot], first[pilot])
+    if len(rest) and terrain.sizes.shape[1] > 1 and not len(_with_two_peaks(peaks + first[pilot])):
         peaks += ascend(terrain.task, *scattered(terrain[rest], 1, 6))
         rest = rest[np.isin(first.owners[rest], _with_two_peaks(peaks + first)) | ~first.converged[rest]]
     for start in range(0, len(rest), GROUP):
@@ -77,7 +83,10 @@ def _explored(terrain: Terrain, first: Peaks) -> Peaks:
     peaks = ascend(task, *scattered(terrain, count, 12 * count))
     best = (peaks + first).best().points
     points, owners = zip(*(scanned(terrain, best, unknown, 3) for unknown in range(width)), strict=True)
-    return peaks + ascend(task, np.concatenate(points), np.concatenate(owners))
+    peaks += ascend(task, np.concatenate(points), np.concatenate(owners))
+    for unknown in terrain.places if task.stage.is_softened else ():
+        peaks += beside_data(terrain, best, unknown)
+    return peaks
 
 
 def _second_try(terrain: Terrain, scatter: bool) -> Peaks:
@@ -87,6 +96,13 @@ def _second_try(terrain: Terrain, scatter: bool) -> Peaks:
         more, their_owners = scattered(terrain, 2, 30 * points.shape[1])
         points, owners = np.concatenate([points, more]), np.concatenate([owners, their_owners])
     return ascend(terrain.task, points, owners)
+
+
+def hints_from(peaks: Peaks, count: int) -> Peaks:
+    """The distinct peaks for `count` observations of a sample, with those that chance may have ranked too low."""
+    peaks = peaks[peaks.converged] + peaks.best()
+    peaks = peaks[np.unique(-peaks.heights.round(3), return_index=True)[1][:STARTS]]
+    return peaks[peaks.heights >= peaks.heights[0] - 100 * np.sqrt(count)]
 
 
 def _at_whole_numbers(task: Task, peaks: Peaks, unknown: int) -> Peaks:

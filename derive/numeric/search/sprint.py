@@ -33,7 +33,7 @@ def step_plan(stage: Iterate) -> Plan:
     pivots, moves, promised = _solved(matrix, [Group(slope) for slope in slopes[:width]])
     point = list(map(_moved, stage.symbols, moves, lower, upper, stage.lower, stage.upper))
     size, gain = Group(sp.Mul(*pivots)), Group(promised)
-    height = Group(value.args[0].expr if isinstance(value, sp.Piecewise) else value)  # the pivots show any cancellation
+    height = Group(value)
     noise = [1e-9 * Group(sp.Add(*map(_abs, terms(matrix[at, at].args[0])))) for at in range(width)]
     sound = all_of(
         relation(sp.Ge, height, last_height - 1e-9 * _abs(last_height)),

@@ -1,5 +1,6 @@
 """Where to start climbing. Nothing is known of the family, so units and bounds suggest the values to try."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,7 @@ from derive.numeric.newton import Rows
 from derive.numeric.search.task import Task
 
 NEAR = 10.0 ** np.array([-3, -2, -1.5, -1, -0.6, -0.3, 0, 0.3, 0.6, 1, 1.5, 2, 3])
-FAR = 10.0 ** np.array(
-    [-100, -60, -40, -30, -24, -18, -14, -11, -8, -6, -4.5, 4.5, 6, 8, 11, 14, 18, 24, 30, 40, 60, 100]
-)
+FAR = [10.0 ** (side * power) for power in (4.5, 6, 8, 11, 14, 18, 24, 30, 40, 60, 100) for side in (-1, 1)]
 SHARES = np.array([1e-3, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98, 0.999])
 MOST_MEASURED = 2000
 MOST_PLACES = 200
@@ -42,13 +41,14 @@ class Terrain:
             self.centres <= lower, lower + room, np.where(self.centres >= upper, upper - room, self.centres)
         )
 
-    def pool(self, unknown: int, multiples: Array = NEAR) -> Array:
-        """The values worth trying, in rising order; rows that have fewer end in nan."""
+    def pool(self, unknown: int, further: Sequence[float] = ()) -> Array:
+        """The values worth trying, in rising order, with nan to fill a row. `further` are more multiples of the size."""
         low, high = (ends[self.owners, unknown, None] for ends in (self.task.lower, self.task.upper))
+        multiples = np.r_[NEAR, further]
         centre, reach = self.centres[:, unknown, None], self.sizes[:, unknown, None] * multiples
         parts = [low + (high - low) * SHARES, low + reach, high - reach, centre, self.places.get(unknown, centre)]
         reach = reach[:, multiples >= 2] if unknown in self.places else reach
-        pool = np.concatenate([*parts, centre + reach, centre - reach, *[self.typical] * (multiples is not NEAR)], 1)
+        pool = np.concatenate([*parts, centre + reach, centre - reach, self.typical if further else centre], 1)
         pool = np.sort(np.where((low < pool) & (pool < high), pool, np.where(low == high, low, np.nan)))
         pool[:, 1:][np.diff(pool) == 0] = np.nan
         return np.sort(pool)[:, : max(1, np.isfinite(pool).sum(1).max())]
@@ -100,7 +100,7 @@ def _drawn(pool: Array, shares: Array) -> Array:
 
 def scanned(terrain: Terrain, through: Array, unknown: int, count: int) -> tuple[Array, Rows]:
     """The highest local peaks along one unknown, with the others as they are in `through`."""
-    pool = terrain.pool(unknown, np.r_[NEAR, 1e-6, 1e6])
+    pool = terrain.pool(unknown, [1e-6, 1e6])
     parts = int(np.clip(SCAN_VALUES / terrain.task.effort / pool.size, 1, 50))
     between = pool[:, :-1, None] + np.diff(pool)[:, :, None] * np.arange(1, parts) / parts
     line = np.sort(np.concatenate([pool, between.reshape(len(pool), -1)], 1))
@@ -113,7 +113,7 @@ def scanned(terrain: Terrain, through: Array, unknown: int, count: int) -> tuple
 def swept(terrain: Terrain, point: Array) -> Array:
     """Improve one unknown at a time, twice over, on every scale that floating point has."""
     for unknown in [*range(point.shape[1])] * min(2, point.shape[1]):
-        line = np.concatenate([point[:, unknown, None], terrain.pool(unknown, np.r_[NEAR, FAR])], 1)
+        line = np.concatenate([point[:, unknown, None], terrain.pool(unknown, FAR)], 1)
         points, heights = _along(terrain, point, unknown, line)
         point = points[np.arange(len(point)), heights.argmax(1)]
     return point

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,16 @@ from derive.algebra.quadrature import Array
 from derive.algebra.terms import find
 from derive.numeric.compiler.passes import rows_of
 from derive.numeric.iterate import has_bare_index, numbered
-from derive.numeric.newton import Rows
+from derive.numeric.newton import Derivatives, Rows
 from derive.numeric.plan import Iterate, Plan
 from derive.numeric.search.sprint import sprint, sprint_alone, step_plan
 from derive.numeric.search.units import Units, units_of
 from derive.numeric.source import compiled
 
 MOST_VALUES = 1_000_000  # copied at a time when rows of a batch are picked out
+SUBSAMPLE = 2000  # observations that the search for all peaks reads
+THINNING = 24
+LARGEST_PART = 500_000
 Function = Callable[..., tuple]
 
 
@@ -27,10 +30,14 @@ class Program:
 
     def __init__(self, stage: Iterate) -> None:
         self.stage = stage
-        self.counts_places = has_bare_index(stage.objective, [node.index for node in find(stage.objective, Reduction)])
         self.is_smooth = not stage.is_softened and not stage.choices
         # One real peak, and the data enter only through statistics: a sprint from anywhere is then worth a try.
         self.is_plain = self.is_smooth and stage.single_peak and stage.whole is None and not stage.value.stages
+
+    @cached_property
+    def uses_order(self) -> bool:
+        """Whether the place of an observation matters, so that a part of the sample cannot stand for it."""
+        return has_bare_index(self.stage.objective, [node.index for node in find(self.stage.objective, Reduction)])
 
     @cached_property
     def step(self) -> Function:
@@ -85,6 +92,14 @@ class Task:
         """The same, where an integral for each observation counts as many."""
         return self.length * (30 if find(self.stage.objective, (Area, Series)) else 1)
 
+    @property
+    def subsample_size(self) -> int:
+        """How many observations to search first; 0 where that would not help."""
+        is_long = self.effort >= 4 * SUBSAMPLE and self.length >= SUBSAMPLE // 2
+        if not is_long or len(self.lower) > 1 or self.stage.choices or self.program.uses_order:
+            return 0
+        return max(min(self.length // THINNING, LARGEST_PART), min(SUBSAMPLE, self.length // 4))
+
     def heights(self, points: Array, owners: Rows) -> Array:
         """The objective; -inf outside the space, and where it has no finite value."""
         inside = np.flatnonzero(((self.lower[owners] <= points) & (points <= self.upper[owners])).all(1))
@@ -99,9 +114,17 @@ class Task:
             points.shape[:2]
         )
 
-    def derivatives(self, points: Array, owners: Rows, softness: float, scales: Array) -> tuple[Array, Array, Array]:
-        values, width = self._call(self.program.derivatives, points, owners, softness, scales), points.shape[1]
-        return values[0], values[1 : 1 + width].T, values[_hessian_places(width)].T
+    def derivatives(self, owners: Rows, softness: float, scales: Array) -> Derivatives:
+        """For a climb whose rows have these owners."""
+        width = self.lower.shape[1]
+        places = np.zeros((width, width), np.intp)
+        places[np.triu_indices(width)] = 1 + width + np.arange(width * (width + 1) // 2)
+
+        def at(points: Array, rows: Rows) -> tuple[Array, Array, Array]:
+            values = self._call(self.program.derivatives, points, owners[rows], softness, scales[rows])
+            return values[0], values[1 : 1 + width].T, values[np.maximum(places, places.T)].T
+
+        return at
 
     def sprint(self, points: Array, owners: Rows) -> tuple[Array, Array]:
         if len(points) == 1 == len(self.lower) and all(each.ndim < 2 for each in self.context):
@@ -110,10 +133,8 @@ class Task:
             return np.array([point]), np.array([height])
         found = []
         for part, context in self._parts(owners):
-            box = (_columns(ends[owners[part]]) for ends in (self.lower, self.upper))
-            found.append(
-                sprint(self.program.step, points[part], [tolerance(self.length), *next(box), *next(box), *context])
-            )
+            lower, upper = (_columns(ends[owners[part]]) for ends in (self.lower, self.upper))
+            found.append(sprint(self.program.step, points[part], [tolerance(self.length), *lower, *upper, *context]))
         peaks, heights = zip(*found, strict=True)
         return np.concatenate(peaks), np.concatenate(heights)
 
@@ -138,10 +159,3 @@ class Task:
 
 def _columns(table: Array) -> Array:
     return table[0] if len(table) == 1 else table.T.copy()[:, :, None]
-
-
-@cache
-def _hessian_places(width: int) -> Rows:
-    places = np.zeros((width, width), np.intp)
-    places[np.triu_indices(width)] = 1 + width + np.arange(width * (width + 1) // 2)
-    return np.maximum(places, places.T)

@@ -12,7 +12,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Area, Binder, Group, Reduction, Series, symbols_in
 from derive.algebra.quadrature import Array
-from derive.algebra.terms import ZERO, Symbols, depends, find, split, substitute, terms, ungroup
+from derive.algebra.terms import ZERO, Symbols, depends, find, is_negated, split, substitute, terms, ungroup
 from derive.numeric.compiler.expressions import has_data
 from derive.numeric.iterate import has_bare_index
 from derive.numeric.stable import Frozen
@@ -35,9 +35,8 @@ def units_of(objective: sp.Expr, unknowns: tuple[sp.Symbol, ...]) -> Units:
     for term in terms(objective):
         reader.size(term)
     places = reader.places
-    gauges = list(
-        dict.fromkeys([*places.values(), *(key for rule in reader.rules for key in rule if key not in unknowns)])
-    )
+    measured = [key for rule in reader.rules for key in rule if key not in unknowns]
+    gauges = list(dict.fromkeys([*places.values(), *measured]))
     rules = np.array([[rule.get(key, 0) for key in (*unknowns, *gauges)] for rule in [{}, *reader.rules]], float)
     powers = -np.linalg.pinv(rules[:, : len(unknowns)]) @ rules[:, len(unknowns) :]
     located = {unknowns.index(unknown): gauges.index(gauge) for unknown, gauge in places.items()}
@@ -69,10 +68,9 @@ class _Reader:
             return _product([(size, 1) for size in sizes])
         if isinstance(node, sp.log) or not isinstance(node, sp.Expr) or isinstance(node, sp.Piecewise):
             return None
-        # A power such as (x/s)**k is a function of a ratio, but a bare rate**x says nothing of the rate.
-        self.rules += [
-            size for size in (sizes[:1] if node.is_Pow else sizes) if size and (len(size) > 1 or not node.is_Pow)
-        ]
+        if node.is_Pow:  # (x/s)**k is a function of a ratio, but a bare rate**x says nothing of the rate
+            sizes = [size for size in sizes[:1] if size and len(size) > 1]
+        self.rules += filter(None, sizes)
         return {}
 
     def _is_measurable(self, node: sp.Basic) -> bool:
@@ -82,17 +80,10 @@ class _Reader:
         """The terms, with those that hold no unknown as one. An unknown that is taken from data is a location."""
         parts = terms(ungroup(node.lhs - node.rhs)) if isinstance(node, sp.Rel) else node.args
         moving = [part for part in parts if depends(part, self.unknowns)]
-        fixed = (
-            sp.Add(*(part for part in parts if part not in moving)) if not isinstance(node, (sp.Max, sp.Min)) else ZERO
-        )
+        fixed = ZERO if isinstance(node, (sp.Max, sp.Min)) else sp.Add(*(part for part in parts if part not in moving))
+        is_data = has_data(fixed) and self._is_measurable(fixed)
         for factor, unknown in (split(part, self.unknowns) for part in moving):
-            if (
-                unknown in self.unknowns
-                and factor.is_Number
-                and factor * fixed.as_coeff_Mul()[0] < 0
-                and has_data(fixed)
-                and self._is_measurable(fixed)
-            ):
+            if is_data and unknown in self.unknowns and factor.is_Number and not is_negated(-fixed / factor):
                 self.places.setdefault(unknown, ungroup(-fixed / factor))
                 return [*moving, -fixed / factor]
         return [*moving, fixed]

@@ -1,0 +1,62 @@
+"""From a start to the peak above it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from derive.algebra.quadrature import Array
+from derive.numeric.newton import End, Rows, climb
+from derive.numeric.search.hardening import hardened
+from derive.numeric.search.peaks import Peaks, confirmed
+from derive.numeric.search.starts import survey
+from derive.numeric.search.task import Task
+
+
+def ascend(task: Task, points: Array, owners: Rows) -> Peaks:
+    """A sprint where that will do, and a careful climb for the rest."""
+    if not task.program.is_smooth or not len(owners):
+        return climbed(task, points, owners, task.lower[owners], task.upper[owners])
+    peaks = Peaks(*task.sprint(points, owners), np.full(len(owners), End.CONVERGED), owners)
+    if len(left := np.flatnonzero(np.isnan(peaks.heights))):
+        rest = climbed(task, peaks.points[left], owners[left], task.lower[owners[left]], task.upper[owners[left]])
+        peaks.points[left], peaks.heights[left], peaks.ends[left] = rest.points, rest.heights, rest.ends
+    return peaks
+
+
+def held_at(task: Task, points: Array, owners: Rows, unknown: int) -> Peaks:
+    """Climb in the other unknowns only."""
+    lower, upper, held = task.lower[owners], task.upper[owners], np.arange(points.shape[1]) == unknown
+    if held.all():
+        heights = task.heights(points, owners)
+        return Peaks(points, heights, np.where(heights > -np.inf, End.CONVERGED, End.IMPOSSIBLE), owners)
+    peaks = climbed(task, points, owners, np.where(held, points, lower), np.where(held, points, upper))
+    inside = ((lower <= points) & (points <= upper))[:, unknown]
+    return replace(
+        peaks, heights=np.where(inside, peaks.heights, -np.inf), ends=np.where(inside, peaks.ends, End.IMPOSSIBLE)
+    )
+
+
+def climbed(task: Task, points: Array, owners: Rows, lower: Array, upper: Array) -> Peaks:
+    if not len(owners):
+        return Peaks(points, np.zeros(0), np.zeros(0, int), owners)
+    if task.stage.is_softened:
+        return hardened(task, points, owners, lower, upper)
+    result = climb(task.derivatives(owners, 0, np.ones(len(owners))), points, lower, upper)
+    return confirmed(task, result, owners)
+
+
+def with_blunt_peaks(task: Task, best: Peaks) -> Peaks:
+    """A peak such as that of -z**4 has no curvature to settle. It is one if the objective falls on every side."""
+    rows = np.flatnonzero(np.isin(best.ends, (End.ENDLESS, End.FLAT)))
+    if not len(rows) or task.stage.is_softened:
+        return best
+    terrain = survey(task, best.owners[rows])
+    near = (abs(best.points[rows] - terrain.guess()) < 30 * terrain.sizes).all(1)
+    rows, sizes = rows[near], terrain.sizes[near]
+    for unknown, side in ((unknown, side) for unknown in range(sizes.shape[1]) for side in (0.1, -0.1)):
+        probes = best.points[rows] + side * sizes * (np.arange(sizes.shape[1]) == unknown)
+        beside = held_at(task, probes, best.owners[rows], unknown)
+        falls = beside.converged & (beside.heights < best.heights[rows] - best.margins[rows])
+        rows, sizes = rows[falls], sizes[falls]
+    best.ends[rows] = End.CONVERGED
+    return best
