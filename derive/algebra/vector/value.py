@@ -20,6 +20,18 @@ class _Slice(Node):
         return array[tuple(int(place) - 1 for place in places)] if np.ndim(array) else array
 
 
+class _Place(Node):
+    """An entry that serves as an index. Numbers that serve as labels have their places under another name."""
+
+    def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
+        base, *indices = self.args[0].args
+        return _Slice(places_of(base) if places_of(base) in values else base, *indices).evaluated(values, rank)
+
+
+def places_of(name: sp.Symbol | str) -> sp.Symbol:
+    return sp.Symbol(f"{name}#")
+
+
 class _Loop(Node):
     """A sum, product or table whose body may be a vector or a matrix."""
 
@@ -47,7 +59,9 @@ def _looped(expr: sp.Basic) -> sp.Basic:
         if isinstance(node, sp.log):
             return _by_factors(node.args[0])
         if isinstance(node, Entry):
-            return _Slice(*node.args)
+            return _Slice(node.base, *(_Place(at) if isinstance(at, _Slice) else at for at in node.indices))
+        if isinstance(node, sp.Eq) and isinstance(node.lhs, _Slice) and node.rhs.is_Symbol:
+            return sp.Eq(_Place(node.lhs), node.rhs, evaluate=False)
         return _Loop(node) if isinstance(node, (Reduction, Table)) else node
 
     return rewrite(expr, rule)

@@ -10,7 +10,7 @@ import sympy as sp
 from derive.algebra.nodes import symbols_in
 from derive.errors import DeriveError
 from derive.grading.nodes import Opaque, holds, minus
-from derive.grading.question import asked
+from derive.grading.question import asked, kept
 from derive.grading.reading.statements import Side, Statement, read_work
 from derive.grading.reading.syntax import Unreadable, factors_of, is_bracket, items
 from derive.grading.results import is_rounded
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class VectorMarking:
     def __init__(self, derivation: "VectorDerivation", text: str, ask: Any, inputs: Mapping[str, Any]) -> None:
         self.derivation, self.inputs = derivation, dict(inputs)
-        self.key: VectorKey = vars(derivation).get("_key") or vars(derivation).setdefault("_key", VectorKey(derivation))
+        self.key: VectorKey = kept(derivation, VectorKey)
         topics, wanted = asked(ask, list(derivation.model.sought))
         if topics or derivation.kind == "none":
             raise DeriveError("for a model with vectors or groups, derive checks only estimates that exist")

@@ -192,9 +192,12 @@ class _Counts:
 
     def _needs(self, weight: sp.Expr, total: sp.Expr) -> list[Step]:
         is_safe = self.alpha is None or (self.alpha.is_number and self.alpha >= 1)
-        is_never_empty = total == self.work.n or (self.alpha is not None and self.alpha.is_number and self.alpha > 1)
-        steps = [step("needs_weights", condition=chain(weight, ">=", 0))] * (not is_safe)
-        return steps + [step("needs_total", condition=chain(total, ">", 0))] * (not is_never_empty)
+        is_positive = self.alpha is not None and self.alpha.is_number and self.alpha > 1
+        steps = [step("zero_weight", weight=weight)] * (not is_positive)
+        steps += [step("needs_weights", condition=chain(weight, ">=", 0))] * (not is_safe)
+        return steps + [step("needs_total", condition=chain(total, ">", 0))] * (
+            total != self.work.n and not is_positive
+        )
 
     def _remarks(self, estimate: sp.Expr) -> list[Step]:
         if self.alpha is None:
@@ -212,7 +215,16 @@ class _Counts:
         if self.alpha == 2 and self.by and not self.part.is_labels:
             w, c = map(sp.Symbol, "wc")
             textbook = plus(call("count", w, c), sp.S.One) / plus(call("count", c), Cardinality(sp.Symbol("V")))
-            return [*steps, step("laplace_smoothing_words", equals(call("p_hat", w, given=(c,)), textbook))]
+            return [
+                *steps,
+                step(
+                    "laplace_smoothing_words",
+                    equals(call("p_hat", w, given=(c,)), textbook),
+                    word=w,
+                    label=c,
+                    vocabulary=sp.Symbol("V"),
+                ),
+            ]
         return steps + [step("laplace_smoothing")] * (self.alpha == 2)
 
 

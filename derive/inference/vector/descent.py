@@ -5,8 +5,20 @@ import sympy as sp
 from derive.algebra.calculus import derivative
 from derive.algebra.nodes import Entry, Total
 from derive.algebra.notation import Slope, call, chain, equals
-from derive.algebra.terms import find, size
-from derive.algebra.vector.nodes import Diagonal, Gradient, Hessian, Inverse, Table, inner, minus, outer, plus, times
+from derive.algebra.terms import find, size, substitute
+from derive.algebra.vector.nodes import (
+    Diagonal,
+    Gradient,
+    Hessian,
+    Inverse,
+    Table,
+    Transpose,
+    inner,
+    minus,
+    outer,
+    plus,
+    times,
+)
 from derive.inference.steps import Step, step
 from derive.inference.vector.design import block_diagonal, joined
 from derive.inference.vector.least_squares import LeastSquares, is_least_squares
@@ -29,7 +41,7 @@ def solve_regression(part: Regression, work: VectorWorking) -> Solved:
         steps += (solver := LeastSquares(objective)).steps()
         estimates |= solver.estimates
     else:
-        steps += _descent(objective)
+        steps += _Descent(objective).steps()
     closing, others = objective.the_rest()
     steps += closing + [step("exact_fit")] * bool(closing and objective.point.squares)
     kinds = {"closed" if is_closed else "numeric", objective.rest.kind if objective.rest else "closed"}
@@ -56,95 +68,84 @@ def _score(objective: Objective) -> dict[str, sp.Expr]:
     return score
 
 
-def _descent(objective: Objective) -> list[Step]:
-    work, judge, facts, eta = objective.work, objective.judge, objective.model.facts, objective.part.eta
-    x, w, naming = objective.design.stacked
-    unknowns, regularisers, name = objective.design.unknowns, objective.regularisers, objective.name
-    first = slope_of(objective.point.loss, eta, facts)
-    slope, curvature = objective.shown(first), objective.shown(slope_of(first, eta, facts))
-    row = Entry(x, work.i) if len(unknowns) > 1 else objective.design.covariates[0]
-    row = (
-        Entry(work.define(Table(row, work.i, work.n), "x_tilde", "a", is_statistic=False), work.i)
-        if len(unknowns) > 1
-        else row
-    )
-    short = (
-        slope
-        if size(slope) <= SHORT
-        else Entry(work.define(Table(slope, work.i, work.n), "r", "e", is_statistic=False), work.i)
-    )
-    penalty = joined([each.gradient for each in regularisers])
-    summed, gradient = plus(Total(times(short, row), work.i, work.n), penalty), plus(inner(x, bare(short)), penalty)
-    judge.derivative(objective.smooth, unknowns, gradient)
-    judge.equal("the gradient as a sum", gradient, summed)
-    each_loss = call(f"{name}_{work.i}", objective.eta)
-    steps = [
-        step(
-            "chain_rule",
-            equals(Slope(each_loss, sp.true, objective.eta), slope, short),
-            loss=each_loss.args[0],
-            links=_link_rules(objective),
-        )
-    ]
-    predictor = equals(objective.eta, plus(inner(w, row), objective.design.offset))
-    if find(objective.point.loss, sp.Abs):
-        line = equals(Gradient(name, w), summed, gradient)
-        reason = step("convex_with_kinks" if objective.is_convex else "not_convex", name=name)
+class _Descent:
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.work, self.judge, self.name = objective, objective.work, objective.judge, objective.name
+        self.x, self.w, self.naming = objective.design.stacked
+        self.unknowns, self.regularisers = objective.design.unknowns, objective.regularisers
+        self.first = slope_of(objective.point.loss, objective.part.eta, objective.model.facts)
+        self.each_loss = call(f"{self.name}_{self.work.i}", objective.eta)
+        self.row = objective.design.covariates[0]
+        if len(self.unknowns) > 1:
+            self.row = self._named(Entry(self.x, self.work.i), "x_tilde", "a")
+            self.naming = [*self.naming, step("its_rows", rows=Transpose(self.row))]
+        self.predictor = equals(objective.eta, plus(inner(self.w, self.row), objective.design.offset))
+
+    def _named(self, formula: sp.Expr, *wishes: str) -> sp.Expr:
+        work = self.work
+        return Entry(work.define(Table(formula, work.i, work.n), *wishes, is_statistic=False), work.i)
+
+    def steps(self) -> list[Step]:
+        objective, work = self.objective, self.work
+        slope, opening = self._slope()
+        penalty = joined([each.gradient for each in self.regularisers])
+        summed, gradient = plus(work.total(times(slope, self.row)), penalty), plus(inner(self.x, bare(slope)), penalty)
+        self.judge.derivative(objective.smooth, self.unknowns, gradient)
+        self.judge.equal("the gradient as a sum", gradient, summed)
+        is_kinked = is_constrained(self.regularisers)
+        line = equals(Gradient(self.name, self.w), summed, gradient)
+        rule, lines = ("rows_for_smooth_part", ()) if is_kinked else ("gradient_by_rows", (line,))
+        steps = [opening, step(rule, *lines, naming=self.naming, predictor=self.predictor), *_others(objective)]
+        if find(objective.point.loss, sp.Abs):
+            reason = step("convex_with_kinks" if objective.is_convex else "not_convex", name=self.name)
+            return [*steps, step("kinked_loss"), step("vector_maximum", reasons=[reason])]
+        return steps + self._second_order(gradient, is_kinked)
+
+    def _slope(self) -> tuple[sp.Expr, Step]:
+        """The derivative of one loss in its predictor; first through the link, where the loss holds only that."""
+        objective, work = self.objective, self.work
+        slope, loss = objective.shown(self.first), objective.shown(objective.point.loss)
+        short = slope if size(slope) <= SHORT else self._named(slope, "r", "e")
+        links, through = [], []
+        for link in objective.means:
+            mean, inner_slope, z = (
+                objective.shown(link),
+                objective.shown(derivative(link, objective.part.eta)),
+                sp.Dummy(),
+            )
+            rate = Slope(call(f"{mean.base}_{work.i}", objective.eta), sp.true, objective.eta)
+            links.append(step("link_slope", identity=equals(rate, inner_slope)))
+            if objective.eta not in find(loss, Entry):
+                through.append(times(substitute(derivative(substitute(loss, {mean: z}), z), {z: mean}), inner_slope))
+        self.judge.equal("the chain rule", *(Table(side, work.i, work.n) for side in (slope, *through)))
+        line = equals(*[short] * (short != slope), Slope(self.each_loss, sp.true, objective.eta), *through, slope)
+        return short, step("chain_rule", line, loss=self.each_loss.args[0], links=links)
+
+    def _second_order(self, gradient: sp.Expr, is_kinked: bool) -> list[Step]:
+        objective, work, name, x, w = self.objective, self.work, self.name, self.x, self.w
+        curvature = objective.shown(slope_of(self.first, objective.part.eta, objective.model.facts))
+        s = self._named(curvature, "s", "h")
+        weights = work.define(Diagonal(s.base), s.base.name.upper(), "D", is_statistic=False)
+        extra = block_diagonal([each.hessian for each in self.regularisers])
+        hessian, by_rows = plus(inner(x, weights, x), extra), plus(work.total(times(s, outer(self.row))), extra)
+        self.judge.derivative(gradient, self.unknowns, hessian)
+        self.judge.equal("the Hessian as a sum", hessian, by_rows)
+        second = step("second_derivative", equals(s, Slope(self.each_loss, sp.true, *[objective.eta] * 2), curvature))
+        diagonal = equals(weights, Diagonal(s))
+        if is_kinked:
+            solving = constrained(work, self.regularisers, w, gradient, hessian, objective.is_convex, name)
+            return [second, step("write_names", names=diagonal), *solving]
+        h, v = work.name("H"), work.index("v", "u")
+        square = chain(inner(v, inner(x, weights, x), v), "=", work.total(times(s, inner(self.row, v) ** 2)), ">=", 0)
+        proof = step("convex_by_rows", sign=chain(s, ">=", 0), square=square, name=name)
+        reasons = [proof if objective.is_convex else step("not_convex", name=name)]
         return [
-            *steps,
-            step("gradient_by_rows", line, naming=naming, predictor=predictor),
-            *_others(objective),
-            step("kinked_loss"),
-            step("vector_maximum", reasons=[reason]),
+            second,
+            step("hessian_by_rows", equals(h, Hessian(name, w), by_rows, hessian), diagonal=diagonal),
+            *updates(work, w, name, h),
+            *[step("newton_for_all", others=objective.point.others)] * bool(objective.point.others),
+            step("vector_maximum", reasons=reasons + existence(self.regularisers, objective.loss_name)),
         ]
-    s = Entry(work.define(Table(curvature, work.i, work.n), "s", "h", is_statistic=False), work.i)
-    weights = work.define(Diagonal(s.base), s.base.name.upper(), "D", is_statistic=False)
-    extra = block_diagonal([each.hessian for each in regularisers])
-    hessian, by_rows = plus(inner(x, weights, x), extra), plus(Total(times(s, outer(row)), work.i, work.n), extra)
-    judge.derivative(gradient, unknowns, hessian)
-    judge.equal("the Hessian as a sum", hessian, by_rows)
-    second = step("second_derivative", equals(s, Slope(each_loss, sp.true, objective.eta, objective.eta), curvature))
-    diagonal = equals(weights, Diagonal(s))
-    if is_constrained(regularisers):
-        steps += [second, step("rows_for_smooth_part", naming=naming, predictor=predictor, diagonal=diagonal)]
-        return (
-            steps
-            + _others(objective)
-            + constrained(work, regularisers, w, gradient, hessian, objective.is_convex, name)
-        )
-    h, v = work.name("H"), work.index("v", "u")
-    square = chain(Total(times(s, inner(row, v) ** 2), work.i, work.n), ">=", 0)
-    proof = step(
-        "convex_by_rows", sign=chain(s, ">=", 0), square=equals(inner(v, inner(x, weights, x), v), square), name=name
-    )
-    return [
-        *steps,
-        step("gradient_by_rows", equals(Gradient(name, w), summed, gradient), naming=naming, predictor=predictor),
-        *_others(objective),
-        second,
-        step("hessian_by_rows", equals(h, Hessian(name, w), by_rows, hessian), diagonal=diagonal),
-        *updates(work, w, name, h),
-        *[step("newton_for_all", others=objective.point.others)] * bool(objective.point.others),
-        step(
-            "vector_maximum",
-            reasons=[
-                proof if objective.is_convex else step("not_convex", name=name),
-                *existence(objective.regularisers, objective.loss_name),
-            ],
-        ),
-    ]
-
-
-def _link_rules(objective: Objective) -> list[Step]:
-    eta = objective.part.eta
-    slopes = ((objective.shown(link), objective.shown(derivative(link, eta))) for link in objective.means)
-    return [
-        step(
-            "link_slope",
-            identity=equals(Slope(call(str(mean.base) + f"_{objective.work.i}", eta), sp.true, objective.eta), slope),
-        )
-        for mean, slope in slopes
-    ]
 
 
 def _others(objective: Objective) -> list[Step]:

@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from derive.algebra.nodes import Entry, cases, relation, symbols_in
-from derive.algebra.notation import Boxed, equals
+from derive.algebra.notation import Among, Boxed, equals
 from derive.algebra.terms import rewrite, substitute
 from derive.inference.introduction import introduce, ranges
 from derive.inference.steps import Step, step
@@ -41,10 +41,10 @@ def passage(derivation: Any, meanings: Mapping[sp.Basic, sp.Basic], is_first: bo
     return mapped(steps, rule)
 
 
-def spelled_out(expr: sp.Expr, derivation: Any) -> sp.Expr:
-    """With the definitions in place of the statistics' names."""
+def spelled_out(expr: sp.Expr, derivation: Any, names: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:
+    """With the definitions in place of the statistics, except those that `names` has another word for."""
     named = {sp.Symbol(name): value for name, value in derivation.statistics.items()}
-    named = {**{name: value for name, value in derivation.solution.definitions.items()}, **named}
+    named = {**derivation.solution.definitions, **named, **(names or {})}
     while symbols_in(expr) & named.keys():
         expr = substitute(expr, named)
     return expr
@@ -57,9 +57,14 @@ def stated(law: Distribution, label: sp.Expr, lift: Callable[[sp.Basic], sp.Basi
     line = equals(label, lift(cases(*rows) if rows else law.density))
     is_plain = law.table or (law.family and not isinstance(law.variable, Entry))
     support = [] if is_plain else [*map(lift, ranges(list(law.support)))]
+    support = [Among(lift(law.variable), *map(sp.Integer, (0, 1)))] if support and is_binary(law) else support
     family = f"{whole.family.name} " if whole.family else ""
     kind = step("pmf" if law.discrete else "pdf")
     return step(rule, sp.Tuple(line, *support) if support else line, family=family, kind=kind, **details)
+
+
+def is_binary(law: Distribution) -> bool:
+    return law.discrete and [each.lts for each in law.support] == [0, law.variable] and law.support[1].gts == 1
 
 
 def incompleteness(model: Model, lift: Callable[[sp.Basic], sp.Basic]) -> list[Step]:

@@ -190,30 +190,31 @@ class _Groups:
         count, counting = work.group_size(level.by)
         [size] = derivation.model.sizes.values()
         indices, lines, found = [index for index, _ in ranges], [], {}
+        sizes = {size: count * self.columns[0][1] if is_pooled else count}
         for name, formula in formulas.items():
-            for done, other in formulas.items():  # an estimate that recurs inside another is written by its name
-                formula = (
-                    formula
-                    if done == name or done not in found
-                    else substitute(formula, {other: sp.Symbol(f"{done}_done")})
-                )
-            lifted = substitute(
-                self._lifted(formula, level),
-                {size: count * self.columns[0][1] if is_pooled else count} if size != work.n else {},
-            )
-            lifted = rewrite(lifted, lambda node: self._over_cell(node, level))
-            lifted = substitute(lifted, {sp.Symbol(f"{done}_done"): entry(hats[done], *indices) for done in found})
+            named = {
+                derivation.estimates[done]: sp.Symbol(f"{done}#")
+                for done in found
+                if not self.alternate and str(derivation.estimates[done]) in derivation.statistics
+            }
+            lifted = self._lifted(spelled_out(derivation.estimates[name], derivation, named), level)
+            lifted = rewrite(substitute(lifted, sizes), lambda node: self._over_cell(node, level))
+            lifted = substitute(lifted, {sp.Symbol(f"{done}#"): entry(hats[done], *indices) for done in found})
             lifted = lifted if self.alternate else substitute(lifted, self._hats(level))
             found[name] = over(Table, lifted, *ranges)
-            self._check_first_cell(level, formulas[name], size, found[name])
+            self._check_first_cell(level, formula, size, found[name])
             work.hat(name, None if self.alternate else found[name])
-            is_root = lifted.is_Pow and lifted.exp == sp.S.Half and sp.Symbol(name) in self.model.squares.values()
-            line = work.boxed(name, indices, ungroup(lifted.base) if is_root else lifted)
-            line = substitute(line, {(left := line.args[0].args[0]): left**2}) if is_root else line
-            lines.append(line.args[0] if self.alternate else line)
+            lines.append(self._result(name, indices, lifted))
         names = step("with_size", definition=counting) if level.by else ""
         steps = [step("restore_indices", *lines, names=names)] * bool(ranges or self.columns)
         return steps, hats if self.alternate else found
+
+    def _result(self, name: str, indices: list[sp.Symbol], formula: sp.Expr) -> sp.Basic:
+        """A variance is stated as such. Nothing is boxed that still depends on another unknown."""
+        is_root = formula.is_Pow and formula.exp == sp.S.Half and sp.Symbol(name) in self.model.squares.values()
+        line = self.work.boxed(name, indices, ungroup(formula.base) if is_root else formula)
+        line = substitute(line, {(left := line.args[0].args[0]): left**2}) if is_root else line
+        return line.args[0] if self.alternate else line
 
     def _lacks_hats(self, level: Level) -> bool:
         earlier = self.part.levels[: self.part.levels.index(level)]
@@ -232,20 +233,12 @@ class _Groups:
             is_entry = any(each.base == name for each in find(formula, Entry))
             lifted = self._lifted(Entry(name, work.i) if is_entry else name)
             lifted = lifted if self.alternate else substitute(lifted, self._hats(level))
-            cell = judge.of(over(Table, lifted, (work.i, work.n), *self.columns), self._numbers())[rows]
+            cell = judge.of(over(Table, lifted, (work.i, work.n), *self.columns))[rows]
             cell = cell[:, 0] if level.per_column else cell.ravel()
             values[name] = cell if is_entry else cell[0]
         count = rows.sum() * (judge.of(self.columns[0][1]) if self.columns and not level.per_column else 1.0)
-        want, got = value(formula, {**values, size: count}), np.ravel(judge.of(table, self._numbers()))[0]
+        want, got = value(formula, {**values, size: count}), np.ravel(judge.of(table))[0]
         judge.require(np.isclose(want, got, rtol=1e-9, equal_nan=True), "the estimate with its indices")
-
-    def _numbers(self) -> dict[sp.Basic, Any]:
-        """Where the data also serve as labels, their values here are the numbers, not the places."""
-        return {
-            each.base: self.work.sample.arrays[each.base.name]
-            for each in self.model.data
-            if each.base.name in self.work.model.letters and each.base in self.model.observed
-        }
 
     def _score(self) -> dict[str, sp.Expr]:
         score = {}

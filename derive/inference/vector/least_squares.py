@@ -4,7 +4,7 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Entry, Total
-from derive.algebra.notation import call, chain, equals
+from derive.algebra.notation import Slope, call, chain, equals
 from derive.algebra.terms import substitute
 from derive.algebra.vector.nodes import (
     Diagonal,
@@ -86,7 +86,7 @@ class LeastSquares:
         self.judge.stationary(slope, {b: best})
         matrix = work.define(Table(minus(x, x_bar), work.i, work.n), f"{x.base.name.capitalize()}_c", "C")
         centred = work.define(Table(minus(y, y_bar), work.i, work.n), f"{y.base}_c", "u")
-        line = chain(equals(Gradient(objective.name, b), slope, 0), "=>", equals(b, best))
+        line = chain(equals(Slope(objective.label, sp.true, b), slope, 0), "=>", equals(b, best))
         means = [equals(x_bar, averages[0]), equals(y_bar, averages[1])]
         steps = [step("intercept", line, b=b, w=w, names=[*self.naming, *means])]
         naming = [

@@ -6,10 +6,10 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.logs import logarithm
-from derive.algebra.nodes import Entry, Product, Total, log
+from derive.algebra.nodes import Entry, Phi, Product, Sigmoid, Total, log
 from derive.algebra.notation import call, equals, words
 from derive.algebra.sums import total
-from derive.algebra.terms import depends, find, substitute
+from derive.algebra.terms import depends, find, is_negated, substitute, terms
 from derive.algebra.vector.nodes import Table, plus, times
 from derive.inference.steps import Step, step
 from derive.inference.vector.design import Design
@@ -40,11 +40,7 @@ class Objective:
         self.means, self.naming = self._name_the_mean()
         priors = (logarithm(law.density, self.model.facts, self.model.sought) for law in self.model.priors)
         self.other_priors = -moving(sp.Add(*priors), list(self.point.others))
-        self.data_term = (
-            total(self.shown(self.point.loss), work.i, work.n, {}, [part.eta])
-            if self.point.others
-            else Total(self.shown(self.point.loss), work.i, work.n)
-        )
+        self.data_term = self._split_sum(self.point.loss) if self.point.others else self._sum(self.point.loss)
         self.smooth = plus(self.data_term, *(each.smooth for each in self.regularisers), self.other_priors)
         self.penalty = plus(
             *(part for each in self.regularisers for part in (each.absolute, each.smooth)), self.other_priors
@@ -57,13 +53,7 @@ class Objective:
         """sigmoid(eta) is written p, and exp(eta) is written mu, where that is the family's argument."""
         law, eta = self.model.observations[0], self.part.eta
         linked = [(key, with_links(value)) for key, value in law.arguments.items() if depends(value, [eta])]
-        if (
-            len(linked) != 1
-            or linked[0][1] == eta
-            or not linked[0][1].args
-            or linked[0][1].is_Add
-            or linked[0][1].is_Mul
-        ):
+        if len(linked) != 1 or not isinstance(linked[0][1], (sp.exp, Sigmoid, Phi)):
             return {}, []
         [(key, link)] = linked
         is_mean = law.family.mean == key
@@ -92,22 +82,22 @@ class Objective:
             for law in self.model.priors
         ]
 
+    def _sum(self, summand: sp.Expr) -> sp.Expr:
+        """With a sign that all terms share in front."""
+        sign = -1 if all(map(is_negated, terms(summand))) else 1
+        return sign * self.work.total(self.shown(sign * summand))
+
+    def _split_sum(self, summand: sp.Expr) -> sp.Expr:
+        return total(self.shown(summand), self.work.i, self.work.n, {}, [self.part.eta, *self.means.values()])
+
     @property
     def log_likelihood(self) -> sp.Expr:
-        summand = self.shown(self.point.log_density)
-        if self.point.squares or self.point.others:
-            return total(summand, self.work.i, self.work.n, {}, [self.part.eta, *self.means.values()])
-        rest = total(
-            self.shown(self.point.log_density - moving(self.point.log_density, [self.part.eta])),
-            self.work.i,
-            self.work.n,
-            {},
-        )
-        return (
-            plus(times(self.point.scale, Total(self.shown(-self.point.loss), self.work.i, self.work.n)), rest)
-            if rest != 0
-            else Total(summand, self.work.i, self.work.n)
-        )
+        point = self.point
+        fit = moving(point.log_density, [self.part.eta])
+        rest = self._split_sum(point.log_density - fit)
+        if point.squares or point.others:
+            return plus(rest, self._split_sum(fit))
+        return plus(times(point.scale, self._sum(-point.loss)), *terms(rest))
 
     def steps(self) -> list[Step]:
         work, ell, density = self.work, self.log_likelihood, self.shown(self.point.density)

@@ -5,13 +5,14 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry, Indicator, Product, log, relation
 from derive.algebra.notation import Slope, call, equals
-from derive.algebra.terms import substitute
+from derive.algebra.terms import split, substitute
 from derive.algebra.vector.nodes import (
     Across,
     Gradient,
     ProductAcross,
     Stacked,
     Table,
+    Times,
     minus,
     outer,
     over,
@@ -74,7 +75,8 @@ class _Softmax:
         return substitute(expr, rows | {Entry(w, self.work.j): Entry(w, self.k, self.work.j) for w in rows})
 
     def _for_all_classes(self, parts: list[sp.Expr]) -> sp.Expr:
-        return plus(*(Across(self._in_class(part), *self.classes) for part in parts if part != 0))
+        pairs = (split(sp.Mul(*part.args) if isinstance(part, Times) else part, self.unknowns) for part in parts)
+        return plus(*(times(factor, Across(self._in_class(rest), *self.classes)) for factor, rest in pairs))
 
     def solved(self) -> Solved:
         work, y = self.work, self.work.observed(self.part.data)

@@ -75,7 +75,7 @@ def _kink(work: VectorWorking, w: sp.Expr, g: sp.Expr, h: sp.Expr, strength: sp.
         chain(equals(w, 0), "=>", chain(size(g), "<=", strength)),
     )
     return [
-        step("optimality", condition, size=size(w)),
+        step("optimality", condition, size=size(w), low=sp.S.NegativeOne),
         step("exact_zeros", slope=size(g), strength=strength, entry=w),
         step(
             "soft_threshold",

@@ -8,6 +8,7 @@ import sympy as sp
 
 from derive.algebra.nodes import symbols_in
 from derive.algebra.terms import depends
+from derive.algebra.vector.value import places_of
 from derive.model.model import Model
 from derive.model.vector.parts import Counts, Gaussian, Grouped, Indexed, Proportions, Regression, VectorModel, grouping
 from derive.model.worlds import Sampler
@@ -36,7 +37,10 @@ class Sample:
 
     @property
     def values(self) -> dict[sp.Basic, Any]:
-        named = {sp.Symbol(name): array for name, array in {**self.arrays, **self.codes}.items()}
+        named = {sp.Symbol(name): array for name, array in self.arrays.items()}
+        named |= {
+            places_of(name): codes for name, codes in self.codes.items() if self.model.inputs[name].kind != "labels"
+        }
         return named | {self.model.sizes[self.model.index]: np.float64(ROWS)}
 
     def count(self, labels: str) -> int:

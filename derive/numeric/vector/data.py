@@ -1,5 +1,6 @@
 """The caller's keywords as arrays of the right shapes, with labels turned into places, or an error that names the cause."""
 
+import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -96,7 +97,8 @@ def check_shape(given: Input, array: Any) -> None:
         raise DataError(f"{name} is empty")
     if given.kind != "labels" and array.dtype.kind == "f":
         numbers = array.data if is_sparse(array) else array
-        if not np.isfinite(np.add.reduce(numbers, None)) and not (finite := np.isfinite(numbers)).all():
+        flat = numbers.ravel("K")
+        if not math.isfinite(flat @ flat) and not (finite := np.isfinite(numbers)).all():
             place = place_in(array, int(np.argmin(finite)))
             raise DataError(f"{name}{place or ''} is {array[tuple(place)]}; every value must be present and finite")
 

@@ -15,7 +15,7 @@ from derive.numeric.vector.data import Data, is_sparse
 from derive.numeric.vector.formulas import Program
 
 MAX_COEFFICIENTS = 6000  # a Hessian for this many takes 290 MB
-BLOCK = 100_000  # values at a time, so that a second product with the same rows finds them in the cache
+BLOCK = 60_000  # values at a time, so that a second product with the same rows finds them in the cache
 COLLINEAR = 1e-13
 
 

@@ -113,7 +113,7 @@ class Conditions:
     def require(self, values: Mapping[str, Any], rows: Any = None) -> None:
         """`rows` gives the places of the values, where they are not all of the data."""
         for (condition, message), holds in zip(self.messages.items(), self.program(values), strict=True):
-            if not holds.all():
+            if not (holds.all() if holds.ndim else holds):
                 place = np.unravel_index(np.argmin(holds), holds.shape)
                 names = sorted(name.name for name in symbols_in(condition))
                 found = " and ".join(_described(name, values[name], place, rows) for name in names)

@@ -9,6 +9,7 @@ import sympy as sp
 from derive.algebra.bounds import limits
 from derive.algebra.signs import Facts
 from derive.errors import DeriveError
+from derive.inference.vector.embedding import is_binary
 from derive.model.model import Model
 from derive.model.vector.roles import bare
 from derive.numeric.vector.data import Data
@@ -55,8 +56,7 @@ def outcomes_of(model: Model) -> Any:
     law = model.observations[0]
     if law.table:
         return np.array(sorted(float(value) for value, _ in law.table))
-    lower, upper = limits(law.variable, law.support, Facts())
-    return np.array([0, 1]) if law.discrete and (lower, upper) == ([0], [1]) else None
+    return np.array([0, 1]) if is_binary(law) else None
 
 
 def mean_of(model: Model) -> Program | None:

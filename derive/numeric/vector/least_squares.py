@@ -16,8 +16,11 @@ WELL, FAIRLY = 1e-3, 1e-9  # conditioned, by the reciprocal condition number of 
 
 def least_squares(design: Design, target: Any, weights: Any, penalties: Penalties | None) -> Any:
     """Minimise sum(weights*(target - X w)^2) plus the penalties."""
-    weighted = target if weights is None else weights * target
-    matrix, vector = design.gram(weights), design.back(weighted)
+    matrix, vector = 0, 0
+    for rows, block in design.blocks():
+        share = None if weights is None else weights[rows]
+        matrix = matrix + block.gram(share)
+        vector = vector + block.back(target[rows] if share is None else share * target[rows])
     if penalties:
         matrix, vector = matrix + penalties.matrix / 2, vector - penalties.linear / 2
     if penalties and penalties.kinks:

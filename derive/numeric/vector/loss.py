@@ -1,10 +1,13 @@
 """The objective of a regression on some data, with its derivatives by the chain rule, and the search for its minimum."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
+from derive.algebra.terms import terms
 from derive.inference.vector.stages import Minimise
 from derive.numeric.vector.design import BLOCK, Design
 from derive.numeric.vector.formulas import Program, stabilised
@@ -13,6 +16,7 @@ from derive.numeric.vector.penalties import Penalties
 
 ROWS_PER_COEFFICIENT = 300  # this many give a Hessian that is good to a few percent
 RANDOM_STARTS = 4
+ROUNDING = 1e-13  # of a sum, beside the sizes of its terms
 
 
 class Loss:
@@ -22,7 +26,8 @@ class Loss:
         self.stage, self.size = stage, size
         self.variables = [each.name for each in (stage.part.eta, *stage.others)]
         first = [stabilised(stage.loss), *stage.gradient]
-        self.value, self.first = Program(first[:1]), Program(first)
+        self.first = Program(first)
+        self.value = Program([first[0], sp.Add(*(sp.Abs(term, evaluate=False) for term in terms(first[0])))])
         self.second = Program([*first, *(entry for row in stage.hessian for entry in row)])
         self.domain = Program(stage.domain) if stage.domain else None
         self.data = [entry.base.name for entry in stage.part.scalar.data]
@@ -70,25 +75,25 @@ class SummedLoss:
         if count > 1:
             values |= zip(loss.variables[1:], point[self.width :], strict=True)
         program = loss.second if stride else loss.first
-        terms = program(values)
-        value = terms[0].sum()
-        if not np.isfinite(value + terms[1].sum()):
-            value = (terms := program(values, careful=True))[0].sum()
+        parts = program(values)
+        value = parts[0].sum()
+        if not math.isfinite(value + parts[1] @ parts[1] if parts[1].ndim else value):
+            value = (parts := program(values, careful=True))[0].sum()
         if loss.domain and not all(holds.all() for holds in loss.domain(values)):
             value = np.inf
-        if count > 1 or terms[-1].ndim == 0 or terms[1].ndim == 0:
-            terms = [np.full(len(eta), term) for term in terms]
-        gradient, hessian = design.back(terms[1]), None
+        if count > 1 or parts[-1].ndim == 0 or parts[1].ndim == 0:
+            parts = [np.full(len(eta), term) for term in parts]
+        gradient, hessian = design.back(parts[1]), None
         if stride:
-            weights = terms[count + 1]
+            weights = parts[count + 1]
             hessian = (
                 design.gram(weights)
                 if stride == 1
                 else design.rows(slice(0, None, stride)).gram(weights[::stride] * (len(eta) / len(eta[::stride])))
             )
         if count > 1:
-            gradient = np.append(gradient, [term.sum() for term in terms[2 : count + 1]])
-            table = np.reshape(terms[count + 1 :], (count, count, -1))
+            gradient = np.append(gradient, [term.sum() for term in parts[2 : count + 1]])
+            table = np.reshape(parts[count + 1 :], (count, count, -1))
             mixed = design.back(table[0, 1:].T)
             hessian = np.block([[hessian, mixed], [mixed.T, table[1:, 1:].sum(2)]])
         return value, gradient, hessian
@@ -97,6 +102,7 @@ class SummedLoss:
         """For a convex objective, the first start that works; otherwise the best of all."""
         stage, found, failure = self.loss.stage, [], NoMinimum()
         kinks = self.penalties and self.penalties.kinks
+        enough = 1e-2 * (self.share > 1)
         is_long = self.n * self.width > 4 * BLOCK and not stage.softness
         stride = max(1, self.n // (ROWS_PER_COEFFICIENT * self.width)) if is_long else 1
         if stride > 2 and self.share == 1 and (start := self._on_a_part(stride)) is not None:
@@ -106,16 +112,27 @@ class SummedLoss:
                 pass
         for start in self._starts():
             try:
-                point = self._unsoftened(start) if stage.softness else minimise(self, start, kinks, stage.is_convex)
+                point = (
+                    self._unsoftened(start)
+                    if stage.softness
+                    else minimise(self, start, kinks, stage.is_convex, enough=enough)
+                )
             except NoMinimum as error:
                 failure = error
                 continue
             if stage.is_convex:
                 return point
-            found.append((self(point, 1)[0] + (kinks.height(point) if kinks else 0), len(found), point))
+            if not self._is_rounding(point):
+                found.append((self(point, 1)[0] + (kinks.height(point) if kinks else 0), len(found), point))
         if not found:
             raise failure
         return min(found)[2]
+
+    def _is_rounding(self, point: Any) -> bool:
+        """Whether the loss is a small difference of huge terms, as where a shape parameter has run off."""
+        self._block(point, 1, *self.blocks[0])  # leaves the point in the block's values
+        heights, bulk = self.loss.value(self.blocks[0][2], careful=True)
+        return bool(ROUNDING * np.mean(bulk) > 1e-6 * (1 + np.abs(heights).mean()))
 
     def _on_a_part(self, stride: int) -> Any:
         rows = slice(0, None, stride)
@@ -178,7 +195,8 @@ class SummedLoss:
         for name in loss.variables * 3:
             grid = line if name == loss.variables[0] else np.append(powers, values[name])
             tried = {**values, name: grid[:, None]}
-            heights = loss.value(tried, careful=True)[0] + np.zeros((len(grid), 1))
+            heights, bulk = loss.value(tried, careful=True)
+            heights = heights + ROUNDING * bulk + np.zeros((len(grid), 1))
             for holds in loss.domain(tried) if loss.domain else ():
                 heights = np.where(holds, heights, np.inf)
             sums = heights.sum(1)

@@ -1,5 +1,6 @@
 """Newton's method for one point with many entries. `numeric.newton` is for many points with few."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ from derive.numeric.vector.lasso import Kinks
 Objective = Callable[[Any, int], tuple[float, Any, Any]]  # point, stride -> value, gradient, Hessian
 MAX_STEPS = 300
 SINGULAR = 1e-13  # a pivot of the Hessian, beside its diagonal at the start
-EXACT, ROUGH, STALLED = 1e-6, 1e-8, 1e-5  # the last step beside the point; after an exact one the error is its square
+TOLERANCE, STALLED = 2e-8, 1e-5  # steps, beside the point; one that is small and no longer shrinks is rounding
 
 
 class NoMinimum(Exception):
@@ -25,8 +26,12 @@ def minimise(
     is_convex: bool = True,
     stride: int = 1,
     noise: float = 0.0,
+    enough: float = 0.0,
 ) -> Any:
-    """With a stride above 1, a Hessian from that share of the rows is used for as long as the steps shrink fast."""
+    """With a stride above 1, a Hessian from that share of the rows is used while the steps shrink fast.
+
+    `noise` is the rounding in the objective's value, and `enough` a looser tolerance, for finding a start.
+    """
     value, gradient, hessian = objective(point, stride)
     if not np.isfinite(value):
         raise NoMinimum
@@ -36,12 +41,13 @@ def minimise(
         step, is_definite = _step(point, gradient, hessian, kinks, first, is_convex)
         size = np.inf if step is None else np.abs(step * scale).max() / (np.abs(point * scale).max() + floor + 1e-300)
         if stride > 1 and (step is None or (count > 1 and size > last / 2)):
-            stride, last = 1, np.inf
+            stride, last = 1, 0.0
             value, gradient, hessian = objective(point, stride)
             continue
-        if step is None or not np.isfinite(size):
+        if step is None or not math.isfinite(size):
             raise NoMinimum
-        if size <= (EXACT if stride == 1 and size < last / 20 else ROUGH) or last / 2 < size < STALLED * is_convex:
+        error = size * size / last if count and size < last / 4 else size  # what is left after this step
+        if error <= max(TOLERANCE, enough) or 0 < last / 2 < size < STALLED * is_convex:
             if is_definite and (kinks is None or is_regular(hessian, first, kinks.needed(point + step))):
                 return point + step
             raise NoMinimum
@@ -102,7 +108,7 @@ def _search(
     for _ in range(60 if step is not None else 0):
         trial = point + step
         found = objective(trial, stride)
-        if found[0] + (kinks.height(trial) if kinks else 0) <= limit and np.isfinite(found[0] + found[1].sum()):
+        if found[0] + (kinks.height(trial) if kinks else 0) <= limit and math.isfinite(found[0] + found[1] @ found[1]):
             return trial, *found
         step = step * 0.4
     raise NoMinimum

@@ -99,7 +99,7 @@ class RegressionKernel(Kernel):
         raise NoEstimateError(ENDLESS if outcomes_of(self.scalar) is None else SEPARATED)
 
     def _the_rest(self, data: Data, eta: Any, width: int) -> Arrays:
-        if data.n <= width and not self.scalar.priors:
+        if data.n <= width and not self.scalar.priors and not self.priors.is_bounded:
             raise NoEstimateError(
                 f"no estimate: {width} coefficients fit any {data.n} observations exactly, so the likelihood grows without bound"
             )
@@ -107,7 +107,7 @@ class RegressionKernel(Kernel):
         try:
             return self.rest(**inputs)
         except NoEstimateError:
-            if not self.squares or self.stage.rest.kind != "closed":
+            if not self.squares or self.stage.rest.kind != "closed" or data.n <= width:
                 raise
         values = {sp.Symbol(name): each for name, each in inputs.items()} | {sp.Symbol(self.size): data.n}
         return {
