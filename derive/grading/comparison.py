@@ -11,6 +11,7 @@ from derive.algebra.nodes import Indicator, all_of
 from derive.algebra.quadrature import Array
 from derive.grading.curves import Meanings
 from derive.grading.nodes import holds
+from derive.grading.question import Question
 from derive.grading.samples import Batch, Mask
 
 # A slip changes a formula almost everywhere. Finite differences fail in a few places, at kinks and edges.
@@ -55,6 +56,12 @@ def same(batch: Batch, left: sp.Expr, right: sp.Expr, meanings: Meanings, slack:
             truth, claim, judged = _changes(truth, claim, judged, rescaled=slack == "both")
         close = np.abs(truth - claim) <= TOLERANCE * (np.abs(truth) + np.abs(claim)) + 1e-9 * (1 + size)
     return mostly(close & np.isfinite(claim), judged) if judged.any() else None
+
+
+def is_same(question: Question, left: sp.Expr, right: sp.Expr, meanings: Meanings, slack: Slack, view: View) -> bool:
+    """A line passes if the trusted side has no value to hold it against."""
+    verdicts = [same(batch, left, right, meanings, slack, view) for batch in question.for_lines]
+    return any(verdicts) or (view == View() and verdicts[0] is None)
 
 
 def _changes(truth: Array, claim: Array, judged: Array, rescaled: bool) -> tuple[Array, Array, Array]:

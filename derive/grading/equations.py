@@ -5,16 +5,15 @@ import sympy as sp
 
 from derive.algebra.nodes import symbols_in
 from derive.algebra.quadrature import Array
-from derive.grading.lines import Lines, order_of
+from derive.grading.lines import order_of
 from derive.grading.nodes import Curve, Opaque, Rate, holds, minus
 from derive.grading.question import Question
 from derive.grading.reading.statements import Work
 from derive.grading.samples import Batch
+from derive.grading.stationarity import is_equation
 
 
-def answered(
-    question: Question, work: Work, lines: Lines, settled: list[sp.Symbol], stated: set[sp.Symbol]
-) -> list[sp.Symbol]:
+def answered(question: Question, work: Work, settled: list[sp.Symbol], stated: set[sp.Symbol]) -> list[sp.Symbol]:
     """One more unknown for each true equation that says something new: an identity or a repeat says nothing."""
     batch, hats = question.samples.moderate[0], question.words.hats
     definitions = question.derivation.solution.definitions
@@ -23,7 +22,7 @@ def answered(
     found: list[sp.Symbol] = []
     for residual in _residuals(work):
         held = [unknown for unknown in unknowns if symbols_in(residual) & {unknown, hats[unknown]}]
-        if held and _rank([*rows, row := _gradient(batch, residual)]) > _rank(rows) and lines.is_equation(residual):
+        if held and _rank([*rows, row := _gradient(batch, residual)]) > _rank(rows) and is_equation(question, residual):
             rows.append(row)
             found += [unknown for unknown in _likeliest(batch, residual, held) if unknown not in (*stated, *found)][:1]
     spare = max(len(rows) - len([unknown for unknown in settled if unknown in unknowns]), 0)

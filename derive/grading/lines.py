@@ -1,30 +1,24 @@
 """The lines of a worked solution, each judged against the model and not against the line before."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations, product
 
-import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.terms import find
-from derive.grading.comparison import Slack, View, mostly, same
-from derive.grading.curves import Meanings, as_product, density_of, is_family, is_product, label
-from derive.grading.nodes import CONSTANT, EITHER_SIGN, At, Curve, Opaque, Rate, holds, minus, over
+from derive.grading.comparison import Slack, View, is_same, same
+from derive.grading.curves import Meanings, as_product, is_family, is_product, label
+from derive.grading.nodes import CONSTANT, At, Curve, Opaque, Rate, holds, minus
 from derive.grading.question import Question
 from derive.grading.reading.statements import Side, Statement
-from derive.grading.samples import Batch
+from derive.grading.remarks import slip_in_law, slip_in_remark
+from derive.grading.stationarity import is_equation
+from derive.grading.verdict import Slip
 
 LOSS_WORDS = {"negative", "loss", "minimise", "minimize", "cost"}
 ROLES = {"L": "likelihood", "ell": "log-likelihood", "posterior": "posterior", "prior": "prior", "score": "derivative"}
-
-
-@dataclass(frozen=True)
-class Slip:
-    side: Side
-    role: str  # likelihood, log-likelihood, posterior, derivative, equation, remark or result
-    residual: sp.Expr | None = None  # what would be zero at the estimate, were this line right
 
 
 def order_of(expr: sp.Basic) -> int:
@@ -35,7 +29,7 @@ def order_of(expr: sp.Basic) -> int:
 class Lines:
     def __init__(self, question: Question) -> None:
         self.question, self.unknowns = question, question.model.sought
-        self.moving = {*self.unknowns, *question.words.hats.values()}
+        self.moving = question.moving
         self.options = question.key.readings
         self.bound: Meanings = {}  # the curves that the student has written out, once they are seen to be right
         self.found: dict[sp.Symbol, sp.Expr] = {}  # unknown -> what the student last set it to
@@ -46,9 +40,9 @@ class Lines:
 
     def slip_in(self, statement: Statement) -> Slip | None:
         if is_family(statement.sides[-1].value) or statement.is_law:
-            return self._law(statement)
+            return slip_in_law(self.question, statement)
         if holds(statement.sides[0].value, Opaque):
-            return self._remark(statement)
+            return slip_in_remark(self.question, statement)
         sides = [side for side in statement.sides if not holds(side.value, Opaque)]
         if (
             sides
@@ -86,9 +80,6 @@ class Lines:
     def _is_known(self, curve: Curve) -> bool:
         return curve.args[0] in self.options or curve.args[0] in self.bound
 
-    def _batches(self) -> list[Batch]:
-        return [*self.question.samples.moderate[:1], *filter(None, [self.question.given])]
-
     def _labelled(self, head: Side, sides: list[Side], statement: Statement) -> Slip | None:
         """L = ..., ln p(theta | x) = ... or ell' = ... = 0"""
         zero = next((at for at, side in enumerate(sides) if side.value == 0 and at > sides.index(head)), len(sides))
@@ -103,7 +94,7 @@ class Lines:
                 )
         if has_zero and (order == 1 or label(name) not in self.options or name == "score"):
             for side in [*claims[-1:], *sides[zero + 1 :]]:
-                if not holds(side.value, Curve) and not self.is_equation(side.value):
+                if not holds(side.value, Curve) and not is_equation(self.question, side.value):
                     return Slip(
                         replace(side, tree=max(side, sides[min(zero, len(sides) - 1)], key=lambda s: s.line).tree),
                         "equation",
@@ -151,7 +142,7 @@ class Lines:
             slack = self._slack(head, side, meanings, order)
             for view in self._views(head, side.value, statement):
                 seen = {name: self._under(view, meaning) for name, meaning in meanings.items()}
-                if self._same(head, side.value, seen, slack, view):
+                if is_same(self.question, head, side.value, seen, slack, view):
                     is_whole = is_bare and len(head.args) > len(self.unknowns) and view == View()
                     if (
                         is_whole
@@ -162,13 +153,9 @@ class Lines:
                         logged = as_product(sp.log(side.value, evaluate=False))
                         self.bound[head.args[0]] = logged if slack == "factor" else side.value
                     return True
-            if order == 2 and self.is_equation(minus(head, side.value), meanings):
+            if order == 2 and is_equation(self.question, minus(head, side.value), meanings):
                 return True  # the second derivative at the estimate
         return False
-
-    def _same(self, left: sp.Expr, right: sp.Expr, meanings: Meanings, slack: Slack, view: View) -> bool:
-        verdicts = [same(batch, left, right, meanings, slack, view) for batch in self._batches()]
-        return any(verdicts) or (view == View() and verdicts[0] is None)
 
     def _slack(self, head: sp.Expr, side: Side, meanings: Meanings, order: int) -> Slack:
         if order or isinstance(head, Curve) and holds(meanings[head.args[0]], Rate):
@@ -224,85 +211,19 @@ class Lines:
                 ["factor", "both"] if right.sign == "propto" else ["term"] if CONSTANT in held else ["none"]
             )
             if any(
-                same(batch, left.value, right.value, {}, slack, View()) for slack in slacks for batch in self._batches()
+                same(batch, left.value, right.value, {}, slack, View())
+                for slack in slacks
+                for batch in self.question.for_lines
             ):
                 continue
             residual = minus(left.value, right.value)
             if held & self.moving:
-                if right.sign == "propto" or not self.is_equation(residual):
+                if right.sign == "propto" or not is_equation(self.question, residual):
                     return Slip(right, "equation", residual)
-            elif self._is_about_data(left, right, statement) and not self.is_equation(residual):
+            elif self._is_about_data(left, right, statement) and not is_equation(self.question, residual):
                 return Slip(right, "formula")
         return None
 
     def _is_about_data(self, left: Side, right: Side, statement: Statement) -> bool:
         """As against `n = 10`, or a case that the prose is discussing."""
         return not statement.formula.is_inline and holds(left.value, Reduction) and holds(right.value, Reduction)
-
-    def is_equation(self, residual: sp.Expr, meanings: Meanings | None = None) -> bool:
-        """Whether it is zero at the estimate, wherever that is a root of the score or lies on one branch."""
-        samples, given = self.question.samples, self.question.given
-        signs = (1, -1) if EITHER_SIGN in symbols_in(residual) else (1,)
-        for batch in (*samples.moderate, *filter(None, [given])):
-            zero = np.any(
-                [batch.vanishes(residual, {**(meanings or {}), EITHER_SIGN: np.full(1, s)}) for s in signs], 0
-            )
-            if batch is given:
-                return bool(zero.all()) and _has_numbers(residual, self.question) or self._is_score(residual)
-            parts = [batch.interior, *batch.branches]
-            if any(mostly(zero, part, least=min(5, batch.count)) for part in parts):
-                return True
-        return self._is_score(residual)
-
-    def _is_score(self, residual: sp.Expr) -> bool:
-        """A score may be set to zero even where it has no root, as at a kink or under a bound."""
-        objective = self.question.derivation.objective.problem.objective
-        if all(batch.interior.all() for batch in self.question.samples.moderate) and not holds(objective, sp.Abs):
-            return False
-        ratios = (
-            over(residual, Rate(objective, unknown)) for unknown in self.unknowns if unknown in symbols_in(residual)
-        )
-        batch = self.question.samples.moderate[0]
-        return any(_keeps_sign(batch, ratio) for ratio in ratios)
-
-    def _law(self, statement: Statement) -> Slip | None:
-        """A family whose arguments hold the data is the posterior, in whichever parametrisation the course uses."""
-        side, words = statement.sides[-1], statement.formula.words
-        is_posterior = is_family(side.value) and self.question.model.priors and len(self.unknowns) == 1
-        if not is_posterior or "predictive" in words or "new" in words or symbols_in(side.value) & self.moving:
-            return None
-        truth = self.options[label("posterior")][0]
-        densities = [density_of(side.value, self.unknowns[0], last) for last in (1, -1, 2)]
-        is_right = any(density is None or self._same(truth, density, {}, "factor", View()) for density in densities)
-        is_meant = "posterior" in words or "|" in statement.formula.lead[-1:] and "new" not in statement.formula.tokens
-        return Slip(side, "posterior") if is_meant and not is_right else None
-
-    def _remark(self, statement: Statement) -> Slip | None:
-        """I(theta) may be that of one observation, unless the information is the question."""
-        known = self.question.key.remarks
-        head, *others = statement.sides
-        if not all(node in known for node in find(head.value, Opaque)):
-            return None
-        each = {node: known[Opaque(sp.Symbol("I_1"), *node.args[1:])] for node in known if node.name == "I"}
-        for side in others:
-            if all(node in known for node in find(side.value, Opaque)) and not holds(side.value, Curve):
-                options = [known] if "fisher" in self.question.topics else [known, known | each]
-                if not any(self._same(head.value, side.value, meanings, "none", View()) for meanings in options):
-                    return Slip(side, "remark")
-        return None
-
-
-def _has_numbers(residual: sp.Expr, question: Question) -> bool:
-    """Whether the numbers of the exercise stand in for its data."""
-    return not holds(residual, Reduction, Entry) or any(number > 2 for number in residual.atoms(sp.Rational))
-
-
-def _keeps_sign(batch: Batch, ratio: sp.Expr) -> bool:
-    """Whether the ratio of an equation to the score is free of the data, so that it only clears a denominator."""
-    point = {unknown: value[:1, :1] for unknown, value in batch.points.items()}
-    point |= {batch.hats[unknown]: value for unknown, value in point.items()}
-    point |= {name: batch.values[name][:1] for name in batch.model.known}
-    values = batch.of(ratio, point, 2)[0]
-    judged = np.isfinite(values) & (values != 0) & (np.abs(values) < 1e6)
-    middle = np.median(values[judged]) if judged.any() else np.nan
-    return mostly(np.abs(values - middle) <= 1e-4 * np.abs(middle), judged, least=3)

@@ -18,7 +18,7 @@ from derive.grading.claims import (
     explicit_side,
     final_claims,
 )
-from derive.grading.lines import Lines, Slip
+from derive.grading.lines import Lines
 from derive.grading.mistakes import name_mistake
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Curve, Opaque, holds, minus
 from derive.grading.question import Question
@@ -27,7 +27,8 @@ from derive.grading.reading.syntax import Unreadable, leaves
 from derive.grading.results import Miss, is_rounded, miss_of, values_on
 from derive.grading.samples import Batch, inputs_of
 from derive.grading.showing import read_as
-from derive.grading.verdict import Counterexample, Verdict, unreadable
+from derive.grading.stationarity import is_equation
+from derive.grading.verdict import Counterexample, Slip, Verdict, unreadable
 
 
 class Marking:
@@ -89,7 +90,7 @@ class Marking:
             if (
                 not holds(side.value, Opaque, Curve)
                 and not self._is_near(claim, side)
-                and not self.lines.is_equation(residual)
+                and not is_equation(self.question, residual)
             ) and (not explicit_side(replace(claim, sides=[side]), self.words, set()) or self._miss(claim, side)):
                 return Slip(side, "result" if is_final or claim.weight == FIRM else "equation", residual)
         return None
@@ -191,7 +192,7 @@ class Marking:
         judged = {unknown: self._judged(unknown) for unknown in self.finals}
         if self.question.derivation.kind == "numeric":
             settled = [u for u, verdict in judged.items() if verdict.verdict == "correct"]
-            for unknown in equations.answered(self.question, self.work, self.lines, settled, set(judged)):
+            for unknown in equations.answered(self.question, self.work, settled, set(judged)):
                 judged[unknown] = Verdict("correct", parts={self.question.names[unknown]: True})
         unsolved = [self._unsolved(unknown) for unknown in self.by_unknown if unknown not in judged]
         return [*judged.values(), *filter(None, unsolved)]
@@ -242,11 +243,10 @@ class Marking:
         return not any((aside.token.line or 0) >= last.formula.line for aside in self.work.asides)
 
     def _has_working(self) -> bool:
-        moving = {*self.words.hats, *self.words.hats.values()}
         equations = [
             statement for statement in self.work.statements if len(statement.sides) > 1 and not statement.is_supposed
         ]
-        return any(symbols_in(side.value) & moving for statement in equations for side in statement.sides)
+        return any(symbols_in(side.value) & self.question.moving for statement in equations for side in statement.sides)
 
     def _unlabelled(self) -> list[Unreadable]:
         names = ", ".join(self.question.names[unknown] for unknown in self.question.asked)

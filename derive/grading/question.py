@@ -1,10 +1,10 @@
 """What an answer is judged against: the derivation, its samples, and the numbers of this exercise."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import sympy as sp
@@ -21,6 +21,7 @@ from derive.numeric.inputs import as_numbers, model_name
 if TYPE_CHECKING:
     from derive.scalar_derivation import ScalarDerivation
 
+T = TypeVar("T")
 TOPICS = ("posterior", "fisher", "bias")
 
 
@@ -67,8 +68,9 @@ class Key:
         return self.rivals[batch, "mle"]
 
 
-def key_for(derivation: "ScalarDerivation") -> Key:
-    return vars(derivation).get("_key") or vars(derivation).setdefault("_key", Key(derivation))
+def kept(derivation: Any, make: Callable[[Any], T]) -> T:
+    """The key lives as long as its derivation."""
+    return vars(derivation).get("_key") or vars(derivation).setdefault("_key", make(derivation))
 
 
 def asked(ask: Any, names: list[str]) -> tuple[list[str], list[str]]:
@@ -86,10 +88,11 @@ def asked(ask: Any, names: list[str]) -> tuple[list[str], list[str]]:
 
 class Question:
     def __init__(self, derivation: "ScalarDerivation", ask: Any, inputs: Mapping[str, Any]) -> None:
-        self.derivation, self.model, self.key = derivation, derivation.model, key_for(derivation)
+        self.derivation, self.model, self.key = derivation, derivation.model, kept(derivation, Key)
         self.words = self.key.words
         self.names = {unknown: self.model.own(unknown).name for unknown in self.words.hats}
         self.topics, wanted = asked(ask, list(self.names.values()))
+        self.moving = {*self.words.hats, *self.words.hats.values()}
         self.is_narrowed, self.wants_estimates = bool(wanted), bool(wanted or not self.topics)
         self.asked = [u for u, name in self.names.items() if (name in wanted if wanted else u in self.model.sought)]
         self.inputs = {model_name(name, self.model.names): value for name, value in inputs.items()}
@@ -98,6 +101,11 @@ class Question:
     @property
     def samples(self) -> Samples:
         return self.key.samples
+
+    @property
+    def for_lines(self) -> list[Batch]:
+        """A line of working may be in symbols, or have the numbers of the exercise put in."""
+        return [*self.samples.moderate[:1], *filter(None, [self.given])]
 
     @cached_property
     def pinned(self) -> Samples:

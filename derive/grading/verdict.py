@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+import sympy as sp
+
 from derive.errors import Span
+from derive.grading.reading.statements import Side
 from derive.grading.reading.syntax import Unreadable
 
 # For each mistake: what was done, and a hint that does not give the answer away.
@@ -64,6 +67,13 @@ class Counterexample:
 
 def _shown(value: Any) -> str:
     return f"[{', '.join(map(_shown, value))}]" if isinstance(value, list) else f"{value:.6g}"
+
+
+@dataclass(frozen=True)
+class Slip:
+    side: Side
+    role: str  # likelihood, log-likelihood, posterior, derivative, equation, remark or result
+    residual: sp.Expr | None = None  # what would be zero at the estimate, were this line right
 
 
 @dataclass

@@ -77,7 +77,7 @@ def is_applied(reader: "Reader", atom: Token, rest: "Row") -> bool:
     if not is_value:
         return True
     is_alone = len(leaves(bracket)) == 3 and (
-        leaves(bracket)[1] in words.own or leaves(bracket)[1] in ("D", *words.data)
+        leaves(bracket)[1] in words.own or leaves(bracket)[1] in ("D", "theta", *words.data)
     )
     return (
         len(items(bracket)) > 1 or (is_alone and atom in DENSITIES) or any(len(i.children) > 1 for i in items(bracket))

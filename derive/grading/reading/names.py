@@ -146,6 +146,8 @@ def _estimate(reader: "Reader", written: Dressed) -> sp.Expr | None:
             return Opaque(sp.Symbol("estimator"))  # of some other quantity, since the unknown has its own letter
         [unknown] = words.unknowns  # another letter for the only unknown
         plain = unknown if written.base in ESTIMATORS or not unknown.name.endswith("^2") else None
+    if plain is None and written.base == "theta" and not written.subscript:
+        return Opaque(sp.Symbol("estimator"))  # theta stands for all the unknowns
     if plain is None or not symbols_in(plain) & words.hats.keys():
         return None
     if holds(plain, Reduction, Entry) or cost(plain) > 20:

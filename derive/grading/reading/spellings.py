@@ -7,10 +7,6 @@ def _table(kind: str, **meanings: str) -> dict[str, tuple[str, str]]:
     return {spelling: (kind, value) for value, spellings in meanings.items() for spelling in spellings.split()}
 
 
-def _signs(kind: str, meanings: dict[str, str]) -> dict[str, tuple[str, str]]:
-    return _table(kind, **meanings)
-
-
 FUNCTIONS = _table(
     "FUNC",
     sum=r"sum Sum SUM sumof \sum ∑",
@@ -34,7 +30,6 @@ FUNCTIONS = _table(
     cos=r"cos \cos",
     tan=r"tan \tan",
     atan=r"arctan atan \arctan",
-    atan2="arctwo",
     logit=r"logit \logit",
     sigmoid="sigmoid expit",
     digamma=r"digamma \digamma",
@@ -55,11 +50,11 @@ FUNCTIONS = _table(
 )
 SIGNS = {
     **FUNCTIONS,
-    **_signs("SIGN", {"+": "+", "-": "- − – ‐", "+-": r"\pm ± +/-", "-+": r"\mp ∓"}),
-    **_signs("OP", {"*": r"* · ⋅ × ∗ ∙ @ %*% \cdot \times \ast", "/": r"/ ÷ ⁄ ∕ \div"}),
-    **_signs(
+    **_table("SIGN", **{"+": "+", "-": "- − – ‐", "+-": r"\pm ± +/-", "-+": r"\mp ∓"}),
+    **_table("OP", **{"*": r"* · ⋅ × ∗ ∙ @ %*% \cdot \times \ast", "/": r"/ ÷ ⁄ ∕ \div"}),
+    **_table(
         "REL",
-        {
+        **{
             "=": r"= == := =: ≡ ≔ ≜ \equiv \coloneqq \triangleq \doteq ≈ ≃ ~= \approx \simeq",
             "propto": r"∝ \propto",
             "<": r"< \lt",
@@ -78,13 +73,13 @@ SIGNS = {
         so=r"=> ==> -> --> <=> ⇒ ⟹ ⇔ ⟺ → ⟶ ∴ \Rightarrow \implies \Longrightarrow \iff \Leftrightarrow "
         r"\Longleftrightarrow \rightarrow \longrightarrow \therefore \leadsto",
     ),
-    **_signs("OPEN", {"(": "(", "[": r"[ \lbrack", "{": "{", "set": r"\{ \lbrace", "floor": r"⌊ \lfloor"}),
-    **_signs("OPEN", {"ceiling": r"⌈ \lceil", "angle": r"⟨ \langle", "|": r"\lvert", "||": r"\lVert"}),
-    **_signs("CLOSE", {"(": ")", "[": r"] \rbrack", "{": "}", "set": r"\} \rbrace", "floor": r"⌋ \rfloor"}),
-    **_signs("CLOSE", {"ceiling": r"⌉ \rceil", "angle": r"⟩ \rangle", "|": r"\rvert", "||": r"\rVert"}),
-    **_signs("BAR", {"|": r"| \vert", "||": r"|| ‖ \| \Vert"}),
-    **_signs("SEP", {",": ",", ";": ";", ":": r": \colon", "|": r"\mid ∣", "&": "&", "and": r"\land"}),
-    **_signs("MARK", {"!": "!", "'": r"' ′ ’ \prime", "''": "″", "%": r"\%", "T": "ᵀ"}),
+    **_table("OPEN", **{"(": "(", "[": r"[ \lbrack", "{": "{", "set": r"\{ \lbrace", "floor": r"⌊ \lfloor"}),
+    **_table("OPEN", **{"ceiling": r"⌈ \lceil", "angle": r"⟨ \langle", "|": r"\lvert", "||": r"\lVert"}),
+    **_table("CLOSE", **{"(": ")", "[": r"] \rbrack", "{": "}", "set": r"\} \rbrace", "floor": r"⌋ \rfloor"}),
+    **_table("CLOSE", **{"ceiling": r"⌉ \rceil", "angle": r"⟩ \rangle", "|": r"\rvert", "||": r"\rVert"}),
+    **_table("BAR", **{"|": r"| \vert", "||": r"|| ‖ \| \Vert"}),
+    **_table("SEP", **{",": ",", ";": ";", ":": r": \colon", "|": r"\mid ∣", "&": "&", "and": r"\land"}),
+    **_table("MARK", **{"!": "!", "'": r"' ′ ’ \prime", "''": "″", "%": r"\%", "T": "ᵀ"}),
     **_table("MARK", hat="\u0302", bar="\u0304 \u0305", tilde="\u0303"),
     **_table("ACCENT", hat=r"\hat \widehat", bar=r"\bar \overline", tilde=r"\tilde \widetilde"),
     **_table("FRAC", frac=r"\frac \dfrac \tfrac \cfrac \nicefrac \sfrac", binom=r"\binom \dbinom \tbinom"),

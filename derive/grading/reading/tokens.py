@@ -29,7 +29,8 @@ PATTERNS = {
     "delimiter": r"\$\$?|\\[][()]",
     "row": r"\\\\\*?(?:\[-?[\d.]+[a-z]{2}\])?",
     "indicator": r"\\(?:mathbb|mathbbm|mathds|mathbf|boldsymbol|bm)\s*(?:\{\s*1\s*\}|1)|\\mathbb\s*(?:\{I\}|I)",
-    "argmax": r"(?:\\operatorname\*?\{)?\\?arg\s*(?:\\[,;! ])?\s*\\?m(?:ax|in)(?:\}(?=_))?",
+    "argmax": r"\\mathop\{\\mathrm\{arg\\thinspace m(?:ax|in)\}\}"
+    r"|(?:\\operatorname\*?\{)?\\?arg\s*(?:\\[,;! ])?\s*\\?m(?:ax|in)(?:\}(?=_))?",
     "constant": r"\(\\text\{\s*(?:terms?|const)[^{}]*\}[^()]{0,12}\)"
     r"|\\text\{\s*(?:terms?|const)[^{}]* \}\s*\\?[a-z]+|\\text\{\s*(?:terms?|const)[^{}]*\}",
     "logged": r"(?:\\text\{)?[Ll]og[- ](?:lik(?:elihood)?|posterior)\}?(?=\(|[ &]*(?:=|∝|\\propto))",

@@ -1,0 +1,53 @@
+"""Whether an equation is one that the estimate satisfies."""
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.nodes import Entry, Reduction, symbols_in
+from derive.grading.comparison import mostly
+from derive.grading.curves import Meanings
+from derive.grading.nodes import EITHER_SIGN, Rate, holds, over
+from derive.grading.question import Question
+from derive.grading.samples import Batch
+
+
+def is_equation(question: Question, residual: sp.Expr, meanings: Meanings | None = None) -> bool:
+    """Whether it is zero at the estimate, wherever that is a root of the score or lies on one branch."""
+    samples, given = question.samples, question.given
+    signs = (1, -1) if EITHER_SIGN in symbols_in(residual) else (1,)
+    for batch in (*samples.moderate, *filter(None, [given])):
+        zero = np.any([batch.vanishes(residual, {**(meanings or {}), EITHER_SIGN: np.full(1, s)}) for s in signs], 0)
+        if batch is given:
+            return bool(zero.all()) and _has_numbers(residual) or _is_score(question, residual)
+        parts = [batch.interior, *batch.branches]
+        if any(mostly(zero, part, least=min(5, batch.count)) for part in parts):
+            return True
+    return _is_score(question, residual)
+
+
+def _is_score(question: Question, residual: sp.Expr) -> bool:
+    """A score may be set to zero even where it has no root, as at a kink or under a bound."""
+    objective = question.derivation.objective.problem.objective
+    if all(batch.interior.all() for batch in question.samples.moderate) and not holds(objective, sp.Abs):
+        return False
+    ratios = (
+        over(residual, Rate(objective, unknown)) for unknown in question.model.sought if unknown in symbols_in(residual)
+    )
+    batch = question.samples.moderate[0]
+    return any(_keeps_sign(batch, ratio) for ratio in ratios)
+
+
+def _has_numbers(residual: sp.Expr) -> bool:
+    """Whether the numbers of the exercise stand in for its data."""
+    return not holds(residual, Reduction, Entry) or any(number > 2 for number in residual.atoms(sp.Rational))
+
+
+def _keeps_sign(batch: Batch, ratio: sp.Expr) -> bool:
+    """Whether the ratio of an equation to the score is free of the data, so that it only clears a denominator."""
+    point = {unknown: value[:1, :1] for unknown, value in batch.points.items()}
+    point |= {batch.hats[unknown]: value for unknown, value in point.items()}
+    point |= {name: batch.values[name][:1] for name in batch.model.known}
+    values = batch.of(ratio, point, 2)[0]
+    judged = np.isfinite(values) & (values != 0) & (np.abs(values) < 1e6)
+    middle = np.median(values[judged]) if judged.any() else np.nan
+    return mostly(np.abs(values - middle) <= 1e-4 * np.abs(middle), judged, least=3)
