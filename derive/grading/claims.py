@@ -7,6 +7,7 @@ import sympy as sp
 from derive.algebra.nodes import Group, cases, symbols_in
 from derive.grading.nodes import Curve, Opaque, applied, holds, power, times
 from derive.grading.reading.names import rival_hat
+from derive.grading.reading.passages import SOFT
 from derive.grading.reading.statements import CONDITIONAL, Side, Statement, Work
 from derive.grading.reading.vocabulary import Vocabulary
 
@@ -30,6 +31,7 @@ ANNOUNCING = {
 }
 ESTIMATE_WORDS = {"mle", "map", "estimate", "estimator", "answer", "result", "solution", "mode", "maximum"}
 IN_PASSING = CONDITIONAL | {"at", "with", "where", "since", "as", "edge", "put", "putting", "of", "near", "set", "take"}
+LISTING = ([","], [";"], [":"], ["and"])
 FIRM, PLAIN, PASSING, OTHER_METHOD = 3, 2, 1, 0
 
 
@@ -108,7 +110,9 @@ def _announced(statements: list[Statement], at: int, before: Claim | None, words
         return None
     if before and len(statement.sides) == 1:
         is_case = statement.condition is not None and before.statement.condition is not None
-        is_listed = lead == [","] and not statement.formula.trail[1:] and not _is_counter(statement)
+        is_listed = (
+            lead in LISTING and set(statement.formula.trail) <= {"stop", *SOFT} and "\n" not in statement.formula.lead
+        )
         if is_case or is_listed or ({"or", "alternatively"} & set(lead) and len(lead) <= 3):
             return replace(before, sides=statement.sides, statement=statement, is_alternative=not is_case)
     last = statements[at - 1]
@@ -124,23 +128,18 @@ def _announced(statements: list[Statement], at: int, before: Claim | None, words
     return None
 
 
-def _is_counter(statement: Statement) -> bool:
-    return statement.sides[0].value.is_Integer and len(statement.formula.tokens) > 1
-
-
 def _bare_answers(work: Work, words: Vocabulary) -> list[int]:
     """The last formula that stands as an answer, with any that are offered beside it."""
     found = [
         at for at, statement in enumerate(work.statements) if _is_bare(statement, words, len(work.statements) == 1)
     ]
     found = [at for at in found if at - 1 in found or work.statements[at].formula.words[-1:] not in ([","], ["and"])]
-    found = [at for at in found if at - 1 in found or work.statements[at].formula.words[-1:] != [","]]
     formulas = {at: work.statements[at].formula for at in found}
     boxed = [at for at, formula in formulas.items() if "box" in formula.lead]
     offered = [
         at
         for at, formula in formulas.items()
-        if set(formula.words) <= {"or", ",", "and"} or ESTIMATE_WORDS & set(formula.words)
+        if set(formula.words) <= {"or", ",", ";", ":", "and"} or ESTIMATE_WORDS & set(formula.words)
     ]
     hedged = [at - 1 for at in offered if at - 1 in formulas and "or" in formulas[at].words]
     return boxed or sorted({*offered, *hedged}) or found[-1:]
@@ -149,8 +148,12 @@ def _bare_answers(work: Work, words: Vocabulary) -> list[int]:
 def _is_bare(statement: Statement, words: Vocabulary, is_alone: bool) -> bool:
     formula, first = statement.formula, statement.sides[0].value
     is_plain = all(_is_plain(side, words) for side in statement.sides) or (is_alone and len(statement.sides) == 1)
-    is_said = not formula.words or formula.words[-1] in ANNOUNCING | {"or", ",", "and"} or "box" in formula.lead
-    is_heading = not symbols_in(first) and formula.is_inline and not (ESTIMATE_WORDS | {"or"}) & set(formula.words)
+    is_said = not formula.words or formula.words[-1] in ANNOUNCING | {"or", ",", ";", "and"} or "box" in formula.lead
+    is_heading = (
+        not symbols_in(first)
+        and any(map(str.isalpha, formula.words))
+        and not (ESTIMATE_WORDS | {"or"}) & set(formula.words)
+    )
     is_other = statement.is_law or statement.is_supposed or statement.is_definition or holds(first, Curve, Opaque)
     return is_plain and is_said and not is_heading and not is_other or is_alone and first == Opaque(sp.Symbol("argmax"))
 

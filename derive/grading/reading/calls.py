@@ -115,15 +115,14 @@ def named(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> Read | 
 
 def _indicator(reader: "Reader", atom: Token, written: names.Dressed, rest: "Row") -> Read | None:
     below = factors_of(written.place)[0].children[0] if written.place is not None else None
-    if below is not None and any(leaf.type == "REL" for leaf in leaves(below)):
+    if below is not None and is_bracket(below) and any(leaf.type == "REL" for leaf in leaves(below)):
         return Indicator(reader.condition(below.children[1:-1])), rest
     if not rest or kind(rest[0]) != "factor" or not is_bracket(bracket := rest[0].children[0]):
         return None
     if below is not None and is_bracket(below):
         return Indicator(reader.member(reader.value(bracket), below)), rest[1:]
-    inside = factors_of(bracket, "(")[0].children[0] if is_bracket(bracket, "{") else bracket
     is_test = any(leaf.type == "REL" for leaf in leaves(bracket))
-    return (Indicator(reader.condition(inside.children[1:-1])), rest[1:]) if is_test else None
+    return (Indicator(reader.condition(bracket.children[1:-1])), rest[1:]) if is_test else None
 
 
 def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Part) -> sp.Expr:

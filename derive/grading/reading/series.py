@@ -198,6 +198,8 @@ def dotted_product(reader: "Reader", row: "Row") -> list[sp.Expr] | None:
         return None
     row = [part for part in row if part != "*"]
     at = next(at for at, part in enumerate(row) if at and kind(part) == "factor" and part.children[0] == "dots")
+    if "/" in row[: at + 2] or any(kind(part) == "SIGN" for part in row) or not row[at + 1 :]:
+        raise Unreadable("it is not clear what these dots stand for", row[at])
     start = _start(reader, row[:at], row[at + 1])
     body, size = _general_term(reader, row[start:at], row[at + 1])
     return [*reader.factors(row[:start]), Product(body, DUMMY, size), *reader.factors(row[at + 2 :])]

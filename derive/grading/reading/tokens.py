@@ -219,9 +219,9 @@ class _Scanner:
         self.add("CLOSE", "{")
 
     def _percent(self, text: str) -> None:
-        if self.follows("NUMBER") and not self.is_latex:
+        if not self.is_latex and self.tokens and not self.follows("NEWLINE"):  # no comment
             self.end = self.start + 1
-            self.add("MARK", "%")
+            self.add("MARK" if self.follows("NUMBER") else "STRANGE", "%")
 
     def _sign(self, text: str) -> None:
         if text in LOOKS or (text == "~" and self.is_latex and self.in_math) or self._is_markup(text):
