@@ -20,7 +20,7 @@ SOFTMAX = "y[i] ~ Categorical(softmax(b + dot(W, x[i])))"
 random = np.random.default_rng(0)
 X = random.normal(size=(120, 3))
 MEAN = 0.4 + X @ [0.8, 0, -0.5]
-REAL, FLIPS = MEAN + random.standard_t(4, 120), 1 * (MEAN > random.logistic(size=120))
+REAL, FLIPS = MEAN + random.standard_t(4, 120), 1 * (random.logistic(size=120) < MEAN)
 COUNTS, TIMES = random.negative_binomial(2, 2 / (2 + np.exp(MEAN))), random.gamma(3, np.exp(MEAN) / 3)
 T, SEEN = random.uniform(1, 3, 120), 1 * (random.random(120) < 0.7)
 
@@ -57,21 +57,80 @@ def censored(law, y):
 
 # model, inputs, the other unknown, and the log-posterior terms for (eta, w, that unknown)
 OTHERS = [
-    (f"y[i] ~ Normal({ETA}, s^2/t[i])", {"y": REAL, "t": T}, "s", lambda e, w, s: stats.norm(e, s / T**0.5).logpdf(REAL)),
+    (
+        f"y[i] ~ Normal({ETA}, s^2/t[i])",
+        {"y": REAL, "t": T},
+        "s",
+        lambda e, w, s: stats.norm(e, s / T**0.5).logpdf(REAL),
+    ),
     (f"y[i] ~ LogNormal({ETA}, s^2)", {"y": TIMES}, "s", lambda e, w, s: stats.lognorm(s, 0, np.exp(e)).logpdf(TIMES)),
     (f"y[i] ~ StudentT(4, {ETA}, s)", {"y": REAL * 1e3}, "s", lambda e, w, s: stats.t.logpdf(REAL * 1e3, 4, e, s)),
     (f"y[i] ~ Laplace({ETA}, s)", {"y": REAL}, "s", lambda e, w, s: stats.laplace.logpdf(REAL, e, s)),
-    (f"y[i] ~ Weibull(k, exp({ETA}))", {"y": TIMES}, "k", lambda e, w, k: stats.weibull_min.logpdf(TIMES, k, 0, np.exp(e))),
-    (f"y[i] ~ NegativeBinomial(r, r/(r + exp({ETA})))", {"y": COUNTS}, "r", lambda e, w, r: stats.nbinom.logpmf(COUNTS, r, r / (r + np.exp(e)))),
-    (f"y[i] ~ Censored(Normal({ETA}, s^2), observed=d[i])", {"y": REAL, "d": SEEN}, "s", lambda e, w, s: censored(stats.norm(e, s), REAL)),
-    (f"y[i] ~ Poisson(t[i]*exp({ETA}))", {"y": COUNTS, "t": T}, None, lambda e, w: stats.poisson.logpmf(COUNTS, T * np.exp(e))),
-    (f"y[i] ~ Binomial(3, sigmoid({ETA}))", {"y": COUNTS % 4}, None, lambda e, w: stats.binom.logpmf(COUNTS % 4, 3, special.expit(e))),
-    (f"{LOGISTIC}; w[j] ~ Cauchy(0, 0.5)", {"y": FLIPS}, None, lambda e, w: np.append(stats.bernoulli.logpmf(FLIPS, special.expit(e)), stats.cauchy.logpdf(w, 0, 0.5))),
-    (f"{LINE}; w[j] ~ Normal(m[j], 0.1)", {"y": REAL, "m": [1, 2, 3], "sigma": 2}, None, lambda e, w: np.append(stats.norm.logpdf(REAL, e, 2), stats.norm.logpdf(w, [1, 2, 3], 0.1**0.5))),
-    (f"{LINE}; w ~ MultivariateNormal(1, S)", {"y": REAL, "S": np.eye(3) / 9 + 0.1, "sigma": 2}, None, lambda e, w: np.append(stats.norm.logpdf(REAL, e, 2), stats.multivariate_normal.logpdf(w, np.ones(3), np.eye(3) / 9 + 0.1))),
-    (f"{LINE}; w[j] ~ Normal(0, 0.1); sigma^2 ~ InverseGamma(3, 2)", {"y": REAL}, "sigma", lambda e, w, s: np.r_[stats.norm.logpdf(REAL, e, s), stats.norm.logpdf(w, 0, 0.1**0.5), stats.invgamma.logpdf(s * s, 3, 0, 2)]),
-    (f"{LINE}; w[j] ~ Gamma(3, 2)", {"y": REAL, "sigma": 2}, None, lambda e, w: np.append(stats.norm.logpdf(REAL, e, 2), stats.gamma.logpdf(w, 3, 0, 0.5))),
-]  # fmt: skip
+    (
+        f"y[i] ~ Weibull(k, exp({ETA}))",
+        {"y": TIMES},
+        "k",
+        lambda e, w, k: stats.weibull_min.logpdf(TIMES, k, 0, np.exp(e)),
+    ),
+    (
+        f"y[i] ~ NegativeBinomial(r, r/(r + exp({ETA})))",
+        {"y": COUNTS},
+        "r",
+        lambda e, w, r: stats.nbinom.logpmf(COUNTS, r, r / (r + np.exp(e))),
+    ),
+    (
+        f"y[i] ~ Censored(Normal({ETA}, s^2), observed=d[i])",
+        {"y": REAL, "d": SEEN},
+        "s",
+        lambda e, w, s: censored(stats.norm(e, s), REAL),
+    ),
+    (
+        f"y[i] ~ Poisson(t[i]*exp({ETA}))",
+        {"y": COUNTS, "t": T},
+        None,
+        lambda e, w: stats.poisson.logpmf(COUNTS, T * np.exp(e)),
+    ),
+    (
+        f"y[i] ~ Binomial(3, sigmoid({ETA}))",
+        {"y": COUNTS % 4},
+        None,
+        lambda e, w: stats.binom.logpmf(COUNTS % 4, 3, special.expit(e)),
+    ),
+    (
+        f"{LOGISTIC}; w[j] ~ Cauchy(0, 0.5)",
+        {"y": FLIPS},
+        None,
+        lambda e, w: np.append(stats.bernoulli.logpmf(FLIPS, special.expit(e)), stats.cauchy.logpdf(w, 0, 0.5)),
+    ),
+    (
+        f"{LINE}; w[j] ~ Normal(m[j], 0.1)",
+        {"y": REAL, "m": [1, 2, 3], "sigma": 2},
+        None,
+        lambda e, w: np.append(stats.norm.logpdf(REAL, e, 2), stats.norm.logpdf(w, [1, 2, 3], 0.1**0.5)),
+    ),
+    (
+        f"{LINE}; w ~ MultivariateNormal(1, S)",
+        {"y": REAL, "S": np.eye(3) / 9 + 0.1, "sigma": 2},
+        None,
+        lambda e, w: np.append(
+            stats.norm.logpdf(REAL, e, 2), stats.multivariate_normal.logpdf(w, np.ones(3), np.eye(3) / 9 + 0.1)
+        ),
+    ),
+    (
+        f"{LINE}; w[j] ~ Normal(0, 0.1); sigma^2 ~ InverseGamma(3, 2)",
+        {"y": REAL},
+        "sigma",
+        lambda e, w, s: np.r_[
+            stats.norm.logpdf(REAL, e, s), stats.norm.logpdf(w, 0, 0.1**0.5), stats.invgamma.logpdf(s * s, 3, 0, 2)
+        ],
+    ),
+    (
+        f"{LINE}; w[j] ~ Gamma(3, 2)",
+        {"y": REAL, "sigma": 2},
+        None,
+        lambda e, w: np.append(stats.norm.logpdf(REAL, e, 2), stats.gamma.logpdf(w, 3, 0, 0.5)),
+    ),
+]
 
 
 @pytest.mark.parametrize("model, inputs, other, terms", OTHERS, ids=[row[0] for row in OTHERS])
@@ -164,6 +223,8 @@ def test_a_long_sample_gives_the_exact_answer_too():
 
 TWICE, KNOWN = np.c_[X, 2 * X[:, 0]], {"sigma": 1, "s": 1}
 FAILURES = [
+    (f"y[i] ~ NegativeBinomial(r, r/(r + exp({ETA})))", {"x": X, "y": 1 + FLIPS}, NoEstimateError, "no maximum"),
+    (f"y[i] ~ pmf({{-1: 1 - Phi({ETA}), 1: Phi({ETA})}})", {"x": X, "y": FLIPS}, DataError, "y = −1 or"),
     (LINE, {"x": TWICE, "y": REAL}, NoEstimateError, "column 0 of x and column 3 of x are collinear"),
     (LINE, {"x": np.c_[X, T * 0 + 3], "y": REAL}, NoEstimateError, "the intercept and column 3 of x are collinear"),
     (LINE, {"x": X[:3], "y": REAL[:3]}, NoEstimateError, "4 coefficients for only 3 observations"),

@@ -144,7 +144,7 @@ class _Counts:
         if self.alpha is None:
             return total, steps
         if isinstance(self.alpha, Entry):
-            return plus(total, Across(self.alpha, *self.category), -self.width), steps
+            return plus(total, -self.width, Across(self.alpha, *self.category)), steps
         return plus(total, times(self.width, plus(*_less_one(self.alpha)))), steps
 
     def _lagrange(self) -> tuple[sp.Expr, list[Step]]:

@@ -124,7 +124,7 @@ class _Descent:
     def _second_order(self, gradient: sp.Expr, is_kinked: bool) -> list[Step]:
         objective, work, name, x, w = self.objective, self.work, self.name, self.x, self.w
         curvature = objective.shown(slope_of(self.first, objective.part.eta, objective.model.facts))
-        s = self._named(curvature, "s", "h")
+        s = self._named(curvature, "s", "u")
         weights = work.define(Diagonal(s.base), s.base.name.upper(), "D", is_statistic=False)
         extra = block_diagonal([each.hessian for each in self.regularisers])
         hessian, by_rows = plus(inner(x, weights, x), extra), plus(work.total(times(s, outer(self.row))), extra)

@@ -59,7 +59,7 @@ class Design:
     def _block(self, term: Term, each: Range | None) -> tuple[sp.Expr, list[Step]]:
         """The term's columns, and the sentence that names them."""
         work, source = self.work, self.at_observation(term.source)
-        if term.kind == "column":
+        if each is None:
             return Ones(work.n) if source == 1 else term.source, []
         if term.kind == "groups":
             member = Indicator(relation(sp.Eq, source, each[0]))

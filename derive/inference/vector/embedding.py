@@ -6,9 +6,9 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.nodes import Entry, cases, relation, symbols_in
+from derive.algebra.nodes import Entry, any_of, cases, relation, symbols_in
 from derive.algebra.notation import Among, Boxed, equals
-from derive.algebra.terms import rewrite, substitute
+from derive.algebra.terms import depends, rewrite, substitute
 from derive.inference.introduction import introduce, ranges
 from derive.inference.steps import Step, step
 from derive.model.distributions import Distribution
@@ -65,6 +65,13 @@ def stated(law: Distribution, label: sp.Expr, lift: Callable[[sp.Basic], sp.Basi
 
 def is_binary(law: Distribution) -> bool:
     return law.discrete and [each.lts for each in law.support] == [0, law.variable] and law.support[1].gts == 1
+
+
+def on_the_data(model: Model) -> list[sp.Basic]:
+    """The conditions without unknowns, and that a value from a table is one of its rows."""
+    law = model.observations[0]
+    rows = [relation(sp.Eq, law.variable, value) for value, _ in law.table]
+    return [each for each in model.conditions if not depends(each, model.sought)] + [any_of(*rows)] * bool(rows)
 
 
 def incompleteness(model: Model, lift: Callable[[sp.Basic], sp.Basic]) -> list[Step]:

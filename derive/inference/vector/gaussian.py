@@ -129,7 +129,7 @@ class _Gaussian:
         names = [*[counting] * bool(by), equals(x_bar, average)]
         steps = [step("mean_gradient", line, mu=mu, names=names, only=step("only_its_group", mu=mu) if by else "")]
         if self.part.prior:
-            slope, estimate, solving = self._with_prior(mu, slope, times(count, precision), x_bar)
+            slope, estimate, solving = self._with_prior(self.part.prior, mu, slope, times(count, precision), x_bar)
         else:
             estimate = x_bar
             solving = [step("mean_root", work.boxed(self.mu, indices, x_bar, average), sigma=precision.args[0])]
@@ -140,9 +140,9 @@ class _Gaussian:
         return steps + solving
 
     def _with_prior(
-        self, mu: sp.Expr, slope: sp.Expr, weight: sp.Expr, x_bar: sp.Expr
+        self, prior: NormalPrior, mu: sp.Expr, slope: sp.Expr, weight: sp.Expr, x_bar: sp.Expr
     ) -> tuple[sp.Expr, sp.Expr, list[Step]]:
-        work, prior, groups = self.work, self.part.prior, self.work.groups(self.mean.by)
+        work, groups = self.work, self.work.groups(self.mean.by)
         stated, precision = normal_prior_law(prior, mu, self.d, work.model)
         centre, exponent = centre_of(prior, self.d, work.model), stated.lines[0].args[2].args[0]
         pull = precision if prior.is_matrix else 1 / prior.covariance

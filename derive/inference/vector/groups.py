@@ -1,5 +1,6 @@
 """Parameters by group or column: the log-likelihood splits into cells, and the scalar engine solves one cell."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ class _Groups:
         return self.work.total(over(Across, body, *pooled), level.by, kind)
 
     def solved(self) -> Solved:
-        stage, steps, estimates = self._stage(), [], {}
+        stage, steps, estimates = self._stage(), [], dict[str, sp.Expr]()
         if stage.whole and stage.whole.kind == "none":
             steps = [step("pooled_has_none"), *passage(stage.whole, {}, True, True)]
         for at, (level, derivation) in enumerate(
@@ -92,6 +93,7 @@ class _Groups:
         is_rough |= depends(sp.Tuple(*self.model.observations[0].support), self.model.sought)
         if (
             self.alternate
+            and whole
             and whole.kind != "none"
             and (is_rough or self.model.integers and any(map(self.model.is_discrete, self.model.sought)))
         ):
@@ -115,9 +117,7 @@ class _Groups:
             variable = self._lifted(prior.variable, level)
             rule = "entry_prior" if self._ranges(level) else "one_prior"
             steps.append(
-                stated(
-                    prior, call("p", variable), lambda e, level=level: self._lifted(e, level), rule, variable=variable
-                )
+                stated(prior, call("p", variable), partial(self._lifted, level=level), rule, variable=variable)
             )
         return steps
 
@@ -189,7 +189,7 @@ class _Groups:
             return [step("each_cell")] * bool(ranges and derivation.kind != "none"), hats
         count, counting = work.group_size(level.by)
         [size] = derivation.model.sizes.values()
-        indices, lines, found = [index for index, _ in ranges], [], {}
+        indices, lines, found = [index for index, _ in ranges], [], dict[str, sp.Expr]()
         sizes = {size: count * self.columns[0][1] if is_pooled else count}
         for name, formula in formulas.items():
             named = {

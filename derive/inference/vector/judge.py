@@ -61,7 +61,7 @@ class VectorJudge:
 
     def same_up_to_a_constant(self, claim: str, left: sp.Expr, right: sp.Expr, unknowns: Sequence[sp.Symbol]) -> None:
         other = self._moved(self._direction(unknowns, {}), 0.02, {})
-        self.close(*(self.of(side, other) - self.of(side) for side in (left, right)), claim)
+        self.close(self.of(left, other) - self.of(left), self.of(right, other) - self.of(right), claim)
 
     def derivative(self, function: sp.Expr, unknowns: Sequence[sp.Symbol], slope: sp.Expr) -> None:
         """A gradient, or the Hessian of a gradient, with the entries of the unknowns in one row."""

@@ -45,6 +45,7 @@ class LeastSquares:
             objective.work,
             objective.judge,
         )
+        assert objective.point.squares is not None
         self.weight, target = objective.point.squares
         self.target, self.naming = target - self.design.offset, []
         self.y = self._vector(self.target, "z", "t")

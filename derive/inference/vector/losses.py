@@ -63,7 +63,7 @@ def moving(expr: sp.Expr, variables: list[sp.Symbol]) -> sp.Expr:
 
 def pointwise(part: Regression, has_penalty: bool) -> Pointwise:
     """The other unknowns are left for later if they only scale the loss, and no prior competes with it."""
-    model, eta = part.scalar, part.eta
+    model, eta = part.law, part.eta
     others = [unknown for unknown in model.sought if unknown != eta]
     density = with_links(model.observations[0].density)
     log_density = gather_logs(logarithm(density, model.facts, model.sought), model.sought)
@@ -76,7 +76,7 @@ def pointwise(part: Regression, has_penalty: bool) -> Pointwise:
 
 
 def _scaled(found: Pointwise, part: Regression) -> Pointwise:
-    varying, facts = [part.eta, *part.scalar.sizes], part.scalar.facts
+    varying, facts = [part.eta, *part.law.sizes], part.law.facts
     slope = derivative(found.loss, part.eta)
     curvature = expand(derivative(slope, part.eta))
     if curvature != 0 and not depends(curvature, [part.eta]) and not find(found.loss, sp.Abs):

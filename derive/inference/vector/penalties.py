@@ -1,4 +1,4 @@
-"""From the prior on a term's coefficients to its regulariser. What kind it is, is read off the shape of its logarithm."""
+"""From the prior on a term's coefficients to its regulariser, whose kind is read off the log-prior's shape."""
 
 from dataclasses import dataclass, field, replace
 
@@ -66,17 +66,18 @@ def regulariser(part: Regression, term: Term, each: Range | None, scale: sp.Expr
     )
     if prior is None:
         return nothing
-    if isinstance(prior, NormalPrior) and not each:
-        raise UnsupportedError(f"'{w}' is one number, so its prior is a scalar family", part.span)
-    if isinstance(prior, NormalPrior) and prior.is_matrix:
-        return _correlated(nothing, prior, w, each[1], scale, work)
+    if isinstance(prior, NormalPrior):
+        if each is None:
+            raise UnsupportedError(f"'{w}' is one number, so its prior is a scalar family", part.span)
+        if prior.is_matrix:
+            return _correlated(nothing, prior, w, each[1], scale, work)
     return _Entrywise(w, each, work).regulariser(nothing, prior, scale, part)
 
 
 def _bounded(part: Regression, w: sp.Symbol, prior: Distribution | NormalPrior | None) -> Penalty:
     conditions = [each for each in part.bounds if depends(each, [w])]
     if isinstance(prior, Distribution):
-        conditions += [*prior.support, *(above(*(w, end)[::side], False) for side, end in prior.cuts)]
+        conditions += [*prior.support, *(above(side * w, side * end, False) for side, end in prior.cuts)]
     lower, upper = limits(w, conditions, Facts(getattr(prior, "requires", ())))
     if len(lower) + len(upper) < len(conditions):
         raise UnsupportedError(f"a bound on '{w}' must give its lowest or highest value", part.span)
@@ -107,7 +108,7 @@ class _Entrywise:
     """A prior under which the coefficients are independent."""
 
     def __init__(self, w: sp.Symbol, each: Range | None, work: VectorWorking) -> None:
-        self.w, self.each, self.work = w, each, work
+        self.w, self.each, self.work, self.size = w, each, work, each[1] if each else sp.S.One
         self.vectors = [
             sp.Symbol(name)
             for name, given in work.model.inputs.items()
@@ -130,7 +131,7 @@ class _Entrywise:
     def _read(self, prior: Distribution | NormalPrior) -> tuple[sp.Expr, list[sp.Basic], Step]:
         """Minus the log-density without its constant, what it requires, and the line that states it."""
         if isinstance(prior, NormalPrior):
-            law = normal_prior_law(prior, self.w, self.each[1], self.work.model)[0]
+            law = normal_prior_law(prior, self.w, self.size, self.work.model)[0]
             density, requires = (
                 sp.exp(-((self.w - prior.mean) ** 2) / (2 * prior.covariance)),
                 [above(prior.covariance, 0, True)],
@@ -163,7 +164,7 @@ class _Entrywise:
         l1, smooth = kinked / sp.Abs(w, evaluate=False) / scale, distribute(1 / scale, shape - kinked)
         if depends(l1, [w]):
             raise UnsupportedError(
-                "a prior on coefficients may have a kink only at 0", prior.span, "as Laplace(0, b) has"
+                "a prior on coefficients may have a kink only at 0", part.span, "as Laplace(0, b) has"
             )
         slope = slope_of(smooth, w, facts)
         penalty = replace(nothing.penalty, smooth=smooth, slope=slope, curvature=slope_of(slope, w, facts), l1=l1)
@@ -176,7 +177,7 @@ class _Entrywise:
             found = self._quadratic(found, facts)
         elif smooth != 0:
             spread = (
-                (lambda e: e if depends(e, [w, *self.vectors]) else times(e, Ones(self.each[1])))
+                (lambda e: e if depends(e, [w, *self.vectors]) else times(e, Ones(self.size)))
                 if self.each
                 else (lambda e: e)
             )
@@ -210,15 +211,16 @@ class _Entrywise:
         centre = expand(factored(-substitute(penalty.slope, {w: ZERO}) / penalty.curvature, facts))
         name = self._strength(value, 2, found)
         if self.each and not depends(centre, self.vectors):
-            centre = times(centre, Ones(self.each[1]))
+            centre = times(centre, Ones(self.size))
         gap = minus(w, centre)
+        matrix: tuple[sp.Expr, ...]
         if not self.each:
             matrix, weight, smooth = (name,), name, times(name, gap**2)
         elif name in self.vectors:
             matrix, weight = (Diagonal(name),), Diagonal(name)
             smooth = quadratic_form(gap, weight)
         else:
-            matrix, weight, smooth = (name, Identity(self.each[1])), name, times(name, SquaredNorm(gap))
+            matrix, weight, smooth = (name, Identity(self.size)), name, times(name, SquaredNorm(gap))
         two = sp.Integer(2)
         remark = step("l2", variable=w, strength=equals(self.at_entry(name), self.at_entry(value)))
         return replace(

@@ -13,7 +13,7 @@ from derive.algebra.terms import depends, find, is_negated, substitute, terms
 from derive.algebra.vector.nodes import Table, plus, times
 from derive.inference.steps import Step, step
 from derive.inference.vector.design import Design
-from derive.inference.vector.embedding import incompleteness, passage, spelled_out, stated
+from derive.inference.vector.embedding import incompleteness, on_the_data, passage, spelled_out, stated
 from derive.inference.vector.losses import is_convex, moving, pointwise, slope_of, softened, with_links
 from derive.inference.vector.penalties import regulariser
 from derive.inference.vector.stages import Minimise
@@ -28,7 +28,7 @@ class Objective:
     """J, the sum of the losses plus the regularisers, and the steps that lead to it."""
 
     def __init__(self, part: Regression, work: VectorWorking) -> None:
-        self.part, self.work, self.model, self.judge = part, work, part.scalar, work.judge
+        self.part, self.work, self.model, self.judge = part, work, part.law, work.judge
         self.design, self.eta = Design(part, work), Entry(part.eta, work.i)
         work.definitions[part.eta] = Table(self.design.predictor, work.i, work.n)
         self.judge.values |= {square: self.judge.of(root) ** 2 for square, root in self.model.squares.items()}
@@ -56,7 +56,7 @@ class Objective:
         if len(linked) != 1 or not isinstance(linked[0][1], (sp.exp, Sigmoid, Phi)):
             return {}, []
         [(key, link)] = linked
-        is_mean = law.family.mean == key
+        is_mean = law.family and law.family.mean == key
         wishes = ("p", "q") if key == "p" else ("mu", "m") if is_mean else ("rho", "u")
         formula = substitute(link, {eta: self.eta})
         name = self.work.define(Table(formula, self.work.i, self.work.n), *wishes, is_statistic=False)
@@ -203,7 +203,7 @@ class Objective:
         gradient = [slope_of(loss, each, facts) for each in variables]
         hessian = [[slope_of(slope, each, facts) for each in variables] for slope in gradient]
         self._check(loss, gradient, hessian, variables, softness)
-        requires = [each for each in self.model.conditions if not depends(each, self.model.sought)]
+        requires = on_the_data(self.model)
         requires += [each for regulariser in self.regularisers for each in regulariser.requires]
         inside = [float(np.mean(self.judge.of(each))) for each in variables]
         return Minimise(

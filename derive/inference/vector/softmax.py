@@ -187,10 +187,10 @@ class _Softmax:
 
     def _hessian(self, h: sp.Symbol, rows: list[sp.Expr], gradient: sp.Expr) -> list[Step]:
         work, same = self.work, Indicator(relation(sp.Eq, self.k, self.l))
-        row, names = rows[0], ""
+        row, names = rows[0], []
         if len(rows) > 1:
             row = Entry(work.define(Table(Stacked(*rows), work.i, work.n), "x_tilde", "a"), work.i)
-            names = step("write_names", names=equals(row, Stacked(*rows)))
+            names = [step("write_names", names=equals(row, Stacked(*rows)))]
         weight = times(self.p, minus(same, Entry(self.p.base, work.i, self.l)))
         extra = self._in_class(block_diagonal([each.hessian for each in self.regularisers]))
         block = plus(work.total(times(weight, outer(row))), times(same, extra))

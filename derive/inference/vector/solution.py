@@ -1,5 +1,8 @@
 """The whole working: state the model, split the likelihood into its parts, solve each, and classify."""
 
+from collections.abc import Callable
+from typing import Any
+
 import sympy as sp
 
 from derive.algebra.nodes import Product, log, symbols_in
@@ -16,7 +19,12 @@ from derive.inference.vector.softmax import solve_softmax
 from derive.inference.vector.working import Solved, VectorWorking
 from derive.model.vector.parts import Counts, Gaussian, Grouped, Part, Proportions, Regression, grouping
 
-SOLVERS = {Counts: solve_counts, Gaussian: solve_gaussian, Proportions: solve_proportions, Grouped: solve_groups}
+SOLVERS: dict[type, Callable[[Any, VectorWorking], Solved]] = {
+    Counts: solve_counts,
+    Gaussian: solve_gaussian,
+    Proportions: solve_proportions,
+    Grouped: solve_groups,
+}
 
 
 def solve_part(part: Part, work: VectorWorking) -> Solved:

@@ -1,5 +1,7 @@
 """Text to `VectorModel`: each observed name becomes one part, of the kind that its law calls for."""
 
+from collections.abc import Callable
+
 import sympy as sp
 
 from derive.algebra.nodes import Entry, symbols_in
@@ -13,7 +15,12 @@ from derive.model.vector.roles import Roles, bare
 from derive.model.vector.statements import Dot, Law, Softmax, VectorStatements
 
 MAX_PARTS = 40
-READERS = {"Categorical": counts, "Multinomial": counts, "Dirichlet": proportions, "MultivariateNormal": gaussian}
+READERS: dict[str, Callable[[Law, Roles], Part]] = {
+    "Categorical": counts,
+    "Multinomial": counts,
+    "Dirichlet": proportions,
+    "MultivariateNormal": gaussian,
+}
 
 
 def read_vector_model(text: str, use_priors: bool | None) -> VectorModel:

@@ -96,6 +96,12 @@ class Regression:
     given_eta: Excerpt | None = None  # the law with eta[i] known, if it has other unknowns
     domain: tuple[sp.Basic, ...] = ()  # conditions on eta and the other unknowns that the link does not see to
 
+    @property
+    def law(self) -> Model:
+        """The scalar model, for a part that is not a softmax."""
+        assert self.scalar is not None
+        return self.scalar
+
 
 @dataclass(frozen=True)
 class Level:

@@ -74,7 +74,9 @@ def _find_predictor(law: Law, roles: Roles) -> tuple[sp.Expr, dict[int, str]]:
     reader = text.reader.where(**text.constants, **{law.name.name: law.variable})
     for node in text.nodes(law.right):
         summands = _summands(node, 1, roles)
-        dots = [(sign, tree) for sign, tree in summands if tree.data == "call" and tree.children[0].lower() == "dot"]
+        dots = [
+            (sign, tree) for sign, tree in summands if tree.data == "call" and str(tree.children[0]).lower() == "dot"
+        ]
         if not dots or id(dots[0][1]) in edits:
             continue
         lead, first = dots[0]

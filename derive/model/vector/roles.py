@@ -74,7 +74,7 @@ class Roles:
     def _sought(self, priors: dict[sp.Symbol, Law]) -> list[sp.Symbol]:
         declared = self.text.declared
         wanted = set(priors).union(*(law.symbols - _given(law, bool(priors)) for law in self.observations))
-        wanted = declared["estimate"].keys() or wanted - self.data - self.indices - declared["known"].keys()
+        wanted = set(declared["estimate"]) or wanted - self.data - self.indices - declared["known"].keys()
         return sorted(wanted, key=lambda name: self.text.places[name].start)
 
     def _check(self, use_priors: bool | None) -> None:
@@ -158,7 +158,7 @@ class Roles:
         return excerpt(text.reader.source, pieces, lambda node: self._rewritten(node, rule))
 
     def _rewritten(self, node: Tree, rule: Callable[[Tree], str | None]) -> str | Tree | None:
-        return rule(node) or (self.text.lets.get(node.children[0]) if node.data == "name" else None)
+        return rule(node) or (self.text.lets.get(str(node.children[0])) if node.data == "name" else None)
 
     def names_in(self, tree: Tree) -> set[sp.Symbol]:
         nodes = (node for node in self.text.nodes(tree) if node.data in ("name", "entry"))

@@ -1,4 +1,4 @@
-"""Small seeded samples for a vector model, with values for every name in it. All sizes differ, so none can pass for another."""
+"""Small seeded samples with values for every name in a model. All sizes differ, so none can pass for another."""
 
 from graphlib import TopologicalSorter
 from typing import Any
@@ -73,18 +73,19 @@ class Sample:
         width = self.count(part.data) if part.is_labels else CATEGORIES
         self.arrays[part.parameter.name] = self.random.dirichlet(np.full(width, 5.0), self._shape(part.parameter))
         if not part.is_labels:
-            is_one = part.trials is not None and (
-                part.trials.is_Integer or 0 in self.model.inputs[str(part.trials)].ranks
-            )
-            trials = self.random.integers(9, 30, () if is_one or part.rank == 1 else ROWS)
-            trials = (
-                int(part.trials) if is_one and part.trials.is_Integer else self.arrays.get(str(part.trials), trials)
-            )
-            self.arrays |= {name.name: trials for name in symbols_in(part.trials or sp.S.One)}
+            trials = self._trials(part.trials, part.rank)
             shape = (ROWS,)[: part.rank - 1]
             self.arrays[part.data] = 1.0 * self.random.multinomial(trials, np.full(width, 1 / width), shape)
         for name in symbols_in(part.prior or sp.S.One):
             self.arrays.setdefault(name.name, self.random.uniform(1.5, 4))
+
+    def _trials(self, trials: sp.Expr | None, rank: int) -> Any:
+        if trials is None:
+            return self.random.integers(9, 30, (ROWS,)[: rank - 1])
+        if trials.is_Integer:
+            return int(trials)
+        drawn = self.random.integers(9, 30, (ROWS,)[: self.model.inputs[trials.name].ranks[0]])
+        return self.arrays.setdefault(trials.name, drawn)
 
     def _proportions(self, part: Proportions) -> None:
         self.arrays[part.parameter] = self.random.uniform(1, 4, CATEGORIES)

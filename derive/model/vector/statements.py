@@ -1,7 +1,8 @@
-"""The statements of a vector model: those of a scalar one, with `dot`, `softmax`, more indices and four more families."""
+"""A vector model's statements: those of a scalar one, with `dot`, `softmax`, more indices and more families."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import sympy as sp
 from lark import Token, Tree
@@ -102,7 +103,7 @@ class VectorStatements(Statements):
         if tree.data == "bracket":
             return self.resolved(tree.children[0])
         is_let = tree.data == "name" and tree.children[0] in self.lets
-        return self.resolved(self.lets[tree.children[0]]) if is_let else tree
+        return self.resolved(self.lets[str(tree.children[0])]) if is_let else tree
 
     def nodes(self, tree: Tree) -> Iterator[Tree]:
         """Every node from the top down, through the names that `let` gave."""
@@ -122,7 +123,7 @@ class VectorStatements(Statements):
         if any(law.name == name for law in self.draws):
             raise self.reader.error(f"'{name}' already has a distribution", left)
         place = (variable, left, right, self.reader.source.span(right))
-        spelling = right.children[0].lower().replace("_", "") if right.data == "call" else ""
+        spelling = str(right.children[0]).lower().replace("_", "") if right.data == "call" else ""
         if spelling in VECTOR_FAMILIES:
             family, trees = self._arguments(spelling, *right.children)
             law = Law(*place, None, family, {key: self.reader.value(tree) for key, tree in trees.items()}, trees)
@@ -134,7 +135,7 @@ class VectorStatements(Statements):
             raise self.reader.error("the left side needs plain indices", left, "such as x[i, j] or theta[k]")
         self.draws.append(law)
 
-    def _arguments(self, spelling: str, name: Token, *trees: Tree) -> tuple[str, dict[str, Tree]]:
+    def _arguments(self, spelling: str, name: Any, *trees: Any) -> tuple[str, dict[str, Tree]]:
         family, order, others = VECTOR_FAMILIES[spelling]
         if len(trees) > len(order) == 1:
             hint = "name the whole vector" + (", or write a table: pmf({1: p, 2: 1 - p})" if order == ("p",) else "")

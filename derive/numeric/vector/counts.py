@@ -51,7 +51,8 @@ class CountsKernel(Kernel):
             at = int(wrong.argmax())
             which = self.name + f"[{at}]" * (self.part.rank == 2)
             raise DataError(
-                f"the counts in {which} add up to {sums[at]:g}, but the number of trials is {np.resize(stated, len(sums))[at]:g}"
+                f"the counts in {which} add up to {sums[at]:g}, but the number of trials is "
+                f"{np.resize(stated, len(sums))[at]:g}"
             )
         return x
 
@@ -102,14 +103,16 @@ class CountsKernel(Kernel):
         if self.prior and weights.min() < 0:
             place = place_in(weights, int(weights.argmin()))
             raise NoEstimateError(
-                f"no estimate: a category never occurs and its prior parameter is below 1, so the posterior density grows without bound as {name}{place} nears 0"
+                f"no estimate: a category never occurs and its prior parameter is below 1, "
+                f"so the posterior density grows without bound as {name}{place} nears 0"
             )
         if not totals.all():
             by = self.parameter.by
             cell = int((totals.reshape(int(np.prod(data.shape(by))), -1) == 0).any(1).argmax())
             where = f"the class with {data.group(by, cell)} is empty: it has" if by else "there are"
             raise NoEstimateError(
-                f"no estimate: {where} no counts, so every {name} fits equally well; a prior such as Dirichlet(2) would settle it"
+                f"no estimate: {where} no counts, so every {name} fits equally well; "
+                "a prior such as Dirichlet(2) would settle it"
             )
         return {name: weights / totals}
 
@@ -119,7 +122,7 @@ class CountsKernel(Kernel):
         axes = [
             *(data.labels[name] for name in self.parameter.by),
             *columns,
-            *[data.labels.get(self.name)] * self.part.is_labels,
+            *[data.labels.get(self.name, ())] * self.part.is_labels,
         ]
         return {self.parameter.name: axes} if self.parameter.sought else {}
 

@@ -1,4 +1,4 @@
-"""The caller's keywords as arrays of the right shapes, with labels turned into places, or an error that names the cause."""
+"""The caller's keywords as checked arrays, with labels turned into places."""
 
 import math
 import sys

@@ -15,7 +15,7 @@ from derive.numeric.vector.data import Data, is_sparse
 from derive.numeric.vector.formulas import Program
 
 MAX_COEFFICIENTS = 6000  # a Hessian for this many takes 290 MB
-BLOCK = 60_000  # values at a time, so that a second product with the same rows finds them in the cache
+BLOCK = 200_000  # values at a time, so that a second product with the same rows finds them in the cache
 COLLINEAR = 1e-13
 
 
@@ -132,7 +132,8 @@ class Terms:
             return
         if data.n < len(chosen):
             raise NoEstimateError(
-                f"no estimate: the columns are collinear, since there are {len(chosen)} coefficients for only {data.n} observations; a prior on them would settle it"
+                f"no estimate: collinear columns, with {len(chosen)} coefficients for only {data.n} observations; "
+                "a prior on them would settle it"
             )
         columns = design.gram()[chosen][:, chosen] if is_sparse(design.x) else design.full()[:, chosen]
         root, order = qr(columns / (np.linalg.norm(columns, axis=0) + 1e-300), mode="r", pivoting=True)

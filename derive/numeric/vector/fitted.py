@@ -130,7 +130,7 @@ class Fitted:
                 raise DataError(f"missing {missing.args[0]}, which is needed to predict {target.name}") from None
         if not (possible := np.isfinite(scores.max(1))).all():
             raise NoEstimateError(
-                f"observation {possible.argmin()} has probability zero in every class, since it shows something that no "
+                f"observation {possible.argmin()} has probability zero in every class: it shows something that no "
                 "class has shown; a prior such as Dirichlet(2) or Beta(2, 2) smooths the estimates"
             )
         return log_softmax(scores)

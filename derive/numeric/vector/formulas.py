@@ -24,6 +24,10 @@ class LogPhi(Node):
     """log(Phi(z))"""
 
 
+class Rounded(Node):
+    """The whole number below, exactly."""
+
+
 def _product(*factors: Any) -> Any:
     """A count of 0 removes its term, even log(0)."""
     return np.where(reduce(np.logical_or, (each == 0 for each in factors)), 0.0, reduce(operator.mul, factors))
@@ -33,7 +37,13 @@ def _softplus(z: Any) -> Any:
     return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
 
 
-OPERATIONS = {**FUNCTIONS, Softplus: _softplus, LogPhi: special("log_ndtr"), sp.Pow: operator.pow}
+OPERATIONS: dict[type, Callable[..., Any]] = {
+    **FUNCTIONS,
+    Softplus: _softplus,
+    LogPhi: special("log_ndtr"),
+    Rounded: np.floor,
+    sp.Pow: operator.pow,
+}
 
 
 def stabilised(expr: sp.Expr) -> sp.Expr:
@@ -65,7 +75,7 @@ class Program:
 
     def _slot(self, expr: sp.Basic) -> int:
         if expr not in self._slots:
-            is_plain = not symbols_in(expr) and not expr.has(Softplus, LogPhi)
+            is_plain = not symbols_in(expr) and not expr.has(Softplus, LogPhi, Rounded)
             places = [] if is_plain or expr.is_Symbol else self._operands(expr)
             self._slots[expr] = slot = len(self._start)
             self._start.append(evaluate(expr, {}) if is_plain else None)
@@ -120,14 +130,7 @@ class Conditions:
                 raise DataError(f"the model needs {message}, but {found}")
 
 
-class Rounded(Node):
-    """The whole number below, exactly."""
-
-
-OPERATIONS[Rounded] = np.floor
-
-
-def _described(name: str, array: Any, place: tuple[int, ...], rows: Any) -> str:
+def _described(name: str, array: Any, place: tuple[Any, ...], rows: Any) -> str:
     if not np.ndim(array):
         return f"{name} is {array:g}"
     place = tuple(min(at, size - 1) for at, size in zip(place[-array.ndim :], array.shape, strict=True))

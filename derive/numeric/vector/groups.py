@@ -9,6 +9,7 @@ import numpy as np
 from derive.algebra.logs import logarithm
 from derive.algebra.terms import depends
 from derive.errors import DataError, NoEstimateError
+from derive.inference.vector.embedding import on_the_data
 from derive.inference.vector.stages import ByLevel
 from derive.model.vector.groups import is_within
 from derive.model.vector.parts import Indexed, VectorModel
@@ -149,7 +150,7 @@ class GroupsKernel(Kernel):
         found = {name: np.empty((len(sizes), width)) for name in level.unknowns}
         for chosen, inputs in self._batches(data, at, cells, sizes):
             try:
-                if len(chosen) * width > 1 and np.shape(inputs.get(self.name))[-1:] == (1,):
+                if len(chosen) * width > 1 and np.shape(inputs.get(self.name, 0))[-1:] == (1,):
                     raise DataError  # a batch of single observations would be taken for a column
                 results = function(**(_one(inputs, 0) if len(chosen) * width == 1 else inputs))
             except DataError:
@@ -217,11 +218,8 @@ class GroupsKernel(Kernel):
     @cached_property
     def _conditions(self) -> Conditions:
         scalar = self.scalar
-        conditions, whole = (
-            [bare(each) for each in kind if not depends(each, scalar.sought)]
-            for kind in (scalar.conditions, scalar.integers)
-        )
-        return Conditions(conditions, whole)
+        whole = [each for each in scalar.integers if not depends(each, scalar.sought)]
+        return Conditions(map(bare, on_the_data(scalar)), map(bare, whole))
 
     def check(self, data: Data) -> None:
         values = {name: self._column(data, name) for name in self.data}

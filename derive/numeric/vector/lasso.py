@@ -1,4 +1,4 @@
-"""The minimum of a quadratic plus an L1 term, within bounds. Entries that belong at 0 or on a bound are exactly there."""
+"""The minimum of a quadratic plus an L1 term, within bounds. Zeros and bounds are met exactly."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -8,6 +8,7 @@ from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
 
 from derive.numeric.vector.data import is_sparse
 from derive.numeric.vector.design import COLLINEAR, Design
+from derive.numeric.vector.lasso import Kinks
 from derive.numeric.vector.newton import NoMinimum, is_regular
 from derive.numeric.vector.penalties import Penalties
 
@@ -16,7 +17,7 @@ WELL, FAIRLY = 1e-3, 1e-9  # conditioned, by the reciprocal condition number of 
 
 def least_squares(design: Design, target: Any, weights: Any, penalties: Penalties | None) -> Any:
     """Minimise sum(weights*(target - X w)^2) plus the penalties."""
-    matrix, vector = 0, 0
+    matrix, vector = np.zeros((design.width, design.width)), np.zeros(design.width)
     for rows, block in design.blocks():
         share = None if weights is None else weights[rows]
         matrix = matrix + block.gram(share)
@@ -24,7 +25,7 @@ def least_squares(design: Design, target: Any, weights: Any, penalties: Penaltie
     if penalties:
         matrix, vector = matrix + penalties.matrix / 2, vector - penalties.linear / 2
     if penalties and penalties.kinks:
-        return _with_kinks(2 * matrix, 2 * vector, penalties)
+        return _with_kinks(2 * matrix, 2 * vector, penalties.kinks)
     scale = np.sqrt(matrix.diagonal())
     scaled = matrix / scale / scale[:, None]
     root, failed = dpotrf(scaled, clean=0)
@@ -42,9 +43,8 @@ def least_squares(design: Design, target: Any, weights: Any, penalties: Penaltie
     return w
 
 
-def _with_kinks(matrix: Any, vector: Any, penalties: Penalties) -> Any:
+def _with_kinks(matrix: Any, vector: Any, kinks: Kinks) -> Any:
     """The minimum is the only one if the columns that have a claim to be used are independent."""
-    kinks = penalties.kinks
     start = np.clip(0.0, kinks.lower, kinks.upper) if kinks.is_bounded else np.zeros(len(vector))
     w = kinks.lowest(matrix, vector, start)
     has_claim = np.abs(np.abs(matrix @ w - vector) - kinks.l1) <= 1e-9 * kinks.l1

@@ -1,4 +1,4 @@
-"""The objective of a regression on some data, with its derivatives by the chain rule, and the search for its minimum."""
+"""A regression's objective on some data, its derivatives by the chain rule, and the search for its minimum."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -30,7 +30,7 @@ class Loss:
         self.value = Program([first[0], sp.Add(*(sp.Abs(term, evaluate=False) for term in terms(first[0])))])
         self.second = Program([*first, *(entry for row in stage.hessian for entry in row)])
         self.domain = Program(stage.domain) if stage.domain else None
-        self.data = [entry.base.name for entry in stage.part.scalar.data]
+        self.data = [entry.base.name for entry in stage.part.law.data]
 
 
 class SummedLoss:
@@ -45,6 +45,7 @@ class SummedLoss:
     ) -> None:
         """With a `share` above 1, the rows stand for that many times as many."""
         self.loss, self.design, self.penalties, self.share = loss, design, penalties, share
+        self.kinks = penalties.kinks if penalties else None
         self.n, self.width = design.x.shape[0], design.width
         self.offset = None if loss.stage.part.offset == 0 else np.full(self.n, offset)
         self.values = {**values, loss.size: self.n * share}
@@ -74,13 +75,13 @@ class SummedLoss:
         values[loss.variables[0]] = eta if self.offset is None else eta + self.offset[rows]
         if count > 1:
             values |= zip(loss.variables[1:], point[self.width :], strict=True)
+        if loss.domain and not all(holds.all() for holds in loss.domain(values)):
+            return np.inf, np.zeros(len(point)), np.eye(len(point))
         program = loss.second if stride else loss.first
         parts = program(values)
         value = parts[0].sum()
         if not math.isfinite(value + parts[1] @ parts[1] if parts[1].ndim else value):
             value = (parts := program(values, careful=True))[0].sum()
-        if loss.domain and not all(holds.all() for holds in loss.domain(values)):
-            value = np.inf
         if count > 1 or parts[-1].ndim == 0 or parts[1].ndim == 0:
             parts = [np.full(len(eta), term) for term in parts]
         gradient, hessian = design.back(parts[1]), None
@@ -100,10 +101,10 @@ class SummedLoss:
 
     def minimum(self) -> Any:
         """For a convex objective, the first start that works; otherwise the best of all."""
-        stage, found, failure = self.loss.stage, [], NoMinimum()
-        kinks = self.penalties and self.penalties.kinks
+        stage, found, failure = self.loss.stage, list[Any](), NoMinimum()
+        kinks = self.kinks
         enough = 1e-2 * (self.share > 1)
-        is_long = self.n * self.width > 4 * BLOCK and not stage.softness
+        is_long = self.n * self.width > BLOCK and not stage.softness
         stride = max(1, self.n // (ROWS_PER_COEFFICIENT * self.width)) if is_long else 1
         if stride > 2 and self.share == 1 and (start := self._on_a_part(stride)) is not None:
             try:
@@ -145,13 +146,13 @@ class SummedLoss:
 
     def _soften(self, softness: float) -> None:
         for values in (self.values, *(block[2] for block in self.blocks)):
-            values[self.loss.stage.softness.name] = softness
+            values[str(self.loss.stage.softness)] = softness
 
     def _unsoftened(self, point: Any) -> Any:
         y = self.values[self.loss.stage.part.data]
         for softness in (y.std() or 1.0) * 10.0 ** -np.arange(13):
             self._soften(softness)
-            point = settle(self, point, self.penalties and self.penalties.kinks)
+            point = settle(self, point, self.kinks)
         if not np.isfinite(self(point, 1)[0]):
             raise NoMinimum
         return point
@@ -180,10 +181,10 @@ class SummedLoss:
             yield self._allowed(np.append(np.linalg.solve(matrix, self.design.back(shares * (y - offset))), others))
 
     def _allowed(self, point: Any) -> Any:
-        kinks = self.penalties and self.penalties.kinks
+        kinks = self.kinks
         if not kinks or not kinks.is_bounded:
             return point
-        margin = 0.01 * np.minimum(kinks.upper - kinks.lower, 1) * bool(self.penalties.curved)
+        margin = 0.01 * np.minimum(kinks.upper - kinks.lower, 1) * bool(self.penalties and self.penalties.curved)
         return np.clip(point, kinks.lower + margin, kinks.upper - margin)
 
     def _best_constant(self) -> tuple[float, Any]:

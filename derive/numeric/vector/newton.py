@@ -1,5 +1,6 @@
 """Newton's method for one point with many entries. `numeric.newton` is for many points with few."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ from scipy.linalg.lapack import dposv, dpotrf
 from derive.numeric.vector.lasso import Kinks
 
 Objective = Callable[[Any, int], tuple[float, Any, Any]]  # point, stride -> value, gradient, Hessian
-MAX_STEPS = 300
+MAX_STEPS, MAX_EVALUATIONS = 300, 500
 SINGULAR = 1e-13  # a pivot of the Hessian, beside its diagonal at the start
 TOLERANCE, STALLED = 2e-8, 1e-5  # steps, beside the point; one that is small and no longer shrinks is rounding
 
@@ -32,6 +33,7 @@ def minimise(
 
     `noise` is the rounding in the objective's value, and `enough` a looser tolerance, for finding a start.
     """
+    objective = _limited(objective)
     value, gradient, hessian = objective(point, stride)
     if not np.isfinite(value):
         raise NoMinimum
@@ -51,7 +53,7 @@ def minimise(
             if is_definite and (kinks is None or is_regular(hessian, first, kinks.needed(point + step))):
                 return point + step
             raise NoMinimum
-        # Close to the end, a Hessian that is only rough anyway is not worked out again.
+        # Close to the end, a rough Hessian is kept.
         point, value, gradient, new = _search(
             objective, point, step, value, kinks, 0 if stride > 1 and size < 0.02 else stride, noise
         )
@@ -59,8 +61,20 @@ def minimise(
     raise NoMinimum
 
 
+def _limited(objective: Objective) -> Objective:
+    """A search that runs off into rounding noise would shorten every step many times."""
+    calls = itertools.count()
+
+    def counted(point: Any, stride: int) -> tuple[float, Any, Any]:
+        if next(calls) > MAX_EVALUATIONS:
+            raise NoMinimum
+        return objective(point, stride)
+
+    return counted
+
+
 def settle(objective: Objective, point: Any, kinks: Kinks | None) -> Any:
-    """Go downhill for as long as that helps. This suits a loss with rounded kinks, which is nearly flat between them."""
+    """Go downhill while that helps. This suits a loss with rounded kinks, which is nearly flat between them."""
     value, gradient, hessian = objective(point, 1)
     for _ in range(MAX_STEPS):
         first = np.abs(hessian.diagonal()) + 1e-300

@@ -39,7 +39,7 @@ class Penalties:
 
 class Priors:
     def __init__(self, stage: Minimise, model: Any) -> None:
-        self.stage, self.programs = stage, []
+        self.stage, self.programs = stage, list[Any]()
         for each in stage.penalties:
             at_zero = (
                 (each.curvature, substitute(each.slope, {sp.Symbol(each.name): sp.S.Zero}))

@@ -37,7 +37,9 @@ class ProportionsKernel(Kernel):
         logs, mean = np.log(x).mean(0), x.mean(0)
 
         def objective(alpha: Any, stride: int) -> tuple[float, Any, Any]:
-            value = log_gamma(alpha).sum() - log_gamma(alpha.sum()) - alpha @ logs if alpha.min() > 0 else np.inf
+            if not alpha.min() > 0:
+                return np.inf, alpha, None
+            value = log_gamma(alpha).sum() - log_gamma(alpha.sum()) - alpha @ logs
             return float(value), polygamma(0, alpha) - polygamma(0, alpha.sum()) - logs, _curvature(alpha)
 
         try:

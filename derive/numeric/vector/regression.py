@@ -26,6 +26,7 @@ SEPARATED = (
     "no estimate: the classes are separated (a hyperplane divides them, or only one occurs), so the likelihood keeps "
     "rising as the coefficients grow; a prior on the coefficients keeps the weights finite"
 )
+KINKED = "the objective has kinks, so its curvature does not measure the uncertainty"
 ENDLESS = (
     "no estimate: the search found no maximum; the objective keeps rising as some coefficients grow, as with separated "
     "data or counts that are all zero, or towards the edge of what the family allows"
@@ -34,7 +35,7 @@ ENDLESS = (
 
 class RegressionKernel(Kernel):
     def __init__(self, stage: Minimise, model: VectorModel) -> None:
-        self.stage, self.name, self.scalar, self.eta = stage, stage.part.data, stage.part.scalar, stage.part.eta.name
+        self.stage, self.name, self.scalar, self.eta = stage, stage.part.data, stage.part.law, stage.part.eta.name
         self.terms, self.priors = Terms(stage.part), Priors(stage, model)
         whole = [bare(each) for each in self.scalar.integers if not depends(each, self.scalar.sought)]
         self.conditions, self.size = Conditions(stage.requires, whole), model.sizes[model.index].name
@@ -42,7 +43,8 @@ class RegressionKernel(Kernel):
             each.is_quadratic and (each.curvature != 0 or each.smooth == 0 or each.is_bounded)
             for each in stage.penalties
         )
-        self.squares = Program(stage.squares) if is_square else None
+        self.squares = Program(stage.squares) if stage.squares and is_square else None
+        self.is_weighted = stage.squares and stage.squares[0] != 1
         self.rest = stage.rest and stage.rest.function()
         self.given = [each.name for each in (*(entry.base for entry in self.scalar.data), *self.scalar.known)]
 
@@ -69,7 +71,7 @@ class RegressionKernel(Kernel):
                 self._require_independent(design, penalties, data)
             return SummedLoss(self.loss, design, offset, penalties, data.values).minimum()
         weights, target = self.squares(data.values)
-        weights = None if self.stage.squares[0] == 1 else np.full(data.n, weights)
+        weights = np.full(data.n, weights) if self.is_weighted else None
         return least_squares(design, target - offset, weights, penalties)
 
     def _require_independent(self, design: Design, penalties: Penalties | None, data: Data) -> None:
@@ -101,7 +103,7 @@ class RegressionKernel(Kernel):
     def _the_rest(self, data: Data, eta: Any, width: int) -> Arrays:
         if data.n <= width and not self.scalar.priors and not self.priors.is_bounded:
             raise NoEstimateError(
-                f"no estimate: {width} coefficients fit any {data.n} observations exactly, so the likelihood grows without bound"
+                f"no estimate: {width} coefficients fit any {data.n} observations exactly, leaving no spread"
             )
         inputs = {name: data.values[name] for name in self.given} | {self.eta: eta}
         try:
@@ -115,7 +117,7 @@ class RegressionKernel(Kernel):
         }
 
     def axes(self, data: Data) -> Axes:
-        others = {self.scalar.own(unknown).name: [] for unknown in self.scalar.sought if unknown.name != self.eta}
+        others: Axes = {self.scalar.own(unknown).name: [] for unknown in self.scalar.sought if unknown.name != self.eta}
         return self.terms.axes(data) | others
 
     def _values(self, data: Data) -> dict[str, Any]:
@@ -140,11 +142,11 @@ class RegressionKernel(Kernel):
         return outcomes_of(self.scalar)
 
     def stderr(self, data: Data) -> Arrays:
-        """The unknowns that were left for later only scale the loss, so at the maximum they are uncorrelated with it."""
+        """Unknowns that only scale the loss are uncorrelated with the coefficients at the maximum."""
         design, offset, widths = self.terms.design(data)
         penalties, values = self.priors(data, widths, len(self.stage.others)), self._values(data)
         if self.stage.softness or any(each.l1 != 0 for each in self.stage.penalties):
-            raise Withheld("the objective has kinks, so its curvature does not measure the uncertainty")
+            raise Withheld(KINKED)
         point = np.append(self.terms.joined(data), [values[each.name] for each in self.stage.others])
         if penalties and penalties.kinks and not penalties.kinks.is_free(point).all():
             raise Withheld("some coefficients are on their bounds")

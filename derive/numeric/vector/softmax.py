@@ -15,7 +15,7 @@ from derive.numeric.vector.lasso import Kinks
 from derive.numeric.vector.loss import ROWS_PER_COEFFICIENT
 from derive.numeric.vector.newton import NoMinimum, minimise
 from derive.numeric.vector.penalties import Penalties, Priors
-from derive.numeric.vector.regression import SEPARATED
+from derive.numeric.vector.regression import KINKED, SEPARATED
 
 
 def log_softmax(scores: Any) -> Any:
@@ -39,14 +39,13 @@ class _CrossEntropy:
         errors = chances.copy()
         errors[self.hits] -= 1
         value = total @ self.pin @ total / 2 - logs[self.hits].sum()
-        gradient, hessian = (
-            self.design.back(errors).T + self.pin @ total,
-            self._hessian(chances, stride) if stride else None,
-        )
-        for k, row in enumerate(w if self.penalties else ()):
-            height, slope, curvature = self.penalties.smooth(row, self.values)
-            value, gradient[k] = value + height, gradient[k] + slope
-            if stride:
+        gradient = self.design.back(errors).T + self.pin @ total
+        hessian = self._hessian(chances, stride) if stride else np.zeros(w.shape * 2)
+        if self.penalties:
+            for k, row in enumerate(w):
+                height, slope, curvature = self.penalties.smooth(row, self.values)
+                value += height
+                gradient[k] += slope
                 hessian[k, :, k] += curvature
         return value, gradient.ravel(), hessian.reshape(len(point), -1) if stride else None
 
@@ -72,8 +71,9 @@ class SoftmaxKernel(Kernel):
             raise DataError(
                 f"a regression has at most {MAX_COEFFICIENTS} coefficients, and this one has {count * design.width}"
             )
-        objective, kinks = _CrossEntropy(design, data, self.name, penalties), penalties and penalties.kinks
-        tiled = kinks and Kinks(*(np.tile(each, count) for each in (kinks.l1, kinks.lower, kinks.upper)), False, False)
+        objective, kinks = _CrossEntropy(design, data, self.name, penalties), penalties.kinks if penalties else None
+        far = np.full(count * design.width, np.inf)
+        tiled = Kinks(np.tile(kinks.l1, count), -far, far, is_bounded=False, must_be_unique=False) if kinks else None
         stride = max(1, data.n // (ROWS_PER_COEFFICIENT * design.width))
         try:
             w = minimise(objective, np.zeros(count * design.width), tiled, self.stage.is_convex, stride).reshape(
@@ -86,7 +86,9 @@ class SoftmaxKernel(Kernel):
                     f"no estimate: the class with {data.group((self.name,), int(sizes.argmin()))} is empty"
                 ) from None
             raise NoEstimateError(SEPARATED) from None
-        if kinks and not penalties.curved:  # an L1 term alone is least for any median; take the middle one
+        if (
+            penalties and kinks and not penalties.curved
+        ):  # an L1 term alone is least for any median; take the middle one
             w -= np.median(w, axis=0) * ((kinks.l1 > 0) & (penalties.matrix.diagonal() == 0))
         return self.terms.split(w.T, widths)
 
@@ -104,7 +106,7 @@ class SoftmaxKernel(Kernel):
         """Of the coefficients as reported: the free ones with their mean over the classes taken away."""
         design, _, widths = self.terms.design(data)
         if (penalties := self.priors(data, widths)) and penalties.kinks:
-            raise Withheld("the objective has kinks, so its curvature does not measure the uncertainty")
+            raise Withheld(KINKED)
         objective = _CrossEntropy(design, data, self.name, penalties)
         count, spread = objective.count, np.linalg.inv(objective(self.terms.joined(data).T.ravel(), 1)[2])
         centring = np.eye(len(spread)) - np.kron(np.full((count, count), 1 / count), np.diag(objective.is_free))
