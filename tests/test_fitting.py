@@ -210,3 +210,22 @@ def test_the_command(tmp_path, capsys):
     assert main(["fit", "x[i] ~ Bernoulli(p)", "--set", "x=1,1,1"]) == 0
     table = capsys.readouterr().out
     assert "n = 3" in table and "profile likelihood" in table and "withheld: the estimate is on an edge" in table
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        ("x[i] ~ Normal(m, 1); report q = 1/m", {"x": [-0.5, 0.7]}),
+        ("x[i] ~ Normal(m, s^2); report q = s/m", {"x": [-0.5, 0.7, 2]}),
+        ("y[i] ~ Bernoulli(sigmoid(a + m*t[i])); report q = -a/m", {"y": [0, 1, 0, 1, 0, 1, 1], "t": np.arange(7)}),
+    ],
+)
+def test_a_ratio_is_unbounded_where_its_denominator_may_be_zero(model, data):
+    intervals = derived(model).fit(**data).interval()
+    assert intervals["m"][0] < 0 < intervals["m"][1]
+    assert intervals["q"] == (-np.inf, np.inf)
+
+
+def test_a_steep_report_is_not_taken_for_a_pole():
+    intervals = derived("x[i] ~ Laplace(m, 1); report q = exp(30*m)").fit(x=[0, 1, 3]).interval()
+    assert np.log(intervals["q"]) == approx(30 * np.array(intervals["m"]), rel=1e-5)

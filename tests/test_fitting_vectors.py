@@ -94,3 +94,19 @@ def test_the_command(tmp_path, capsys):
     assert main(["fit", model, str(path), "--labels", "kind=ill,well,lost", "--json"]) == 0
     printed = json.loads(capsys.readouterr().out)
     assert printed["labels"] == {"kind": ["ill", "lost", "well"]} and printed["estimates"]["p"][1] == approx(1 / 43)
+
+
+def test_reports_that_turn_or_have_a_pole_inside_an_interval():
+    model = "y[i] ~ Normal(mu[g[i]], 1); report q = 1/mu; report r = mu^2"
+    intervals = derive.mle(model).fit(y=[-0.5, 0.7, 5, 6], g=[0, 0, 1, 1]).interval()
+    low, high = intervals["mu"]
+    assert np.ravel(intervals["q"]) == approx([-np.inf, 1 / high[1], np.inf, 1 / low[1]])
+    assert np.ravel(intervals["r"]) == approx([0, low[1] ** 2, *high**2])
+
+
+def test_predictions_take_the_columns_of_a_frame_by_name():
+    frame = pd.DataFrame({"u": [0, 1, 2, 3], "v": [1, 0, 5, 2]})
+    fit = derive.mle("y[i] ~ Normal(dot(w, x[i]), 1)").fit(y=frame.u + 10 * frame.v, x=frame)
+    assert fit.predict(x=frame[["v", "u"]]) == approx([10, 1, 52, 23])
+    with pytest.raises(derive.DeriveError, match="fitted with the columns u, v"):
+        fit.predict(x=frame.rename(columns={"v": "age"}))

@@ -6,7 +6,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from derive.errors import DataError, DeriveError
-from derive.numeric.fitting.result import Fit, Intervals
+from derive.numeric.fitting.result import Fit, Intervals, headers_of
 
 if TYPE_CHECKING:
     from derive.tables import Dataset
@@ -56,7 +56,9 @@ class Fitter:
             from derive.numeric.fitting.vector import VectorFit
 
             copies = {name: copy(value) for name, value in inputs.items()}
-            return VectorFit(self.derivation, self.derivation.fitted(copies, *self.options))
+            fitted = VectorFit(self.derivation, self.derivation.fitted(copies, *self.options))
+            fitted.headers = {name: headers for name, value in inputs.items() if (headers := headers_of(value))}
+            return fitted
         from derive.numeric.fitting.scalar import ScalarFit
 
         return ScalarFit(self.derivation, inputs, self.function(**inputs))
@@ -67,7 +69,7 @@ class Fitter:
         except DataError as error:
             where = f"group {'/'.join(map(str, group))}: " * bool(group)
             raise type(error)(where + _located(str(error), dataset)) from None
-        fitted.headers, fitted.dropped = dataset.headers, dataset.dropped
+        fitted.headers, fitted.dropped = {**fitted.headers, **dataset.headers}, dataset.dropped
         return fitted
 
 

@@ -14,6 +14,7 @@ MOST_GENERATIONS = 3000
 PATIENCE = 12  # generations without a gain, for each unknown
 MOST_WORK = 2 * 10**9  # values passed over
 CHEAP = 2000  # a cost at which this search is run whenever it might find more
+POLE = 1e4  # how many times its usual size and slope a target has where it is taken to have no bound
 
 
 def ends_by_evolution(surface: Surface, wanted: NDArray, sides: Array, floors: Array) -> Array:
@@ -33,17 +34,22 @@ def ends_by_evolution(surface: Surface, wanted: NDArray, sides: Array, floors: A
 
     steps = _scattered(chart, (len(wanted), 400 if surface.cost <= CHEAP else 2 * shape[1]), random)
     fittest = each[:, None], np.argsort(-(scores := scored(steps)), axis=1)[:, : shape[1]]
-    steps, scores, idle = steps[fittest], scores[fittest], 0
+    usual = np.ma.median(np.ma.masked_invalid(np.abs(scores - start[:, None])), axis=1).filled(np.inf)
+    steps, scores, idle, endless = steps[fittest], scores[fittest], 0, np.zeros(len(wanted), bool)
     for _ in range(MOST_GENERATIONS):
         before, tried = scores.max(1), np.clip(_offspring(steps, scores, random), *chart.box)
         better = (gained := scored(tried)) > scores
         steps, scores = np.where(better[:, :, None], tried, steps), np.where(better, gained, scores)
-        best = scores.max(1)
+        best, leaders = scores.max(1), steps[each, scores.argmax(1)]
+        if (is_far := (best - start > POLE * usual) & (wanted >= width) & ~endless).any():
+            # A steep report such as exp(b) gets far too, but only near a pole does its slope outgrow it.
+            slopes = np.abs(surface.slopes(chart.points(leaders))[each, wanted]) @ (chart.widths * surface.is_real)
+            endless |= is_far & (slopes >= POLE * (best - start))
         is_even = best - np.median(scores, axis=1) <= 1e-7 * np.abs(best - start) + 1e-15 * np.abs(best)
-        idle = idle + 1 if (is_even & (best - before <= 1e-9 * np.abs(best - start))).all() else 0
+        idle = idle + 1 if (endless | is_even & (best - before <= 1e-9 * np.abs(best - start))).all() else 0
         if idle == PATIENCE * width:
-            values = _at_edges(chart, steps[each, scores.argmax(1)], wanted)
-            return sides * np.fmax(np.fmax(sides * values, best), start)
+            farthest = np.fmax(np.fmax(sides * _at_edges(chart, leaders, wanted), best), start)
+            return sides * np.where(endless, np.inf, farthest)
     raise WithheldError("the search for the ends of the profile did not settle")
 
 

@@ -27,6 +27,7 @@ def profile_ends(surface: Surface, drops: Array) -> Array:
         ends = _by_jumps(surface, surface.covariance, wanted, sides, floors)
     elif not surface.is_smooth and not is_cheap and surface.is_real.all():
         ends = _by_jumps(surface, _spread_over_kinks(surface), wanted, sides, floors)
+    ends[sides * (ends - surface.targets(surface.point[None])[0, wanted]) < 0] = np.nan  # a jump has crossed a pole
     is_report = wanted >= len(surface.point)
     may_turn = is_report & np.isnan(ends).reshape(-1, 2).any(1)[wanted]  # then its other end is in doubt too
     may_have_peaks = is_cheap and not surface.single_peak and len(surface.point) == 1

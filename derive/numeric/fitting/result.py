@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from derive.errors import DeriveError
+from derive.errors import DataError, DeriveError
 
 Ends = dict[str, tuple[Any, Any, str]]  # name -> the lower ends, the upper ends and the method
 PROFILE = "profile likelihood"
@@ -15,6 +15,12 @@ APPROXIMATE_POSTERIOR = "posterior, approximated by its profile"
 def unboxed(value: Any) -> Any:
     """A float, unless it is a true array."""
     return value if getattr(value, "ndim", 0) else float(value)
+
+
+def headers_of(value: Any) -> list[str]:
+    """The names of the columns, if this is a frame that has names for them."""
+    names = list(getattr(value, "columns", ()))
+    return names if all(isinstance(name, str) for name in names) else []
 
 
 class Intervals(dict[str, tuple[Any, Any]]):
@@ -84,11 +90,21 @@ class Fit:
 
     def _covariates(self, frame: Any, inputs: dict[str, Any]) -> dict[str, Any]:
         """From a frame, the columns that the fit was read from."""
+        inputs = {name: self._in_order(name, value) for name, value in inputs.items()}
         if frame is None:
             return inputs
         from derive.tables import read_covariates
 
         return read_covariates(self.derivation, frame, self.headers, inputs) | inputs
+
+    def _in_order(self, name: str, value: Any) -> Any:
+        """Where the columns have names, both here and in the fit, they go by those and not by their places."""
+        fitted, given = self.headers.get(name), headers_of(value)
+        if not fitted or not given or given == fitted:
+            return value
+        if sorted(given) != sorted(fitted):
+            raise DataError(f"{name} was fitted with the columns {', '.join(fitted)}, but has {', '.join(given)}")
+        return value[fitted]
 
     def as_dict(self, level: float = 0.95) -> dict[str, Any]:
         """Plain values that `json.dumps` takes."""

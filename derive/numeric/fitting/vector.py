@@ -1,16 +1,20 @@
 """A vector model fitted to one data set."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from derive.algebra.quadrature import Array
+from derive.numeric.fitting.evolution import POLE
 from derive.numeric.fitting.kernels import ends_of
 from derive.numeric.fitting.profile import drop_for
 from derive.numeric.fitting.result import Ends, Fit, Intervals, unboxed
 
 NORMAL = "normal approximation"
 GRID = 65  # points between the ends of an unknown, at which a report is tried
+ZOOMS = 7  # each makes that grid 32 times finer
 
 
 class VectorFit(Fit):
@@ -78,10 +82,16 @@ class VectorFit(Fit):
         """A report is a function of one unknown, entry by entry, so it takes over that one's interval."""
         model, fitted = self.derivation.model, self._fitted
         unknown, at = self._unknown_in(name), list(model.reports).index(name)
-        *pair, method = ends[unknown]
-        tried = (fitted._data.values | {unknown: value} for value in np.linspace(pair[0], pair[1], GRID))
-        values = np.array([fitted.function.reports(each)[at] for each in tried])
-        return values.min(0), values.max(0), method
+        low, high, method = ends[unknown]
+
+        def report(grid: Array) -> Array:
+            return np.array([fitted.function.reports(fitted._data.values | {unknown: each})[at] for each in grid])
+
+        values = report(grid := np.linspace(low, high, GRID))
+        rises = np.diff(values, axis=0)
+        if not ((rises > 0).any(0) & (rises < 0).any(0)).any():
+            return values.min(0), values.max(0), method
+        return -_highest(lambda points: -report(points), grid), _highest(report, grid), method
 
     def _unknown_in(self, name: str) -> str:
         model = self.derivation.model
@@ -101,6 +111,17 @@ class VectorFit(Fit):
 
     def predict_log_proba(self, frame: Any = None, /, **inputs: Any) -> Any:
         return self._fitted.predict_log_proba(**self._covariates(frame, inputs))
+
+
+def _highest(function: Callable[[Array], Array], grid: Array) -> Array:
+    """Entry by entry, on finer and finer grids around the best point; infinite where that closes in on a pole."""
+    values = function(grid)
+    usual, best = np.median(np.abs(values), axis=0), values.max(0)
+    for _ in range(ZOOMS):
+        around = (np.clip(values.argmax(0, keepdims=True) + side, 0, GRID - 1) for side in (-1, 1))
+        low, high = (np.take_along_axis(grid, place, 0)[0] for place in around)
+        values = function(grid := np.linspace(low, high, GRID))
+    return np.where(values.max(0) - best > POLE * usual, np.inf, values.max(0))
 
 
 def _named(axis: Any, headers: list[str]) -> list[Any]:
