@@ -122,3 +122,19 @@ def test_the_terminal_needs_no_heavy_library():
     code = f"import sys, derive; str(derive.map({COIN!r})); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"jinja2", "matplotlib", "math_core", "latexcodec"} & set(loaded)
+
+
+def test_the_example_takes_the_options_that_messages_about_a_table_advise(run, tmp_path):
+    (tmp_path / "flips.csv").write_text("x\n1\nNA\n0\n1\n")
+    known = ["--set", "beta_1=2", "--set", "beta_0=2"]
+    assert "--drop-missing" in run(COIN, "--data", "flips.csv", *known, status=2)
+    assert "Take x = (1, 0, 1)" in run(COIN, "--data", "flips.csv", "--drop-missing", *known)
+
+
+def test_a_sample_of_one_can_be_set(run):
+    assert "= 2/3" in run(COIN, "--set", "x=1", "--set", "beta_1=2", "--set", "beta_0=2")
+
+
+def test_data_that_are_no_dictionary_are_refused():
+    with pytest.raises(derive.DeriveError, match="dictionary"):
+        derive.map(COIN).latex(data="flips.csv")

@@ -3,10 +3,13 @@
 import argparse
 import json
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, pairs_of, settings_of
 from derive.errors import DeriveError, NoEstimateError
+
+if TYPE_CHECKING:
+    from derive.tables import Reading
 
 
 def add(commands: Commands) -> None:
@@ -16,18 +19,22 @@ def add(commands: Commands) -> None:
     kinds = "a CSV, TSV, xlsx or Parquet file; - or none for standard input"
     add("data", metavar="[DATA]", help=kinds).required = False  # with nargs="?", no option could come before it
     add_settings(parser)
-    add(
-        "--column", action="append", default=[], metavar="NAME=HEADER", help="such as x=Height, or x=a,b,c for a vector"
-    )
+    add_reading(parser)
     add("--by", action="append", default=[], metavar="HEADER", help="fit each group of rows by itself")
-    add("--labels", action="append", default=[], metavar="NAME=A,B,C", help="all the categories of an input, or: seen")
     add("--level", type=float, default=0.95, help="of the intervals (default 0.95)")
     add("--json", action="store_true", help="print JSON in place of the table")
+    add("--keep-going", action="store_true", help="with --by, report a group that has no estimate and fit the others")
+    parser.set_defaults(run=run)
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """The options that the messages about a table advise."""
+    add, column = parser.add_argument, "such as x=Height, or x=a,b,c for a vector"
+    add("--column", action="append", default=[], metavar="NAME=HEADER", help=column)
+    add("--labels", action="append", default=[], metavar="NAME=A,B,C", help="all the categories of an input, or: seen")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , if the file leaves it in doubt")
     add("--drop-missing", action="store_true", help="leave out the rows in which a cell is missing")
     add("--totals", choices=["refuse", "drop", "keep"], default="refuse", help="what to do with a totals row")
-    add("--keep-going", action="store_true", help="with --by, report a group that has no estimate and fit the others")
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -48,7 +55,7 @@ def run(options: argparse.Namespace) -> None:
 
 def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
     from derive.numeric.fitting import Fitter
-    from derive.tables import Reading, needs_table, read_datasets, with_lists
+    from derive.tables import needs_table, read_datasets, with_lists
 
     derivation, settings = derivation_of(options), settings_of(options)
     fitter = Fitter(derivation, labels_of(options.labels))
@@ -56,10 +63,8 @@ def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
         return {(): fitter.of_inputs(with_lists(derivation, settings))}
     if options.data is None and sys.stdin.isatty():
         raise DeriveError("name a data file, pipe one in, or give the data with --set, as in --set x=1,0,1")
-    columns = pairs_of("--column", options.column)
-    reading = Reading(columns, options.by, options.decimal, options.drop_missing, options.totals)
     fits: dict[tuple, Any] = {}
-    for key, dataset in read_datasets(derivation, options.data or "-", reading, settings).items():
+    for key, dataset in read_datasets(derivation, options.data or "-", reading_of(options), settings).items():
         try:
             fits[key] = fitter.of_dataset(dataset, settings, key)
         except NoEstimateError as error:
@@ -69,10 +74,17 @@ def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
     return fits
 
 
-def labels_of(arguments: list[str]) -> Any:
-    from derive.tables.table import as_labels
+def reading_of(options: argparse.Namespace) -> "Reading":
+    from derive.tables import Reading
 
+    columns, by = pairs_of("--column", options.column), getattr(options, "by", ())
+    return Reading(columns, by, options.decimal, options.drop_missing, options.totals)
+
+
+def labels_of(arguments: list[str]) -> Any:
     if arguments in ([], ["seen"]):
         return "seen" if arguments else None
+    from derive.tables.table import as_labels
+
     pairs = pairs_of("--labels", arguments)
     return {name: as_labels([label.strip() for label in text.split(",")]).tolist() for name, text in pairs.items()}

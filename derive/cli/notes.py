@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import derive
 from derive.cli.arguments import Commands, add_model, add_settings, pairs_of, settings_of, text_or_file
-from derive.cli.fit import labels_of
+from derive.cli.fit import add_reading, labels_of, reading_of
 from derive.errors import DeriveError
 
 if TYPE_CHECKING:
@@ -45,11 +45,8 @@ def _add_notation(group: argparse._ArgumentGroup) -> None:
 
 def _add_example(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", metavar="FILE", help="a table of data for a worked example")
-    column = "the header of a name's column, such as x=Height"
-    parser.add_argument("--column", action="append", default=[], metavar="NAME=HEADER", help=column)
     add_settings(parser)
-    labels = "all the categories of an input, or: seen"
-    parser.add_argument("--labels", action="append", default=[], metavar="NAME=A,B,C", help=labels)
+    add_reading(parser)
     parser.add_argument("--figures", action="store_true", help="plot the worked example")
 
 
@@ -59,7 +56,7 @@ def run(options: argparse.Namespace) -> None:
     derivation = getattr(derive, options.method)(text_or_file(options.model))
     chosen = {name: getattr(options, name) for name in ("detail", "log", "title", "numbered", "label", "template")}
     chosen |= {"symbols": pairs_of("--symbol", options.symbol), "figures": options.figures}
-    chosen |= {"data": _inputs(derivation, options), "labels": labels_of(options.labels) if options.labels else None}
+    chosen |= {"data": _inputs(derivation, options), "labels": labels_of(options.labels)}
     if options.output and options.output != "-":
         save(derivation, options.output, options.to, [options.model, options.data], **chosen)
     else:
@@ -68,10 +65,11 @@ def run(options: argparse.Namespace) -> None:
 
 def _inputs(derivation: "Derivation", options: argparse.Namespace) -> dict[str, Any]:
     settings = settings_of(options)
-    if not options.data:
-        if options.column:
-            raise DeriveError("--column names a column of the file that --data gives")
-        return settings
-    from derive.tables import read_inputs
+    if options.column and not options.data:
+        raise DeriveError("--column names a column of the file that --data gives")
+    if not (options.data or settings):
+        return {}
+    from derive.tables import read_datasets, with_lists
 
-    return {**read_inputs(derivation, options.data, pairs_of("--column", options.column), settings), **settings}
+    read = read_datasets(derivation, options.data, reading_of(options), settings)[()].inputs if options.data else {}
+    return read | with_lists(derivation, settings)

@@ -29,9 +29,11 @@ class Options:
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
-                raise DeriveError(f"{name} is {' or '.join(choices)}, not {getattr(self, name)!r}")
+                raise DeriveError(f"{name} is {', '.join(choices[:-1])} or {choices[-1]}, not {getattr(self, name)!r}")
         if not LABEL.fullmatch(self.label):
             raise DeriveError(f"the label {self.label!r} may hold only the letters a to z, digits, ':', '.' and '-'")
+        if not isinstance(self.data, Mapping | None):
+            raise DeriveError('data is a dictionary of the inputs by name, such as data={"x": frame["Height"]}')
         if self.figures and not self.data:
             raise DeriveError("figures are drawn from numbers: give them with --data or --set (in Python, data=)")
 
