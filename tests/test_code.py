@@ -39,7 +39,6 @@ EXTRAS = {
     "x[i] ~ Gamma(k, rate=r); integer k": [{"x": X}],
     "x[i] ~ Gamma(k, rate=r); k in {1, 2, 5}": [{"x": X}],
     "y[i] ~ Bernoulli(sigmoid(a + b*x[i]))": [{"x": X, "y": [1, 0, 0, 0, 1]}, {"x": X, "y": [0, 1, 0, 0, 1]}],
-    "x[i] ~ Exponential(r*cases(t[i] if c > 0, 1)); known c": [{"x": X, "t": X, "c": c} for c in (1, -1)],
     "x[i] ~ VonMises(0, k)": [{"x": [0.2, -0.4, 0.9]}, {"x": [0.02, -0.04, 0.09]}],
     "x[i] ~ Truncated(Poisson(rate), lower=c)": [{"x": [3, 5, 2, 4], "c": 2}],
     "k ~ Binomial(N, p); p in {0, 0.5, 1}": [{"k": k, "N": 3} for k in (0, 1, 3, 4)],
@@ -120,6 +119,12 @@ def test_a_level_objective_with_kinks_has_no_estimate(tmp_path, program):
     job = (derive.mle("y[i] ~ Laplace(a + b*x[i], 1)"), [{"y": X[:4], "x": [same] * 4} for same in (0.1, -2.7, 1e3)])
     (messages,) = RUNNERS["javascript"]([job], tmp_path, program)
     assert all(str(message).startswith("no estimate") for message in messages)
+
+
+def test_r_repeats_a_condition_without_data(tmp_path, program):
+    d = derive.mle("x[i] ~ Exponential(r*cases(t[i] if c > 0, 1)); known c")
+    trials = [{"x": [1, 2], "t": [2, 3], "c": c} for c in (1, -1)]
+    assert RUNNERS["r"]([(d, trials)], tmp_path, program) == [[{"r": 2 / 8}, {"r": 2 / 3}]]
 
 
 def loaded(model):

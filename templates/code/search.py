@@ -139,6 +139,9 @@ def climb_softened(task: Task) -> int:
         kept[:] = task.point
         task.softness = 10**-decade
         ended: int = climb(task)
+        if SEVERAL:
+            if ended == CONVERGED and end != CONVERGED and is_level(task):
+                return FLAT
         has_settled = has_settled or abs(task.height - earlier) < 1e-4 + 1e-9 * abs(task.height)
         earlier = task.height if ended == CONVERGED else nan
         # So near to 0, rounding may stop a climb or carry it over a bound; the last one that converged then stands.
@@ -155,9 +158,6 @@ def climb_softened(task: Task) -> int:
         kept[k] = 0 if abs(task.point[k]) < 1e-10 * task.scale else task.point[k]
     if height_at(task, kept) >= task.height - 1e-12:
         task.point[:] = kept
-    if SEVERAL:
-        if end == CONVERGED and is_level(task):
-            return FLAT
     return end
 
 
