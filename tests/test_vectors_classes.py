@@ -124,6 +124,7 @@ def test_effects_that_cannot_be_told_apart_have_no_estimate():
 
 FOUR = {"c": [0, 1, 2, 3]}
 FAILURES = [
+    ("y[i] ~ Normal(a[g[i]] + b*t[i], s^2)", None, {"y": Y, "g": G, "t": 2.0 * G}, "b is collinear"),
     (NORMAL, None, {"x": np.c_[IRIS, IRIS.sum(1)]}, "singular, since the columns of x are collinear"),
     (NORMAL, None, {"x": np.c_[IRIS, [0.1] * 150]}, "singular, since column 4 of x does not vary"),
     (NORMAL, None, {"x": IRIS[:4]}, "only 4 observations in 4 dimensions"),

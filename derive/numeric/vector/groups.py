@@ -1,6 +1,7 @@
 """Parameters by group or column: the scalar estimator, run on all cells of one size as a batch."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -79,6 +80,7 @@ class GroupsKernel(Kernel):
             self._turn(data)
             if self.stage.alternate:
                 self._alternate(data)
+                self._require_one_peak(data)
         except DataError:
             self.check(data)  # this names the place in the whole table, not in the cell
             raise
@@ -127,6 +129,21 @@ class GroupsKernel(Kernel):
         raise NoEstimateError(
             "no estimate: the unknowns did not settle; the objective may keep rising without a maximum"
         )
+
+    def _require_one_peak(self, data: Data) -> None:
+        """Started a little way off, the turns come back, unless the maximum is a ridge."""
+        later = {name: data.values[name] for level in self.part.levels[1:] for name in level.unknowns}
+        nudges = {name: 0.01 * np.where(value == 0, 1, value)[()] for name, value in later.items()}
+        other = replace(data, values=data.values | {name: later[name] - nudges[name] for name in later})
+        try:
+            self._alternate(other)
+        except DataError:
+            return
+        strays = [
+            name for name in later if np.any(abs(other.values[name] - later[name]) > abs(nudges[name]) / 100 + 1e-12)
+        ]
+        if strays and np.isclose(self._height(other), self._height(data), rtol=1e-11):
+            raise NoEstimateError(f"no estimate: in these data {strays[0]} is collinear with the groups' own unknowns")
 
     def _height(self, data: Data) -> float:
         return self.log_density(data).sum() + sum(map(np.sum, self._log_priors(data.values, careful=True)))
