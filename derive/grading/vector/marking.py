@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import symbols_in
+from derive.algebra.nodes import Entry, symbols_in
 from derive.errors import DeriveError
 from derive.grading.nodes import Opaque, holds, minus
 from derive.grading.question import asked, kept
@@ -79,7 +79,7 @@ class VectorMarking:
 
     def _stacked(self) -> dict[sp.Symbol, Verdict]:
         claims = [claim for each in self.work.statements if (claim := claim_of(each, self.key.stacked))]
-        results = {}
+        results: dict[sp.Symbol, Verdict] = {}
         for claim in (claim for claim in claims if claim.has_hat):
             parts = self._rests_on(claim.unknown) & set(self.asked)
             formula = claim.sides[-1].value
@@ -214,6 +214,8 @@ class VectorMarking:
         ):
             return None
         residual = minus(sides[-2], sides[-1])
+        if holds(residual, sp.sign) or (isinstance(sides[0], Entry) and sides[-1] == 0):
+            return None  # the conditions at a kink hold entry by entry, and are left to a person
         return residual if self._rests_on(residual) & {*self.key.hats, *self.key.hats.values()} else None
 
     def _solves(self, residual: sp.Expr, unknowns: list[sp.Symbol]) -> bool | None:

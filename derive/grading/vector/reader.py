@@ -14,6 +14,7 @@ from derive.algebra.printing.layout import APPLIED, ATOM, Layout, Piece
 from derive.algebra.terms import find
 from derive.algebra.vector.nodes import (
     AbsoluteNorm,
+    Blocks,
     Determinant,
     Diagonal,
     Operation,
@@ -124,6 +125,8 @@ class VectorReader(Reader):
             [(index, count)] = self.words.sizes.items()
             whole = Total(Entry(self.value(bracket), index), index, count)
             return over(whole, count) if atom == "mean" else whole
+        if atom == "diagonal" and len(items(bracket)) > 1:
+            return Blocks(*map(self.value, items(bracket)))
         if atom == "diagonal" and isinstance(inner := self.value(bracket), Entry) and inner.indices[0].is_Symbol:
             return Diagonal(inner.base)  # diag(v_i)
         operation = {**OF_MATRICES, "inverse": Inverted}.get(atom)
