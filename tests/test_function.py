@@ -50,6 +50,7 @@ def positive(shape):
         (COIN, {"alpha_1": -1, "alpha_0": 4}, "no data have these statistics"),
         (COIN, {"alpha_1": 3, "alpha_0": 1, "n": 7}, "no data have these statistics"),
         (GAMMA, {"n": 4, "x_bar": 2, "sum_log_x": 5}, "no data have these statistics"),
+        (KNOWN_SPREAD, {"x": [1, 2], "sigma^2": 4}, "give sigma, its square root"),
         (KNOWN_SPREAD, {"x": [1, 2, 3], "sigma": [1, 2, 1]}, "a value for each observation"),
     ],
 )
@@ -144,6 +145,16 @@ def test_sums_take_little_memory_beyond_the_input(model, kind):
 @pytest.mark.parametrize("x", [positive(200_000), positive(200_001), positive(200_000).round(), np.arange(200_000) % 2])
 def test_the_median_of_a_long_sample_is_exact(x):
     assert estimate(LAPLACE, x=x)["m"] == np.median(x)
+
+
+def test_a_report_may_be_infinite_at_an_edge():
+    assert estimate(f"{COIN}; report odds = p/(1 - p)", x=[1, 1, 1]) == {"p": 1, "odds": np.inf}
+
+
+@pytest.mark.parametrize(("c", "rate"), [(1, 2 / 7), (-1, 2 / 3)])
+def test_a_known_number_may_choose_between_data_and_a_constant(c, rate):
+    model = "x[i] ~ Exponential(r*cases(t[i] if c > 0, 1)); known c"
+    assert estimate(model, x=[1, 2], t=[1, 3], c=c)["r"] == pytest.approx(rate)
 
 
 def test_the_index_itself_may_be_a_covariate():

@@ -72,6 +72,10 @@ def test_a_jump_is_tried_at_every_observation():
         assert height(row, c) == pytest.approx(max(height(row, cut) for cut in cuts), abs=1e-6)
 
 
+def test_students_t_is_not_lost_to_the_needle_that_all_data_have():
+    assert_unbeaten("t", seed=3, n=10)
+
+
 def test_a_frequency_is_found_among_its_aliases():
     t = np.linspace(0, 20, 60)
     y = np.sin(4.3 * t) + 0.3 * np.random.default_rng(0).normal(size=60)

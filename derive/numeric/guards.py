@@ -115,6 +115,10 @@ def guard_need(scheduler: Scheduler, need: Need, model: Model, solution: Solutio
     scheduler.guard(any_of(*map(beyond_rounding, parts)), message, False)
 
 
-def guard_results(scheduler: Scheduler, results: dict[str, sp.Expr]) -> None:
+def guard_results(scheduler: Scheduler, results: dict[str, sp.Expr], model: Model) -> None:
+    """A report may be infinite, as the odds are after heads alone."""
     for name, value in results.items():
-        scheduler.guard(_finite(value), f"{name} has no finite estimate", False)
+        if sp.Symbol(name) in model.reports:
+            scheduler.guard(relation(sp.Ge, value, -sp.oo), f"{name} has no value at the estimate", False)
+        else:
+            scheduler.guard(_finite(value), f"{name} has no finite estimate", False)

@@ -27,6 +27,8 @@ def check_keywords(given: Collection[str], model: Model, statistics: Collection[
             raise DataError(f"{name} is sought, so it takes no value; to fix it, add 'known {name}' to the model")
         if name in (symbol.name for symbol in model.fixed):
             raise DataError(f"the model already fixes {name}, so it takes no value")
+        if name.endswith("^2") and name[:-2] in numbers:
+            raise DataError(f"in place of {name}, give {name[:-2]}, its square root")
         if name not in (*data, *numbers, *statistics):
             hint = suggestion(name, [*data, *numbers, *statistics])
             raise DataError(

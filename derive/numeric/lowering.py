@@ -42,7 +42,7 @@ def make_plan(
     for need in late:
         guard_need(scheduler, need, model, solution, not statistics)
     outputs = results(model, solution)
-    guard_results(scheduler, outputs)
+    guard_results(scheduler, outputs, model)
     return scheduler.plan(outputs)
 
 

@@ -96,7 +96,7 @@ class Printer:
         if kind in (sp.Mul, sp.Pow):
             return self._product(expr)
         if kind is sp.Piecewise:
-            return self._cases(*expr.args)
+            return self._cases(np.where if has_data(expr) else kernels.choose, *expr.args)
         if kind is sp.polygamma:
             return self.call(kernels.polygamma(int(expr.args[0])), self.code(expr.args[1]))
         if kind is sp.Eq and isinstance(expr.rhs, sp.floor) and expr.rhs.args[0] == expr.lhs:
@@ -115,11 +115,12 @@ class Printer:
             code = joined("-", [code, self.code(-term)]) if is_negated(term) else joined("+", [code, self.code(term)])
         return code
 
-    def _cases(self, first: Any, *others: Any) -> Code:
+    def _cases(self, choose: Callable[..., Any], first: Any, *others: Any) -> Code:
+        """With data, `choose` must give a value for every observation even where a plain number is chosen."""
         if first.cond == sp.true:
             return self.code(first.expr)
-        otherwise = self._cases(*others) if others else self.code(sp.nan)
-        return self.call(kernels.choose, self.code(first.cond), self.code(first.expr), otherwise)
+        otherwise = self._cases(choose, *others) if others else self.code(sp.nan)
+        return self.call(choose, self.code(first.cond), self.code(first.expr), otherwise)
 
     def _product(self, expr: sp.Expr) -> Code:
         """Numbers are multiplied together before they meet the data."""

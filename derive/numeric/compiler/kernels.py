@@ -57,16 +57,13 @@ def dot(left: Array, right: Array) -> Any:
 def weighted(weight: Any, value: Any) -> Any:
     """A weight of 0 removes its term, even log(0)."""
     result = weight * value
-    return np.where(weight == 0, 0.0, result)[()] if _has_nan(result) else result
+    has_nan = np.isnan(result).any() if result.ndim else result != result
+    return np.where(weight == 0, 0.0, result)[()] if has_nan else result
 
 
 def weighted_total(weights: Array, values: Array) -> Any:
     result = dot(weights, values)
-    return total(weighted(weights, values)) if _has_nan(result) else result
-
-
-def _has_nan(values: Any) -> Any:
-    return np.isnan(values).any() if values.ndim else values != values
+    return total(weighted(weights, values)) if np.isnan(result).any() else result
 
 
 def log_total(values: Array, shift: float = 0) -> Any:
@@ -114,15 +111,14 @@ def log_gamma(z: Any) -> Any:
 
 def trigamma(z: Any) -> Any:
     """Eight steps of the recurrence, taken in pairs, and then the asymptotic series. SciPy's is ten times slower."""
-    if type(z) is np.float64 and 0 < z < 1e100:
-        return np.float64(trigamma(float(z)))
-    pair, square = z * (z + 7), (2 * z + 7) ** 2
-    a, b, c, d = 1 / pair, 1 / (pair + 6), 1 / (pair + 10), 1 / (pair + 12)
-    near = square * (a * a + b * b + c * c + d * d) - 2 * (a + b + c + d)
-    w = 1 / (z + 8)
+    z = float(z) if not z.ndim and 0 < z < 1e100 else z  # Python's own arithmetic is quicker
+    pair, square = z * (z + 7.0), (z + z + 7.0) ** 2
+    a, b, c, d = 1.0 / pair, 1.0 / (pair + 6.0), 1.0 / (pair + 10.0), 1.0 / (pair + 12.0)
+    near = square * (a * a + b * b + c * c + d * d) - 2.0 * (a + b + c + d)
+    w = 1.0 / (z + 8.0)
     v = w * w
-    series = 1 / 6 - v * (1 / 30 - v * (1 / 42 - v * (1 / 30 - v * (5 / 66 - v * (691 / 2730 - v * 7 / 6)))))
-    return near + w + v * (0.5 + w * series)
+    series = 1 / 6 - v * (1 / 30 - v * (1 / 42 - v * (1 / 30 - v * (5 / 66 - v * (691 / 2730 - v * (7 / 6))))))
+    return np.float64(near + w + v * (0.5 + w * series))
 
 
 @cache

@@ -11,6 +11,8 @@ from derive.numeric.search.peaks import Peaks, confirmed
 from derive.numeric.search.starts import survey
 from derive.numeric.search.task import Task
 
+SMALL_SHAPE = 0.4
+
 
 def ascend(task: Task, points: Array, owners: Rows) -> Peaks:
     """A sprint where that will do, and a careful climb for the rest."""
@@ -60,3 +62,21 @@ def with_blunt_peaks(task: Task, best: Peaks) -> Peaks:
         rows, sizes = rows[falls], sizes[falls]
     best.ends[rows] = End.CONVERGED
     return best
+
+
+def without_needles(task: Task, peaks: Peaks) -> Peaks:
+    """A scale that collapses onto one observation does not count if it takes a shape near 0 to make that pay.
+
+    Student's t has such a needle for all data, with fewer than 1/n degrees of freedom, and nobody means it.
+    """
+    if not len(rows := np.flatnonzero(~peaks.converged & (peaks.heights > -np.inf))):
+        return peaks
+    points, owners = peaks.points[rows], peaks.owners[rows]
+    data_sets, places = np.unique(owners, return_inverse=True)
+    lower, sizes = task.lower[owners], survey(task, data_sets).sizes[places]
+    is_collapsed = points - lower < 1e-6 * sizes
+    sharp = np.where(is_collapsed, points, np.maximum(points, lower + SMALL_SHAPE * sizes))
+    blunt = np.where(is_collapsed, lower + 100 * (points - lower), sharp)
+    is_needle = (sharp != points).any(1) & (task.heights(blunt, owners) > task.heights(sharp, owners) + 1)
+    peaks.heights[rows[is_needle]] = -np.inf
+    return peaks

@@ -6,7 +6,7 @@ import numpy as np
 
 from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.newton import End, Rows
-from derive.numeric.search.ascent import ascend, held_at, with_blunt_peaks
+from derive.numeric.search.ascent import ascend, held_at, with_blunt_peaks, without_needles
 from derive.numeric.search.kinks import at_kinks, beside_data
 from derive.numeric.search.peaks import Peaks
 from derive.numeric.search.starts import Terrain, scanned, scattered, survey, swept
@@ -37,7 +37,7 @@ def find_peaks(task: Task, owners: Rows, hints: Peaks | None = None) -> Peaks:
     terrain = survey(task, owners)
     peaks = ascend(task, terrain.guess(), owners)
     if not task.stage.single_peak:
-        peaks += _rivals(terrain, peaks)
+        peaks = without_needles(task, peaks + _rivals(terrain, peaks))
     if not (best := peaks.best()).converged.all():
         peaks += _second_try(terrain[np.flatnonzero(~best.converged)], task.stage.single_peak)
     return peaks
@@ -95,7 +95,7 @@ def _second_try(terrain: Terrain, scatter: bool) -> Peaks:
     if scatter:
         more, their_owners = scattered(terrain, 2, 30 * points.shape[1])
         points, owners = np.concatenate([points, more]), np.concatenate([owners, their_owners])
-    return ascend(terrain.task, points, owners)
+    return without_needles(terrain.task, ascend(terrain.task, points, owners))
 
 
 def hints_from(peaks: Peaks, count: int) -> Peaks:

@@ -42,7 +42,7 @@ class Terrain:
         )
 
     def pool(self, unknown: int, further: Sequence[float] = ()) -> Array:
-        """The values worth trying, in rising order, with nan to fill a row. `further` are more multiples of the size."""
+        """The values worth trying, in rising order, with nan to fill a row. `further` are multiples of the size."""
         low, high = (ends[self.owners, unknown, None] for ends in (self.task.lower, self.task.upper))
         multiples = np.r_[NEAR, further]
         centre, reach = self.centres[:, unknown, None], self.sizes[:, unknown, None] * multiples
