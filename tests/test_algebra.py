@@ -13,7 +13,7 @@ from derive.algebra.printing.latex import LatexPrinter
 from derive.algebra.printing.order import Order
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import expand
+from derive.algebra.terms import expand, multiply
 
 p, s, t, mu, n, i, rate = sp.symbols("p s t mu n i rate")
 x = Entry(sp.Symbol("x"), i)
@@ -62,6 +62,12 @@ def test_rules_on_random_formulas(seed):
 )
 def test_latex(expr, printed):
     assert LatexPrinter(Order([x.base, n], [mu, p])).show(expr) == printed
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_multiply_is_sympys_product(seed):
+    parts = [random_formula(np.random.default_rng([seed, at]), at % 3) for at in range(3)]
+    assert multiply(*parts) == sp.Mul(*parts)
 
 
 def test_words_stay_words():

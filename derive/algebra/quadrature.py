@@ -19,7 +19,7 @@ def _along_first_axis(values: Array, like: Array) -> Array:
     return values.reshape(-1, *[1] * like.ndim)
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(all="ignore")
 def nodes(lower: Array, upper: Array) -> tuple[Array, Array]:
     """Double-exponential nodes and weights. They crowd towards both ends, of which one may be infinite."""
     reach, density = _along_first_axis(_REACH, lower), _along_first_axis(_DENSITY, lower)

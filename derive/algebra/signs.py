@@ -37,6 +37,7 @@ from derive.algebra.terms import (
     substitute,
     terms,
     ungroup,
+    without,
 )
 
 Signs = frozenset[int]  # the signs that an expression may take
@@ -241,6 +242,6 @@ def _atoms(term: sp.Expr) -> list[sp.Expr]:
 
 def _linear_in(expr: sp.Expr, atom: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """(slope, rest) with expr = slope*atom + rest. Other powers of the atom stay in the rest."""
-    slope = [term / atom for term in terms(expr) if atom in factors(term)]
+    slope = [without(term, atom) for term in terms(expr) if atom in factors(term)]
     rest = [term for term in terms(expr) if atom not in factors(term)]
     return sp.Add(*slope), sp.Add(*rest)

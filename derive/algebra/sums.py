@@ -23,6 +23,7 @@ from derive.algebra.terms import (
     split,
     terms,
     ungroup,
+    without,
 )
 
 Names = dict[sp.Expr, sp.Expr]  # a sum -> what is written in its place
@@ -101,7 +102,7 @@ def cases_as_indicators(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
         if choice is None or any(depends(pair.cond, unknowns) for pair in choice.args):
             parts.append(term)
             continue
-        weight, left = sp.Mul(*(factor for factor in factors(term) if factor != choice)), ONE
+        weight, left = without(term, choice), ONE
         is_table = all(isinstance(pair.cond, sp.Eq) and pair.cond.rhs.is_Number for pair in choice.args[:-1])
         for value, condition in (pair.args for pair in choice.args):
             chosen = left if condition == sp.true else Indicator(condition) * (ONE if is_table else bracketed(left))

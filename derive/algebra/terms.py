@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cmp_to_key
 from itertools import chain, product
 
 import sympy as sp
@@ -26,6 +27,7 @@ from derive.errors import UnsupportedError
 MAX_TERMS, MAX_WORKED_POWER = 2000, 20
 Symbols = Collection[sp.Symbol]
 ONE, ZERO = sp.S.One, sp.S.Zero
+_CANONICAL = cmp_to_key(sp.Basic.compare)
 
 
 def depends(expr: sp.Basic, symbols: Symbols) -> bool:
@@ -65,7 +67,7 @@ def find(expr: sp.Basic, kind: type | tuple[type, ...], symbols: Symbols | None 
 def size(expr: sp.Basic) -> int:
     """How much there is to read: the symbols, and the numbers that are not mere signs."""
     if isinstance(expr, Entry) or not expr.args:
-        return int(expr != -1)
+        return int(expr is not sp.S.NegativeOne)
     return 1 + size(expr.body) if isinstance(expr, Reduction) else sum(map(size, expr.args))
 
 
@@ -79,7 +81,23 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
         is_kept = base.as_coeff_Mul()[0] not in (0, 1, -1) and (abs(exponent.p) > MAX_WORKED_POWER or exponent.q > 4)
     else:
         is_kept = isinstance(base, sp.Piecewise) or (base.is_Rational and base.q > 1)
-    return (Group(base) if is_kept else base) ** exponent
+    base = Group(base) if is_kept else base
+    is_plain = not exponent.is_Number and (base.is_Symbol or base.is_Add or isinstance(base, (Entry, Group)))
+    return sp.Pow(base, exponent, evaluate=not is_plain)
+
+
+@sp.cacheit
+def multiply(*parts: sp.Expr) -> sp.Expr:
+    """The same as `sp.Mul`. Where nothing can combine it only sorts, and spares SymPy's queries on each exponent."""
+    flat = [factor for part in parts for factor in factors(part) if factor is not ONE]
+    numbers, others = [each for each in flat if each.is_Rational], [each for each in flat if not each.is_Rational]
+    bases = {sp.E if isinstance(each, sp.exp) else base_and_exponent(each)[0] for each in others}
+    is_plain = all(
+        base is sp.E or not (base.is_Number or base.is_Mul or base.is_Pow or base is sp.zoo) for base in bases
+    )
+    if not is_plain or len(bases) < max(len(others), 2) or len(numbers) > 1 or ZERO in numbers:
+        return sp.Mul(*parts)
+    return sp.Mul(*numbers, *sorted(others, key=_CANONICAL), evaluate=False)
 
 
 def rebuild(expr: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
@@ -91,8 +109,8 @@ def rebuild(expr: sp.Basic, args: list[sp.Basic]) -> sp.Basic:
     if isinstance(expr, sp.Piecewise):
         live = [pair.args for pair in args if pair.cond != sp.false]
         return live[0][0] if live and live[0][1] == sp.true else cases(*live)
-    if expr.is_Pow:
-        return power(*args)
+    if expr.is_Pow or expr.is_Mul:
+        return power(*args) if expr.is_Pow else multiply(*args)
     if isinstance(expr, ExprCondPair):
         return sp.Basic.__new__(ExprCondPair, *args)
     if isinstance(expr, Indicator) and args[0] in (sp.true, sp.false):
@@ -144,6 +162,7 @@ def is_negated(term: sp.Expr) -> bool:
     return number.p < 0 if number.is_Rational else bool(number.is_Number and number.is_extended_negative)
 
 
+@sp.cacheit
 def group(expr: sp.Expr) -> sp.Expr:
     """-2*a - 2*b -> -2*(a + b), as one factor. Of a - b and b - a, always the same one is kept."""
     if not expr.is_Add:
@@ -162,12 +181,17 @@ def _leads(term: sp.Expr) -> tuple:
     return rest.is_number, not has_data, is_summed, size(rest), is_negated(term) and not has_data, rest.sort_key()
 
 
+def without(term: sp.Expr, *unwanted: sp.Expr) -> sp.Expr:
+    """A product with some of its factors left out."""
+    return multiply(*(factor for factor in factors(term) if factor not in unwanted))
+
+
 def split(term: sp.Expr, symbols: Symbols) -> tuple[sp.Expr, sp.Expr]:
     """A product as (its factors without the symbols, its factors with them)."""
     bound = [factor for factor in factors(term) if depends(factor, symbols)]
     if len(bound) in (0, len(factors(term))):
         return (ONE, term) if bound else (term, ONE)
-    return sp.Mul(*(factor for factor in term.args if factor not in bound)), sp.Mul(*bound)
+    return without(term, *bound), multiply(*bound)
 
 
 def collect(expr: sp.Expr, symbols: Symbols) -> dict[sp.Expr, sp.Expr]:
@@ -176,7 +200,7 @@ def collect(expr: sp.Expr, symbols: Symbols) -> dict[sp.Expr, sp.Expr]:
     for coefficient, monomial in _multiplied_out(expr, symbols):
         parts.setdefault(monomial, []).append(coefficient)
     totals = {monomial: sp.Add(*coefficients) for monomial, coefficients in parts.items()}
-    return {monomial: coefficient for monomial, coefficient in totals.items() if coefficient != 0}
+    return {monomial: coefficient for monomial, coefficient in totals.items() if coefficient is not ZERO}
 
 
 def _multiplied_out(expr: sp.Expr, symbols: Symbols) -> list[tuple[sp.Expr, sp.Expr]]:
@@ -198,7 +222,7 @@ def _multiplied_out(expr: sp.Expr, symbols: Symbols) -> list[tuple[sp.Expr, sp.E
         options = [(group(coefficient), part) for part, coefficient in collect(operand, symbols).items()]
         if len(pairs) * len(options) > MAX_TERMS:
             raise UnsupportedError(f"a formula in this model multiplies out to more than {MAX_TERMS} terms")
-        pairs = [(a * b, u * v) for (a, u), (b, v) in product(pairs, options)]
+        pairs = [(multiply(a, b), multiply(u, v)) for (a, u), (b, v) in product(pairs, options)]
     # A product of monomials can shed a constant, as in sqrt(2*t)**2.
     return [(coefficient * free, bound) for coefficient, part in pairs for free, bound in [split(part, symbols)]]
 
@@ -207,16 +231,18 @@ def _multiplied_out(expr: sp.Expr, symbols: Symbols) -> list[tuple[sp.Expr, sp.E
 def expand(expr: sp.Expr) -> sp.Expr:
     """Multiply out every product, but leave the insides of functions and sums alone."""
     parts = collect(ungroup(expr), symbols_in(expr))
-    return sp.Add(*(term * part for part, coefficient in parts.items() for term in terms(ungroup(coefficient))))
+    return sp.Add(
+        *(multiply(term, part) for part, coefficient in parts.items() for term in terms(ungroup(coefficient)))
+    )
 
 
-def distribute(factor: sp.Expr, expr: sp.Expr) -> sp.Expr:
-    parts = [factor]
+def distribute(factor: sp.Expr | int, expr: sp.Expr) -> sp.Expr:
+    parts = [sp.Integer(factor) if isinstance(factor, int) else factor]
     if isinstance(factor, sp.Add):  # SymPy has spread 2*(1 + t), which must still cancel against 1/(1 + t)
         below = {base_and_exponent(part)[0] for term in terms(expr) for part in factors(term)}
         content, rest = factor.primitive()
         parts = next(([side * content, side * rest] for side in (1, -1) if side * rest in below), parts)
-    return sp.Add(*(sp.Mul(*parts, term) for term in terms(expr)))
+    return sp.Add(*(multiply(*parts, term) for term in terms(expr)))
 
 
 def tidy(coefficient: sp.Expr) -> sp.Expr:
@@ -277,6 +303,7 @@ def monomial(product: sp.Expr) -> sp.Expr:
     return product if product.is_Atom else sp.Mul(*(base ** ungroup(order) for base, order in powers(product).items()))
 
 
+@sp.cacheit
 def common_factor(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """a*t/2 + a*t**2/2 -> (a*t/2, 1 + t)"""
     if not expr.is_Add:

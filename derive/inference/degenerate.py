@@ -6,7 +6,7 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import all_of
-from derive.algebra.terms import substitute
+from derive.algebra.terms import find, substitute
 from derive.inference.judge import Worlds
 from derive.inference.objective import Objective
 from derive.inference.problem import Line, Problem
@@ -68,6 +68,7 @@ def _tied_unknowns(objective: Objective) -> dict[sp.Symbol, sp.Expr | None]:
         or model.priors
         or model.likelihood is not None
         or objective.support.edges
+        or find(objective.log_likelihood, (sp.Rel, sp.floor), model.sought)  # between jumps, every score is 0
         or model.is_discrete(sp.Tuple(*model.sought))
     ):
         return {}

@@ -8,7 +8,20 @@ from derive.algebra.logs import cancel_gammas, logarithm
 from derive.algebra.nodes import Entry, Group, Indicator, Product, Total, all_of, log
 from derive.algebra.notation import CONSTANT, DATA, call, equals
 from derive.algebra.sums import cases_as_indicators, resum, total
-from derive.algebra.terms import ONE, depends, factors, find, gather, gather_logs, substitute, terms, ungroup
+from derive.algebra.terms import (
+    ONE,
+    depends,
+    factors,
+    find,
+    gather,
+    gather_logs,
+    multiply,
+    power,
+    substitute,
+    terms,
+    ungroup,
+    without,
+)
 from derive.inference.naming import count_outcomes
 from derive.inference.problem import Problem
 from derive.inference.steps import Step, step
@@ -128,10 +141,12 @@ def collected(log_likelihood: sp.Expr, work: Working) -> sp.Expr | None:
         [(factor, base)] = found
         if isinstance(base, Product) and depends(base, work.model.sought):
             return None
-        power = ungroup(term / factor)
-        bases[power] = bases.get(power, ONE) * base
-    powers = ((Group(base) if base.is_Mul and not power.is_Number else base) ** power for power, base in bases.items())
-    return sp.Mul(*powers, sp.exp(gather(exponent, work.model.sought), evaluate=exponent == 0))
+        order = ungroup(without(term, factor))
+        bases[order] = bases.get(order, ONE) * base
+    powers = (
+        power(Group(base) if base.is_Mul and not order.is_Number else base, order) for order, base in bases.items()
+    )
+    return multiply(*powers, sp.exp(gather(exponent, work.model.sought), evaluate=exponent == 0))
 
 
 def _antilog(factor: sp.Expr) -> sp.Expr | None:

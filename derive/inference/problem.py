@@ -30,6 +30,7 @@ from derive.algebra.terms import (
     substitute,
     terms,
     ungroup,
+    without,
 )
 from derive.inference.naming import means_of
 from derive.inference.steps import Need, Step, step
@@ -71,7 +72,10 @@ class Problem:
     def _opened_for(self, expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
         """A value that is made of the objective's own sums cancels against them, once they are opened."""
         for unknown, value in values.items():
-            if find(value, Total, self.unknowns):
+            is_squared = any(
+                node.exp == 2 for total in find(expr, Total, [unknown]) for node in find(total, sp.Pow, [unknown])
+            )
+            if find(value, Total, self.unknowns) and not is_squared:  # an opened square would lose digits
                 expr = open_sums(expr, unknown, self.unknowns, self.facts, self.work.names)
         return expr
 
@@ -93,7 +97,7 @@ def _spread_logs(term: sp.Expr) -> sp.Expr:
     bracket = next((part for part in factors(term) if bare(part).is_Add and _holds_log(part)), None)
     if bracket is None:
         return term
-    rest = sp.Mul(*(part for part in factors(term) if part != bracket))
+    rest = without(term, bracket)
     return sp.Add(*(_spread_logs(rest * each) for each in terms(bare(bracket))))
 
 

@@ -10,7 +10,7 @@ from lark import Token, Tree
 
 from derive.algebra import nodes
 from derive.algebra.nodes import All, Either, Entry, Group, Indicator, all_of, cases, relation, symbols_in
-from derive.algebra.terms import find, is_inequality, is_strict, power, size
+from derive.algebra.terms import find, is_inequality, is_strict, multiply, power, size
 from derive.errors import ModelError, Span
 from derive.model.syntax import Source
 
@@ -139,7 +139,7 @@ class Reader:
     def _product(self, first: Tree, *rest: Tree) -> sp.Expr:
         """All factors at once, so that -(x - mu)/s does not become (mu - x)/s."""
         head = [sp.S.NegativeOne, self.value(first.children[1])] if first.data == "negative" else [self.value(first)]
-        return sp.Mul(
+        return multiply(
             *head, *((_reciprocal if sign == "/" else sp.Mul)(self.value(factor)) for sign, factor in _pairs(rest))
         )
 

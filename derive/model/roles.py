@@ -33,7 +33,7 @@ def assign_roles(text: Statements, use_priors: bool | None) -> Roles:
     if use_priors is False:
         sought = [symbol for symbol in sought if symbol in _used(text, observations)]
     if not sought:
-        _nothing_to_estimate(text, observations)
+        _nothing_to_estimate(text, observations, data)
     if len(sought) > MAX_UNKNOWNS:
         raise UnsupportedError(f"a scalar model has at most {MAX_UNKNOWNS} unknowns", text.places[sought[MAX_UNKNOWNS]])
     _check_names(text, sought, data, used | {base_of(law.variable) for law in text.laws})
@@ -115,8 +115,9 @@ def _sought(
     return [symbol for symbol in in_order if symbol in wanted and symbol not in text.declared["known"]]
 
 
-def _nothing_to_estimate(text: Statements, observations: list[Distribution]) -> None:
-    names = [symbol for symbol in text.places if symbol in _used(text, observations) and symbol not in text.sizes]
+def _nothing_to_estimate(text: Statements, observations: list[Distribution], data: list[Entry]) -> None:
+    candidates = _used(text, observations) - {*text.sizes, *(entry.base for entry in data)}
+    names = [symbol for symbol in text.places if symbol in candidates]
     spare = [symbol for symbol in names if symbol not in text.declared["known"]]
     hint = f"to estimate {spare[0]}, add: estimate {spare[0]}" if spare else "put a name in place of the unknown value"
     span = observations[0].span if observations else None

@@ -9,7 +9,7 @@ from derive.algebra.nodes import Total
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.sums import merged_sums, resum
-from derive.algebra.terms import ONE, ZERO, collect, find, monomial, size, tidy, ungroup
+from derive.algebra.terms import ONE, ZERO, collect, find, monomial, multiply, power, size, tidy, ungroup
 from derive.inference.naming import in_counts
 from derive.inference.problem import Line
 
@@ -26,7 +26,9 @@ class Polynomial:
     scale: sp.Expr
 
     def at(self, value: sp.Expr) -> sp.Expr:
-        return sp.Add(*(ungroup(coefficient) * value**power for power, coefficient in enumerate(self.coefficients)))
+        return sp.Add(
+            *(multiply(ungroup(each), power(value, sp.Integer(order))) for order, each in enumerate(self.coefficients))
+        )
 
 
 def as_polynomial(expr: sp.Expr, unknown: sp.Symbol, facts: Facts) -> Polynomial | None:
