@@ -50,7 +50,7 @@ def _of_cells(kernel: GroupsKernel, data: Data, level: float, is_map: bool) -> E
         def moved(length: float) -> Data:
             return replace(data, values=data.values | {name: data.values[name] + length * direction})
 
-        return _drop_at_fixed_scale(kernel, moved, lambda at: kernel._each_cell(at, 1, kernel.functions[1]), drop)
+        return _drop_at_fixed_scale(kernel, moved, lambda at: kernel.each_cell(at, 1, kernel.functions[1]), drop)
 
     # Two directions agree only if the shared unknown is indeed a scale.
     every, one = raised(errors), raised(np.where(errors == errors.max(), errors, 0))
@@ -67,7 +67,7 @@ def _of_level(kernel: GroupsKernel, data: Data, at: int, level: float) -> Ends:
             found[key] = kernel.stage.derivations[at].fit(**inputs).interval(level)
         return {name: found[key][name][side] for name in names}
 
-    low, high = (kernel._each_cell(data, at, partial(end, side)) for side in (0, 1))
+    low, high = (kernel.each_cell(data, at, partial(end, side)) for side in (0, 1))
     return {name: (low[name], high[name], next(iter(found.values())).method) for name in names}
 
 
@@ -77,7 +77,7 @@ def _of_regression(kernel: RegressionKernel, data: Data, level: float, is_map: b
     penalties = kernel.priors(data, widths, len(stage.others))
     if penalties and (penalties.kinks or stage.rest):
         return {}
-    values = kernel._values(data)
+    values = kernel.values(data)
     loss, scale = SummedLoss(kernel.loss, design, offset, penalties, data.values), kernel.priors.scale(values)[0]
     point = np.append(kernel.terms.joined(data), [values[each.name] for each in stage.others])
     spreads = kernel.terms.joined(replace(data, values=errors))
@@ -88,7 +88,7 @@ def _of_regression(kernel: RegressionKernel, data: Data, level: float, is_map: b
         return replace(data, values=data.values | kernel.terms.split(shifted, widths))
 
     def refit(at: Data) -> dict[str, Any]:
-        return kernel._the_rest(at, design.times(kernel.terms.joined(at)) + offset, design.width)
+        return kernel.the_rest(at, design.times(kernel.terms.joined(at)) + offset, design.width)
 
     if stage.rest:
         drop = _drop_at_fixed_scale(kernel, moved, refit, drop)

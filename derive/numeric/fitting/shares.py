@@ -15,14 +15,14 @@ def share_ends(kernel: CountsKernel, data: Data, level: float, is_map: bool) -> 
     """One category against the rest: a binomial profile, or a beta posterior."""
     if not kernel.parameter.sought:
         return {}
-    name, weights = kernel.parameter.name, kernel._weights(data)
+    name, weights = kernel.parameter.name, kernel.weights(data)
     if not is_map:
         rest = weights.sum(-1, keepdims=True) - weights
         low, high = _least_share(weights, rest, drop_for(level)), 1 - _least_share(rest, weights, drop_for(level))
         return {name: (low, high, PROFILE)}
     from scipy.special import betaincinv
 
-    allowed = kernel._allowed(data, kernel._counts(data)) if kernel.prior else None
+    allowed = kernel.allowed(data, kernel.counts(data)) if kernel.prior else None
     own = weights + (1 if allowed is None else allowed)
     rest = own.sum(-1, keepdims=True) - own
     ends = (np.where(own * rest > 0, betaincinv(own, rest, (1 + side * level) / 2), own > 0) for side in (-1, 1))

@@ -46,7 +46,7 @@ class VectorFit(Fit):
         fitted, model = self._fitted, self.derivation.model
         ends: Ends = {}
         for kernel in fitted.kernels if self._exists else ():
-            ends |= ends_of(kernel, fitted._data, level, model.has_priors)
+            ends |= ends_of(kernel, fitted.data, level, model.has_priors)
         ends |= {name: self._approximate(name, level) for name in model.sought if name not in ends}
         ends |= {name: self._of_report(name, ends) for name in model.reports}
         names: dict[str, list[str]] = {}
@@ -85,7 +85,7 @@ class VectorFit(Fit):
         low, high, method = ends[unknown]
 
         def report(grid: Array) -> Array:
-            return np.array([fitted.function.reports(fitted._data.values | {unknown: each})[at] for each in grid])
+            return np.array([fitted.function.reports(fitted.data.values | {unknown: each})[at] for each in grid])
 
         values = report(grid := np.linspace(low, high, GRID))
         rises = np.diff(values, axis=0)
@@ -102,7 +102,7 @@ class VectorFit(Fit):
         """Columns go by their headers, where they were read from a table."""
         fitted, unknown = self._fitted, self._unknown_in(name)
         for kernel, part in zip(fitted.kernels, self.derivation.model.parts, strict=True):
-            if axes := kernel.axes(fitted._data).get(unknown):
+            if axes := kernel.axes(fitted.data).get(unknown):
                 source = next(
                     (str(term.source) for term in getattr(part, "terms", ()) if term.name == unknown), part.data
                 )

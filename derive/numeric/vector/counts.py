@@ -17,7 +17,9 @@ FEW_GROUPS = 32
 
 def group_sums(x: Any, cells: Any, count: int) -> Any:
     """The sum of the rows of each group."""
-    if count <= FEW_GROUPS and not is_sparse(x):
+    if count <= FEW_GROUPS and is_sparse(x):
+        return (x.T @ np.eye(count).take(cells, 0)).T
+    if count <= FEW_GROUPS:
         members, step = np.eye(count), max(1, BLOCK // x.shape[1])
         return sum(members.take(cells[at : at + step], 1) @ x[at : at + step] for at in range(0, len(x), step))
     from scipy.sparse import csc_array
@@ -56,7 +58,7 @@ class CountsKernel(Kernel):
             )
         return x
 
-    def _counts(self, data: Data) -> Any:
+    def counts(self, data: Data) -> Any:
         by = self.parameter.by
         shape = data.shape(by)
         cells, count = data.cells(by), int(np.prod(shape)) if by else 1
@@ -70,7 +72,7 @@ class CountsKernel(Kernel):
         places = (cells * width + codes).ravel() if count > 1 else codes.ravel()
         return np.bincount(places, minlength=count * width).reshape(*shape, width).astype(float)
 
-    def _allowed(self, data: Data, counts: Any) -> Any:
+    def allowed(self, data: Data, counts: Any) -> Any:
         """Which categories each column has, where the columns differ in that."""
         if not self.parameter.per_column or self.name not in data.allowed:
             return None
@@ -81,11 +83,11 @@ class CountsKernel(Kernel):
             )
         return seen if stated is None else stated
 
-    def _weights(self, data: Data) -> Any:
-        counts = self._counts(data)
+    def weights(self, data: Data) -> Any:
+        counts = self.counts(data)
         if self.prior is None:
             return counts
-        [alpha], allowed = self.prior(data.values), self._allowed(data, counts)
+        [alpha], allowed = self.prior(data.values), self.allowed(data, counts)
         if np.shape(alpha) not in ((), counts.shape[-1:]):
             raise DataError(f"{self.part.prior} has {len(alpha)} entries, but there are {counts.shape[-1]} categories")
         if (alpha <= 0).any():
@@ -93,7 +95,7 @@ class CountsKernel(Kernel):
         return counts + (alpha - 1 if allowed is None else (alpha - 1) * allowed)
 
     def estimate(self, data: Data) -> Arrays:
-        weights, name = self._weights(data), self.parameter.name
+        weights, name = self.weights(data), self.parameter.name
         if not self.parameter.sought:
             chances = data.require_shape(name, weights.shape)
             if (chances < 0).any() or not np.allclose(chances.sum(-1), 1):
@@ -149,7 +151,7 @@ class CountsKernel(Kernel):
         if not self.parameter.sought:
             return {}
         p = data.values[self.parameter.name]
-        errors = np.sqrt(p * (1 - p) / self._weights(data).sum(-1, keepdims=True))
+        errors = np.sqrt(p * (1 - p) / self.weights(data).sum(-1, keepdims=True))
         return {self.parameter.name: np.where(errors > 0, errors, np.nan)}
 
     def outcomes(self, data: Data) -> Any:

@@ -21,9 +21,9 @@ class Fitted:
         self.function, self.model, self.kernels = function, function.model, function.kernels
         with np.errstate(all="ignore"):
             self._arrays = function.arrays(inputs)
-            self._data = function.data(self._arrays)
-            self.estimates = function.results(self._data)
-        self.n, self.labels = self._data.n, {name: labels.tolist() for name, labels in self._data.labels.items()}
+            self.data = function.data(self._arrays)
+            self.estimates = function.results(self.data)
+        self.n, self.labels = self.data.n, {name: labels.tolist() for name, labels in self.data.labels.items()}
         self.ranges = {
             name: ends for kernel in self.kernels for name, ends in kernel.ranges().items() if name in self.estimates
         }
@@ -33,7 +33,7 @@ class Fitted:
         found = {
             name: [np.asarray(axis).tolist() for axis in axes]
             for kernel in self.kernels
-            for name, axes in kernel.axes(self._data).items()
+            for name, axes in kernel.axes(self.data).items()
         }
         reports = {
             name: next(found[each.name] for each in formula.free_symbols if each.name in found)
@@ -44,19 +44,19 @@ class Fitted:
     @cached_property
     @np.errstate(all="ignore")
     def log_likelihood(self) -> float:
-        return float(sum(np.sum(kernel.log_density(self._data)) for kernel in self.kernels))
+        return float(sum(np.sum(kernel.log_density(self.data)) for kernel in self.kernels))
 
     @cached_property
     @np.errstate(all="ignore")
     def _errors(self) -> tuple[dict[str, Any] | None, str | None]:
         try:
-            found = {name: error for kernel in self.kernels for name, error in kernel.stderr(self._data).items()}
+            found = {name: error for kernel in self.kernels for name, error in kernel.stderr(self.data).items()}
         except Withheld as reason:
             return None, str(reason)
         for at, (name, formula) in enumerate(self.model.reports.items()):
             [unknown] = (each.name for each in formula.free_symbols if each.name in self.model.sought)
             ends = [
-                self.function.reports(self._data.values | {unknown: self._data.values[unknown] + way * found[unknown]})[
+                self.function.reports(self.data.values | {unknown: self.data.values[unknown] + way * found[unknown]})[
                     at
                 ]
                 for way in (1e-4, -1e-4)
@@ -96,7 +96,7 @@ class Fitted:
         return self._log_chances(target, data, outcomes)
 
     def _question(self, inputs: Mapping[str, Any]) -> tuple[Kernel, Data]:
-        model, old = self.model, self._data
+        model, old = self.model, self.data
         arrays = self.function.arrays(inputs, set())
         left_out = [kernel for kernel in self.kernels if kernel.name not in arrays]
         if not left_out:

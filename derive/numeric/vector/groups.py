@@ -95,7 +95,7 @@ class GroupsKernel(Kernel):
 
     def _turn(self, data: Data) -> None:
         for at, function in enumerate(self.functions):
-            data.values |= self._each_cell(data, at, function)
+            data.values |= self.each_cell(data, at, function)
 
     def _alternate(self, data: Data) -> None:
         """Turns converge slowly, so the later levels are extrapolated from the last few (Anderson's method)."""
@@ -155,7 +155,7 @@ class GroupsKernel(Kernel):
             scalar.in_own_symbols(logarithm(law.density, scalar.facts, scalar.sought)) for law in scalar.priors
         )
 
-    def _each_cell(self, data: Data, at: int, function: Callable[..., Arrays]) -> Arrays:
+    def each_cell(self, data: Data, at: int, function: Callable[..., Arrays]) -> Arrays:
         level = self.part.levels[at]
         shape, cells = self._shape(data, level), data.cells(level.by)
         sizes = np.bincount(cells, minlength=int(np.prod(data.shape(level.by))) if len(level.by) != 1 else shape[0])
@@ -294,7 +294,7 @@ class GroupsKernel(Kernel):
         for at, derivation in enumerate(self.stage.derivations):
             if derivation.irregular:
                 raise Withheld(derivation.irregular)
-            found |= self._each_cell(data, at, partial(_errors, derivation))
+            found |= self.each_cell(data, at, partial(_errors, derivation))
         return found
 
     def ranges(self) -> dict[str, tuple[float, float]]:

@@ -63,7 +63,7 @@ class RegressionKernel(Kernel):
         found = self.terms.split(point[: design.width], widths)
         for unknown, number in zip(self.stage.others, point[design.width :], strict=True):
             found[self.scalar.own(unknown).name] = np.sqrt(number) if unknown in self.scalar.squares else number
-        return found | self._the_rest(data, design.times(point) + offset, design.width) if self.rest else found
+        return found | self.the_rest(data, design.times(point) + offset, design.width) if self.rest else found
 
     def _minimum(self, design: Design, offset: Any, penalties: Penalties | None, data: Data) -> Any:
         if not self.squares:
@@ -100,7 +100,7 @@ class RegressionKernel(Kernel):
             )
         raise NoEstimateError(ENDLESS if outcomes_of(self.scalar) is None else SEPARATED)
 
-    def _the_rest(self, data: Data, eta: Any, width: int) -> Arrays:
+    def the_rest(self, data: Data, eta: Any, width: int) -> Arrays:
         if data.n <= width and not self.scalar.priors and not self.priors.is_bounded:
             raise NoEstimateError(
                 f"no estimate: {width} coefficients fit any {data.n} observations exactly, leaving no spread"
@@ -120,7 +120,7 @@ class RegressionKernel(Kernel):
         others: Axes = {self.scalar.own(unknown).name: [] for unknown in self.scalar.sought if unknown.name != self.eta}
         return self.terms.axes(data) | others
 
-    def _values(self, data: Data) -> dict[str, Any]:
+    def values(self, data: Data) -> dict[str, Any]:
         design, offset, _ = self.terms.design(data)
         squares = {square.name: data.values[root.name] ** 2 for square, root in self.scalar.squares.items()}
         return {**data.values, **squares, self.eta: design.times(self.terms.joined(data)) + offset}
@@ -130,13 +130,13 @@ class RegressionKernel(Kernel):
         return Program([stabilised(self.stage.log_density)])
 
     def log_density(self, data: Data) -> Any:
-        logs = self._log_density(values := self._values(data), careful=True)[0]
+        logs = self._log_density(values := self.values(data), careful=True)[0]
         is_exact = any(values[square.name] == 0 for square in self.scalar.squares)
         return np.full(data.n, np.inf) if is_exact else logs
 
     def mean(self, data: Data) -> Any:
         program = mean_of(self.scalar)
-        return program(self._values(data))[0] if program else super().mean(data)
+        return program(self.values(data))[0] if program else super().mean(data)
 
     def outcomes(self, data: Data) -> Any:
         return outcomes_of(self.scalar)
@@ -144,7 +144,7 @@ class RegressionKernel(Kernel):
     def stderr(self, data: Data) -> Arrays:
         """Unknowns that only scale the loss are uncorrelated with the coefficients at the maximum."""
         design, offset, widths = self.terms.design(data)
-        penalties, values = self.priors(data, widths, len(self.stage.others)), self._values(data)
+        penalties, values = self.priors(data, widths, len(self.stage.others)), self.values(data)
         if self.stage.softness or any(each.l1 != 0 for each in self.stage.penalties):
             raise Withheld(KINKED)
         point = np.append(self.terms.joined(data), [values[each.name] for each in self.stage.others])
