@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from derive.algebra.quadrature import Array
 from derive.numeric.fitting.chart import Chart
 from derive.numeric.fitting.evolution import CHEAP, ends_by_evolution
-from derive.numeric.fitting.surface import Surface, inverted
+from derive.numeric.fitting.surface import Surface, WithheldError, inverted
 
 MOST_JUMPS = 30
 
@@ -33,7 +33,12 @@ def profile_ends(surface: Surface, drops: Array) -> Array:
     may_have_peaks = is_cheap and not surface.single_peak and len(surface.point) == 1
     doubtful = np.isnan(ends) | may_turn | may_have_peaks
     if doubtful.any():
-        found = ends_by_evolution(surface, wanted[doubtful], sides[doubtful], floors[doubtful])
+        try:
+            found = ends_by_evolution(surface, wanted[doubtful], sides[doubtful], floors[doubtful])
+        except WithheldError:
+            if not is_report[doubtful].all():
+                raise
+            return np.where(doubtful, np.nan, ends).reshape(-1, 2)  # the unknowns keep theirs
         ends[doubtful] = sides[doubtful] * np.fmax(sides[doubtful] * found, sides[doubtful] * ends[doubtful])
     return ends.reshape(-1, 2)
 

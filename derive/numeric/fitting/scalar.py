@@ -73,6 +73,8 @@ class ScalarFit(Fit):
             return found
 
         found, reason = self._gathered(ends, (len(self.estimates), 2))
+        if not reason and np.isnan(found).any():
+            reason = "the ends of a reported function could not be found; it may be unbounded or undefined nearby"
         method = "; or the ".join(methods) or (POSTERIOR if self.model.priors else PROFILE)
         pairs = {name: (unboxed(low), unboxed(high)) for name, (low, high) in zip(self.estimates, found, strict=True)}
         return Intervals(pairs, level, method, reason)
