@@ -11,7 +11,7 @@ from derive.errors import DeriveError
 if TYPE_CHECKING:
     from derive.derivation import Derivation
 
-FORMATS = ["text", "latex", "article", "beamer", "markdown", "html", "notebook", "typst", "json"]
+FORMATS = ["text", "latex", "article", "beamer", "markdown", "html", "notebook", "typst"]
 
 
 def add(commands: Commands) -> None:
@@ -19,7 +19,8 @@ def add(commands: Commands) -> None:
         parser = commands.add_parser(method, help=f"derive {what}", description=f"Derive {what}, step by step.")
         add_model(parser, choose_method=False)
         _add_output(parser)
-        _add_notation(parser.add_argument_group("the course's way"))
+        add_style(course := parser.add_argument_group("the course's way"))
+        _add_notation(course)
         _add_example(parser)
         parser.set_defaults(run=run, method=method)
 
@@ -27,15 +28,18 @@ def add(commands: Commands) -> None:
 def _add_output(parser: argparse.ArgumentParser) -> None:
     endings = "write a file, by its ending: .pdf .tex .md .html .ipynb .typ .txt .json"
     parser.add_argument("-o", "--output", metavar="FILE", help=endings)
-    formats = f"{', '.join(FORMATS)}; latex is a fragment to paste, and the default is text"
-    parser.add_argument("--to", choices=FORMATS, metavar="FORMAT", help=formats)
+    formats = f"{', '.join(FORMATS)}, json; latex is a fragment to paste, and the default is text"
+    parser.add_argument("--to", choices=[*FORMATS, "json"], metavar="FORMAT", help=formats)
     parser.add_argument("--standalone", dest="to", action="store_const", const="article", help="as --to article")
-    parser.add_argument("--template", metavar="FILE", help="your own layout, with << body >> where the notes go")
+
+
+def add_style(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--template", metavar="FILE", help="your own layout, with << body >> where the notes go")
+    group.add_argument("--detail", choices=["brief", "normal", "full"], default="normal", help="how much is shown")
+    group.add_argument("--log", choices=["ln", "log"], default="ln", help="how the natural logarithm is written")
 
 
 def _add_notation(group: argparse._ArgumentGroup) -> None:
-    group.add_argument("--detail", choices=["brief", "normal", "full"], default="normal", help="how much is shown")
-    group.add_argument("--log", choices=["ln", "log"], default="ln", help="how the natural logarithm is written")
     symbol = "print a symbol under another name, such as alpha_1=N_H"
     group.add_argument("--symbol", action="append", default=[], metavar="OLD=NEW", help=symbol)
     group.add_argument("--title", metavar="TEXT")

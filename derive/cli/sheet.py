@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from derive.cli.arguments import Commands
-from derive.cli.notes import FORMATS
+from derive.cli.notes import FORMATS, add_style
 from derive.errors import DeriveError
 from derive.files import write_whole
 
@@ -25,9 +25,7 @@ def add(commands: Commands) -> None:
     add("--seed", type=int, help="for the numbers; the default is the sheet's own. Mark with the same one")
     add("--to", choices=FORMATS, metavar="FORMAT", help=f"{', '.join(FORMATS)}; the default goes by the file's ending")
     add("--solutions", action="store_true", help="without -o, print the solutions in place of the questions")
-    add("--detail", choices=["brief", "normal", "full"], default="normal", help="of the solutions")
-    add("--log", choices=["ln", "log"], default="ln", help="how the natural logarithm is written")
-    add("--template", metavar="FILE", help="your own layout")
+    add_style(parser)
     parser.set_defaults(run=run)
 
 
@@ -40,9 +38,8 @@ def run(options: argparse.Namespace) -> None:
     seed = sheet.seed if options.seed is None else options.seed
     pages = Pages(sheet, seed, {"detail": options.detail, "log": options.log, "template": options.template})
     if options.output in (None, "-"):
-        print(
-            (pages.solutions if options.solutions else pages.questions)(students).render(options.to or "text"), end=""
-        )
+        handout = pages.solutions(students) if options.solutions else pages.questions(students)
+        print(handout.render(options.to or "text"), end="")
         return
     files: dict[Path, bytes] = {}
     for path, group in _groups(options.output, students).items():

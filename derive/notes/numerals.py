@@ -1,7 +1,6 @@
 """Numbers as a worked example writes them."""
 
 import math
-from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -91,9 +90,7 @@ def decimal(value: Any) -> tuple[str, sp.Expr]:
     if not math.isfinite(number):
         return "=", sp.oo * sp.sign(number) if math.isinf(number) else words("undefined")
     short = f"{number + 0.0:.12g}"
-    if getattr(value, "is_Rational", False) and sp.Rational(*Decimal(short).as_integer_ratio()) == value:
-        return "=", Numeral.of(short)
-    if number == 0:
+    if number == 0 or (isinstance(value, sp.Rational) and value == sp.Rational(short)):
         return "=", Numeral.of(short)
     places = max(DIGITS, len(str(int(abs(number)))) + 2) if abs(number) < 1e12 else DIGITS
     return "approx", Numeral.of(f"{number + 0.0:.{places}g}")

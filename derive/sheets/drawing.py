@@ -54,8 +54,8 @@ class _Draw:
 
     def __init__(self, problem: Problem, chance: random.Random, attempt: int) -> None:
         self.problem, self.chance, self.attempt = problem, chance, attempt
-        self.model: Model = problem.derivation.model
-        model = self.model
+        model: Model = problem.derivation.model
+        self.model = model
         self.names = [base_of(each) for each in (*model.data, *model.singles, *model.known)]
         self.values: dict[sp.Basic, Array] = {size: np.array([self._size(i)], float) for i, size in model.sizes.items()}
         self.values |= {name: self._given(name) for name in self.names if name.name in problem.given}
@@ -70,9 +70,8 @@ class _Draw:
 
     def _given(self, name: sp.Symbol) -> Array:
         value, is_list = self.problem.given[name.name], name in map(base_of, self.model.data)
-        if isinstance(value, list) != is_list or not all(
-            type(v) in (int, float) for v in (value if is_list else [value])
-        ):
+        items = value if isinstance(value, list) else [value]
+        if isinstance(value, list) != is_list or not all(type(item) in (int, float) for item in items):
             raise DeriveError(f"{name} must be given as {'a list of numbers' if is_list else 'one number'}")
         return np.array(value, float)[..., None]
 
@@ -122,9 +121,8 @@ class _Draw:
         if isinstance(symbol, Entry):
             return [COVARIATES, TENTHS, SIGNED, WIDE]
         pools: list[Sequence[float]] = [WHOLES, TENTHS, SIGNED]
-        turn = (
-            int(self.chance.random() * 3) if self.attempt >= 4 and (symbol in model.sought or self.attempt > 40) else 0
-        )
+        is_stuck = self.attempt >= 4 and (symbol in model.sought or self.attempt > 40)
+        turn = int(self.chance.random() * 3) if is_stuck else 0
         return [*pools[turn:], *pools[:turn], WIDE]
 
     def _within(self, stated: Any, symbol: sp.Expr) -> list[float]:

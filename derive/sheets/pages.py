@@ -15,6 +15,7 @@ from derive.notes.handout import Handout
 from derive.notes.numerals import Grid, decimal, listing
 from derive.scalar_derivation import ScalarDerivation
 from derive.sheets.sheet import TOPICS, Problem, Sheet
+from derive.tables import needs_table
 
 Students = Mapping[str | None, str]  # id -> name; None stands for everyone
 METHODS = {"mle": "maximum likelihood", "map": "MAP"}
@@ -80,8 +81,6 @@ class Pages:
 
     def _is_worked(self, problem: Problem, inputs: Mapping[str, Any]) -> bool:
         """Whether the numbers settle the estimate. Known values alone do not."""
-        from derive.tables import needs_table
-
         if not inputs or problem.derivation.kind == "none" or needs_table(problem.derivation, inputs):
             return False
         try:
@@ -120,18 +119,9 @@ def _question(problem: Problem, has_data: bool) -> list[Inline]:
     parts: list[Inline] = []
     if names:
         is_closed = derivation.kind == "closed"
-        task = "Derive the" if is_closed else "Derive the equations for the"
-        closing = (
-            f", and work out {'their values' if plural else 'its value'}"
-            if is_closed
-            else ", and solve them numerically"
-        )
-        parts = [
-            f"{task} {method} estimator{plural} of ",
-            *_listed(list(map(sp.Symbol, names))),
-            closing * has_data,
-            ".",
-        ]
+        task = f"Derive {'the equations for ' * (not is_closed)}the {method} estimator{plural} of "
+        closing = f"work out {'their values' if plural else 'its value'}" if is_closed else "solve them numerically"
+        parts = [task, *_listed(list(map(sp.Symbol, names))), f", and {closing}" * has_data, "."]
     return [*parts, *(f" {QUESTIONS[each]}" for each in problem.ask or () if each in TOPICS)]
 
 

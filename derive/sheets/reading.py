@@ -1,6 +1,5 @@
 """The file of a sheet, and a class list. A key that is not known is refused, for it is most likely mistyped."""
 
-import math
 import os
 import re
 import tomllib
@@ -20,7 +19,7 @@ Rule = tuple[Callable[[Any], Any], str]  # the test of a value, and what it must
 
 
 def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e100 and math.isfinite(value)
+    return type(value) in (int, float) and abs(value) < 1e100
 
 
 def _is_whole(value: Any, least: int, most: int) -> bool:
@@ -80,11 +79,10 @@ def is_sheet(path: PathLike) -> bool:
 def read_sheet(path: PathLike) -> Sheet:
     try:
         table = tomllib.loads(read_text(path).lstrip("\ufeff"))
-        _check(table, SHEET_KEYS)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise DeriveError(f"{path} is not valid TOML: {error}") from None
-    except _KeyError as error:
-        raise DeriveError(f"{path}: {error}") from None
+    if fault := _fault(table, SHEET_KEYS):
+        raise DeriveError(f"{path}: {fault}")
     if not 0 < len(entries := table.pop("problem", [])) <= MAX_PROBLEMS:
         raise DeriveError(f"{path} needs from 1 to {MAX_PROBLEMS} problems, each headed [[problem]]")
     problems: dict[str, Problem] = {}
@@ -99,28 +97,22 @@ def read_sheet(path: PathLike) -> Sheet:
     return Sheet(tuple(problems.values()), **table)
 
 
-class _KeyError(DeriveError):
-    pass
-
-
-def _check(table: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+def _fault(table: Mapping[str, Any], rules: Mapping[str, Rule]) -> str | None:
     for key, value in table.items():
         if key not in rules:
             above = f"'{key}' goes above the first [[problem]]" if key in SHEET_KEYS else ""
-            raise _KeyError(
-                f"unknown key '{key}'; {above or suggestion(key, rules, 'the keys are ' + ', '.join(rules))}"
-            )
+            return f"unknown key '{key}'; {above or suggestion(key, rules, 'the keys are ' + ', '.join(rules))}"
         if not rules[key][0](value):
-            raise _KeyError(f"{key} must be {rules[key][1]}")
+            return f"{key} must be {rules[key][1]}"
+    return None
 
 
 def _problem(name: str, entry: dict[str, Any]) -> Problem:
-    _check(entry, PROBLEM_KEYS)
+    if fault := _fault(entry, PROBLEM_KEYS):
+        raise DeriveError(fault)
     if "model" not in entry:
         raise DeriveError('it needs a model, such as model = "x[i] ~ Bernoulli(theta)"')
-    derivation: Any = {"mle": derive.mle, "map": derive.map}.get(entry.pop("method", ""), derive.estimate)(
-        entry.pop("model")
-    )
+    derivation = getattr(derive, entry.pop("method", "estimate"))(entry.pop("model"))
     for key in entry.keys() & {"given", "draw"}:
         entry[key] = {plain_name(symbol): value for symbol, value in entry[key].items()}
     if ask := entry.get("ask"):

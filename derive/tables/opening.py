@@ -50,7 +50,7 @@ def _parquet(path: str) -> Table:
     try:
         import duckdb
     except ImportError:
-        raise DeriveError("reading Parquet needs DuckDB: pip install duckdb") from None
+        raise DeriveError("reading Parquet needs the [parquet] extra: pip install duckdb") from None
     try:
         with duckdb.connect() as database:
             columns = database.read_parquet(glob.escape(os.path.abspath(path)), hive_partitioning=False).fetchnumpy()

@@ -41,11 +41,8 @@ class Table:
 
     def texts(self, place: int) -> list[str]:
         cells = self.columns[place].tolist()
-        return (
-            cells
-            if set(map(type, cells)) <= {str, Stored}
-            else [c if isinstance(c, str) else text_of(c) for c in cells]
-        )
+        is_text = set(map(type, cells)) <= {str, Stored}
+        return cells if is_text else [cell if isinstance(cell, str) else text_of(cell) for cell in cells]
 
     def numbers(self, place: int, decimal: str | None = None) -> NDArray[np.float64]:
         """nan where a cell is missing."""
@@ -99,9 +96,8 @@ class Table:
         places = np.array([codes.setdefault(cell, len(codes)) for cell in self.texts(place)], int)
         seen = [normalize("NFC", cell.strip()) for cell in codes]
         missing = np.array([cell.lower() in MISSING for cell in seen], bool)
-        return as_labels(["0" if gap else cell for cell, gap in zip(seen, missing, strict=True)])[places], missing[
-            places
-        ]
+        labels = as_labels(["0" if gap else cell for cell, gap in zip(seen, missing, strict=True)])
+        return labels[places], missing[places]
 
 
 def _typed(cells: Any) -> Any:

@@ -50,10 +50,12 @@ class Chart:
         return max(size if side.all() else offsets[side.argmin()] for side in is_high)
 
     def _opened(self, points: Array) -> Array:
-        logs = np.log(np.where(self.below, points - self.lower, 1)) - np.log(
-            np.where(self.above, self.upper - points, 1)
-        )
-        return np.where(self.below | self.above, logs, points)
+        below, above = self._gaps(points)
+        return np.where(self.below | self.above, np.log(below) - np.log(above), points)
+
+    def _gaps(self, points: Array) -> tuple[Array, Array]:
+        """To the lower and to the upper bound; 1 where there is none."""
+        return np.where(self.below, points - self.lower, 1), np.where(self.above, self.upper - points, 1)
 
     def _steps(self, points: Array) -> Array:
         return (self._opened(points) - self.centre) / self.units
@@ -66,8 +68,8 @@ class Chart:
 
     def _paces(self, points: Array) -> Array:
         """The derivative of each unknown in its opened form."""
-        product = np.where(self.below, points - self.lower, 1) * np.where(self.above, self.upper - points, 1)
-        return product / np.where(self.below & self.above, self.upper - self.lower, 1)
+        below, above = self._gaps(points)
+        return below * above / np.where(self.below & self.above, self.upper - self.lower, 1)
 
     def points(self, steps: Array) -> Array:
         points = self._closed(steps)
