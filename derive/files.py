@@ -35,7 +35,8 @@ def read_text(path: PathLike) -> str:
 def write_whole(path: PathLike, content: str | bytes, inputs: Iterable[PathLike | None] = ()) -> None:
     """Write all of it or nothing, and never over one of the inputs."""
     target = Path(path)
-    if target.exists() and any(each and os.path.exists(each) and target.samefile(each) for each in inputs):
+    names = [name for each in inputs if each for name in (each, str(each).partition("#")[0])]  # as in book.xlsx#Sheet
+    if target.exists() and any(os.path.exists(name) and target.samefile(name) for name in names):
         raise DeriveError(f"{target} is an input, so it is not overwritten; choose another name")
     draft = target.with_name(f".{target.name}.{os.getpid()}.part")
     try:

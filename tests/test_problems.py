@@ -85,6 +85,7 @@ def test_results_are_plain_sympy():
         ("x[i] ~ VonMises(m, 2)", {"x": [3, -3.1]}, {"m": 3.0915926536}),
         ("x[i] ~ Normal(1, 1/u); u ~ Laplace(0.5, 0.2)", {"x": [0, 4, -1]}, {"u": 0.5}),
         ("x[i] ~ pmf(w*0^x + (1 - w)/2^(x + 1), x >= 0); 0 <= w <= 1", {"x": [0, 0, 0, 2]}, {"w": 0.5}),
+        ("y[i] ~ Poisson(cases(a if g[i] == 1, b))", {"y": [1, 5, 3], "g": [1, 0, 1]}, {"a": 2, "b": 5}),
         ("x[i] ~ Beta(t, 1)", {"x": [0.5]}, {"t": 1.4426950409}),
         ("x[i] ~ Bernoulli(p); report odds = p/(1 - p)", {"x": [1, 1, 0]}, {"p": 2 / 3, "odds": 2}),
         ("x[i] ~ Normal(0, sigma^2); let s = sum(x[i]^2)", {"s": 8, "n": 2}, {"sigma": 2}),

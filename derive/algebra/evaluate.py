@@ -67,7 +67,7 @@ def _value(expr: sp.Basic, values: Values, rank: int) -> Any:
         return FUNCTIONS[kind](*[_value(arg, values, rank) for arg in expr.args])
     if isinstance(expr, Reduction):
         return _reduction(expr, values, rank)
-    if kind is sp.Piecewise:
+    if isinstance(expr, sp.Piecewise):
         result: Any = np.nan
         for pair in reversed(expr.args):
             result = np.where(_value(pair.cond, values, rank), _value(pair.expr, values, rank), result)

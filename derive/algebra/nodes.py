@@ -121,6 +121,13 @@ class Bell(Node):
     """The standard normal density."""
 
 
+class Cases(sp.Piecewise):
+    """SymPy would take a power branch by branch, and rewrite the conditions on the way."""
+
+    def _eval_power(self, exponent: sp.Expr) -> None:
+        return None
+
+
 class All(Boolean):
     """Conditions that all hold, as written; SymPy's And reorders and turns them."""
 
@@ -164,7 +171,7 @@ def least(*options: sp.Expr) -> sp.Expr:
 def cases(*branches: tuple[sp.Expr, sp.Basic]) -> sp.Expr:
     """The value of the first branch whose condition holds."""
     # SymPy's own constructors rewrite a condition that holds cases.
-    return sp.Basic.__new__(sp.Piecewise, *(sp.Basic.__new__(ExprCondPair, *branch) for branch in branches))
+    return sp.Basic.__new__(Cases, *(sp.Basic.__new__(ExprCondPair, *branch) for branch in branches))
 
 
 def all_of(*conditions: sp.Basic) -> sp.Basic:

@@ -21,6 +21,7 @@ from derive.algebra.terms import (
     rewrite,
     size,
     split,
+    substitute,
     terms,
     ungroup,
     without,
@@ -98,15 +99,22 @@ def cases_as_indicators(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
     """cases(a if c, b) -> a*1{c} + b*(1 - 1{c}), where the data alone decide c. The sums then become counts."""
     parts = []
     for term in terms(expr):
-        choice = next((f for f in factors(term) if isinstance(f, sp.Piecewise) and depends(f, unknowns)), None)
-        if choice is None or any(depends(pair.cond, unknowns) for pair in choice.args):
+        decided = (
+            node for node in find(term, sp.Piecewise, unknowns) if not any(depends(p.cond, unknowns) for p in node.args)
+        )
+        if (choice := next(decided, None)) is None:
             parts.append(term)
             continue
-        weight, left = without(term, choice), ONE
+        left = ONE
         is_table = all(isinstance(pair.cond, sp.Eq) and pair.cond.rhs.is_Number for pair in choice.args[:-1])
         for value, condition in (pair.args for pair in choice.args):
             chosen = left if condition == sp.true else Indicator(condition) * (ONE if is_table else bracketed(left))
-            parts.append(distribute(weight * bracketed(chosen), cases_as_indicators(value, unknowns)))
+            branch = (
+                distribute(without(term, choice), value)
+                if choice in factors(term)
+                else substitute(term, {choice: value})
+            )
+            parts.append(distribute(bracketed(chosen), cases_as_indicators(branch, unknowns)))
             left = left - chosen
     return sp.Add(*parts)
 

@@ -76,11 +76,11 @@ def shortest(*forms: sp.Expr) -> sp.Expr:
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    """SymPy would turn (1/50)**t into 50**-t, work out 0.001**1000, and take a power of cases branch by branch."""
+    """SymPy would turn (1/50)**t into 50**-t, and work out 0.001**1000."""
     if exponent.is_Rational:
         is_kept = base.as_coeff_Mul()[0] not in (0, 1, -1) and (abs(exponent.p) > MAX_WORKED_POWER or exponent.q > 4)
     else:
-        is_kept = isinstance(base, sp.Piecewise) or (base.is_Rational and base.q > 1)
+        is_kept = base.is_Rational and base.q > 1
     base = Group(base) if is_kept else base
     is_plain = not exponent.is_Number and (base.is_Symbol or base.is_Add or isinstance(base, (Entry, Group)))
     return sp.Pow(base, exponent, evaluate=not is_plain)

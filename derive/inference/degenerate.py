@@ -68,7 +68,7 @@ def _tied_unknowns(objective: Objective) -> dict[sp.Symbol, sp.Expr | None]:
         or model.priors
         or model.likelihood is not None
         or objective.support.edges
-        or find(objective.log_likelihood, (sp.Rel, sp.floor), model.sought)  # between jumps, every score is 0
+        or find(objective.log_likelihood, (sp.Rel, sp.floor))  # samples may miss a branch
         or model.is_discrete(sp.Tuple(*model.sought))
     ):
         return {}

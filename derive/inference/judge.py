@@ -111,6 +111,7 @@ class Judge:
         verdicts = (agree(worlds.of(slope), *worlds.slope(function, symbol)) for worlds in self.batches())
         self._require(f"the derivative in {symbol}", verdicts)
 
+    @np.errstate(invalid="ignore")
     def is_maximum(
         self, objective: sp.Expr, bounds: sp.Basic, estimates: Mapping[sp.Symbol, sp.Expr], needs: sp.Basic
     ) -> bool:
@@ -123,8 +124,7 @@ class Judge:
             if valid.any():
                 rivals = self._rivals(worlds, best)
                 top, heights = worlds.of(objective, best), worlds.of(objective, rivals)
-                with np.errstate(invalid="ignore"):
-                    beaten = (heights > top + TOLERANCE * (1 + np.abs(top))) & worlds.of(bounds, rivals)
+                beaten = (heights > top + TOLERANCE * (1 + np.abs(top))) & worlds.of(bounds, rivals)
                 if np.any(valid & (beaten.any(0) | (top == np.inf))):
                     return False
                 confirmed |= bool(np.any(valid & np.isfinite(top)))
@@ -132,7 +132,6 @@ class Judge:
                 break
         return confirmed
 
-    @np.errstate(invalid="ignore")
     def _rivals(self, worlds: Worlds, best: Mapping[sp.Symbol, Array]) -> dict[sp.Symbol, Array]:
         random = np.random.default_rng(0)
         reaches = np.repeat([1e-3, 3e-2, 0.3, 3], 8)[:, None]

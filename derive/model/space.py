@@ -70,7 +70,7 @@ def reduced(
 ) -> list[sp.Basic]:
     """The needs, split by factor, without those that repeat another. `trusted` only settles the signs of factors."""
     kept, signs = list(given), list(trusted)
-    for need, span in needs:
+    for need, span in ((each, span) for whole, span in needs for each in _branchwise(whole)):
         if need.args and symbols_in(slack(need)) != symbols_in(need):  # as in m - d < m + d
             need = balanced(slack(need), is_strict(need))
         if not symbols_in(need) and not Facts().holds(need):
@@ -81,6 +81,15 @@ def reduced(
         parts = [need] if _is_simple(need) else factorwise(need, Facts([*own, *signs]))
         kept += [part for part in parts if symbols_in(part) and not (own and Facts(own).holds(part))]
     return kept
+
+
+def _branchwise(need: sp.Basic) -> list[sp.Basic]:
+    """cases(a if g[i] == 1, b) >= 0 -> a >= 0 and b >= 0, where the conditions say nothing of the branches."""
+    for choice in find(need, sp.Piecewise)[:1]:
+        values, conditions = (sp.Tuple(*part) for part in zip(*(pair.args for pair in choice.args), strict=True))
+        if not depends(values, symbols_in(conditions)):
+            return [each for value in values for each in _branchwise(substitute(need, {choice: value}))]
+    return [need]
 
 
 def _is_simple(condition: sp.Basic) -> bool:

@@ -154,7 +154,13 @@ class Sampler:
                 np.where(np.isinf(lower), upper - reach, lower + share * (upper - lower)),
             )
         value: Array = np.where(np.isinf(lower) & np.isinf(upper), free, bounded)
+        for mark in self._marks(symbol):  # so that a case such as `g[i] == 1` is seen
+            value = np.where((random.random(shape) < 0.4) & (lower <= mark) & (mark <= upper), mark, value)
         return np.round(value) if symbol in self.model.integers else value
+
+    def _marks(self, symbol: sp.Expr) -> list[float]:
+        tests = (each for law in self.model.observations for each in find(law.density, (sp.Eq, sp.Ne)))
+        return [float(each.rhs) for each in tests if each.lhs == symbol and each.rhs.is_Number]
 
     def _data(self, law: Distribution, values: Values) -> Array:
         """Invert the distribution function on the nodes. A censored value is drawn as if it had been seen."""

@@ -95,7 +95,7 @@ class Printer:
             return self._sum(expr)
         if kind in (sp.Mul, sp.Pow):
             return self._product(expr)
-        if kind is sp.Piecewise:
+        if isinstance(expr, sp.Piecewise):
             return self._cases(np.where if has_data(expr) else kernels.choose, *expr.args)
         if kind is sp.polygamma:
             return self.call(kernels.polygamma(int(expr.args[0])), self.code(expr.args[1]))
