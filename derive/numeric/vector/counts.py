@@ -43,6 +43,7 @@ class CountsKernel(Kernel):
     def __init__(self, part: Counts, model: VectorModel) -> None:
         self.part, self.name, self.parameter = part, part.data, part.parameter
         self.prior = None if part.prior is None else Program([part.prior])
+        self.tables = [self.name] if self.parameter.sought and not part.is_labels else []
 
     def _rows(self, data: Data) -> Any:
         x = data.values[self.name]
@@ -102,6 +103,8 @@ class CountsKernel(Kernel):
                 raise DataError(f"{name} must hold probabilities that sum to 1")
             return {}
         totals = weights.sum(-1, keepdims=True)
+        if not totals.max() < np.inf:
+            raise DataError(f"the counts in {self.name} are too large to add up")
         if self.prior and weights.min() < 0:
             place = place_in(weights, int(weights.argmin()))
             raise NoEstimateError(

@@ -95,7 +95,10 @@ def check_shape(given: Input, array: Any) -> None:
         )
     if 0 in array.shape:
         raise DataError(f"{name} is empty")
-    if given.kind != "labels" and array.dtype.kind == "f":
+
+
+def require_finite(name: str, array: Any) -> None:
+    if array.dtype.kind == "f":
         numbers = array.data if is_sparse(array) else array
         flat = numbers.ravel("K")
         if not math.isfinite(flat @ flat) and not (finite := np.isfinite(numbers)).all():

@@ -1,6 +1,6 @@
 """The estimator of a vector model as a Python function."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,16 @@ from derive.model.formulas import suggestion
 from derive.model.vector.parts import Counts, Gaussian, Proportions, VectorModel
 from derive.numeric.inputs import listed, model_name
 from derive.numeric.vector.counts import CountsKernel
-from derive.numeric.vector.data import Data, as_array, check_shape, encoded, recoded, sample_size
+from derive.numeric.vector.data import (
+    Data,
+    as_array,
+    check_shape,
+    encoded,
+    is_sparse,
+    recoded,
+    require_finite,
+    sample_size,
+)
 from derive.numeric.vector.formulas import Program
 from derive.numeric.vector.gaussian import GaussianKernel
 from derive.numeric.vector.groups import GroupsKernel
@@ -48,6 +57,7 @@ class VectorEstimator:
         singles = [part.data for part in model.parts if isinstance(part, Counts) and part.rank + part.is_labels == 1]
         self.rows = {name for name, each in model.inputs.items() if each.kind != "known" and name not in singles}
         self.required = {name for name, each in model.inputs.items() if not each.optional}
+        self.tables = {name for kernel in kernels for name in kernel.tables if on_error == "raise"}
         smoothed = (
             part.data for part in model.parts if isinstance(part, Counts) and part.is_labels and part.prior is not None
         )
@@ -83,7 +93,17 @@ class VectorEstimator:
         arrays = self.arrays(given)
         batched = [name for name, array in arrays.items() if self._is_batch(name, array)]
         with np.errstate(all="ignore"):
-            return self._batch(arrays, batched) if batched else self.results(self.data(arrays))
+            return self._batch(arrays, batched) if batched else self._single(arrays)
+
+    def _single(self, arrays: dict[str, Any]) -> dict[str, Any]:
+        """To save a pass, the tables are searched for a value that is not finite only after a failure."""
+        data = self.data(arrays, unchecked=self.tables)
+        try:
+            return self.results(data)
+        except ValueError:
+            for name in self.tables:
+                require_finite(name, arrays[name])
+            raise
 
     def _is_batch(self, name: str, array: Any) -> bool:
         each = self.model.inputs[name]
@@ -115,7 +135,9 @@ class VectorEstimator:
             )
         return renamed
 
-    def data(self, arrays: Mapping[str, Any], labels: Mapping[str, Any] | None = None) -> Data:
+    def data(
+        self, arrays: Mapping[str, Any], labels: Mapping[str, Any] | None = None, unchecked: Collection[str] = ()
+    ) -> Data:
         if self.unstated:
             name = self.unstated[0]
             raise DataError(
@@ -126,6 +148,8 @@ class VectorEstimator:
         for name, array in arrays.items():
             check_shape(each := self.model.inputs[name], array)
             if each.kind != "labels":
+                if name not in unchecked or is_sparse(array):
+                    require_finite(name, array)
                 data.values[name] = array if array.ndim else array[()]
         data.n = sample_size({name: array for name, array in arrays.items() if name in self.rows})
         for name in (name for name in self.labelled if name in arrays):

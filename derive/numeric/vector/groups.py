@@ -39,6 +39,7 @@ class GroupsKernel(Kernel):
         self.stage, self.part, self.name, self.scalar = stage, stage.part, stage.part.data, stage.part.scalar
         self.functions = [derivation.function() for derivation in stage.derivations]
         self.data = [entry.base.name for entry in self.scalar.data]
+        self.tables = [self.name] if self.functions else []
         used = {each.name for each in (*self.scalar.known, *map(self.scalar.own, self.scalar.sought))}
         self.parameters = [each for each in self.part.parameters if each.name in used]
         self.unknowns = [each for each in self.parameters if each.sought]

@@ -27,6 +27,7 @@ class Kernel:
     """After `estimate`, the other methods find the estimates among the data's values."""
 
     name: str  # of the observed data
+    tables: Sequence[str] = ()  # for which `estimate` raises a ValueError if they are dense and not finite
 
     def estimate(self, data: Data) -> Arrays:
         raise NotImplementedError

@@ -22,6 +22,8 @@ def least_squares(design: Design, target: Any, weights: Any, penalties: Penaltie
         share = None if weights is None else weights[rows]
         matrix = matrix + block.gram(share)
         vector = vector + block.back(target[rows] if share is None else share * target[rows])
+    if not matrix.trace() < np.inf and not is_sparse(design.x):
+        np.asarray_chkfinite(design.x)  # squares that merely overflow are left to QR
     if penalties:
         matrix, vector = matrix + penalties.matrix / 2, vector - penalties.linear / 2
     if penalties and penalties.kinks:

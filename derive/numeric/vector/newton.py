@@ -35,7 +35,7 @@ def minimise(
     """
     objective = _limited(objective)
     value, gradient, hessian = objective(point, stride)
-    if not np.isfinite(value):
+    if not (math.isfinite(value) and np.isfinite(gradient).all()):
         raise NoMinimum
     first = np.abs(hessian.diagonal()) + 1e-300
     scale, floor, last = np.sqrt(first), 1e-3 * abs(value) ** 0.5, np.inf

@@ -47,6 +47,8 @@ class RegressionKernel(Kernel):
         self.is_weighted = stage.squares and stage.squares[0] != 1
         self.rest = stage.rest and stage.rest.function()
         self.given = [each.name for each in (*(entry.base for entry in self.scalar.data), *self.scalar.known)]
+        if self.squares or (stage.is_convex and not stage.softness):
+            self.tables = [term.source.name for term in stage.part.terms if term.kind == "matrix"]
 
     @cached_property
     def loss(self) -> Loss:
