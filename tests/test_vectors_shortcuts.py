@@ -32,3 +32,30 @@ def test_a_value_that_is_not_finite_is_named(model):
             spoilt[at, 2] = value
             with pytest.raises(DataError, match=rf"x\[{at}, 2\] is {value}; every value must be present"):
                 function(x=spoilt, y=y)
+
+
+GAUSSIAN = "x[i, j] ~ Normal(mu[c[i], j], sigma[c[i], j]^2)"
+
+
+@pytest.mark.parametrize("centre", [0, 1e4, 1e7, 1e10])
+def test_spreads_keep_their_digits(centre):
+    random = np.random.default_rng(0)
+    x, c = centre + random.normal(size=(50_000, 3)), random.integers(0, 3, 50_000)
+    found = derive.mle(GAUSSIAN).function()(x=x, c=c)
+    np.testing.assert_allclose(found["sigma"], [(x[c == k] - centre).std(0) for k in range(3)], rtol=1e-9)
+
+
+@pytest.mark.parametrize("rows", [21, 15_000])
+def test_a_constant_column_has_no_spread(rows):
+    x, c = np.random.default_rng(0).normal(size=(rows, 2)), np.arange(rows) % 3
+    x[c == 1, 1] = 0.1
+    with pytest.raises(DataError, match="c = 1, column 1 of x: no estimate"):
+        derive.mle(GAUSSIAN).function()(x=x, c=c)
+
+
+@pytest.mark.parametrize("value", [-1, 0.5, 2])
+def test_sums_do_not_hide_an_impossible_value(value):
+    x = 1.0 * (np.random.default_rng(0).random((50_000, 2)) < 0.5)
+    x[40_000:40_003:2, 1] = value
+    with pytest.raises(DataError, match=r"x\[40000, 1\]"):
+        derive.mle("x[i, j] ~ Bernoulli(theta[c[i], j])").function()(x=x, c=np.arange(50_000) % 2)

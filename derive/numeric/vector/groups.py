@@ -1,6 +1,7 @@
 """Parameters by group or column: the scalar estimator, run on all cells of one size as a batch."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -15,10 +16,12 @@ from derive.inference.vector.stages import ByLevel
 from derive.model.vector.groups import is_within
 from derive.model.vector.parts import Indexed, VectorModel
 from derive.model.vector.roles import bare
+from derive.numeric.vector.counts import FEW_GROUPS
 from derive.numeric.vector.data import Data, is_sparse, place_in
 from derive.numeric.vector.formulas import Conditions, Program, stabilised
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
-from derive.numeric.vector.sparse import sparse_log_density, sparse_statistics
+from derive.numeric.vector.sparse import sparse_log_density
+from derive.numeric.vector.tally import Tally
 
 MAX_TURNS = 2000
 MEMORY = 5  # turns from which the next point is extrapolated
@@ -164,6 +167,10 @@ class GroupsKernel(Kernel):
             raise NoEstimateError(
                 f"no estimate: the class or group with {data.group(level.by, int(sizes.argmin()))} is empty"
             )
+        if len(sizes) <= FEW_GROUPS:
+            with suppress(DataError):  # the cells' own data then decide, and name the fault
+                if results := self._from_sums(data, function, cells, sizes):
+                    return {name: np.reshape(results[name], shape) for name in level.unknowns}
         width = shape[-1] if level.per_column else 1
         found = {name: np.empty((len(sizes), width)) for name in level.unknowns}
         for chosen, inputs in self._batches(data, at, cells, sizes):
@@ -176,6 +183,22 @@ class GroupsKernel(Kernel):
             for name in level.unknowns:
                 found[name][chosen] = np.reshape(results[name], (-1, width))
         return {name: value.reshape(shape)[()] for name, value in found.items()}
+
+    @cached_property
+    def _tallies(self) -> list[Tally | None]:
+        levels = zip(self.part.levels, self.stage.derivations, self.needs, strict=True)
+        tallies = (Tally(each) if level.per_column and not needs[0] else None for level, each, needs in levels)
+        return [tally if tally and tally.is_possible else None for tally in tallies]
+
+    def _from_sums(self, data: Data, function: Callable[..., Arrays], cells: Any, sizes: Any) -> Arrays | None:
+        """One call for all cells, and no sorted copy of the table."""
+        x, known = data.values[self.name], {e.name: data.values[e.name] for e in self.parameters if not e.sought}
+        if len(self.functions) > 1 or len(self.data) > 1 or is_sparse(x) or any(map(np.ndim, known.values())):
+            return None
+        if not (tally := self._tallies[0]) or not tally.sums_the_values:
+            return None
+        sums = tally(x, cells, sizes, lambda block: self._conditions.require(known | {self.name: block}))
+        return function(**sums, **{each.name: known[each.name] for each in self.needs[0][1]})
 
     def _one_by_one(
         self, data: Data, at: int, function: Callable[..., Arrays], inputs: Arrays, chosen: Any, width: int
@@ -209,12 +232,10 @@ class GroupsKernel(Kernel):
 
         if is_sparse(x := data.values[self.name]):
             self.check(data)
+            if not (tally := self._tallies[at]):
+                raise DataError(f"this model cannot use {self.name} as a sparse matrix; pass {self.name}.toarray()")
             everything = np.arange(len(sizes))
-            yield (
-                everything,
-                sparse_statistics(x, cells, sizes, self.stage.derivations[at], level.per_column and not varying)
-                | known(everything),
-            )
+            yield everything, tally(x, cells, sizes) | known(everything)
             return
         tables = {name: self._table(data, self._column(data, name)) for name in self.data}
         tables |= {each.name: self._table(data, self._spread(data, each)) for each in varying}

@@ -4,52 +4,23 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
-from derive.algebra.evaluate import evaluate
-from derive.algebra.nodes import Entry, Reduction, Total, symbols_in
-from derive.algebra.terms import find, substitute
-from derive.errors import DataError
 from derive.model.vector.parts import Indexed
 from derive.numeric.vector.data import Data
+from derive.numeric.vector.formulas import Program
 
 
 def _rows(x: Any) -> Any:
     return np.repeat(np.arange(x.shape[0]), np.diff(x.indptr))
 
 
-def sparse_statistics(x: Any, cells: Any, sizes: Any, derivation: Any, is_by_column: bool) -> dict[str, Any]:
-    """The statistics of every column of every cell, which the scalar estimator takes in place of the data."""
-    [size], [variable] = derivation.model.sizes.values(), derivation.model.data[:1]
-    definitions = {**derivation.solution.definitions, **{sp.Symbol(k): v for k, v in derivation.statistics.items()}}
-    places, count = cells[_rows(x)] * x.shape[1] + x.indices, len(sizes) * x.shape[1]
-    values: dict[sp.Basic, Any] = {size: np.repeat(sizes, x.shape[1]) * 1.0}
-    zeros = values[size] - np.bincount(places, minlength=count)
-    refusal = DataError(f"this model cannot use {variable.base} as a sparse matrix; pass {variable.base}.toarray()")
-
-    def of(expr: sp.Basic) -> Any:
-        for name in symbols_in(expr) - values.keys() - {variable.base}:
-            if name not in definitions:
-                raise refusal
-            values[name] = of(definitions[name])
-        sums = {node: sp.Dummy() for node in find(expr, Reduction)}
-        return evaluate(substitute(expr, sums), values | {dummy: summed(node) for node, dummy in sums.items()})
-
-    def summed(node: Reduction) -> Any:
-        if not isinstance(node, Total) or find(node.body, Reduction) or find(node.body, Entry) != [variable]:
-            raise refusal
-        stored = evaluate(
-            node.body,
-            {name: value[places] for name, value in values.items() if name in symbols_in(node.body)}
-            | {variable: x.data * 1.0},
-        )
-        return np.bincount(places, stored, count) + np.where(
-            zeros > 0, zeros * evaluate(node.body, values | {variable: np.float64(0)}), 0
-        )
-
-    if not is_by_column or not derivation.statistics or derivation.kind != "closed":
-        raise refusal
-    return {name: of(sp.Symbol(name)) for name in (*derivation.statistics, size.name)}
+def sparse_sums(program: Program, name: str, values: dict[str, Any], x: Any, cells: Any, sizes: Any) -> Any:
+    """A formula summed over every column of every cell. The values and the sizes have one entry for each."""
+    places = cells[_rows(x)] * x.shape[1] + x.indices
+    zeros = sizes - np.bincount(places, minlength=len(sizes))
+    [stored] = program({key: values[key][places] for _, key in program.names if key != name} | {name: x.data * 1.0})
+    [at_zero] = program(values | {name: np.float64(0)})
+    return np.bincount(places, stored, len(sizes)) + np.where(zeros > 0, zeros * at_zero, 0)
 
 
 def sparse_log_density(

@@ -1,0 +1,83 @@
+"""The statistics of every column of every group at once, which the scalar estimator takes in place of the data."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.nodes import Entry, Reduction, Total, symbols_in
+from derive.algebra.terms import find, substitute
+from derive.errors import DataError
+from derive.numeric.rounding import noise
+from derive.numeric.vector.counts import BLOCK
+from derive.numeric.vector.data import is_sparse
+from derive.numeric.vector.formulas import Program
+from derive.numeric.vector.kernel import Arrays
+from derive.numeric.vector.sparse import sparse_sums
+
+CLEAR = 1e12  # times its rounding; a smaller sum of squares may have lost digits
+
+
+def _nothing(block: Any) -> None:
+    pass
+
+
+class Tally:
+    def __init__(self, derivation: Any) -> None:
+        [size], self.variable = derivation.model.sizes.values(), derivation.model.data[0]
+        self.name, self.size = self.variable.base.name, size.name
+        self.outputs = [*derivation.statistics, size.name]
+        statistics = {sp.Symbol(name): value for name, value in derivation.statistics.items()}
+        self.definitions = {**derivation.solution.definitions, **statistics}
+        self.steps: dict[str, tuple[Program, bool]] = {}  # a formula, and whether it is summed over the rows
+        self.noises: dict[str, Program] = {}
+        self.sums_the_values = False  # then a value that is not finite shows in a statistic
+        self.is_possible = derivation.kind == "closed" and bool(statistics) and all(map(self._plan, statistics))
+
+    def _plan(self, expr: sp.Basic) -> bool:
+        """Add the steps that come before this formula. False if it needs more than sums of the one variable."""
+        for symbol in symbols_in(expr):
+            if symbol.name in (self.name, self.size, *self.steps):
+                continue
+            if symbol not in self.definitions or not self._plan(formula := self.definitions[symbol]):
+                return False
+            sums = {node: sp.Symbol(f"#{symbol}{at}") for at, node in enumerate(find(formula, Reduction))}
+            if not all(self._plan_sum(node, total.name) for node, total in sums.items()):
+                return False
+            self.steps[symbol.name] = Program([substitute(formula, sums)]), False
+        return True
+
+    def _plan_sum(self, node: Reduction, name: str) -> bool:
+        if not isinstance(node, Total) or find(node.body, Reduction) or find(node.body, Entry) != [self.variable]:
+            return False
+        self.steps[name] = Program([substitute(node.body, {self.variable: self.variable.base})]), True
+        self.sums_the_values |= node.body == self.variable
+        if (rounding := noise(node, {}, has_data=True)) != 0:
+            self.noises[name] = Program([sp.oo if find(rounding, Reduction) else rounding])
+        return True
+
+    def __call__(self, x: Any, cells: Any, sizes: Any, check: Callable[[Any], None] = _nothing) -> Arrays:
+        """`check` sees each block of a dense table while it is in the cache."""
+        values = {self.size: (1.0 * sizes).repeat(x.shape[1])}
+        for name, (program, is_summed) in self.steps.items():
+            if not is_summed:
+                [values[name]] = program(values)
+            elif is_sparse(x):
+                values[name] = sparse_sums(program, self.name, values, x, cells, values[self.size])
+            else:
+                values[name], check = self._dense_sums(program, values, x, cells, check), _nothing
+        if not is_sparse(x) and any((values[k] <= CLEAR * each(values)[0]).any() for k, each in self.noises.items()):
+            raise DataError("the spread is too close to rounding to be judged from sums")
+        return {name: values[name] for name in self.outputs}
+
+    def _dense_sums(self, program: Program, values: Arrays, x: Any, cells: Any, check: Callable[[Any], None]) -> Any:
+        width = x.shape[1]
+        tables = {name: values[name].reshape(-1, width) for _, name in program.names if name != self.name}
+        members, step, sums = np.eye(len(values[self.size]) // width), max(1, BLOCK // width), np.float64(0)
+        for at in range(0, len(x), step):
+            block, owners = x[at : at + step].astype(float, copy=False), cells[at : at + step]
+            check(block)
+            [terms] = program({name: table.take(owners, 0) for name, table in tables.items()} | {self.name: block})
+            sums = sums + members.take(owners, 1) @ terms
+        return sums.ravel()
