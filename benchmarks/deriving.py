@@ -99,9 +99,10 @@ def main():
     print(f"| geometric mean | | | {statistics.geometric_mean(ratios):.2f} |\n")
     base = command(sys.executable, "-c", "import sympy")
     print(f'| command | ms | against `python -c "import sympy"` ({base:.0f} ms) |\n|---|---:|---:|')
-    for method, name in (("mle", "Bernoulli"), ("mle", "normal"), ("map", "Poisson, gamma prior")):
-        whole = command(Path(sys.executable).with_name("derive"), method, MODELS[name][0])
-        print(f"| `derive {method}`, {name} | {whole:.0f} | {whole / base:.2f} |")
+    for to in ("text", "latex"):
+        for method, name in (("mle", "Bernoulli"), ("mle", "normal"), ("map", "Poisson, gamma prior")):
+            whole = command(Path(sys.executable).with_name("derive"), method, MODELS[name][0], "--to", to)
+            print(f"| `derive {method} --to {to}`, {name} | {whole:.0f} | {whole / base:.2f} |")
 
 
 if __name__ == "__main__":

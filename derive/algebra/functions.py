@@ -49,11 +49,6 @@ def equal(a: Any, b: Any) -> Any:
     return np.abs(a - b) <= 1e-14 * np.abs(b)
 
 
-def times_log(a: Any, b: Any) -> Any:
-    """a*log(b), which is 0 where a is 0: an event that was not seen may have no probability."""
-    return np.where(a == 0, 0, a * np.log(b))
-
-
 def _folded(operation: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda *args: reduce(operation, args)
 

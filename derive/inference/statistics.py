@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.algebra.bounds import above, beyond
-from derive.algebra.nodes import Entry, Largest, Median, Reduction, Smallest, Total, relation, symbols_in
+from derive.algebra.nodes import Entry, Indicator, Largest, Median, Reduction, Smallest, Total, relation, symbols_in
 from derive.algebra.signs import Facts
 from derive.algebra.terms import base_and_exponent, depends, factors, find, substitute, ungroup
 from derive.inference.solution import Solution
@@ -76,6 +76,8 @@ def _word(factor: sp.Expr) -> str:
     if isinstance(base, Entry):
         return base.base.name
     entries = find(base, Entry)
+    if isinstance(base, Indicator) and entries:
+        return f"where_{entries[0].base}"
     if base.is_Add:
         return f"dev_{entries[0].base}" if len(entries) == 1 else "residual"
     return (
