@@ -79,7 +79,6 @@ Cardinality = _operation("Cardinality", None, r"\lvert {0} \rvert", "|{0}|")
 Gradient = _operation("Gradient", None, r"\nabla_{{{1}}} {0}", "∇_{1} {0}", PRODUCT, PRODUCT)
 Hessian = _operation("Hessian", None, r"\nabla^2_{{{1}}} {0}", "∇²_{1} {0}", PRODUCT, PRODUCT)
 ArgMax = _operation("ArgMax", None, r"\operatorname*{{arg\,max}}_{{{1}}} \, {0}", "argmax_{1} {0}", PRODUCT, PRODUCT)
-ArgMin = _operation("ArgMin", None, r"\operatorname*{{arg\,min}}_{{{1}}} \, {0}", "argmin_{1} {0}", PRODUCT, PRODUCT)
 
 
 class Times(Operation):
