@@ -59,3 +59,12 @@ def test_sums_do_not_hide_an_impossible_value(value):
     x[40_000:40_003:2, 1] = value
     with pytest.raises(DataError, match=r"x\[40000, 1\]"):
         derive.mle("x[i, j] ~ Bernoulli(theta[c[i], j])").function()(x=x, c=np.arange(50_000) % 2)
+
+
+def test_a_rough_hessian_reaches_the_same_point():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(40_000, 24)) + random.normal(size=(40_000, 1))
+    y = 1.0 * (x[:, 0] - x[:, 1] > random.logistic(size=len(x)))
+    found, full = derive.mle(LOGISTIC).function()(x=x, y=y), np.c_[np.ones(len(x)), x]
+    p = 1 / (1 + np.exp(-found["b"] - x @ found["w"]))
+    assert np.abs(np.linalg.solve(full.T * (p * (1 - p)) @ full, full.T @ (y - p))).max() < 5e-8

@@ -39,7 +39,11 @@ class Design:
 
     def gram(self, weights: Any = None) -> Any:
         x = self.x
-        inner = x.T @ x if weights is None else (x.T * weights) @ x
+        if weights is not None and type(x) is np.ndarray and x.shape[1] > 20 and weights.min() >= 0:
+            rooted = x * np.sqrt(weights)[:, None]
+            inner = rooted.T @ rooted  # a product with itself takes half the work
+        else:
+            inner = x.T @ x if weights is None else (x.T * weights) @ x
         inner = inner if type(inner) is np.ndarray else inner.toarray()
         if not self.has_ones:
             return inner

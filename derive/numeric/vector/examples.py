@@ -4,14 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from derive.errors import CheckError, NoEstimateError
 from derive.inference.vector.judge import VectorJudge
 from derive.inference.vector.working import VectorWorking
-from derive.model.vector.samples import Sample
+from derive.model.vector.samples import CATEGORIES, CLASSES, COLUMNS, ROWS, Sample
 
 TRIES = 20
+SMALLER = {size: size - 1 for size in (ROWS, COLUMNS, CLASSES, CATEGORIES)}
 
 
 @dataclass(frozen=True)
@@ -23,19 +25,39 @@ class Example:
 
 
 def example(work: VectorWorking, function: Callable[..., Any], seed: int) -> Example:
+    """Every third has other sizes, so that a number cannot pass for n, K or d."""
     model = work.model
     labels = "seen" if model.letters or any(each.kind == "labels" for each in model.inputs.values()) else None
     for attempt in range(seed * TRIES, (seed + 1) * TRIES):
         sample = Sample(model, attempt)
+        resized = _shrink(sample) if seed % 3 == 2 else {}
         inputs = {name: sample.arrays[name] for name in model.inputs}
         try:
             estimates = function(labels)(**inputs)
         except NoEstimateError:
             continue
-        sizes = {size: work.judge.values[size] for size in work.sizes.values()}
+        usual = {size: work.judge.values[size] for size in (work.n, *work.sizes.values())}
+        sizes = {size: np.float64(resized.get(count, count)) for size, count in usual.items()}
         squares = {sp.Symbol(f"{name}^2"): value**2 for name, value in sample.values.items()}
         hats = {work.hat(name): value for name, value in estimates.items()}
         judge = VectorJudge(squares | sample.values | sizes | hats, work.definitions)
         names = [*sample.values, *sizes, *hats, *work.definitions]
         return Example(inputs, labels, estimates, {name.name: judge.of(name) for name in names})
     raise CheckError("derive found no small data set on which this model has an estimate")
+
+
+def _shrink(sample: Sample) -> dict[int, int]:
+    """Take one from each size, which its length identifies. The last label joins the one before it."""
+    for name, codes in sample.codes.items():
+        if (count := sample.count(name)) in SMALLER:
+            sample.arrays[name] = sample.codes[name] = np.minimum(codes, SMALLER[count])
+    for arrays in (sample.arrays, sample.codes):
+        arrays.update({name: _cut(array) for name, array in arrays.items() if np.ndim(array)})
+    return SMALLER
+
+
+def _cut(array: Any) -> Any:
+    cut = array[tuple(slice(SMALLER.get(length)) for length in array.shape)].copy()
+    if array.shape[-1] == CATEGORIES:  # counts and proportions keep their total
+        cut[..., -1] += _cut(array[..., -1]) if array.ndim > 1 else array[-1]
+    return cut

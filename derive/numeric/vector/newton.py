@@ -54,11 +54,22 @@ def minimise(
                 return point + step
             raise NoMinimum
         # Close to the end, a rough Hessian is kept.
+        before, slope = point, gradient
         point, value, gradient, new = _search(
             objective, point, step, value, kinks, 0 if stride > 1 and size < 0.02 else stride, noise
         )
         hessian, last = hessian if new is None else new, size
+        if stride > 1:
+            hessian = _corrected(hessian, point - before, gradient - slope)
     raise NoMinimum
+
+
+def _corrected(hessian: Any, move: Any, change: Any) -> Any:
+    """The BFGS update: along the last move, the gradients give the curvature of all rows."""
+    expected = hessian @ move
+    if not 0 < move @ expected / 2 < move @ change < 2 * move @ expected:
+        return hessian
+    return hessian + np.outer(change, change) / (move @ change) - np.outer(expected, expected) / (move @ expected)
 
 
 def _limited(objective: Objective) -> Objective:
