@@ -75,3 +75,10 @@ def test_a_fresh_derivation_gives_the_same_verdict():
 def test_a_bad_question_is_an_error_and_not_a_verdict(options):
     with pytest.raises(derive.DeriveError):
         derived("mle", COIN).check("xbar", **options)
+
+
+def test_says_when_the_working_was_not_judged():
+    regression, result = derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)"), r"\hat w = (X^TX)^{-1}X^Ty"
+    assert regression.check(result).feedback == "Correct."
+    worked = regression.check(f"$$X^TXw = -X^Ty$$\n$${result}$$")
+    assert "not the working" in worked.feedback and "not the working" in worked.hint

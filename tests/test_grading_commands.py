@@ -113,3 +113,18 @@ def test_a_sheet_is_marked_against_each_students_numbers():
     assert [row["line"] for row in rows[2:4]] == ["2", "4"]
     assert rows[-1]["verdict"] == "absent"
     assert main(["grade", "sheet.toml", "work", "--seed", "7"]) == 2  # not marked against numbers that nobody had
+
+
+def test_data_take_the_flags_for_tables():
+    Path("waits.csv").write_text("id;Wait;Age\n1;1,500;30\n2;;40\n3;2,500;50\n")
+    flags = ["--data", "waits.csv", "--column", "x=Wait", "--decimal", ",", "--drop-missing"]
+    assert main(["check", "x[i] ~ Exponential(lambda)", "0.5", *flags]) == 0
+    assert main(["check", "x[i] ~ Exponential(lambda)", "0.5", *flags[2:]]) == 2
+    hand_in({"s01.txt": "0.5", "s02.txt": "2"})
+    assert [row["verdict"] for row in graded("x[i] ~ Exponential(lambda)", "work", *flags)] == ["correct", "incorrect"]
+
+
+def test_labels_add_a_category_that_was_not_seen():
+    Path("votes.csv").write_text("x\na\nb\nb\nb\n")
+    question = ["check", "x[i] ~ Categorical(theta)", "theta = (0.25, 0.75, 0)", "--data", "votes.csv", "--labels"]
+    assert (main([*question, "x=a,b,c"]), main([*question, "seen"])) == (0, 1)

@@ -8,6 +8,8 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, settings_of
+from derive.cli.fit import add_reading, labels_of, reading_of
+from derive.errors import DeriveError
 from derive.files import decoded, read_text
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ def add_question(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ask", action="append", metavar="WHAT", help=what)
     parser.add_argument("--data", metavar="FILE", help="the data of the exercise, so that numbers can be judged")
     add_settings(parser)
+    add_reading(parser)
     parser.add_argument("--hint", action="store_true", help="feedback that does not give the answer away")
 
 
@@ -42,11 +45,14 @@ def ask_of(options: argparse.Namespace) -> list[str] | None:
 
 def inputs_of(options: argparse.Namespace, derivation: "Derivation") -> dict[str, Any]:
     settings = settings_of(options)
+    labels = {"labels": labels_of(options.labels)} if options.labels else {}
     if not options.data:
-        return settings
-    from derive.tables import read_inputs
+        if options.column:
+            raise DeriveError("--column names a column of the file that --data gives")
+        return settings | labels
+    from derive.tables import read_datasets
 
-    return read_inputs(derivation, options.data, given=settings) | settings
+    return read_datasets(derivation, options.data, reading_of(options), settings)[()].inputs | settings | labels
 
 
 def run(options: argparse.Namespace) -> int:

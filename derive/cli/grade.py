@@ -78,8 +78,9 @@ def _assignment(options: argparse.Namespace) -> "Assignment":
             raise DeriveError("--points must be a positive number")
         given = inputs_of(options, derivation)
         return Assignment([Problem("1", derivation, points, ask=ask_of(options), size=0, given=given)], 0, students)
-    if options.ask or options.data or options.set or options.mle or options.points:
-        raise DeriveError("a sheet sets its own questions, so it takes no --ask, --data, --set, --mle or --points")
+    for flag in ("ask", "data", "set", "column", "labels", "mle", "points"):
+        if getattr(options, flag):
+            raise DeriveError(f"a sheet sets its own questions, so it takes no --{flag}")
     sheet = read_sheet(options.model)
     return Assignment(sheet.problems, sheet.seed if options.seed is None else options.seed, students)
 

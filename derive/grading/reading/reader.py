@@ -86,6 +86,13 @@ class Reader:
 
     _chain = _start
 
+    def _extreme(self, tree: Tree) -> sp.Expr:
+        """A wedge is the smaller value and a vee the larger. Books differ on how tightly they bind."""
+        sides, [sign, *others] = tree.children[::2], tree.children[1::2]
+        if set(others) - {sign} or any(len(side.children) > 2 for side in sides):
+            raise Unreadable("brackets are needed to show how far this sign reaches", sign)
+        return applied(sp.Min if sign == "min" else sp.Max, *map(self.value, sides))
+
     def _sum(self, tree: Tree) -> sp.Expr:
         signed: list[tuple[sp.Expr, Tree]] = []
         sign = sp.S.One

@@ -52,6 +52,7 @@ SIGNS = {
     **FUNCTIONS,
     **_table("SIGN", **{"+": "+", "-": "- − – ‐", "+-": r"\pm ± +/-", "-+": r"\mp ∓"}),
     **_table("OP", **{"*": r"* · ⋅ × ∗ ∙ @ %*% \cdot \times \ast", "/": r"/ ÷ ⁄ ∕ \div"}),
+    **_table("EXTREME", min=r"\wedge ∧", max=r"\vee ∨"),
     **_table(
         "REL",
         **{

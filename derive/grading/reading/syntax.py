@@ -42,11 +42,14 @@ def parse(tokens: list[Token]) -> Tree:
     if max(accumulate(steps)) > MAX_DEPTH:
         raise Unreadable(f"this formula is nested more than {MAX_DEPTH} deep", tokens[0])
     try:
-        return _within_limits(_parser().parse(tokens), tokens[0])  # type: ignore[arg-type]
+        tree = _within_limits(_parser().parse(tokens), tokens[0])  # type: ignore[arg-type]
     except UnexpectedToken as error:
         if error.token.type == "$END":
             raise Unreadable("the formula ends too early", tokens[-1]) from None
         raise Unreadable("this was not expected here", error.token) from None
+    for part in (part for chain in tree.find_data("chain") for part in chain.children[1:-1] if kind(part) == "extreme"):
+        raise Unreadable("between two relations, this sign may join statements or values", part.children[1])
+    return tree
 
 
 def _within_limits(tree: Tree, start: Token) -> Tree:
@@ -100,7 +103,7 @@ def factors_of(part: Part, *openers: str) -> list[Part]:
             inner = inner.children[0]
         else:
             break
-    if kind(inner) in ("chain", "sum"):
+    if kind(inner) in ("chain", "extreme", "sum"):
         inner = bracketed(inner)
     return [inner if kind(inner) == "factor" else Tree("factor", [inner])]
 

@@ -39,6 +39,7 @@ PATTERNS = {
     "box": r"\\(?:boxed|fbox|text|intertext|mbox)\s*\{",
     "star": r"\^\s*(?:\*|\\star|\\ast|\{\s*(?:\*|\\star|\\ast)\s*\})|\*(?=\s*=)",
     "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
+    "curly": r"\\math(?:cal|scr)\s*\{\s*[A-Z]\s*\}",
     "command": r"\\(?:[A-Za-z]+|[\s\S])",
     "number": r"(?:[0-9]+(?:(?:\.|\{,\})[0-9]+)?|(?<![A-Za-z.)])\.[0-9]+)(?:[eE]-?[0-9]{1,2}(?![\w^]))?",
     "word": r"(?:np\.(?:linalg\.)?|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|M\.L\.E\.?|M\.A\.P\.?|w\.r\.t\.?"
@@ -51,6 +52,7 @@ PATTERNS = {
 }
 SCANNER = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in PATTERNS.items()))
 BULLET = re.compile(r"[^\S\n]*(?:(?:[•>]|#+|\d{1,2}[.)]|\(?[a-h]\)|[-*](?=.*[=$]))[^\S\n]+)+")
+IS_STATISTIC = re.compile(r"(?:is|=) (?:the )?sample (mean|median)(?=\.(?!\S)|\s*\Z)")
 DECIMAL_COMMA = re.compile(r",([0-9]+)(?![,0-9])")
 DISPLAYS = re.compile(r"equation|align|gather|multline|eqnarray|displaymath|flalign|alignat|dmath")
 
@@ -74,7 +76,8 @@ class _Scanner:
         self._skip_bullet()
         while match := SCANNER.match(self.text, self.end):
             self.start, self.end = match.span()
-            getattr(self, f"_{match.lastgroup}")(match[0])
+            if not self._names_statistic():
+                getattr(self, f"_{match.lastgroup}")(match[0])
             self.line += self.text.count("\n", self.start, self.end)
         return self.tokens
 
@@ -83,6 +86,22 @@ class _Scanner:
 
     def follows(self, *kinds: str, back: int = 1) -> bool:
         return len(self.tokens) >= back and self.tokens[-back].type in kinds
+
+    def _names_statistic(self) -> bool:
+        """`mu_hat is the sample median.` Only straight after a name, and where there is one sample to speak of."""
+        if not (match := IS_STATISTIC.match(self.text, self.start)):
+            return False
+        samples = sorted(name[:-2] for name in self.names if name.endswith("[]"))
+        is_after_name = self.follows("NAME", "MARK", "CLOSE", back=1 + self.follows("EDGE"))
+        if len(set(map(str.lower, samples))) != 1 or not is_after_name:
+            return False
+        self.end = match.end()
+        for kind, value in (("REL", "="), ("FUNC", match[1]), ("OPEN", "("), ("NAME", samples[-1]), ("CLOSE", "(")):
+            self.add(kind, value)
+        return True
+
+    def _curly(self, text: str) -> None:
+        self.add("NAME", text[:-1].strip()[-1])  # with its braces, it would be all that a logarithm acts on
 
     def _space(self, text: str) -> None:
         pass

@@ -57,8 +57,15 @@ class VectorMarking:
             )
         parts = {unknown.name: result.verdict == "correct" for unknown, result in results.items()}
         missing = [unknown.name for unknown in self.asked if unknown not in results]
-        verdict = wrong or Verdict("correct")
+        verdict = replace(wrong or Verdict("correct"), skips_working=self._has_working(len(results)))
         return replace(verdict, parts=parts, missing=missing, reading=lambda: read_as(self.derivation, self.work, {}))
+
+    def _has_working(self, results: int) -> bool:
+        """Whether there are more equations than results."""
+        lines = [each for each in self.work.statements if len(each.sides) > 1]
+        return len(lines) + len(self.work.failures) + len(self.work.asides) > results or any(
+            claim_of(each, self.key.hats | self.key.stacked) is None and not each.is_definition for each in lines
+        )
 
     def _is_boxed_later(self, failure: Unreadable) -> bool:
         return any(
