@@ -1,5 +1,6 @@
 """Categorical and multinomial estimates. A sparse matrix of counts is never made dense."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,13 @@ from derive.numeric.vector.kernel import Arrays, Axes, Kernel
 
 BLOCK = 32_768  # values at a time, so that the checks work in the processor's cache
 FEW_GROUPS = 32
+_identity = cache(np.eye)
+
+
+def block_sums(block: Any, cells: Any, count: int) -> Any:
+    """For very few groups, a product with a vector for each is quicker than one with a matrix."""
+    members, block = _identity(count).take(cells, 1), block.astype(float, copy=False)
+    return (members[:, None] @ block)[:, 0] if count <= 4 else members @ block
 
 
 def group_sums(x: Any, cells: Any, count: int) -> Any:
@@ -20,8 +28,8 @@ def group_sums(x: Any, cells: Any, count: int) -> Any:
     if count <= FEW_GROUPS and is_sparse(x):
         return (x.T @ np.eye(count).take(cells, 0)).T
     if count <= FEW_GROUPS:
-        members, step = np.eye(count), max(1, BLOCK // x.shape[1])
-        return sum(members.take(cells[at : at + step], 1) @ x[at : at + step] for at in range(0, len(x), step))
+        step = max(1, BLOCK // x.shape[1])
+        return sum(block_sums(x[at : at + step], cells[at : at + step], count) for at in range(0, len(x), step))
     from scipy.sparse import csc_array
 
     sums = csc_array((np.ones(len(cells)), cells, np.arange(len(cells) + 1)), (count, len(cells))).tocsr() @ x

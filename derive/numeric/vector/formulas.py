@@ -93,6 +93,8 @@ class Program:
         if expr.is_Mul or expr.is_Add:
             pair = operator.mul if expr.is_Mul else operator.add
             return pair if len(expr.args) == 2 else _multiplied if expr.is_Mul else FUNCTIONS[sp.Add]
+        if expr.is_Pow and expr.exp == 2:
+            return lambda base, _: base * base
         names = sorted(symbols_in(expr), key=str)
         return OPERATIONS.get(type(expr)) or (lambda *values: evaluate(expr, dict(zip(names, values, strict=True))))
 

@@ -10,7 +10,7 @@ from derive.algebra.nodes import Entry, Reduction, Total, symbols_in
 from derive.algebra.terms import find, substitute
 from derive.errors import DataError
 from derive.numeric.rounding import noise
-from derive.numeric.vector.counts import BLOCK
+from derive.numeric.vector.counts import BLOCK, block_sums
 from derive.numeric.vector.data import is_sparse
 from derive.numeric.vector.formulas import Program
 from derive.numeric.vector.kernel import Arrays
@@ -74,10 +74,10 @@ class Tally:
     def _dense_sums(self, program: Program, values: Arrays, x: Any, cells: Any, check: Callable[[Any], None]) -> Any:
         width = x.shape[1]
         tables = {name: values[name].reshape(-1, width) for _, name in program.names if name != self.name}
-        members, step, sums = np.eye(len(values[self.size]) // width), max(1, BLOCK // width), np.float64(0)
+        count, step, sums = len(values[self.size]) // width, max(1, BLOCK // width), np.float64(0)
         for at in range(0, len(x), step):
             block, owners = x[at : at + step].astype(float, copy=False), cells[at : at + step]
             check(block)
             [terms] = program({name: table.take(owners, 0) for name, table in tables.items()} | {self.name: block})
-            sums = sums + members.take(owners, 1) @ terms
+            sums = sums + block_sums(terms, owners, count)
         return sums.ravel()
