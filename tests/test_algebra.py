@@ -5,6 +5,7 @@ import pytest
 import sympy as sp
 
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import expand
 from derive.algebra.evaluate import evaluate
 from derive.algebra.logs import logarithm
 from derive.algebra.nodes import Entry, Phi, Sigmoid, Total, log, sqrt
@@ -13,7 +14,7 @@ from derive.algebra.printing.latex import LatexPrinter
 from derive.algebra.printing.order import Order
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import expand, multiply
+from derive.algebra.terms import multiply
 
 p, s, t, mu, n, i, rate = sp.symbols("p s t mu n i rate")
 x = Entry(sp.Symbol("x"), i)

@@ -132,11 +132,12 @@ def test_wrong_models_are_underlined(marked, said):
         ("x[i] ~ Poisson(r)", "MAP needs a prior"),
         ("", "empty"),
         ("x[i] ~ Poisson(" + "(" * 500 + "r" + ")" * 501, "nested"),
+        ("x[i] ~ Poisson(" + "1/(t + " * 9 + "t" + ")" * 10, "nested"),
         ("x" * 10**6, "longer"),
         ("x[i] ~ Poisson(r); r ~ Gamma(2, 1); r < -1", "found no values"),
         ("x[i] ~ Poisson(__import__('os'))", "did not expect"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_refusals(text, said):
     with pytest.raises(derive.ModelError, match=said):

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sympy as sp
 
@@ -128,6 +129,11 @@ def test_no_estimate_is_explained(model, said):
 def test_the_stated_conditions_are_enforced(model, x):
     with pytest.raises(derive.NoEstimateError, match="needs"):
         derive.estimate(model).function()(x=x)
+
+
+def test_long_rows_of_equal_values_are_refused_in_a_batch():
+    f = derive.mle("x[i] ~ Normal(m, s^2)").function(on_error="nan")
+    assert np.isnan(f(x=np.full((2, 30_000), 0.1))["s"]).all()
 
 
 def test_a_step_that_fails_its_check_is_never_shown(monkeypatch):

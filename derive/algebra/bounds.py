@@ -5,21 +5,11 @@ from collections.abc import Iterable
 import sympy as sp
 from sympy.core.relational import Relational
 
+from derive.algebra.collecting import common_factor
 from derive.algebra.inverses import invert
 from derive.algebra.nodes import relation
 from derive.algebra.signs import Facts
-from derive.algebra.terms import (
-    ZERO,
-    base_and_exponent,
-    common_factor,
-    depends,
-    factors,
-    is_negated,
-    is_strict,
-    slack,
-    terms,
-    ungroup,
-)
+from derive.algebra.terms import ZERO, base_and_exponent, depends, factors, is_negated, is_strict, slack, terms, ungroup
 
 
 def above(high: sp.Expr, low: sp.Expr | int, strict: bool) -> Relational:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import sympy as sp
 
+from derive.algebra.collecting import distribute
 from derive.algebra.nodes import Area, Bell, Group, Indicator, Phi, Series, Sigmoid, Total, cases, log, relation
-from derive.algebra.terms import ONE, ZERO, depends, distribute, group, split, substitute, terms, ungroup
+from derive.algebra.terms import ONE, ZERO, depends, group, split, substitute, terms, ungroup
 from derive.errors import UnsupportedError
 
 GAMMAS = (sp.factorial, sp.gamma, sp.binomial, sp.beta)

@@ -61,8 +61,8 @@ def _value(expr: sp.Basic, values: Values, rank: int) -> Any:
     kind = type(expr)
     if kind is Entry:
         return values[expr] if expr in values else _entry(expr, values, rank)
-    if kind is sp.log and isinstance(expr.args[0], GAMMAS):
-        return _log(expr.args[0], values, rank)
+    if kind is sp.log:
+        return _logarithm(expr.args[0], values, rank)
     if kind in FUNCTIONS:
         return FUNCTIONS[kind](*[_value(arg, values, rank) for arg in expr.args])
     if isinstance(expr, Reduction):
@@ -80,6 +80,14 @@ def _value(expr: sp.Basic, values: Values, rank: int) -> Any:
     if kind is Best:
         return _best(expr, values, rank)
     return expr.evaluated(values, rank)
+
+
+def _logarithm(inner: sp.Expr, values: Values, rank: int) -> Any:
+    """Where the argument underflows or overflows, its logarithm is taken factor by factor."""
+    if isinstance(inner, GAMMAS):
+        return _log(inner, values, rank)
+    direct = np.log(_value(inner, values, rank))
+    return np.where(np.abs(direct) > 700, _log(inner, values, rank), direct) if np.any(np.abs(direct) > 700) else direct
 
 
 def _number(atom: sp.Basic) -> Any:

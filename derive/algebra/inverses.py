@@ -2,10 +2,11 @@
 
 import sympy as sp
 
+from derive.algebra.collecting import collect
 from derive.algebra.logs import logarithm
 from derive.algebra.nodes import Group, Sigmoid, log, sqrt, symbols_in
 from derive.algebra.signs import Facts
-from derive.algebra.terms import ZERO, collect, depends, rebuild, split, terms, ungroup
+from derive.algebra.terms import ZERO, depends, rebuild, split, terms, ungroup
 
 
 def invert(expr: sp.Expr, value: sp.Expr, symbol: sp.Symbol, facts: Facts) -> tuple[sp.Expr, int] | None:

@@ -5,6 +5,7 @@ from itertools import permutations
 import sympy as sp
 
 from derive.algebra.calculus import GAMMAS, log_by_gammas
+from derive.algebra.collecting import collect, common_factor, denominator, distribute
 from derive.algebra.nodes import Bell, Entry, Group, Indicator, cases, log, symbols_in
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
@@ -15,11 +16,7 @@ from derive.algebra.terms import (
     bare,
     base_and_exponent,
     bracketed,
-    collect,
-    common_factor,
-    denominator,
     depends,
-    distribute,
     factors,
     find,
     is_negated,

@@ -6,6 +6,7 @@ from itertools import product
 import sympy as sp
 from sympy.core.relational import Relational
 
+from derive.algebra.collecting import denominator, distribute, expand
 from derive.algebra.nodes import (
     Area,
     Bell,
@@ -25,9 +26,6 @@ from derive.algebra.nodes import (
 from derive.algebra.terms import (
     ONE,
     ZERO,
-    denominator,
-    distribute,
-    expand,
     factors,
     is_inequality,
     is_negated,
@@ -47,7 +45,7 @@ Bound = tuple[sp.Expr, bool]  # the value, and whether it is strict
 
 ALWAYS_POSITIVE = (sp.exp, sp.factorial, sp.besseli, Sigmoid, Phi, Bell)
 MAX_BOUNDS_IN_A_PROOF = 3
-MAX_SIZE = 80
+MAX_SIZE, MAX_TRIES = 80, 200  # past these, a sign is left unproved
 
 
 def times(*signs: Signs) -> Signs:
@@ -71,6 +69,7 @@ class Facts:
     def __init__(self, conditions: Iterable[sp.Basic] = (), names: Mapping[sp.Symbol, sp.Expr] | None = None) -> None:
         self.conditions = tuple(filter(is_inequality, conditions))
         self.names = {} if names is None else names
+        self._tries_left = MAX_TRIES
         self._signs: dict[sp.Expr, Signs] = {}
         self._stated: dict[sp.Expr, Signs] = {}
         self._bounds: dict[tuple[sp.Expr, int], list[Bound]] = {}
@@ -81,6 +80,7 @@ class Facts:
         return Facts([*self.conditions, *conditions], self.names) if conditions else self
 
     def sign(self, expr: sp.Expr) -> Signs:
+        self._tries_left = MAX_TRIES
         return self._sign(self._plain(expr))
 
     def positive(self, expr: sp.Expr) -> bool:
@@ -142,7 +142,7 @@ class Facts:
         if isinstance(expr, ALWAYS_POSITIVE):
             return POSITIVE
         if isinstance(expr, (Reduction, Area, Series)):
-            return self.sign(expr.body)
+            return self._sign(self._plain(expr.body))
         if isinstance(expr, sp.log):
             return self._sign(expr.args[0] - 1)
         if isinstance(expr, sp.Abs):
@@ -182,12 +182,13 @@ class Facts:
         """Replace one quantity after another by its bound, until no term can be negative."""
         doubtful = self._doubtful(expr)
         best = None if doubtful else plus(map(self._sign, terms(expr)))
-        if depth == 0 or best == POSITIVE or (best and depth < MAX_BOUNDS_IN_A_PROOF):
+        self._tries_left -= 1
+        if depth == 0 or self._tries_left < 0 or best == POSITIVE or (best and depth < MAX_BOUNDS_IN_A_PROOF):
             return best
         for atom in dict.fromkeys(base for term in terms(expr) for base in _atoms(term)):
             slope, rest = _linear_in(expr, atom)
             side = {NONNEGATIVE: 1, NONPOSITIVE: -1}.get(self._sign(slope) | NIL, 0)
-            for bound, strict in self.bounds_of(atom, side) if side else ():
+            for bound, strict in self.bounds_of(atom, side) if side and self._tries_left > 0 else ():
                 lower = expand(rest + distribute(bound, slope)) if bound != 0 else rest
                 if self._doubtful(lower) <= doubtful and (signs := self._at_least_zero(lower, depth - 1)):
                     if signs == POSITIVE or (strict and 0 not in self._sign(slope)):

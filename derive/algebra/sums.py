@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from derive.algebra.collecting import collect, distribute, expand, factored_out, gather
 from derive.algebra.logs import open_powers
 from derive.algebra.nodes import Group, Indicator, Total, symbols_in
 from derive.algebra.signs import Facts
@@ -9,14 +10,9 @@ from derive.algebra.terms import (
     ONE,
     Symbols,
     bracketed,
-    collect,
     depends,
-    distribute,
-    expand,
-    factored_out,
     factors,
     find,
-    gather,
     group,
     rewrite,
     size,

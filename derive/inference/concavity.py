@@ -7,25 +7,14 @@ import sympy as sp
 
 from derive.algebra.bounds import above
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import collect
 from derive.algebra.inverses import invert
 from derive.algebra.logs import open_logs
 from derive.algebra.nodes import Binder, Phi, Total, log
 from derive.algebra.notation import equals
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import (
-    Symbols,
-    collect,
-    depends,
-    find,
-    rebuild,
-    rewrite,
-    slack,
-    split,
-    substitute,
-    terms,
-    ungroup,
-)
+from derive.algebra.terms import Symbols, depends, find, rebuild, rewrite, slack, split, substitute, terms, ungroup
 from derive.inference.objective import Objective
 from derive.inference.problem import kinks
 from derive.inference.steps import Step, step

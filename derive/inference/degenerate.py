@@ -12,6 +12,7 @@ from derive.inference.objective import Objective
 from derive.inference.problem import Line, Problem
 from derive.inference.progress import Progress
 from derive.inference.steps import Need, NoEstimate, step
+from derive.model.model import base_of
 from derive.model.worlds import Sampler
 
 DISTANCES = np.array([[1e-4], [1e-6], [1e-8], [1e-10]])
@@ -73,13 +74,18 @@ def _tied_unknowns(objective: Objective) -> dict[sp.Symbol, sp.Expr | None]:
     ):
         return {}
     directions = []
+    # The data come from other parameter values, so that outcomes that are rare at one point are seen too.
+    data = Sampler(model, seed=2, count=20 + 4 * len(model.sought), sizes=(31, 24)).worlds()
+    for law in model.observations:
+        if any(np.sum(data[base_of(law.variable)] == float(value)) < 3 for value, _ in law.table):
+            return {}
     for world in range(2):
-        given = {symbol: work.judge.usual.values[symbol][world : world + 1] for symbol in (*model.sought, *model.known)}
-        worlds = Worlds(Sampler(model, count=20 + 4 * len(model.sought), given=given).worlds(), work.definitions)
-        scores = np.array(
-            np.broadcast_arrays(*(worlds.slope(objective.log_likelihood, unknown)[0] for unknown in model.sought))
-        )
-        if not np.isfinite(scores).all() or scores.shape[1] == 1:
+        point = {unknown: work.judge.usual.values[unknown][world : world + 1] for unknown in model.sought}
+        worlds = Worlds({**data, **point}, work.definitions)
+        slopes = (worlds.slope(objective.log_likelihood, unknown)[0] for unknown in model.sought)
+        scores = np.array(np.broadcast_arrays(*slopes))
+        scores = scores[:, np.isfinite(scores).all(0)]
+        if scores.shape[1] < len(model.sought) + 8:
             return {}
         lengths = np.linalg.norm(scores, axis=1) + 1e-300
         vectors, spreads, _ = np.linalg.svd(scores / lengths[:, None], full_matrices=False)

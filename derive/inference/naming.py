@@ -5,13 +5,12 @@ from string import ascii_lowercase
 import sympy as sp
 
 from derive.algebra.bounds import above, balanced
+from derive.algebra.collecting import common_factor, expand
 from derive.algebra.nodes import Entry, Group, Indicator, Total, relation
 from derive.algebra.notation import equals
 from derive.algebra.terms import (
     base_and_exponent,
-    common_factor,
     depends,
-    expand,
     factors,
     find,
     is_inequality,

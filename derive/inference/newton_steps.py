@@ -5,20 +5,10 @@ from itertools import combinations_with_replacement
 
 import sympy as sp
 
+from derive.algebra.collecting import common_factor, distribute, expand, gather
 from derive.algebra.notation import Boxed, call, chain, equals, slope
 from derive.algebra.sums import merged_sums, resum
-from derive.algebra.terms import (
-    common_factor,
-    depends,
-    distribute,
-    expand,
-    gather,
-    shortest,
-    size,
-    split,
-    substitute,
-    terms,
-)
+from derive.algebra.terms import depends, shortest, size, split, substitute, terms
 from derive.inference.naming import with_means
 from derive.inference.problem import Problem, score_of
 from derive.inference.steps import Step, step

@@ -4,24 +4,12 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.collecting import gather, gather_logs
 from derive.algebra.logs import cancel_gammas, logarithm
 from derive.algebra.nodes import Entry, Group, Indicator, Product, Total, all_of, log
 from derive.algebra.notation import CONSTANT, DATA, call, equals
 from derive.algebra.sums import cases_as_indicators, resum, total
-from derive.algebra.terms import (
-    ONE,
-    depends,
-    factors,
-    find,
-    gather,
-    gather_logs,
-    multiply,
-    power,
-    substitute,
-    terms,
-    ungroup,
-    without,
-)
+from derive.algebra.terms import ONE, depends, factors, find, multiply, power, substitute, terms, ungroup, without
 from derive.inference.naming import count_outcomes
 from derive.inference.problem import Problem
 from derive.inference.steps import Step, step

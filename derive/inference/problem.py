@@ -8,6 +8,7 @@ import sympy as sp
 
 from derive.algebra.bounds import above, balanced, bound_on
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import expand, gather, gather_logs
 from derive.algebra.inverses import limit
 from derive.algebra.logs import open_logs, plain_roots
 from derive.algebra.nodes import Largest, Smallest, Total, greatest, least, symbols_in
@@ -17,11 +18,8 @@ from derive.algebra.sums import open_sums, regroup, resum
 from derive.algebra.terms import (
     bare,
     depends,
-    expand,
     factors,
     find,
-    gather,
-    gather_logs,
     is_negated,
     is_strict,
     shortest,

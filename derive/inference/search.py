@@ -5,10 +5,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from derive.algebra.bounds import bound_on
-from derive.algebra.terms import (
-    depends,
-    find,
-)
+from derive.algebra.terms import depends, find
 from derive.errors import UnsupportedError
 from derive.inference.concavity import single_peak
 from derive.inference.newton_steps import compact, equation_steps

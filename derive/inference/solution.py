@@ -21,6 +21,8 @@ from derive.inference.progress import Progress, result
 from derive.inference.search import Search, numeric_route
 from derive.inference.steps import Need, NoEstimate, Step, step
 
+MOST_COLLAPSED = 3  # with more unknowns, a result written out in full is too long to simplify
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -86,7 +88,11 @@ def _back_substituted(problem: Problem, progress: Progress) -> list[sp.Basic]:
     for unknown in (unknown for unknown in reversed(progress.values) if unknown not in progress.stated):
         forms = [substitute(progress.values[unknown], work.hats)]
         later = {hat: work.definitions[hat] for hat in work.hats.values() if hat in work.definitions}
-        if depends(forms[0], later) and not find(sp.Tuple(forms[0], *later.values()), (sp.Piecewise, sp.Max, sp.Min)):
+        if (
+            len(work.hats) <= MOST_COLLAPSED
+            and depends(forms[0], later)
+            and not find(sp.Tuple(forms[0], *later.values()), (sp.Piecewise, sp.Max, sp.Min))
+        ):
             collapsed = factored(substitute(substitute(forms[0], later), means_of(work)), problem.facts)
             if size(collapsed) < size(forms[0]):
                 work.judge.equal(forms[0], collapsed, "the back-substitution")

@@ -14,7 +14,7 @@ from derive.algebra.terms import find, is_inequality, is_strict, multiply, power
 from derive.errors import ModelError, Span
 from derive.model.syntax import Source
 
-MAX_POWER, MAX_DIGITS, MAX_SIZE = 10**8, 100, 400
+MAX_POWER, MAX_DIGITS, MAX_SIZE, MAX_LAYERS = 10**8, 100, 400, 6
 INFINITE = (type(sp.oo), type(-sp.oo))
 NOT_REAL = (type(sp.zoo), type(sp.nan), type(sp.I))
 COMPARISONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
@@ -84,6 +84,8 @@ class Reader:
             raise self.error("this has no real value", tree)
         if size(expr) > MAX_SIZE:
             raise self.error(f"this formula has more than {MAX_SIZE} names and numbers", tree)
+        if _layers(expr) > MAX_LAYERS:
+            raise self.error(f"fractions and powers are nested more than {MAX_LAYERS} deep here", tree)
         return expr
 
     def condition(self, tree: Tree) -> sp.Basic:
@@ -206,6 +208,12 @@ class Reader:
         if len(indices) != 1:
             raise self.error(f"{name} runs over the data of one sample", argument, f"such as {name}(x[i])")
         return STATISTICS[name](body, indices[0], self.sizes[indices[0]])
+
+
+@sp.cacheit
+def _layers(expr: sp.Basic) -> int:
+    """SymPy's work on a continued fraction doubles with each layer."""
+    return max(map(_layers, expr.args), default=0) + (expr.is_Pow and expr.base.is_Add)
 
 
 def _both_ways(bound: sp.Basic) -> list[sp.Basic]:

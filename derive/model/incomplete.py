@@ -6,6 +6,7 @@ import sympy as sp
 
 from derive.algebra.bounds import above, beyond, limits
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import monomial
 from derive.algebra.inverses import limit
 from derive.algebra.logs import plain_roots
 from derive.algebra.nodes import Area, Group, Phi, Series, cases, greatest, least, relation
@@ -19,7 +20,6 @@ from derive.algebra.terms import (
     depends,
     factors,
     is_inequality,
-    monomial,
     rewrite,
     substitute,
     ungroup,

@@ -144,6 +144,9 @@ class Sampler:
         margin, octaves = (0.002, 6) if self.wide or hard else (0.15, 1.3)
         share = random.uniform(margin, 1 - margin, shape)
         reach = 1.2 * 2 ** random.uniform(-octaves, octaves, shape)
+        if hard:  # some worlds have only small values, as where many probabilities share a total of 1
+            small = 0.5 ** (np.arange(shape[-1]) % 3 * 4)
+            share, reach = share * small, reach * small
         free = reach * np.where(random.random(shape) < 0.3, -1, 1)
         if symbol in self.model.integers:
             lower, upper, reach, free = np.ceil(lower) - 0.5, np.floor(upper) + 0.5, 1 + 4 * reach, 4 * free

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import sympy as sp
 
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import collect
 from derive.algebra.nodes import Entry, Group, Indicator, Reduction, all_of, cases, log, relation, symbols_in
-from derive.algebra.terms import ONE, ZERO, Symbols, collect, depends, find, rebuild, rewrite, terms
+from derive.algebra.terms import ONE, ZERO, Symbols, depends, find, rebuild, rewrite, terms
 from derive.inference.search import Search
 from derive.model.model import Model
 from derive.numeric.guards import text

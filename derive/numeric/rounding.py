@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import sympy as sp
 
+from derive.algebra.collecting import expand
 from derive.algebra.nodes import Group, Largest, Smallest, Total, cases, greatest, log, relation
 from derive.algebra.terms import (
     ZERO,
     Symbols,
     base_and_exponent,
     depends,
-    expand,
     factors,
     find,
     rewrite,

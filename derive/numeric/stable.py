@@ -7,28 +7,8 @@ import sympy as sp
 
 from derive.algebra.calculus import GAMMAS, SLOPES, log_by_gammas
 from derive.algebra.functions import FUNCTIONS, special
-from derive.algebra.nodes import (
-    Area,
-    Group,
-    Node,
-    Phi,
-    Series,
-    Sigmoid,
-    cases,
-    greatest,
-    log,
-    relation,
-)
-from derive.algebra.terms import (
-    ONE,
-    ZERO,
-    base_and_exponent,
-    factors,
-    group,
-    rewrite,
-    terms,
-    ungroup,
-)
+from derive.algebra.nodes import Area, Group, Node, Phi, Series, Sigmoid, cases, greatest, log, relation
+from derive.algebra.terms import ONE, ZERO, base_and_exponent, factors, group, rewrite, terms, ungroup
 
 
 class LogSigmoid(Node):

@@ -10,10 +10,11 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import collect, distribute, expand, monomial, powers
 from derive.algebra.evaluate import evaluate, evaluate_log
 from derive.algebra.logs import open_powers
 from derive.algebra.rational import factored
-from derive.algebra.terms import ONE, ZERO, collect, depends, distribute, expand, monomial, powers, substitute
+from derive.algebra.terms import ONE, ZERO, depends, substitute
 from derive.inference.problem import kinks
 from derive.inference.working import Working
 from derive.model.distributions import Distribution

@@ -4,21 +4,13 @@ import sympy as sp
 
 from derive.algebra.bounds import above
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import denominator, distribute, factored_out
 from derive.algebra.nodes import Entry, sqrt
 from derive.algebra.notation import Expected, Grid, accented, call, chain, equals, slope
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.sums import total
-from derive.algebra.terms import (
-    base_and_exponent,
-    denominator,
-    distribute,
-    factored_out,
-    factors,
-    shortest,
-    size,
-    substitute,
-)
+from derive.algebra.terms import base_and_exponent, factors, shortest, size, substitute
 from derive.inference.consequences.expectation import Expectations, Unknown
 from derive.inference.objective import Objective
 from derive.inference.problem import kinks

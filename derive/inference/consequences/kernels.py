@@ -6,12 +6,13 @@ from functools import cached_property
 
 import sympy as sp
 
+from derive.algebra.collecting import collect, expand
 from derive.algebra.logs import logarithm
 from derive.algebra.nodes import log
 from derive.algebra.notation import Titled, equals, words
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import ONE, ZERO, collect, depends, expand, shortest, substitute, terms, ungroup
+from derive.algebra.terms import ONE, ZERO, depends, shortest, substitute, terms, ungroup
 from derive.errors import Span
 from derive.model.distributions import Distribution, named
 from derive.model.families import BY_NAME, Family

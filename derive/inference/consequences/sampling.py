@@ -5,21 +5,11 @@ from collections.abc import Iterable
 import sympy as sp
 from sympy.utilities.iterables import multiset_partitions
 
+from derive.algebra.collecting import collect, expand
 from derive.algebra.nodes import Largest, Reduction, Smallest, Total, symbols_in
 from derive.algebra.rational import factored
 from derive.algebra.sums import total
-from derive.algebra.terms import (
-    base_and_exponent,
-    collect,
-    depends,
-    expand,
-    factors,
-    find,
-    rewrite,
-    shortest,
-    size,
-    substitute,
-)
+from derive.algebra.terms import base_and_exponent, depends, factors, find, rewrite, shortest, size, substitute
 from derive.inference.consequences.expectation import Expectations, Unknown
 from derive.inference.consequences.extremes import moments_of_extreme
 from derive.inference.working import Working

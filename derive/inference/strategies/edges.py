@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from derive.algebra.bounds import above, balanced, beyond
+from derive.algebra.collecting import common_factor, expand
 from derive.algebra.inverses import limit
 from derive.algebra.nodes import all_of, any_of, cases, greatest, least
-from derive.algebra.terms import ONE, ZERO, common_factor, depends, expand, factors, find, is_negated, shortest, ungroup
+from derive.algebra.terms import ONE, ZERO, depends, factors, find, is_negated, shortest, ungroup
 from derive.inference.problem import Line
 from derive.inference.steps import Failure, Need
 from derive.inference.strategies.polynomial import Polynomial, plainest

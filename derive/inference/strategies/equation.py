@@ -4,23 +4,11 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.collecting import common_factor, denominator, distribute
 from derive.algebra.nodes import Group, Total
 from derive.algebra.notation import equals
 from derive.algebra.rational import factored
-from derive.algebra.terms import (
-    ONE,
-    ZERO,
-    bare,
-    common_factor,
-    denominator,
-    depends,
-    distribute,
-    factors,
-    find,
-    is_negated,
-    terms,
-    ungroup,
-)
+from derive.algebra.terms import ONE, ZERO, bare, depends, factors, find, is_negated, terms, ungroup
 from derive.inference.problem import Line
 from derive.inference.steps import Step, step
 from derive.inference.strategies.polynomial import as_polynomial

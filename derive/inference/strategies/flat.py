@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.algebra.collecting import expand
 from derive.algebra.nodes import greatest, least
 from derive.algebra.notation import chain
-from derive.algebra.terms import depends, expand, find
+from derive.algebra.terms import depends, find
 from derive.inference.problem import Line, Optimum
 from derive.inference.steps import Need, NoEstimate, step
 

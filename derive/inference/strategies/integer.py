@@ -6,24 +6,11 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra.bounds import balanced
+from derive.algebra.collecting import collect, denominator, distribute, expand, tidy
 from derive.algebra.nodes import Best, Total, log
 from derive.algebra.notation import accented, call, chain, equals
 from derive.algebra.rational import factored
-from derive.algebra.terms import (
-    ONE,
-    ZERO,
-    collect,
-    denominator,
-    depends,
-    distribute,
-    expand,
-    find,
-    rewrite,
-    substitute,
-    terms,
-    tidy,
-    ungroup,
-)
+from derive.algebra.terms import ONE, ZERO, depends, find, rewrite, substitute, terms, ungroup
 from derive.inference.problem import Line, Optimum
 from derive.inference.steps import Need, step
 

@@ -2,11 +2,12 @@
 
 import sympy as sp
 
+from derive.algebra.collecting import collect
 from derive.algebra.logs import open_powers
 from derive.algebra.nodes import Indicator, Median, Total, relation
 from derive.algebra.notation import equals, slope
 from derive.algebra.sums import resum
-from derive.algebra.terms import ONE, ZERO, collect, depends, split, ungroup
+from derive.algebra.terms import ONE, ZERO, depends, split, ungroup
 from derive.inference.problem import Line, Optimum
 from derive.inference.steps import step
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra.bounds import above, balanced
+from derive.algebra.collecting import denominator, distribute, expand
 from derive.algebra.nodes import Best, Total
 from derive.algebra.notation import chain, slope
 from derive.algebra.rational import factored
-from derive.algebra.terms import denominator, depends, distribute, expand, find, split
+from derive.algebra.terms import depends, find, split
 from derive.inference.problem import Line, Optimum
 from derive.inference.steps import Need, NoEstimate, step
 

@@ -3,21 +3,10 @@
 import sympy as sp
 
 from derive.algebra.bounds import balanced
+from derive.algebra.collecting import collect, distribute, factored_out
 from derive.algebra.notation import equals, slope
 from derive.algebra.rational import factored
-from derive.algebra.terms import (
-    ONE,
-    ZERO,
-    bare,
-    bracketed,
-    collect,
-    depends,
-    distribute,
-    factored_out,
-    shortest,
-    substitute,
-    ungroup,
-)
+from derive.algebra.terms import ONE, ZERO, bare, bracketed, depends, shortest, substitute, ungroup
 from derive.inference.concavity import is_concave
 from derive.inference.naming import with_means, with_short_sums
 from derive.inference.problem import Line, Optimum, Problem

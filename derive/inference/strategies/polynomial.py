@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derive.algebra.collecting import collect, monomial, tidy
 from derive.algebra.inverses import invert
 from derive.algebra.nodes import Total
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.sums import merged_sums, resum
-from derive.algebra.terms import ONE, ZERO, collect, find, monomial, multiply, power, size, tidy, ungroup
+from derive.algebra.terms import ONE, ZERO, find, multiply, power, size, ungroup
 from derive.inference.naming import in_counts
 from derive.inference.problem import Line
 

@@ -3,6 +3,7 @@
 import sympy as sp
 
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import common_factor, factored_out, gather
 from derive.algebra.inverses import invert
 from derive.algebra.nodes import Group, Total, cases, log, relation, sqrt
 from derive.algebra.notation import Ordered, equals, slope
@@ -11,12 +12,9 @@ from derive.algebra.signs import Facts
 from derive.algebra.terms import (
     bare,
     bracketed,
-    common_factor,
     depends,
-    factored_out,
     factors,
     find,
-    gather,
     group,
     is_negated,
     rewrite,

@@ -5,26 +5,12 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import collect, common_factor, distribute, expand, gather_logs
 from derive.algebra.logs import logarithm
 from derive.algebra.nodes import Phi, Sigmoid
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import (
-    collect,
-    common_factor,
-    depends,
-    distribute,
-    expand,
-    factors,
-    find,
-    gather_logs,
-    rewrite,
-    shortest,
-    split,
-    substitute,
-    terms,
-    ungroup,
-)
+from derive.algebra.terms import depends, factors, find, rewrite, shortest, split, substitute, terms, ungroup
 from derive.errors import UnsupportedError
 from derive.model.vector.parts import Regression
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from derive.algebra.bounds import above, limits
+from derive.algebra.collecting import distribute, expand
 from derive.algebra.logs import logarithm
 from derive.algebra.nodes import Entry, greatest, least, log, symbols_in
 from derive.algebra.notation import call, equals
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import depends, distribute, expand, find, split, substitute, terms, ungroup
+from derive.algebra.terms import depends, find, split, substitute, terms, ungroup
 from derive.algebra.vector.nodes import (
     AbsoluteNorm,
     Across,

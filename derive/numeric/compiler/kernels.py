@@ -16,11 +16,14 @@ from derive.algebra.quadrature import Array
 FACTORS = 16
 LARGEST_EXPONENT = 700  # exp of it is finite
 FEW = 512
+SHORT_ROW = 128  # einsum is quicker on rows this short; longer ones need the accuracy of pairwise sums
 LONGEST_DOT = 8192  # past 10,000 values a dot product starts threads, which are slow on a busy machine
 
 
 def total(values: Array) -> Any:
-    return np.add.reduce(values) if values.ndim == 1 else np.einsum("ij->i", values)[:, None]
+    if values.ndim == 1:
+        return np.add.reduce(values)
+    return (np.einsum("ij->i", values) if values.shape[1] <= SHORT_ROW else values.sum(1))[:, None]
 
 
 def product(values: Array) -> Any:

@@ -9,9 +9,10 @@ import sympy as sp
 
 from derive.algebra.bounds import bound_on
 from derive.algebra.calculus import derivative
+from derive.algebra.collecting import collect
 from derive.algebra.nodes import Group, Reduction, Total, all_of, cases, symbols_in
 from derive.algebra.quadrature import Array
-from derive.algebra.terms import ZERO, collect, depends, find, rebuild, rewrite, slack, split, substitute, terms
+from derive.algebra.terms import ZERO, depends, find, rebuild, rewrite, slack, split, substitute, terms
 from derive.errors import UnsupportedError
 from derive.inference.problem import kinks
 from derive.model.distributions import Distribution

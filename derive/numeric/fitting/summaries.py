@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.collecting import expand
 from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import Group, Reduction, Total, symbols_in
-from derive.algebra.terms import expand, rewrite, split, substitute, terms
+from derive.algebra.terms import rewrite, split, substitute, terms
 
 
 def from_statistics(

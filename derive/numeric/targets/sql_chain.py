@@ -8,10 +8,7 @@ from collections.abc import Collection, Sequence
 
 import sympy as sp
 
-from derive.algebra.nodes import (
-    Either,
-    Entry,
-)
+from derive.algebra.nodes import Either, Entry
 from derive.numeric.plan import Formula, Guard, Stage
 from derive.numeric.targets.formulas import Formulas
 from derive.numeric.targets.names import Names

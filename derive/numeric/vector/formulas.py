@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.collecting import expand
 from derive.algebra.evaluate import evaluate
 from derive.algebra.functions import FUNCTIONS, special
 from derive.algebra.nodes import Node, Phi, Sigmoid, relation, symbols_in
 from derive.algebra.printing.text import TextPrinter
-from derive.algebra.terms import expand, rewrite, ungroup
+from derive.algebra.terms import rewrite, ungroup
 from derive.errors import DataError
 
 
