@@ -1,7 +1,7 @@
 """Reading and writing the user's files."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from derive.errors import DeriveError
@@ -33,17 +33,25 @@ def read_text(path: PathLike) -> str:
 
 
 def write_whole(path: PathLike, content: str | bytes, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Write all of it or nothing, and never over one of the inputs."""
-    target = Path(path)
+    write_together({Path(path): content.encode() if isinstance(content, str) else content}, inputs)
+
+
+def write_together(files: Mapping[Path, bytes], inputs: Iterable[PathLike | None] = ()) -> None:
+    """Write all of them or none, and never over one of the inputs."""
     names = [name for each in inputs if each for name in (each, str(each).partition("#")[0])]  # as in book.xlsx#Sheet
-    if target.exists() and any(os.path.exists(name) and target.samefile(name) for name in names):
-        raise DeriveError(f"{target} is an input, so it is not overwritten; choose another name")
-    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    for target in files:
+        if target.is_dir():
+            raise DeriveError(f"cannot write {target}: it is a folder")
+        if target.exists() and any(os.path.exists(name) and target.samefile(name) for name in names):
+            raise DeriveError(f"{target} is an input, so it is not overwritten; choose another name")
+    drafts = {target: target.with_name(f".{target.name}.{os.getpid()}.part") for target in files}
     try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(target)
+        for target, draft in drafts.items():
+            draft.write_bytes(files[target])
+        for target, draft in drafts.items():
+            draft.replace(target)
     except OSError as error:
         raise DeriveError(f"cannot write {target}: {error.strerror}") from None
     finally:
-        if draft.exists():
+        for draft in filter(os.path.exists, drafts.values()):
             draft.unlink()

@@ -92,6 +92,12 @@ def test_each_student_gets_a_file_without_the_answers(tmp_path):
     assert "156.83" in solutions and "156.83" not in questions
 
 
+def test_the_questions_are_not_written_without_their_solutions(tmp_path, capsys):
+    (folder := tmp_path / "a-solutions.txt").mkdir()
+    assert main(["sheet", HOMEWORK, "-o", str(tmp_path / "a.txt")]) == 2
+    assert "it is a folder" in capsys.readouterr().err and list(tmp_path.iterdir()) == [folder]
+
+
 def test_nothing_is_written_over_an_input(tmp_path, capsys):
     (students := tmp_path / "a-solutions.txt").write_text("student\ns01\n")
     assert main(["sheet", HOMEWORK, "--students", str(students), "-o", str(tmp_path / "a.txt")]) == 2

@@ -1,7 +1,6 @@
 """`derive sheet`."""
 
 import argparse
-import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from pathlib import Path
 from derive.cli.arguments import Commands
 from derive.cli.notes import FORMATS, add_style
 from derive.errors import DeriveError
-from derive.files import write_whole
+from derive.files import write_together
 
 PLACE = "{student}"
 
@@ -45,7 +44,9 @@ def run(options: argparse.Namespace) -> None:
     for path, group in _groups(options.output, students).items():
         files |= pages.questions(group).files(path, options.to)
         files |= pages.solutions(group).files(path.with_stem(f"{path.stem}-solutions"), options.to)
-    _write(files, [each for each in (options.sheet, options.students, options.template) if each])
+    for path in files:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    write_together(files, [options.sheet, options.students, options.template])
     print(f"Wrote {' and '.join(map(str, files)) if len(files) == 2 else f'{len(files)} files'}.")
     flags = ["--students", options.students] * bool(options.students) + ["--seed", str(seed)] * (seed != sheet.seed)
     print(f"To mark: {shlex.join(['derive', 'grade', options.sheet, 'SUBMISSIONS', *flags, '-o', 'grades.csv'])}")
@@ -66,13 +67,3 @@ def _groups(output: str, students: Mapping) -> dict[Path, Mapping]:
             if owners.setdefault(name, student) != student:
                 raise DeriveError(f"the students {owners[name]} and {student} would share a file; change one id")
     return {Path(output.replace(PLACE, stem)): {student: students[student]} for student, stem in stems.items()}
-
-
-def _write(files: Mapping[Path, bytes], inputs: list[str]) -> None:
-    """Nothing is written until every file has been made, and none of them is an input."""
-    for path in files:
-        if path.exists() and any(os.path.samefile(path, each) for each in inputs):
-            raise DeriveError(f"{path} is an input, so it is not overwritten; choose another name")
-    for path, content in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, content)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from derive.errors import DeriveError
-from derive.files import PathLike, write_whole
+from derive.files import PathLike, write_together
 from derive.inference.steps import Step
 from derive.notes.brief import in_brief
 from derive.notes.document import Block, Inline, Notation, Section
@@ -72,9 +72,7 @@ class Handout:
 
     def save(self, path: PathLike, inputs: Iterable[PathLike | None] = (), layout: str | None = None) -> None:
         """The format goes by the file's ending; `layout` picks among those that share one, such as "beamer"."""
-        protected = [*inputs, self.template]
-        for target, content in self.files(path, layout).items():
-            write_whole(target, content, protected)
+        write_together(self.files(path, layout), [*inputs, self.template])
 
     def _pages(self, layout: str, stem: str) -> Pages:
         return lay_out(self.title, self.sections, format_named(layout), self.template, stem)
