@@ -81,4 +81,4 @@ def test_says_when_the_working_was_not_judged():
     regression, result = derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)"), r"\hat w = (X^TX)^{-1}X^Ty"
     assert regression.check(result).feedback == "Correct."
     worked = regression.check(f"$$X^TXw = -X^Ty$$\n$${result}$$")
-    assert "not the working" in worked.feedback and "not the working" in worked.hint
+    assert "only objectives" in worked.feedback and "only objectives" in worked.hint

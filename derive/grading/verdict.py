@@ -123,7 +123,7 @@ class Verdict:
             MISTAKES[self.mistake][not reveal] if self.mistake else "",
             str(self.counterexample) if self.counterexample and reveal else "",
             f"No answer is given for {' and '.join(self.missing)}." if self.missing else "",
-            "Only the results were judged, and not the working." if self.skips_working else "",
+            "Of the working, only objectives and their gradients were judged." if self.skips_working else "",
         ]
         return " ".join(filter(None, sentences))
 

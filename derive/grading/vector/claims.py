@@ -34,6 +34,8 @@ def claim_of(statement: Statement, hats: dict[sp.Symbol, sp.Symbol]) -> VectorCl
     unknown = next((unknown for unknown, hat in hats.items() if name in (unknown, hat)), None)
     if unknown is None or not sides or exponent not in (1, 2) or statement.is_supposed or statement.is_interval:
         return None
+    if [side.value for side in sides] == [hats[unknown]]:  # put in w = w_hat
+        return None
     is_general = all(index.is_Symbol for index in indices) and len(set(indices)) == len(indices)
     return VectorClaim(unknown, indices, int(exponent), sides, statement, name != unknown) if is_general else None
 

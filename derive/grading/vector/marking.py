@@ -1,4 +1,4 @@
-"""The verdict on an answer about vectors. Results and estimating equations are judged, and not the working."""
+"""The verdict on an answer about vectors. Its results, estimating equations, objectives and gradients are judged."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,6 +18,7 @@ from derive.grading.showing import read_as
 from derive.grading.vector.claims import VectorClaim, arrays_of, claim_of, matches
 from derive.grading.vector.question import Values, VectorKey
 from derive.grading.vector.reader import IDENTITY, VectorReader
+from derive.grading.vector.working import Working
 from derive.grading.verdict import Counterexample, Verdict, unreadable
 
 if TYPE_CHECKING:
@@ -58,6 +59,10 @@ class VectorMarking:
         parts = {unknown.name: result.verdict == "correct" for unknown, result in results.items()}
         missing = [unknown.name for unknown in self.asked if unknown not in results]
         verdict = replace(wrong or Verdict("correct"), skips_working=self._has_working(len(results)))
+        slip = Working(self.key, self.work).first_slip()
+        if slip and (not wrong or slip.side.line <= (wrong.line or 0)):
+            mistake = wrong.mistake if wrong else "working"
+            verdict = replace(verdict, verdict="incorrect", mistake=mistake, line=slip.side.line, role=slip.role)
         return replace(verdict, parts=parts, missing=missing, reading=lambda: read_as(self.derivation, self.work, {}))
 
     def _has_working(self, results: int) -> bool:
@@ -88,9 +93,12 @@ class VectorMarking:
         claims = [claim for each in self.work.statements if (claim := claim_of(each, self.key.stacked))]
         results: dict[sp.Symbol, Verdict] = {}
         for claim in (claim for claim in claims if claim.has_hat):
-            parts = self._rests_on(claim.unknown) & set(self.asked)
+            parts = self.key.rests_on(claim.unknown) & set(self.asked)
             formula = claim.sides[-1].value
-            if not holds(formula, Opaque) and not self._rests_on(formula) & {*self.key.hats, *self.key.hats.values()}:
+            if not holds(formula, Opaque) and not self.key.rests_on(formula) & {
+                *self.key.hats,
+                *self.key.hats.values(),
+            }:
                 results |= dict.fromkeys(parts, self._miss(claim, claim.sides[-1]) or Verdict("correct"))
                 if results and any(each.verdict != "correct" for each in results.values()):
                     break
@@ -112,13 +120,13 @@ class VectorMarking:
         plain = {other for other, own in finals.items() if not own[0].has_hat}
         for claim in claims:
             side = claim.sides[-1]
-            held = self._rests_on(side.value)
+            held = self.key.rests_on(side.value)
             if holds(side.value, Opaque):
                 return Verdict("incorrect", "restates", side.line)
             if held & {unknown, hats[unknown], *(hats.keys() - plain)}:
                 return Verdict("incorrect", "holds-unknown", side.line)
             uses = [own[-1].sides[-1].value for other, own in finals.items() if held & {other, hats[other]}]
-            if any(self._rests_on(formula) & {unknown, hats[unknown]} for formula in uses):
+            if any(self.key.rests_on(formula) & {unknown, hats[unknown]} for formula in uses):
                 return Verdict("incorrect", "circular", side.line)
             if strangers := set(self._free(side.value)) - set(claim.indices):
                 raise Unreadable(
@@ -128,13 +136,6 @@ class VectorMarking:
                 if (miss := self._miss(claim, each)) is not None:
                     return miss
         return Verdict("correct")
-
-    def _rests_on(self, formula: sp.Expr) -> set[sp.Symbol]:
-        """Its names, and through those of the notes, such as eta, the unknowns."""
-        definitions, held = self.derivation.work.definitions, set(symbols_in(formula))
-        for name in reversed(definitions):
-            held |= symbols_in(definitions[name]) if name in held and name not in self.key.hats.values() else set()
-        return held
 
     def _miss(self, claim: VectorClaim, side: Side) -> Verdict | None:
         name = claim.unknown.name
@@ -223,7 +224,7 @@ class VectorMarking:
         residual = minus(sides[-2], sides[-1])
         if holds(residual, sp.sign) or (isinstance(sides[0], Entry) and sides[-1] == 0):
             return None  # the conditions at a kink hold entry by entry, and are left to a person
-        return residual if self._rests_on(residual) & {*self.key.hats, *self.key.hats.values()} else None
+        return residual if self.key.rests_on(residual) & {*self.key.hats, *self.key.hats.values()} else None
 
     def _solves(self, residual: sp.Expr, unknowns: list[sp.Symbol]) -> bool | None:
         """None if it has another shape, or is an identity."""

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.nodes import symbols_in
 from derive.algebra.vector.nodes import Stacked
 from derive.algebra.vector.value import value
 from derive.errors import DeriveError
+from derive.grading.nodes import CONSTANT
 from derive.grading.reading.vocabulary import Vocabulary, key_of
 from derive.model.vector.parts import Counts
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 Values = dict[sp.Basic, Any]
 SAMPLES = 3
+STEP = 1e-4
+PLACES = (0.1, 0.1 + STEP, 0.43, 0.43 + STEP, 0.71, 0.71 + STEP, 1 - STEP, 1, 1 + STEP)
 FAILURES = (ArithmeticError, LookupError, TypeError, ValueError)  # shapes that do not fit, or a missing index
 # Other names for what the notes have, with the number of their indices.
 SYNONYMS = {"n[1]": "N", "N[2]": "M", "n[2]": "M", "N[3]": "M", "n[3]": "M", "Y": "y", "X": "x", "y_hat": "eta_hat"}
@@ -30,6 +34,7 @@ class VectorKey:
     def __init__(self, derivation: "VectorDerivation") -> None:
         self.derivation, self.model = derivation, derivation.model
         self.hats = {sp.Symbol(name): derivation.work.hat(name) for name in self.model.sought}
+        self._paths: dict[sp.Symbol, list[Values]] = {}
 
     @cached_property
     def stacked(self) -> dict[sp.Symbol, sp.Symbol]:
@@ -50,12 +55,28 @@ class VectorKey:
     @cached_property
     def solved(self) -> list[Values]:
         """With the unknowns at their estimates, and all that rests on them."""
-        worlds = [world | {unknown: world[hat] for unknown, hat in self.hats.items()} for world in self.worlds]
-        for world in worlds:
-            for name, definition in self.derivation.work.definitions.items():
-                with suppress(*FAILURES):
-                    world[name] = world[name] if name in self.hats.values() else value(definition, world)
-        return worlds
+        return [self._settled(world | {u: world[hat] for u, hat in self.hats.items()}) for world in self.worlds]
+
+    def _settled(self, world: Values) -> Values:
+        for name, definition in self.derivation.work.definitions.items():
+            with suppress(*FAILURES):
+                world[name] = world[name] if name in self.hats.values() else value(definition, world)
+        return world
+
+    def path(self, unknown: sp.Symbol) -> list[Values]:
+        """One unknown goes straight from a random value to its estimate, so it keeps to a simplex or a cone."""
+        if unknown not in self._paths:
+            start, end = self.worlds[0][unknown], self.solved[0][unknown]
+            world = self.solved[0] | {CONSTANT: np.float64(1)}
+            self._paths[unknown] = [self._settled(world | {unknown: start + t * (end - start)}) for t in PLACES]
+        return self._paths[unknown]
+
+    def rests_on(self, formula: sp.Expr) -> set[sp.Symbol]:
+        """Its names, and through those of the notes, such as eta, the unknowns."""
+        definitions, held = self.derivation.work.definitions, set(symbols_in(formula))
+        for name in reversed(definitions):
+            held |= symbols_in(definitions[name]) if name in held and name not in self.hats.values() else set()
+        return held
 
     def _means(self, example: "Example") -> dict[str, Any]:
         """x_bar, and the means by group that x_bar_k picks from."""
