@@ -15,7 +15,6 @@ from derive.algebra.terms import (
     Symbols,
     bare,
     base_and_exponent,
-    bracketed,
     depends,
     factors,
     find,
@@ -25,6 +24,7 @@ from derive.algebra.terms import (
     substitute,
     terms,
     ungroup,
+    with_sign_outside,
 )
 
 MAX_GAMMA_STEPS = 4
@@ -82,12 +82,7 @@ def _of_power(base: sp.Expr, exponent: sp.Expr, facts: Facts, unknowns: Symbols)
         if not facts.nonpositive(base):
             return sp.sign(exponent) * log(base ** abs(exponent))
         base = -base
-    return distribute(_signed(exponent), logarithm(base, facts, unknowns))
-
-
-def _signed(exponent: sp.Expr) -> sp.Expr:
-    """-a - 1 -> -(a + 1), and 1 - x as it is."""
-    return -bracketed(-exponent) if all(map(is_negated, terms(exponent))) else bracketed(exponent)
+    return distribute(with_sign_outside(exponent), logarithm(base, facts, unknowns))
 
 
 def _of_product(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:

@@ -160,6 +160,11 @@ def is_negated(term: sp.Expr) -> bool:
     return number.p < 0 if number.is_Rational else bool(number.is_Number and number.is_extended_negative)
 
 
+def with_sign_outside(expr: sp.Expr) -> sp.Expr:
+    """-a - 1 -> -(a + 1), and 1 - x as it is."""
+    return -bracketed(-expr) if all(map(is_negated, terms(expr))) else bracketed(expr)
+
+
 @sp.cacheit
 def group(expr: sp.Expr) -> sp.Expr:
     """-2*a - 2*b -> -2*(a + b), as one factor. Of a - b and b - a, always the same one is kept."""

@@ -28,8 +28,8 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=help_text)
 
 
-def text_or_file(argument: str) -> str:
-    return read_text(argument) if os.path.isfile(argument) or FILE_NAME.fullmatch(argument) else argument
+def text_or_file(argument: str, file_name: re.Pattern[str] = FILE_NAME) -> str:
+    return read_text(argument) if os.path.isfile(argument) or file_name.fullmatch(argument) else argument
 
 
 def derivation_of(options: argparse.Namespace) -> "Derivation":

@@ -2,15 +2,14 @@
 
 import argparse
 import json
-import os
 import re
 import sys
 from typing import TYPE_CHECKING, Any
 
-from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, settings_of
+from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, settings_of, text_or_file
 from derive.cli.fit import add_reading, labels_of, reading_of
 from derive.errors import DeriveError
-from derive.files import decoded, read_text
+from derive.files import MAX_TEXT_BYTES, decoded
 
 if TYPE_CHECKING:
     from derive.derivation import Derivation
@@ -73,5 +72,5 @@ def run(options: argparse.Namespace) -> int:
 
 def _answer(argument: str) -> str:
     if argument == "-":
-        return decoded(sys.stdin.buffer.read(2_000_000), "the standard input")
-    return read_text(argument) if os.path.isfile(argument) or ANSWER_FILE.fullmatch(argument) else argument
+        return decoded(sys.stdin.buffer.read(MAX_TEXT_BYTES), "the standard input")
+    return text_or_file(argument, ANSWER_FILE)

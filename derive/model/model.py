@@ -1,5 +1,6 @@
 """A model that has been read and checked."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -105,3 +106,11 @@ def fresh(taken: set[str], *wishes: str) -> sp.Symbol:
     name = next(name for group in (wishes, numbered) for name in group if name not in taken)
     taken.add(name)
     return sp.Symbol(name)
+
+
+def in_drawing_order(laws: list[Distribution]) -> Iterator[Distribution]:
+    """Each after those on which it depends, and otherwise as written."""
+    pending = list(laws)
+    while pending:
+        yield (law := next(law for law in pending if not law.symbols & {base_of(other.variable) for other in pending}))
+        pending.remove(law)

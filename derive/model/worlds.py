@@ -15,7 +15,7 @@ from derive.algebra.quadrature import Array, grid
 from derive.algebra.terms import depends, find, slack, substitute
 from derive.errors import ModelError
 from derive.model.distributions import Distribution
-from derive.model.model import Model, base_of
+from derive.model.model import Model, base_of, in_drawing_order
 
 SIZES = (7, 5, 6, 9)
 ROUNDS = 6
@@ -87,11 +87,8 @@ class Sampler:
 
     def worlds(self) -> dict[sp.Basic, Array]:
         values = self.parameters()
-        pending = [law for law in self.model.observations if base_of(law.variable) not in values]
-        while pending:
-            law = next(law for law in pending if not law.symbols & {base_of(other.variable) for other in pending})
+        for law in in_drawing_order([law for law in self.model.observations if base_of(law.variable) not in values]):
             values[base_of(law.variable)] = self._data(law, values)
-            pending.remove(law)
         self._add_statistics(values)
         return values
 

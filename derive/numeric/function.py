@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from derive.errors import DataError, DeriveError, NoEstimateError
+from derive.errors import DataError
 from derive.inference.solution import Solution
 from derive.inference.statistics import Statistics
 from derive.model.model import Model, base_of
 from derive.numeric.call import Call
-from derive.numeric.guards import failure
+from derive.numeric.guards import require_an_estimate
+from derive.numeric.inputs import check_on_error
 from derive.numeric.route import Route
 
 
@@ -15,10 +16,8 @@ class Estimator:
     """Takes the data and the known symbols by keyword, or the statistics in place of the data."""
 
     def __init__(self, model: Model, solution: Solution, statistics: Statistics, on_error: str = "raise") -> None:
-        if on_error not in ("raise", "nan"):
-            raise DeriveError(f"on_error is 'raise' or 'nan', not {on_error!r}")
-        if solution.kind == "none":
-            raise NoEstimateError(f"this model has no estimate for any data: {failure(solution.needs[0], model)}")
+        check_on_error(on_error)
+        require_an_estimate(model, solution)
         self.model, self.solution, self.statistics, self.on_error = model, solution, statistics, on_error
         self._routes: dict[tuple[str, ...], Route] = {}
 

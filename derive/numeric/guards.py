@@ -8,6 +8,7 @@ from derive.algebra.notation import Among
 from derive.algebra.printing.order import Order
 from derive.algebra.printing.text import TextPrinter
 from derive.algebra.terms import depends, find, is_inequality, is_strict, rewrite, slack
+from derive.errors import NoEstimateError
 from derive.inference.solution import Solution
 from derive.inference.statistics import possible
 from derive.inference.steps import Need
@@ -34,6 +35,11 @@ def objective_name(model: Model) -> str:
 def failure(need: Need, model: Model) -> str:
     edge = "" if need.edge is None else text(need.edge, model)
     return FAILURES[need.failure].format(objective=objective_name(model), unknown=text(need.unknown, model), edge=edge)
+
+
+def require_an_estimate(model: Model, solution: Solution) -> None:
+    if solution.kind == "none":
+        raise NoEstimateError(f"this model has no estimate for any data: {failure(solution.needs[0], model)}")
 
 
 def _finite(value: sp.Expr) -> sp.Basic:

@@ -1,13 +1,13 @@
 """The caller's keywords as arrays of the right shapes, or an error that names the cause."""
 
 import keyword
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from derive.algebra.quadrature import Array
-from derive.errors import DataError
+from derive.errors import DataError, DeriveError
 from derive.model.formulas import suggestion
 from derive.model.model import Model
 from derive.model.syntax import plain_name
@@ -19,14 +19,23 @@ def model_name(key: str, names: Collection[str]) -> str:
     return key if key in names else key[:-1] if keyword.iskeyword(key[:-1]) and key.endswith("_") else plain_name(key)
 
 
+def check_on_error(on_error: str) -> None:
+    if on_error not in ("raise", "nan"):
+        raise DeriveError(f"on_error is 'raise' or 'nan', not {on_error!r}")
+
+
+def check_takes_a_value(name: str, sought: Iterable[str], fixed: Iterable[str]) -> None:
+    if name in sought:
+        raise DataError(f"{name} is sought, so it takes no value; to fix it, add 'known {name}' to the model")
+    if name in fixed:
+        raise DataError(f"the model already fixes {name}, so it takes no value")
+
+
 def check_keywords(given: Collection[str], model: Model, statistics: Collection[str]) -> None:
     data = [entry.base.name for entry in model.data]
     numbers = [symbol.name for symbol in (*model.singles, *model.known)]
     for name in given:
-        if name in (model.own(unknown).name for unknown in model.sought):
-            raise DataError(f"{name} is sought, so it takes no value; to fix it, add 'known {name}' to the model")
-        if name in (symbol.name for symbol in model.fixed):
-            raise DataError(f"the model already fixes {name}, so it takes no value")
+        check_takes_a_value(name, (model.own(each).name for each in model.sought), (each.name for each in model.fixed))
         if name.endswith("^2") and name[:-2] in numbers:
             raise DataError(f"in place of {name}, give {name[:-2]}, its square root")
         if name not in (*data, *numbers, *statistics):

@@ -20,7 +20,7 @@ from derive.algebra.quadrature import Array
 from derive.algebra.terms import depends
 from derive.errors import DataError, DeriveError
 from derive.model.distributions import Distribution
-from derive.model.model import Model, base_of
+from derive.model.model import Model, base_of, in_drawing_order
 from derive.model.worlds import indexed, nodes_of, satisfied
 from derive.numeric.fitting.prediction import uncensored
 from derive.sheets.sheet import DEFAULT_SIZE, Problem
@@ -62,11 +62,8 @@ class _Draw:
         for symbol in (*model.known, *(each for each in model.data if each.base not in model.observed), *model.sought):
             if base_of(symbol) not in self.values:
                 self.values[base_of(symbol)] = self._tidy(symbol)
-        pending = [law for law in model.observations if base_of(law.variable) not in self.values]
-        while pending:
-            law = next(law for law in pending if not law.symbols & {base_of(other.variable) for other in pending})
+        for law in in_drawing_order([law for law in model.observations if base_of(law.variable) not in self.values]):
             self.values[base_of(law.variable)] = self._observed(uncensored(law))
-            pending.remove(law)
 
     def _given(self, name: sp.Symbol) -> Array:
         value, is_list = self.problem.given[name.name], name in map(base_of, self.model.data)

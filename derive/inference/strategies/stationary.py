@@ -22,6 +22,7 @@ from derive.algebra.terms import (
     substitute,
     terms,
     ungroup,
+    with_sign_outside,
 )
 from derive.inference.naming import with_means, with_short_sums
 from derive.inference.problem import Line, Optimum
@@ -76,7 +77,7 @@ def _linear(
     top, bottom = (sp.Mul(shared, _upright(rest, facts)) for shared, rest in map(common_factor, (constant, pace)))
     collected = bracketed(pace) * variable, bare(constant)
     is_new = set(map(ungroup, collected)) != set(map(ungroup, sides(before))) and pace != 1
-    above = -bracketed(-constant) if all(map(is_negated, terms(constant))) else bracketed(constant)
+    above = with_sign_outside(constant)
     root = shortest(*[above / bracketed(pace), top / bottom][:: 1 if constant.is_Add else -1])
     return bare(root), [step("collect", equals(*collected), variable=variable)] * is_new
 

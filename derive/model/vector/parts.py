@@ -145,6 +145,11 @@ class VectorModel:
     reports: dict[str, sp.Expr]  # in bare names, entry by entry
 
     @property
+    def labelled(self) -> list[str]:
+        """The inputs that hold labels. Numbers, such as a Bernoulli class, may serve as labels too."""
+        return [name for name, each in self.inputs.items() if each.kind == "labels" or name in self.letters]
+
+    @property
     def classes(self) -> list[str]:
         """The observed labels on which other observations depend."""
         used = [name for part in self.parts for name in grouping(part)]

@@ -8,9 +8,9 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.terms import find, substitute
-from derive.errors import DeriveError, NoEstimateError
+from derive.errors import DeriveError
 from derive.inference.statistics import wish
-from derive.numeric.guards import failure
+from derive.numeric.guards import require_an_estimate
 from derive.numeric.inputs import check_keywords, listed
 from derive.numeric.lowering import make_plan
 from derive.numeric.plan import Formula, Guard, Iterate, Plan, Reduce, Stage
@@ -37,8 +37,7 @@ class Recipe:
 
 def make_recipe(derivation: Any, name: str, statistics: Collection[str] = ()) -> Recipe:
     model, solution = derivation.model, derivation.solution
-    if solution.kind == "none":
-        raise NoEstimateError(f"this model has no estimate for any data: {failure(solution.needs[0], model)}")
+    require_an_estimate(model, solution)
     plan = _from_statistics(derivation, statistics) if statistics else make_plan(model, solution)
     sizes = {} if statistics else model.sizes
     samples = {index: [entry.base for entry in model.data if index in entry.indices] for index in sizes}

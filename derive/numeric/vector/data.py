@@ -53,9 +53,13 @@ def is_sparse(value: Any) -> bool:
     )
 
 
+def needs_dense(name: str) -> DataError:
+    return DataError(f"this model cannot use {name} as a sparse matrix; pass {name}.toarray()")
+
+
 def dense(data: Data, name: str) -> Any:
     if is_sparse(value := data.values[name]):
-        raise DataError(f"this model cannot use {name} as a sparse matrix; pass {name}.toarray()")
+        raise needs_dense(name)
     return value.astype(float, copy=False)
 
 

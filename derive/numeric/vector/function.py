@@ -9,7 +9,7 @@ from derive.errors import DataError, DeriveError, NoEstimateError
 from derive.inference.vector.stages import ByLevel, Minimise, Stage
 from derive.model.formulas import suggestion
 from derive.model.vector.parts import Counts, Gaussian, Proportions, VectorModel
-from derive.numeric.inputs import listed, model_name
+from derive.numeric.inputs import check_on_error, check_takes_a_value, listed, model_name
 from derive.numeric.vector.counts import CountsKernel
 from derive.numeric.vector.data import (
     Data,
@@ -48,10 +48,9 @@ class VectorEstimator:
     """Takes the data and the known values by keyword. Data with one more axis, in front, are a batch."""
 
     def __init__(self, model: VectorModel, kernels: list[Kernel], labels: Any = None, on_error: str = "raise") -> None:
-        if on_error not in ("raise", "nan"):
-            raise DeriveError(f"on_error is 'raise' or 'nan', not {on_error!r}")
+        check_on_error(on_error)
         self.model, self.kernels, self.on_error = model, kernels, on_error
-        self.labelled = [name for name, each in model.inputs.items() if each.kind == "labels" or name in model.letters]
+        self.labelled = model.labelled
         self.labels, self.allowed = self._stated(labels)
         self.reports = Program(model.reports.values())
         singles = [part.data for part in model.parts if isinstance(part, Counts) and part.rank + part.is_labels == 1]
@@ -125,10 +124,7 @@ class VectorEstimator:
         if len(renamed) < len(given):
             raise DataError("one input is given twice, under two spellings")
         for name in (name for name in renamed if name not in model.inputs):
-            if name in model.sought:
-                raise DataError(f"{name} is sought, so it takes no value; to fix it, add 'known {name}' to the model")
-            if name in map(str, model.fixed):
-                raise DataError(f"the model already fixes {name}, so it takes no value")
+            check_takes_a_value(name, model.sought, map(str, model.fixed))
             hint = suggestion(name, model.inputs)
             raise DataError(
                 f"the model does not use '{name}'; it takes {listed(model.inputs)}" + f"; {hint}" * bool(hint)

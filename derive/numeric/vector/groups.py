@@ -17,7 +17,7 @@ from derive.model.vector.groups import is_within
 from derive.model.vector.parts import Indexed, VectorModel
 from derive.model.vector.roles import bare
 from derive.numeric.vector.counts import FEW_GROUPS
-from derive.numeric.vector.data import Data, is_sparse, place_in
+from derive.numeric.vector.data import Data, is_sparse, needs_dense, place_in
 from derive.numeric.vector.formulas import Conditions, Program, stabilised
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
 from derive.numeric.vector.sparse import sparse_log_density
@@ -233,7 +233,7 @@ class GroupsKernel(Kernel):
         if is_sparse(x := data.values[self.name]):
             self.check(data)
             if not (tally := self._tallies[at]):
-                raise DataError(f"this model cannot use {self.name} as a sparse matrix; pass {self.name}.toarray()")
+                raise needs_dense(self.name)
             everything = np.arange(len(sizes))
             yield everything, tally(x, cells, sizes) | known(everything)
             return
@@ -266,7 +266,7 @@ class GroupsKernel(Kernel):
         if not is_sparse(x := values[self.name]):
             return self._conditions.require(values)
         if len(self.data) > 1 or any(np.ndim(value) for name, value in values.items() if name != self.name):
-            raise DataError(f"this model cannot use {self.name} as a sparse matrix; pass {self.name}.toarray()")
+            raise needs_dense(self.name)
         self._conditions.require(values | {self.name: x.data}, lambda at: place_in(x, at))
         return (
             self._conditions.require(values | {self.name: np.float64(0)}) if x.nnz < x.shape[0] * x.shape[1] else None

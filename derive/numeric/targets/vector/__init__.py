@@ -8,7 +8,6 @@ import sympy as sp
 from derive.errors import DeriveError, NoEstimateError, UnsupportedError
 from derive.numeric.targets.recipe import Recipe
 from derive.numeric.targets.vector.languages import PRINTERS
-from derive.numeric.targets.vector.program import labelled
 
 
 def write(derivation: Any, language: str, name: str, statistics: Collection[str]) -> str:
@@ -22,7 +21,7 @@ def write(derivation: Any, language: str, name: str, statistics: Collection[str]
         raise NoEstimateError("this model has no estimate for any data")
     model = derivation.model
     inputs = sorted(model.inputs.values(), key=lambda each: (each.kind == "known", not each.observed))
-    has_labels = bool(labelled(model))
+    has_labels = bool(model.labelled)
     if has_labels and "labels" in model.inputs:
         raise DeriveError("the exported function takes an option called labels, so give that input another name")
     arguments = [sp.Symbol(each) for each in [*(each.name for each in inputs), *["labels"] * has_labels]]

@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.printing.text import TextPrinter
 from derive.inference.vector.stages import ByLevel, Minimise
-from derive.model.vector.parts import Counts, Gaussian, Input, Proportions, VectorModel
+from derive.model.vector.parts import Counts, Gaussian, Input, Proportions
 from derive.numeric.inputs import listed
 from derive.numeric.targets.header import sectioned, title
 from derive.numeric.targets.names import Names
@@ -45,13 +45,8 @@ def _read(writer: Writer, given: Input) -> None:
         writer.add(source, ranks=ranks, **parts)
     else:
         writer.add("x = labelled(x, name, rank)", **parts)
-    if given.name in labelled(writer.model):
+    if given.name in writer.model.labelled:
         _encode(writer, given, parts)
-
-
-def labelled(model: VectorModel) -> list[str]:
-    """Numbers, such as a Bernoulli class, may serve as labels too."""
-    return [name for name, each in model.inputs.items() if each.kind == "labels" or name in model.letters]
 
 
 def _encode(writer: Writer, given: Input, parts: dict[str, Any]) -> None:
@@ -60,7 +55,7 @@ def _encode(writer: Writer, given: Input, parts: dict[str, Any]) -> None:
         isinstance(each, Counts) and each.data == given.name and each.is_labels and each.prior is not None
         for each in stages
     )
-    every = ast.Tuple([*map(words, labelled(writer.model))])
+    every = ast.Tuple([*map(words, writer.model.labelled)])
     parts |= {key: writer.names(f"{given.name}_{key}") for key in ("listed", "levels", "codes", "count")}
     writer.optional.append(writer.name("labels"))
     writer.add(
