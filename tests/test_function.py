@@ -64,7 +64,7 @@ def test_bad_input_is_refused_with_its_cause(model, inputs, words):
     [
         *((f"x[i] ~ {law}", {"x": [value] * count})
           for law in ("Normal(m, s^2)", "LogNormal(m, s^2)", "Pareto(m, a)", "InverseGaussian(m, k)")
-          for value, count in ((0.1, 7), (1e9 / 3, 1000), (1 + 1e-7, 50_001))),
+          for value, count in ((0.1, 7), (1e9 / 3, 1000), (1 + 1e-7, 70_001))),
         (LINE, {"t": STEPS, "y": 1e6 + 0.1 * STEPS}),
         (LINE, {"t": 1e6 + 0.1 * STEPS, "y": 0.3 * STEPS}),
         (LINE, {"t": [0.1] * 3, "y": [1, 3, 2]}),
@@ -88,7 +88,7 @@ def test_statistics_give_what_the_data_give():
 
 
 @pytest.mark.parametrize("model", [NORMAL, LAPLACE, GAMMA, "x[i] ~ Pareto(m, a)", "x[i] ~ Weibull(k, s)"])
-@pytest.mark.parametrize("shape", [(1, 5), (1500, 50), (2, 40_000)])
+@pytest.mark.parametrize("shape", [(1, 5), (1500, 50), (2, 70_000)])
 def test_a_batch_gives_what_a_loop_gives(model, shape):
     x, function = positive(shape), derived(model).function()
     together = function(x=x)
@@ -142,7 +142,7 @@ def test_sums_take_little_memory_beyond_the_input(model, kind):
     assert peak < 2_000_000
 
 
-@pytest.mark.parametrize("x", [positive(200_000), positive(200_001), positive(200_000).round(), np.arange(200_000) % 2])
+@pytest.mark.parametrize("x", [positive(300_000), positive(300_001), positive(300_000).round(), np.arange(300_000) % 2])
 def test_the_median_of_a_long_sample_is_exact(x):
     assert estimate(LAPLACE, x=x)["m"] == np.median(x)
 
@@ -162,7 +162,8 @@ def test_the_index_itself_may_be_a_covariate():
 
 
 @pytest.mark.parametrize("shape", [(4096,), (5001,), (100, 50)])
-@pytest.mark.parametrize("scale", [1e-200, 1e-12, 1, 1e12])
+@pytest.mark.parametrize("scale", [1e-200, 1e-12, 1, 1e12, 1e30, 1e305])
+@np.errstate(over="ignore")
 def test_logarithms_summed_through_products_keep_their_digits(shape, scale):
     x = scale * positive(shape)
     assert np.ravel(kernels.log_total(x)) == pytest.approx(np.log(x).sum(-1), 1e-13, abs=0)

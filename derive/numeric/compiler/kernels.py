@@ -15,6 +15,7 @@ from derive.algebra.quadrature import Array
 
 FACTORS = 16
 LARGEST_EXPONENT = 700  # exp of it is finite
+LEAST_FACTOR = math.exp(-LARGEST_EXPONENT / FACTORS)  # a run of these does not underflow
 FEW = 512
 SHORT_ROW = 128  # einsum is quicker on rows this short; longer ones need the accuracy of pairwise sums
 LONGEST_DOT = 8192  # past 10,000 values a dot product starts threads, which are slow on a busy machine
@@ -43,10 +44,14 @@ def _picked(values: Array, places: Any) -> Array:
 
 
 def median(values: Array) -> Any:
-    half = values.shape[-1] // 2
-    parted = np.partition(values, half)
-    upper = parted[half] if values.ndim == 1 else parted[:, half, None]
-    return upper if values.shape[-1] % 2 else (largest(parted[..., :half]) + upper) / 2
+    return middle(values, values.shape[-1] // 2, values.shape[-1] % 2 == 0)
+
+
+def middle(values: Array, rank: int, is_even: bool) -> Any:
+    """The value with that rank, or its mean with the one before. NumPy is much slower at two ranks than at one."""
+    parted = np.partition(values, rank)
+    upper = parted[rank] if values.ndim == 1 else parted[:, rank, None]
+    return (largest(parted[..., :rank]) + upper) / 2 if is_even else upper
 
 
 def dot(left: Array, right: Array) -> Any:
@@ -69,25 +74,29 @@ def weighted_total(weights: Array, values: Array) -> Any:
     return total(weighted(weights, values)) if np.isnan(result).any() else result
 
 
-def log_total(values: Array, shift: float = 0) -> Any:
-    """sum(log(shift + values)), for a shift of 0 or 1. A logarithm costs ten products, so runs are multiplied first."""
+def log_total(values: Array, shift: float = 0, lowest: Any = None) -> Any:
+    """sum(log(shift + values)), for a shift of 0 or 1. A logarithm costs ten products, so runs are multiplied first.
+
+    `lowest` is the smallest value, if the pass finds that anyway.
+    """
     logarithm = np.log1p if shift else np.log
     if values.size < FEW:
         return total(logarithm(values))
     shifted, count = values + shift if shift else values, values.shape[-1]
-    reach = np.abs(np.log([smallest(shifted.ravel()), largest(shifted.ravel())])).max()
-    if not reach < LARGEST_EXPONENT / FACTORS:
+    lowest = smallest(shifted.ravel()) if lowest is None else smallest(lowest.ravel()) + shift
+    if not lowest > LEAST_FACTOR:
         return total(logarithm(values))
     if values.ndim == 1 and count % FACTORS == 0:
         products = np.multiply.reduce(shifted.reshape(FACTORS, -1))
     else:
-        products = np.multiply.reduceat(shifted, np.arange(0, count, int(LARGEST_EXPONENT / max(reach, 1))), axis=-1)
+        reach = min(max(-np.log(lowest), np.log(largest(shifted.ravel())), 1), LARGEST_EXPONENT)
+        products = np.multiply.reduceat(shifted, np.arange(0, count, int(LARGEST_EXPONENT / reach)), axis=-1)
     result = total(np.log(products))
-    small = abs(result) < 0.05 * count  # the rounding of the products would show
+    lost = (abs(result) < 0.05 * count) | (result == np.inf)  # the products' rounding would show, or they overflowed
     if values.ndim == 1:
-        return total(logarithm(values)) if small else result
-    if small.any():
-        result[small[:, 0]] = total(logarithm(values[small[:, 0]]))
+        return total(logarithm(values)) if lost else result
+    if lost.any():
+        result[lost[:, 0]] = total(logarithm(values[lost[:, 0]]))
     return result
 
 

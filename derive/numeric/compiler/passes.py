@@ -8,8 +8,11 @@ import numpy as np
 
 from derive.numeric.compiler import kernels
 
-BLOCK = 32_768  # values at a time
+BLOCK = 65_536  # values at a time
 Values = Sequence[Any]
+
+# Until glibc has seen a large array freed, it gives each block's temporaries back to the system. That triples the time.
+np.empty(16 * BLOCK)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +68,7 @@ class Middle:
         if count > 4 * BLOCK and all(each.ndim < 2 for each in (*arrays, *numbers)):
             below, near = self._near_middle(arrays, numbers)
             if below <= (count - 1) // 2 and count // 2 < below + len(near):
-                ranks = [(count - 1) // 2 - below, count // 2 - below]
-                return [np.partition(near, ranks)[ranks].mean()]
+                return [kernels.middle(near, count // 2 - below, count % 2 == 0)]
         return [kernels.median(self._values(arrays, numbers, slice(None)))]
 
     def _near_middle(self, arrays: Values, numbers: Values) -> tuple[int, Any]:

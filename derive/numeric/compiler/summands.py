@@ -46,10 +46,11 @@ def reductions(printer: Printer, nodes: Sequence[Reduction]) -> list[Code]:
     needed = {
         log for body in bodies for term in _summed_terms(body) for log in find(term, LOGS) if not _is_log(term, log)
     }
+    lowest = {node.body for node in nodes if isinstance(node, Smallest)}
     results = []
     for node, body in zip(nodes, bodies, strict=True):
         if isinstance(node, Total):
-            results.append(joined("+", [_total(printer, term, needed) for term in _summed_terms(body)]))
+            results.append(joined("+", [_total(printer, term, needed, lowest) for term in _summed_terms(body)]))
         else:
             results.append(
                 printer.code(body)
@@ -94,15 +95,20 @@ def _share_logarithms(printer: Printer, bodies: sp.Basic) -> None:
             printer.known[power] = printer.call(np.exp, exponent)
 
 
-def _total(printer: Printer, term: sp.Expr, needed: set[sp.Expr]) -> Code:
-    """The last product of a summand is left to a dot product."""
+def _total(printer: Printer, term: sp.Expr, needed: set[sp.Expr], lowest: set[sp.Expr]) -> Code:
+    """The last product of a summand is left to a dot product.
+
+    The pass works out the `needed` logarithms anyway, and the smallest value of each formula in `lowest`.
+    """
     term = sp.Mul(*map(_one_way_round, factors(term)))
     data = [part for part in factors(term) if has_data(part)]
     if len(data) < len(factors(term)):
         outside = sp.Mul(*(part for part in factors(term) if part not in data))
-        return printer.call(kernels.weighted, printer.code(outside), _total(printer, sp.Mul(*data), needed))
+        return printer.call(kernels.weighted, printer.code(outside), _total(printer, sp.Mul(*data), needed, lowest))
     if isinstance(term, LOGS) and term not in needed:
-        return printer.call(kernels.log_total, printer.code(term.args[0]), Code(str(int(isinstance(term, Log1p)))))
+        values, shift = printer.code(term.args[0]), Code(str(int(isinstance(term, Log1p))))
+        known = [printer.call(kernels.smallest, values)] if term.args[0] in lowest else []
+        return printer.call(kernels.log_total, values, shift, *known)
     weights = [part for part in data if is_weight(part)]
     if len(weights) == len(data) or not weights:
         weights = (
