@@ -1,4 +1,5 @@
 import io
+import random
 import sys
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 import pytest
 
 import derive
-from derive.tables import Reading, read_datasets, read_inputs, read_rows
+from derive.tables import Reading, datasets, quick, read_datasets, read_inputs, read_rows
 
 ONE = derive.mle("x[i] ~ Normal(mu, sigma^2)")
 LINE = derive.mle("y[i] ~ Normal(a + b*x[i], 1)")
@@ -127,6 +128,43 @@ def test_blank_rows_and_gaps_in_a_long_file_keep_the_rows_numbered(saved):
     assert (dataset.rows["x"] == dataset.inputs["x"]).all()
 
 
+ODD_CELLS = [
+    *["", "NA", "-nan", "inf", "1e999", "+1", ".5", "0x10", "1_0", "1,5", "1.5", "1,234", "1 234", " 3 ", "−2", "no"],
+    *['"3"', ' "3"', '"3"4', '5"', '"a\r\nb"', '"open', '"a""b"', "SubTotal", "totally", "Mean", "all", "\ufeff1", "g"],
+]
+
+
+def untidy(seed):
+    """A long file with a few odd cells and rows."""
+    choose = (chance := random.Random(seed)).choice
+    separator, mark = choose([",.", ",.", ";,", "\t.", " ."])
+    spelled = choose([repr, "{:.3f}".format, lambda value: str(value > 50)])
+    names = chance.sample(["x", "g", "id"], 3)
+    cells = ({"x": spelled(chance.uniform(1, 99)).replace(".", mark), "g": choose(["a", "all"])} for _ in range(1800))
+    rows = [[row.get(name, "1234") for name in names] for row in cells]
+    for at in (chance.randrange(400, 1400), choose([0, 900, -1])):
+        rows[at][chance.randrange(3)] = choose(ODD_CELLS)
+    rows.insert(chance.randrange(1800), choose([[], ["", "", ""], names, ["# note"], rows[9][:2], [*rows[9], ""]]))
+    return choose(["\n", "\r\n", "\r"]).join(map(separator.join, [names, *rows]))
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_long_file_is_read_as_a_short_one_would_be(saved, monkeypatch, seed):
+    path, by = saved(untidy(seed)), ["g"] * (seed % 2)
+    reading = Reading(by=by, drop_missing=seed % 3 > 0, totals="drop" if seed % 5 else "refuse")
+    monkeypatch.setattr(quick, "BLOCK", 5000)
+    monkeypatch.setattr(quick, "SMALLEST", 500)
+
+    def outcome(long):
+        monkeypatch.setattr(datasets, "LONG", long)
+        try:
+            return {key: (lists(it.inputs), lists(it.rows)) for key, it in read_datasets(ONE, path, reading).items()}
+        except derive.DataError as error:
+            return str(error)
+
+    assert outcome(long=0) == outcome(long=10**9)
+
+
 def test_an_unlabelled_sum_under_a_long_file(saved):
     with pytest.raises(derive.DataError, match="holds the sum"):
         read_inputs(ONE, saved("id,x\n" + "1234,2\n" * 9000 + ",18000\n"))
@@ -145,10 +183,13 @@ def test_workbooks(tmp_path):
 
 
 def test_parquet_and_standard_input(tmp_path, monkeypatch):
-    pl.DataFrame({"x": X, "y": [1, None, 7]}).write_parquet(path := tmp_path / "data[1].parquet")
+    groups = pl.Series(["a", None, "b"], dtype=pl.Categorical)
+    pl.DataFrame({"x": X, "y": [1, None, 7], "g": groups}).write_parquet(path := tmp_path / "data[1].parquet")
     assert lists(read_inputs(ONE, path)) == {"x": X}
     with pytest.raises(derive.DataError, match="row 1, column 'y'"):
         read_inputs(LINE, path)
+    with pytest.raises(derive.DataError, match="row 1, column 'g'"):
+        read_datasets(ONE, path, Reading(by=["g"]))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"x\n1\n2\n")))
     assert lists(read_inputs(ONE, "-")) == {"x": [1, 2]}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from derive.tables.grids import Grid
 from derive.tables.header import Header, bare_column, likely_header, named_header, no_such_column
 from derive.tables.layout import HINT, Columns, Input, inputs_of, places_for, required
 from derive.tables.opening import opened
-from derive.tables.quick import quick_table
 from derive.tables.table import Table, table_under
 from derive.tables.totals import summary_rows
+
+LONG = 50_000  # bytes; a shorter file is read before Arrow is imported
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Dataset:
 class _Values:
     places: list[int]
     values: NDArray  # (rows,), or (rows, columns) for a vector
-    missing: NDArray[np.bool_]  # (rows, columns)
+    missing: NDArray[np.bool_]  # (columns, rows)
 
 
 def read_datasets(derivation: Any, source: Any, reading: Reading, given: Collection[str] = ()) -> dict[tuple, Dataset]:
@@ -61,14 +63,21 @@ def _table(grids: list[Grid], inputs: list[Input], reading: Reading) -> Table:
     names = Table(header.grid.source, header.names, [np.array([])] * len(header.names), np.array([], int))
     keys = [required(names, name) for name in reading.by]
     places = places_for(inputs, names, keys)
-    textual = {*keys, *(place for each in places if each.is_text for place in places[each])}
-    numeric = {place for found in places.values() for place in found} - textual
-    is_settled = all(header.names) or not any(each.is_wide for each in inputs)
-    if is_settled and (table := quick_table(header, numeric, textual, reading.decimal)):
-        return table
-    table = table_under(header)
-    summaries = {} if reading.totals == "keep" else summary_rows(table)
-    if summaries and reading.totals != "drop":
+    textual = [*keys, *(place for each in places if each.is_text for place in places[each])]
+    numeric = [place for each in places if not each.is_text for place in places[each]]
+    is_settled = all(header.names) or not any(each.is_wide and not each.headers for each in inputs)
+    sift = partial(_without_totals, choice=reading.totals)
+    if len(header.grid.content) > LONG and is_settled and not {*numeric} & {*textual}:
+        from derive.tables.quick import quick_table
+
+        if table := quick_table(header, numeric, textual, reading.decimal, sift):
+            return table
+    return sift(table_under(header))
+
+
+def _without_totals(table: Table, choice: str) -> Table:
+    summaries = {} if choice == "keep" else summary_rows(table)
+    if summaries and choice != "drop":
         at = min(summaries)
         raise DataError(
             f"{table.source}, row {table.rows[at]} looks like a totals row: {summaries[at]}. "
@@ -96,22 +105,23 @@ def _values(table: Table, each: Input, places: list[int], decimal: str | None) -
     else:
         columns = tuple(table.numbers(place, decimal) for place in places)
         missing = tuple(map(np.isnan, columns))
-    return _Values(places, np.column_stack(columns) if each.is_wide else columns[0], np.column_stack(missing))
+    return _Values(places, np.column_stack(columns) if each.is_wide else columns[0], np.array(missing))
 
 
 def _groups(table: Table, keys: list[int]) -> dict[tuple, Any]:
     if not keys:
         return {(): slice(None)}
-    columns = []
+    names, columns = [], []
     for place in keys:
-        labels, missing = table.labels(place)
+        labels, codes, missing = table.coded(place)
         if missing.any():
             raise table.error(int(missing.argmax()), place, "the group is missing")
-        columns.append(labels)
+        names.append(labels.tolist())
+        columns.append(codes.astype(np.min_scalar_type(len(labels))))  # short integers sort in linear time
     order = np.lexsort(columns[::-1])
-    changes = sum(column[order][1:] != column[order][:-1] for column in columns)
+    changes = np.logical_or.reduce([np.diff(column[order]) for column in columns])
     groups = np.split(order, np.flatnonzero(changes) + 1)
-    return {tuple(column[rows[:1]].tolist()[0] for column in columns): rows for rows in groups}
+    return {tuple(name[codes[rows[0]]] for name, codes in zip(names, columns, strict=True)): rows for rows in groups}
 
 
 def _dataset(table: Table, read: dict[Input, _Values], rows: Any, drop_missing: bool) -> Dataset:
@@ -121,11 +131,11 @@ def _dataset(table: Table, read: dict[Input, _Values], rows: Any, drop_missing: 
     samples = {each.sample for each in read if each.kind not in ("single", "known")}
     for sample in samples:
         members = {each: read[each] for each in read if each.sample == sample and each.kind not in ("single", "known")}
-        missing = np.hstack([part.missing[rows] for part in members.values()])
-        end = len(missing) - int(missing[::-1].all(1).argmin()) if len(samples) > 1 else len(missing)
-        gaps = np.asarray(missing[:end].any(1))
+        missing = np.concatenate([part.missing[:, rows] for part in members.values()])
+        end = len(numbers) - int(missing.all(0)[::-1].argmin()) if len(samples) > 1 else len(numbers)
+        gaps = np.asarray(missing[:, :end].any(0))
         if gaps.any() and not drop_missing:
-            at, column = np.argwhere(missing)[0]
+            at, column = np.argwhere(missing.T)[0]
             place = [place for part in members.values() for place in part.places][column]
             advice = "fill it in, or pass --drop-missing (in Python, drop_missing=True) to leave such rows out"
             raise table.only(rows).error(at, place, f"the value is missing; {advice}")

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -26,7 +25,7 @@ class Grid:
     source: str  # for messages
     rows: Callable[[], Iterator[list[str]]]
     separator: str = ""  # none in a workbook
-    text: str = ""
+    content: bytes = b""  # of a text file, in UTF-8
 
     @cached_property
     def head(self) -> list[list[str]]:
@@ -42,27 +41,25 @@ class Grid:
 def grids_of(content: bytes, source: str) -> list[Grid]:
     if content.startswith(WORKBOOK_MARKS):
         return _sheets(content, source)
-    text = decoded(content, source) if content else ""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text = text.lstrip("\ufeff").rstrip("\x1a")
-    if not text or text.isspace():
+    if not content.isascii() or b"\0" in content:  # plain ASCII is UTF-8 already, and a long file is dear to copy
+        content = decoded(content, source).lstrip("\ufeff").encode()
+    content = content.rstrip(b"\x1a")
+    if not content or content.isspace():
         raise DataError(f"{source} is empty")
-    return [split_by(separator, text, source) for separator in SEPARATORS]
+    return [split_by(separator, content, source) for separator in SEPARATORS]
 
 
-def split_by(separator: str, text: str, source: str) -> Grid:
-    return Grid(source, partial(_records, text, separator, source), separator, text)
+def split_by(separator: str, content: bytes, source: str) -> Grid:
+    return Grid(source, partial(_records, content, separator, source), separator, content)
 
 
-def _records(text: str, separator: str, source: str) -> Iterator[list[str]]:
+def _records(content: bytes, separator: str, source: str) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     line = ""
 
     def lines() -> Iterator[str]:
         nonlocal line
-        for match in re.finditer(r".*\n|.+", text):
-            line = match[0]
+        for line in io.TextIOWrapper(io.BytesIO(content), "utf-8"):  # it makes every end of a line \n
             yield line.strip(" \n") + "\n" if separator == " " else line
         line = ""
 

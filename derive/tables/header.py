@@ -28,8 +28,9 @@ class Header:
 
 
 def folded(name: str) -> str:
-    plain = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
-    return re.sub(r"[\s_\-]+", "", plain.casefold()).lstrip("#")
+    if not name.isascii():
+        name = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
+    return re.sub(r"[\s_\-]+", "", name.casefold()).lstrip("#")
 
 
 LIKENESSES: tuple[Callable[[str], str], ...] = (str, folded, lambda name: folded(REMARK.sub("", name)))

@@ -1,12 +1,11 @@
 """From a path or a frame to its grids of text, or to a table whose values have their types already."""
 
-import glob
 import os
 import sys
 from typing import Any
 
-from derive.errors import DataError, DeriveError
-from derive.tables.frames import table_of_frame
+from derive.errors import DataError
+from derive.tables.frames import table_of_columns, table_of_frame
 from derive.tables.grids import Grid, grids_of
 from derive.tables.table import Table
 
@@ -26,10 +25,10 @@ def opened(source: Any) -> list[Grid] | Table:
         raise DataError(
             f"{book} has no sheet '{sheet}' with data; name one of {', '.join({g.source: 0 for g in grids})}"
         )
-    content = _content(path)
+    content, name = _content(path), "standard input" if path == "-" else path
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
-        return _parquet(path)
-    return grids_of(content, "standard input" if path == "-" else path)
+        return _parquet(content, name)
+    return grids_of(content, name)
 
 
 def _content(path: str) -> bytes:
@@ -44,16 +43,14 @@ def _content(path: str) -> bytes:
         raise DataError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _parquet(path: str) -> Table:
-    if path == "-":
-        raise DataError("Parquet cannot be read from standard input; give the name of the file")
+def _parquet(content: bytes, source: str) -> Table:
+    import pyarrow
+    from pyarrow import parquet
+
     try:
-        import duckdb
-    except ImportError:
-        raise DeriveError("reading Parquet needs the [parquet] extra: pip install duckdb") from None
-    try:
-        with duckdb.connect() as database:
-            columns = database.read_parquet(glob.escape(os.path.abspath(path)), hive_partitioning=False).fetchnumpy()
-    except duckdb.Error as error:
-        raise DataError(f"cannot read {path} as Parquet: {str(error).splitlines()[0]}") from None
-    return table_of_frame(columns, path)
+        table = parquet.ParquetFile(pyarrow.BufferReader(content)).read()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise DataError(f"cannot read {source} as Parquet: {str(error).splitlines()[0]}") from None
+    # As an array, a column of categories gives its gaps one of the labels.
+    columns = [it.cast(it.type.value_type) if pyarrow.types.is_dictionary(it.type) else it for it in table.columns]
+    return table_of_columns(table.column_names, columns, source)

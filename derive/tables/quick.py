@@ -1,153 +1,163 @@
-"""A long text file, block by block, with the cells cut out by NumPy.
+"""A long text file. Arrow reads its plain rows, and the careful reader the rest: both ends, and any row in doubt.
 
-A block that is irregular is read carefully. At an error or a doubt this declines, and the whole file is read so.
+So every error comes from the careful reader. Where the rest cannot stand for the whole file, this declines.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
+from operator import and_, or_
 
 import numpy as np
-import orjson
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from derive.tables.grids import split_by
+from derive.errors import DataError
+from derive.tables.blocks import after_lines, blocks, line_starts, places_of_word
+from derive.tables.grids import HEAD_ROWS, split_by
 from derive.tables.header import Header
-from derive.tables.numbers import OTHER_MARK, USUAL_MARKS, decimal_mark
-from derive.tables.table import Table, table_under
-from derive.tables.totals import last_stands_apart, summary_rows
+from derive.tables.numbers import OTHER_MARK, TRUTHS, USUAL_MARKS, decimal_mark, number
+from derive.tables.plain import Columns, Meaning, Parser
+from derive.tables.table import COMMENTS, EVIDENCE_ROWS, Table, table_of_rows
+from derive.tables.totals import LAST_ROWS, needs_other_rows
 
-SHORTEST = 50_000  # characters
-EDGE = 5_000  # characters at each end, which are read carefully
-BLOCK = 1 << 18  # characters at a time, so that they stay in the processor's cache
-WIDEST = 64  # bytes in a cell that is used
-NEWLINE, QUOTE, SPACE = b'\n" '
-NUMERALS = b"0123456789+-eE \n"
+EDGE_LINES = HEAD_ROWS + 2 * EVIDENCE_ROWS
+BLOCK = 1 << 21  # bytes
+SMALLEST = 1 << 14  # bytes; a block that is not plain is cut down to this, and then read carefully
 
 
-class _IrregularError(ValueError):
+class _DeclinedError(Exception):
     pass
 
 
-Columns = dict[int, NDArray]
-
-
 def quick_table(
-    header: Header, numeric: Collection[int], textual: Collection[int], decimal: str | None
+    header: Header, numeric: Sequence[int], textual: Sequence[int], decimal: str | None, sift: Callable[[Table], Table]
 ) -> Table | None:
-    """Only the columns at these places get their values."""
-    grid = header.grid
-    if len(grid.text) < SHORTEST or grid.separator == " ":
-        return None
-    *above, body = grid.text.split("\n", header.row)
-    parts, rows, passed = list[Columns](), [], header.row
+    """Only the columns at these places get their values. `sift` deals with the totals rows."""
     try:
-        _require(not any(line.count('"') % 2 for line in above))
-        mark = _mark_at_edges(header, body, numeric, decimal)
-        for block in _blocks(body):
-            try:
-                columns, numbers, count = _quickly(block.encode(), header, numeric, textual, mark)
-            except ValueError:
-                columns, numbers, count = _carefully(block, header, numeric, textual, mark)
-            parts.append(columns)
-            rows.append(numbers + passed)
-            passed += count
-    except ValueError:
+        return _Reader(header, numeric, textual).table(decimal, sift)
+    except _DeclinedError:
         return None
-    numbers = np.concatenate(rows)
-    values = {place: np.concatenate([part[place] for part in parts]) for place in parts[0]}
-    every = [values.get(place, np.broadcast_to("", len(numbers))) for place in range(len(header.names))]
-    return Table(grid.source, header.names, every, numbers, grid.separator)
-
-
-def _quickly(
-    block: bytes, header: Header, numeric: Collection[int], textual: Collection[int], mark: str
-) -> tuple[Columns, NDArray, int]:
-    """The values, the numbers of their rows, and how many rows the block has."""
-    _require(b"#" not in block or b"# " not in block)
-    _require((b"l" not in block and b"L" not in block) or b"total" not in block.lower())
-    data, starts, ends = _cut(block, header.grid.separator, len(header.names))
-    cells = {place: _padded(data, starts[:, place], ends[:, place]) for place in (*numeric, *textual)}
-    columns = {place: _numbers(it, mark) if place in numeric else _labels(it) for place, it in cells.items()}
-    _require(numeric or all(header.names[place] not in columns[place] for place in textual))
-    return columns, np.arange(1, len(ends) + 1), len(ends)
-
-
-def _carefully(
-    block: str, header: Header, numeric: Collection[int], textual: Collection[int], mark: str
-) -> tuple[Columns, NDArray, int]:
-    grid = split_by(header.grid.separator, block, "")
-    table = table_under(Header(grid, 0, header.names))
-    _require(not summary_rows(table) and not any(OTHER_MARK[mark] in "".join(table.texts(at)) for at in numeric))
-    columns = {place: table.numbers(place, mark) for place in numeric}
-    return columns | {place: table.columns[place] for place in textual}, table.rows, sum(1 for _ in grid.rows())
 
 
 def _require(holds: object) -> None:
     if not holds:
-        raise _IrregularError
+        raise _DeclinedError
 
 
-def _mark_at_edges(header: Header, body: str, numeric: Collection[int], decimal: str | None) -> str:
-    """The decimal mark, from the first and last rows; they must hold no summary."""
-    edges = body[: body.find("\n", EDGE)] + body[body.rfind("\n", 0, -EDGE) :]
-    table = table_under(Header(split_by(header.grid.separator, edges, ""), 0, header.names))
-    _require(not summary_rows(table) and not last_stands_apart(table))
-    mark = decimal or decimal_mark(cell for place in numeric for cell in table.texts(place))
-    return mark or table.mark_in_use() or USUAL_MARKS[table.separator]
+class _Reader:
+    def __init__(self, header: Header, numeric: Sequence[int], textual: Sequence[int]):
+        self.header, self.numeric = header, numeric
+        read = ((place, number(header.names[place], mark)) for place in numeric for mark in ".,")
+        self.headings = {(place, value) for place, value in read if value is not None}
+        self.codes: dict[int, dict[str, int]] = {place: {} for place in textual}
+        self.parts: list[Columns] = []  # a value for every row of the file; those of the rest are filled in last
+        self.rest: list[tuple[int, Sequence[str]]] = []
+        self.passed = 0  # rows
+
+    def table(self, decimal: str | None, sift: Callable[[Table], Table]) -> Table:
+        content = self.header.grid.content
+        done = edge = after_lines(content, EDGE_LINES)
+        _require(len(content) > 3 * edge)
+        self._carefully(content[:edge])
+        top = self._rest()
+        _require(len(top.rows) >= EVIDENCE_ROWS)
+        mark, unsettled = (decimal, []) if decimal else _mark_of(top, self.numeric)
+        parser = Parser(len(top.names), top.separator, mark, self._meanings(top))
+        for block in blocks(content, edge, len(content) - edge, BLOCK):
+            self._read(block, parser)
+            done += len(block)
+        before_foot = self.passed
+        self._carefully(content[done:])
+        rest = self._rest()
+        foot = rest.only(rest.rows > before_foot)
+        _require(len(foot.rows) >= LAST_ROWS and not needs_other_rows(rest, foot, content))
+        _require(not any(OTHER_MARK[mark] in "".join(rest.texts(place)) for place in unsettled))
+        return self._joined(sift(rest), mark)
+
+    def _rest(self) -> Table:
+        _require(self.rest[-1][0] > self.header.row)
+        return table_of_rows(self.header, self.rest)
+
+    def _meanings(self, top: Table) -> dict[int, Meaning | None]:
+        truths = [place for place in self.numeric if top.texts(place)[0].lower() in TRUTHS]
+        labels = {place: cache(partial(_code, codes, top.names[place])) for place, codes in self.codes.items()}
+        return {place: _truth if place in truths else None for place in self.numeric} | labels
+
+    def _read(self, block: bytes, parser: Parser) -> None:
+        if columns := parser(block):
+            self._plainly(block, columns)
+        elif len(pieces := list(blocks(block, 0, len(block), max(SMALLEST, len(block) // 8)))) > 1:
+            for piece in pieces:
+                self._read(piece, parser)
+        else:
+            self._carefully(block)
+
+    def _plainly(self, block: bytes, columns: Columns) -> None:
+        is_doubtful, totals = self._doubts(columns), places_of_word(b"total", block)
+        if len(totals) or is_doubtful.any():
+            if len(starts := line_starts(block)) != len(is_doubtful) + 1:  # a cell has several lines
+                self._carefully(block)
+                return
+            is_doubtful[starts.searchsorted(totals, "right") - 1] = True
+            places = np.flatnonzero(is_doubtful)
+            lines = map(slice, starts[places].tolist(), starts[places + 1].tolist())
+            self._set_aside(places.tolist(), self._split(b"".join(block[line] for line in lines)))
+        self.parts.append(columns)
+        self.passed += len(is_doubtful)
+
+    def _doubts(self, columns: Columns) -> NDArray[np.bool_]:
+        """A row may also be blank, or repeat a header such as 2024."""
+        doubts = [*map(np.isinf, columns.values()), reduce(and_, map(np.isnan, columns.values()))]
+        return reduce(or_, [*doubts, *(columns[place] == value for place, value in self.headings)])
+
+    def _carefully(self, block: bytes) -> None:
+        rows = self._split(block)
+        self._set_aside(range(len(rows)), rows)
+        self.parts.append(dict.fromkeys([*self.numeric, *self.codes], np.zeros(len(rows))))
+        self.passed += len(rows)
+
+    def _split(self, block: bytes) -> list[Sequence[str]]:
+        try:
+            return list(map(tuple, split_by(self.header.grid.separator, block, "").rows()))
+        except DataError:  # perhaps only because the block ends inside a cell
+            raise _DeclinedError from None
+
+    def _set_aside(self, places: Sequence[int], rows: list[Sequence[str]]) -> None:
+        _require(len(places) == len(rows))
+        self.rest += zip((self.passed + at + 1 for at in places), rows, strict=True)
+
+    def _joined(self, rest: Table, mark: str) -> Table:
+        values = {place: np.concatenate([part[place] for part in self.parts]) for place in self.parts[0]}
+        for place in self.numeric:
+            values[place][rest.rows - 1] = rest.numbers(place, mark)
+        for place, codes in self.codes.items():
+            values[place][rest.rows - 1] = [codes.setdefault(cell, len(codes)) for cell in rest.texts(place)]
+        is_data = np.ones(self.passed + 1, bool)
+        is_data[[0, *(at for at, _ in self.rest)]] = False
+        is_data[rest.rows] = True
+        rows = np.flatnonzero(is_data)
+        kept = slice(rows[0] - 1, rows[-1]) if rows[-1] - rows[0] < len(rows) else is_data[1:]
+        columns = [
+            values[at][kept] if at in values else np.broadcast_to("", len(rows)) for at in range(len(rest.names))
+        ]
+        words = {place: list(codes) for place, codes in self.codes.items()}
+        return Table(rest.source, rest.names, columns, rows, rest.separator, words)
 
 
-def _blocks(body: str) -> Iterator[str]:
-    start, last = 0, len(body) - body.endswith("\n")
-    while start < last:
-        end = body.find("\n", start + BLOCK, last - EDGE)
-        end = last if end < 0 else end
-        yield f"{body[start:end]}\n"
-        start = end + 1
+def _mark_of(top: Table, numeric: Sequence[int]) -> tuple[str, list[int]]:
+    """The decimal mark, and the columns for which it holds only if they never show the other."""
+    own = {place: decimal_mark(top.texts(place)) for place in numeric}
+    usual = top.mark_in_use() or USUAL_MARKS[top.separator]
+    marks = {mark or usual for mark in own.values()} or {usual}
+    _require(len(marks) == 1)
+    return marks.pop(), [place for place, mark in own.items() if mark is None]
 
 
-def _cut(block: bytes, separator: str, width: int) -> tuple[NDArray[np.uint8], NDArray, NDArray]:
-    """The bytes, and where each cell starts and ends, inside its quotation marks. Every row must be full."""
-    data = np.frombuffer(block + bytes(WIDEST + 1), np.uint8)
-    is_end = (data == ord(separator)) | (data == NEWLINE)
-    if has_quotes := b'"' in block:
-        is_quote = data == QUOTE
-        is_inside = np.logical_xor.accumulate(is_quote)
-        _require(not (is_quote & is_inside)[1:][~(is_end | is_quote)[:-1]].any() and not is_inside[-1])
-        is_end &= ~is_inside
-    cuts = np.flatnonzero(is_end)
-    starts, ends = np.r_[0, cuts[:-1] + 1].reshape(-1, width), cuts.reshape(-1, width)
-    _require((data[ends[:, -1]] == NEWLINE).all() and np.count_nonzero(data == NEWLINE) == len(ends))
-    quoted = data[starts] == QUOTE if has_quotes else 0
-    _require(not has_quotes or (data[ends[quoted] - 1] == QUOTE).all())
-    return data, starts + quoted, ends - quoted
+def _truth(cell: str) -> float:
+    return float(TRUTHS.get(cell.lower(), "inf"))
 
 
-def _padded(data: NDArray[np.uint8], starts: NDArray, ends: NDArray) -> NDArray[np.uint8]:
-    """A row for each cell, filled up with at least one space."""
-    lengths = ends - starts
-    _require(lengths.min() > 0 and (width := int(lengths.max()) + 1) <= WIDEST)
-    cells = sliding_window_view(data, width).view(f"V{width}")[starts].view(np.uint8)
-    is_kept = np.tri(width, k=-1, dtype=np.uint8).view(f"V{width}")[lengths].view(np.uint8)
-    return (cells - SPACE) * is_kept + SPACE
-
-
-def _numbers(cells: NDArray[np.uint8], mark: str) -> NDArray[np.float64]:
-    """As a JSON list: that parser rounds correctly, and is several times as fast as NumPy's."""
-    cells[:, -1] = NEWLINE
-    text = cells.tobytes()
-    table = bytearray(b"?" * 256)
-    for old, new in zip(NUMERALS + mark.encode(), NUMERALS.replace(b"\n", b",") + b".", strict=True):
-        table[old] = new
-    text = text.translate(table)[:-1]
-    try:
-        values = np.fromiter(orjson.loads(b"[%b]" % text), float, len(cells))
-    except orjson.JSONDecodeError:  # such as .5 or 007
-        values = np.array(text.split(b","), float)
-    _require(np.isfinite(values).all())
-    return values
-
-
-def _labels(cells: NDArray[np.uint8]) -> NDArray[np.object_]:
-    codes: dict[bytes, int] = {}
-    places = [codes.setdefault(cell, len(codes)) for cell in cells.view(f"S{cells.shape[1]}")[:, 0].tolist()]
-    return np.array([cell.decode().strip().replace('""', '"') for cell in codes], object)[places]
+def _code(codes: dict[str, int], heading: str, cell: str) -> float:
+    """inf if the row may be no data, or the careful reader would change the cell."""
+    cell = cell.strip()
+    is_doubtful = cell in ("", heading) or cell.startswith(COMMENTS) or "\r" in cell
+    return np.inf if is_doubtful else codes.setdefault(cell, len(codes))

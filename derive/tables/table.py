@@ -1,8 +1,9 @@
 """Named columns of cells, and their values as numbers or labels. An error names the row and the column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 from unicodedata import normalize
 
@@ -15,6 +16,7 @@ from derive.tables.header import Header, Spellings, places_of
 from derive.tables.numbers import MISSING, USUAL_MARKS, decimal_mark, is_missing, looks_numeric, number
 
 EVIDENCE_ROWS = 200  # of the other columns, read to settle the decimal mark
+COMMENTS = ("# ", "```")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Table:
     columns: Sequence[NDArray]  # of text cells, or of values where those are known already
     rows: NDArray[np.int_]  # the number by which the user knows each row
     separator: str = ""
+    words: Mapping[int, list[str]] = field(default_factory=dict)  # of the columns that hold only places in such a list
 
     def place(self, spellings: Spellings) -> int | None:
         places = places_of(spellings, self.names)
@@ -88,16 +91,28 @@ class Table:
         return decimal_mark(_typed(cell for at in typed for cell in top.texts(at)))
 
     def labels(self, place: int) -> tuple[NDArray, NDArray[np.bool_]]:
-        """The labels, and which are missing. Those that are all whole numbers become such, and so sort as such."""
+        """The label of each row, and which are missing."""
+        labels, codes, missing = self.coded(place)
+        return labels[codes], missing
+
+    def coded(self, place: int) -> tuple[NDArray, NDArray[np.int_], NDArray[np.bool_]]:
+        """The labels in order, each row's place among them, and which rows have none. Whole numbers sort as such."""
         column = self.columns[place]
-        if column.dtype.kind in "biu":
-            return column, np.zeros(len(column), bool)
-        codes: dict[str, int] = {}
-        places = np.array([codes.setdefault(cell, len(codes)) for cell in self.texts(place)], int)
-        seen = [normalize("NFC", cell.strip()) for cell in codes]
+        if place in self.words:
+            words, codes = self.words[place], column.astype(int)
+        elif column.dtype.kind in "biu":
+            return *np.unique(column, return_inverse=True), np.zeros(len(column), bool)
+        else:
+            found: dict[str, int] = {}
+            codes = np.array([found.setdefault(cell, len(found)) for cell in self.texts(place)], int)
+            words = list(found)
+        is_used = np.bincount(codes, minlength=len(words)) > 0
+        seen = [normalize("NFC", cell.strip()) for cell in compress(words, is_used)]
         missing = np.array([cell.lower() in MISSING for cell in seen], bool)
-        labels = as_labels(["0" if gap else cell for cell, gap in zip(seen, missing, strict=True)])
-        return labels[places], missing[places]
+        named = as_labels(["0" if gap else cell for cell, gap in zip(seen, missing, strict=True)])
+        labels, ranks = np.unique(named, return_inverse=True)
+        among_seen = is_used.cumsum() - 1
+        return labels, ranks[among_seen][codes], missing[among_seen][codes]
 
 
 def _typed(cells: Any) -> Any:
@@ -114,10 +129,14 @@ def as_labels(labels: list[str]) -> NDArray:
 
 
 def table_under(header: Header) -> Table:
-    """Blank rows and repeats of the header are not data."""
+    return table_of_rows(header, enumerate(header.grid.rows(), 1))
+
+
+def table_of_rows(header: Header, rows: Iterable[tuple[int, Sequence[str]]]) -> Table:
+    """From rows with their numbers. Blank rows and repeats of the header are not data."""
     grid, names, width = header.grid, header.names, len(header.names)
     cells, numbers = list[str](), []
-    for at, row in enumerate(grid.rows(), 1):
+    for at, row in rows:
         row = [cell if type(cell) is Stored else cell.strip() for cell in row]
         if at <= header.row or not any(row) or row == names or _is_comment(row):
             continue
@@ -133,4 +152,4 @@ def table_under(header: Header) -> Table:
 
 
 def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith(("# ", "```")) and not any(row[1:])
+    return row[0].startswith(COMMENTS) and not any(row[1:])

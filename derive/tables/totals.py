@@ -26,6 +26,14 @@ def summary_rows(table: Table) -> dict[int, str]:
     return found
 
 
+def needs_other_rows(some: Table, foot: Table, content: bytes) -> bool:
+    """Whether `summary_rows` could judge the whole file otherwise than these rows: its ends, and all that say total."""
+    labels = [cells[at] for cells in _texts(some) for at in _labelled(cells)]
+    if not labels:
+        return last_stands_apart(foot)
+    return any(not TOTAL.fullmatch(label) and content.count(label.encode()) != 1 for label in labels)
+
+
 def _labelled(cells: list[str]) -> list[int]:
     """A word such as 'average' may be a category, so it counts only if it stands once, at the top or the foot."""
     ends = {0, *range(max(0, len(cells) - LAST_ROWS), len(cells))}
