@@ -1,6 +1,6 @@
 """Vector estimators against scikit-learn's fastest solver that reaches the same objective. Prints a Markdown table.
 
-Run it with one BLAS thread (OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1). Times are CPU times, best of several.
+Times are CPU times, best of several, so both sides get one thread: idle threads would count against scikit-learn.
 A solver counts if its objective is within a millionth of ours; its tolerance is tightened until it is.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import linear_model as lm
 from sklearn import naive_bayes as nb
+from threadpoolctl import threadpool_limits
 
 import derive
 
@@ -110,6 +111,7 @@ def accurate_peers(model, inputs, peers, objective):
 
 def main(sizes):
     warnings.simplefilter("ignore")
+    threadpool_limits(1)
     print("| model | size | derive (ms) | scikit-learn (ms) | solver | times faster |\n|---|---|---|---|---|---|")
     for n, d in sizes:
         for name, model, inputs, peers, objective in regressions(n, d, np.random.default_rng(n)):
