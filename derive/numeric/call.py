@@ -8,6 +8,7 @@ import numpy as np
 
 from derive.algebra.quadrature import Array
 from derive.errors import DataError, NoEstimateError
+from derive.numeric.compiler.kernels import everywhere
 from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.culprit import culprit
 from derive.numeric.newton import Mask
@@ -38,10 +39,15 @@ class Call:
         return dict(zip(route.outputs, map(shaped, results), strict=False))
 
     def _shaped(self, result: Any) -> Any:
-        return np.nan if self.batch is None else np.where(self.failed, np.nan, np.ravel(result) + np.zeros(self.batch))
+        if self.batch is None:
+            return np.nan
+        values = result.ravel() + np.zeros(self.batch)
+        return values if self.failed is False else np.where(self.failed, np.nan, values)
 
     def fail(self, guard: Guard, holds: Any) -> None:
-        self._report(~np.ravel(holds), lambda row: guard.message + culprit(guard, self._data_set(row)), guard.is_input)
+        if not everywhere(holds):
+            bad = ~np.ravel(holds)
+            self._report(bad, lambda row: guard.message + culprit(guard, self._data_set(row)), guard.is_input)
 
     def _report(self, bad: Mask, message: Callable[[int], str], is_input: bool) -> None:
         if not bad.any():

@@ -57,12 +57,14 @@ def listed(names: Collection[str]) -> str:
 def as_numbers(name: str, value: Any) -> Array:
     if type(value) is np.ndarray and value.dtype == np.float64:
         return value
+    if type(value) is float or (type(value) is int and abs(value) < 2**63):
+        return np.array(value, np.float64)
     try:
         array = np.ma.filled(value.astype(float), np.nan) if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
         if array.dtype.kind in "biuf" or (
             array.dtype.kind == "O" and not any(isinstance(item, str) for item in array.flat)
         ):
-            return array.astype(np.float64)
+            return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
         pass
     raise DataError(f"{name} must hold real numbers only, none missing, in rows of equal length")
@@ -97,7 +99,7 @@ def as_sample(name: str, value: Any) -> Array:
 
 def as_number(name: str, value: Any) -> Any:
     """A scalar, or one value for each data set of a batch."""
-    if type(value) is float:
+    if isinstance(value, float):
         return np.float64(value)
     array = as_numbers(name, value)
     if array.ndim > 1 or not array.size:

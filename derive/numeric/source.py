@@ -1,7 +1,6 @@
 """A plan as a NumPy function."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -9,7 +8,7 @@ import sympy as sp
 from derive.algebra.nodes import Area, Binder, Entry, Median, Reduction, Series, any_of, relation, symbols_in
 from derive.algebra.terms import ZERO, factors, find, size, substitute
 from derive.numeric.compiler import passes
-from derive.numeric.compiler.expressions import Code, Printer, body
+from derive.numeric.compiler.expressions import Code, Printer, body, tuple_of
 from derive.numeric.compiler.integrals import integrals
 from derive.numeric.compiler.summands import JOINS, is_weight, reductions
 from derive.numeric.plan import Formula, Guard, Plan, Reduce, Stage
@@ -41,12 +40,6 @@ class _Writer(Printer):
     def multiplies(self, divisor: sp.Expr) -> bool:
         return self.hurried
 
-    def function(self, parameters: Iterable[str], results: Sequence[Code], first: Sequence[str] = ()) -> Any:
-        lines, texts = body(results)
-        source = [f"def run({', '.join(parameters)}):", *first, *lines, f"return {_tuple(texts)}"]
-        exec("\n    ".join(source), self.namespace)
-        return self.namespace.pop("run")
-
     def codes(self, formulas: Iterable[sp.Basic]) -> list[Code]:
         formulas = list(formulas)
         self.share_integrals(formulas)
@@ -67,11 +60,11 @@ class _Writer(Printer):
         lists = (ends[: len(stage.lower)], ends[len(stage.lower) :], map(self.name, stage.context))
         return [
             *lines,
-            f"{self._names_of(stage.unknowns)} = solve({self.constant(stage)}, {', '.join(map(_tuple, lists))})",
+            f"{self._names_of(stage.unknowns)} = solve({self.constant(stage)}, {', '.join(map(tuple_of, lists))})",
         ]
 
     def _names_of(self, symbols: Iterable[sp.Symbol]) -> str:
-        return _tuple(map(self.name, symbols))
+        return tuple_of(map(self.name, symbols))
 
     def _pass(self, results: dict[sp.Symbol, Reduction], index: sp.Symbol) -> str:
         placed = {entry: entry for entry in find(sp.Tuple(*results.values()), Entry)} | {index: Entry(POSITIONS, index)}
@@ -91,7 +84,7 @@ class _Writer(Printer):
             if POSITIONS in arrays
             else ""
         )
-        data = _tuple(positions if array == POSITIONS else self.name(array) for array in arrays)
+        data = tuple_of(positions if array == POSITIONS else self.name(array) for array in arrays)
         return f"{self._names_of(results)} = {self.constant(run)}({data}, {self._names_of(numbers)})"
 
     def share_integrals(self, formulas: Sequence[sp.Basic]) -> None:
@@ -131,7 +124,3 @@ def _where_needed(nodes: list[Binder], summands: Sequence[sp.Basic]) -> sp.Basic
 
 def _name(symbol: sp.Symbol) -> str:
     return symbol.name
-
-
-def _tuple(items: Iterable[str]) -> str:
-    return f"({''.join(f'{item}, ' for item in items)})"

@@ -31,6 +31,10 @@ def joined(operator: str, operands: Iterable[Code]) -> Code:
     return reduce(lambda left, right: Code(f"({{}} {operator} {{}})", (left, right)), operands)
 
 
+def tuple_of(items: Iterable[str]) -> str:
+    return f"({''.join(f'{item}, ' for item in items)})"
+
+
 def body(results: Sequence[Code]) -> tuple[list[str], list[str]]:
     """The lines that work out the shared parts, and the results in terms of those."""
     uses, texts, lines = Counter[Code](), dict[Code, str](), list[str]()
@@ -77,6 +81,13 @@ class Printer:
 
     def call(self, function: Callable[..., Any], *operands: Code) -> Code:
         return Code(f"{self.constant(function)}({', '.join(['{}'] * len(operands))})", operands)
+
+    def function(self, parameters: Iterable[str], results: Sequence[Code], first: Sequence[str] = ()) -> Any:
+        """A function that runs the `first` lines and returns the results."""
+        lines, texts = body(results)
+        source = [f"def run({', '.join(parameters)}):", *first, *lines, f"return {tuple_of(texts)}"]
+        exec("\n    ".join(source), self.namespace)
+        return self.namespace.pop("run")
 
     def code(self, expr: sp.Basic) -> Code:
         if expr not in self.known:

@@ -100,6 +100,10 @@ def log_total(values: Array, shift: float = 0, lowest: Any = None) -> Any:
     return result
 
 
+def everywhere(holds: Any) -> bool:
+    return np.count_nonzero(holds) == holds.size if holds.ndim else holds
+
+
 def choose(condition: Any, value: Any, otherwise: Any) -> Any:
     return np.where(condition, value, otherwise) if condition.ndim else value if condition else otherwise
 
@@ -114,7 +118,7 @@ def lesser(a: Any, b: Any) -> Any:
 
 def is_whole(values: Any) -> Any:
     exact = values == np.floor(values)
-    return exact if exact.all() else functions.equal(values, functions.floor(values))
+    return exact if everywhere(exact) else functions.equal(values, functions.floor(values))
 
 
 def log_gamma(z: Any) -> Any:

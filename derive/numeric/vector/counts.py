@@ -1,6 +1,6 @@
 """Categorical and multinomial estimates. A sparse matrix of counts is never made dense."""
 
-from functools import cache
+import math
 from typing import Any
 
 import numpy as np
@@ -8,43 +8,22 @@ import numpy as np
 from derive.algebra.functions import log_gamma
 from derive.errors import DataError, NoEstimateError
 from derive.model.vector.parts import Counts, VectorModel
-from derive.numeric.vector.data import Data, is_sparse, place_in
+from derive.numeric.compiler.kernels import everywhere, largest, smallest
+from derive.numeric.compiler.passes import as_floats
+from derive.numeric.vector.data import Data, is_sparse, place_in, stretches
 from derive.numeric.vector.formulas import Program
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel
-
-BLOCK = 32_768  # values at a time, so that the checks work in the processor's cache
-FEW_GROUPS = 32
-_identity = cache(np.eye)
+from derive.numeric.vector.sums import group_sums
 
 
-def block_sums(block: Any, cells: Any, count: int) -> Any:
-    """For very few groups, a product with a vector for each is quicker than one with a matrix."""
-    members, block = _identity(count).take(cells, 1), block.astype(float, copy=False)
-    return (members[:, None] @ block)[:, 0] if count <= 4 else members @ block
+def _are_counts(numbers: Any) -> bool:
+    return not numbers.size or (
+        numbers.min() >= 0 and (numbers.dtype.kind != "f" or everywhere(numbers == np.floor(numbers)))
+    )
 
 
-def group_sums(x: Any, cells: Any, count: int) -> Any:
-    """The sum of the rows of each group."""
-    if count <= FEW_GROUPS and is_sparse(x):
-        return (x.T @ np.eye(count).take(cells, 0)).T
-    if count <= FEW_GROUPS:
-        step = max(1, BLOCK // x.shape[1])
-        return sum(block_sums(x[at : at + step], cells[at : at + step], count) for at in range(0, len(x), step))
-    from scipy.sparse import csc_array
-
-    sums = csc_array((np.ones(len(cells)), cells, np.arange(len(cells) + 1)), (count, len(cells))).tocsr() @ x
-    return sums.toarray() if is_sparse(sums) else sums
-
-
-def _require_counts(name: str, x: Any) -> None:
-    numbers = x.data if is_sparse(x) else x
-    step = max(1, BLOCK * len(numbers) // max(numbers.size, 1))
-    for block in (numbers[at : at + step] for at in range(0, len(numbers), step)):
-        if block.min() < 0 or (block.dtype.kind == "f" and (block != np.floor(block)).any()):
-            place = place_in(x, int(np.argmax((numbers < 0) | (numbers % 1 != 0))))
-            raise DataError(
-                f"{name} holds counts, which are whole and not negative, but {name}{place} is {x[tuple(place)]:g}"
-            )
+def _row_sums(x: Any) -> Any:
+    return as_floats(x).sum(1) if is_sparse(x) else x.sum(1, np.float64)
 
 
 class CountsKernel(Kernel):
@@ -53,12 +32,28 @@ class CountsKernel(Kernel):
         self.prior = None if part.prior is None else Program([part.prior])
         self.tables = [self.name] if self.parameter.sought and not part.is_labels else []
 
+    def _require_counts(self, data: Data, part: Any = None) -> Any:
+        """Returns the part of the values that it was to check, which by default is all."""
+        x, name = data.values[self.name], self.name
+        numbers = x.data if is_sparse(x) else x
+        blocks = (
+            [part]
+            if part is not None
+            else (numbers[at] for at in stretches(len(numbers), math.prod(numbers.shape[1:])))
+        )
+        if not all(map(_are_counts, blocks)):
+            place = place_in(x, int(np.argmax((numbers < 0) | (numbers % 1 != 0))))
+            raise DataError(
+                f"{name} holds counts, which are whole and not negative, but {name}{place} is {x[tuple(place)]:g}"
+            )
+        return part
+
     def _rows(self, data: Data) -> Any:
         x = data.values[self.name]
-        _require_counts(self.name, x)
         x, trials = x if x.ndim == 2 else x[None], self.part.trials
         stated = None if trials is None else float(trials) if trials.is_number else data.values.get(trials.name)
-        if stated is not None and (wrong := (sums := x.sum(1)) != stated).any():
+        if stated is not None and (wrong := (sums := _row_sums(x)) != stated).any():
+            self._require_counts(data)
             at = int(wrong.argmax())
             which = self.name + f"[{at}]" * (self.part.rank == 2)
             raise DataError(
@@ -70,9 +65,11 @@ class CountsKernel(Kernel):
     def counts(self, data: Data) -> Any:
         by = self.parameter.by
         shape = data.shape(by)
-        cells, count = data.cells(by), int(np.prod(shape)) if by else 1
+        cells, count = data.cells(by), math.prod(shape)
         if not self.part.is_labels:
-            return group_sums(self._rows(data), cells, count).reshape(*shape, -1)
+            if is_sparse(x := self._rows(data)):
+                self._require_counts(data)
+            return group_sums(x, cells, count, lambda block, _: self._require_counts(data, block)).reshape(*shape, -1)
         codes, width = data.codes[self.name], len(data.labels[self.name])
         if codes.ndim == 2:
             columns = codes.shape[1] if self.parameter.per_column else 1
@@ -99,7 +96,7 @@ class CountsKernel(Kernel):
         [alpha], allowed = self.prior(data.values), self.allowed(data, counts)
         if np.shape(alpha) not in ((), counts.shape[-1:]):
             raise DataError(f"{self.part.prior} has {len(alpha)} entries, but there are {counts.shape[-1]} categories")
-        if (alpha <= 0).any():
+        if not everywhere(alpha > 0):
             raise DataError(f"the model needs {self.part.prior} > 0, but it holds {np.min(alpha):g}")
         return counts + (alpha - 1 if allowed is None else (alpha - 1) * allowed)
 
@@ -111,15 +108,15 @@ class CountsKernel(Kernel):
                 raise DataError(f"{name} must hold probabilities that sum to 1")
             return {}
         totals = weights.sum(-1, keepdims=True)
-        if not totals.max() < np.inf:
+        if not largest(totals.ravel()) < np.inf:
             raise DataError(f"the counts in {self.name} are too large to add up")
-        if self.prior and weights.min() < 0:
+        if self.prior and smallest(weights.ravel()) < 0:
             place = place_in(weights, int(weights.argmin()))
             raise NoEstimateError(
                 f"no estimate: a category never occurs and its prior parameter is below 1, "
                 f"so the posterior density grows without bound as {name}{place} nears 0"
             )
-        if not totals.all():
+        if not everywhere(totals):
             by = self.parameter.by
             cell = int((totals.reshape(int(np.prod(data.shape(by))), -1) == 0).any(1).argmax())
             where = f"the class with {data.group(by, cell)} is empty: it has" if by else "there are"
@@ -151,12 +148,13 @@ class CountsKernel(Kernel):
 
     def _log_multinomial(self, data: Data, logs: Any) -> Any:
         """A probability of 0 only matters where its count is not 0."""
+        self._require_counts(data)
         x, cells = self._rows(data), data.cells(self.parameter.by)
         logs = logs.reshape(-1, logs.shape[-1])
         rows, columns = x.nonzero()
-        counts = x.data[x.data != 0] if is_sparse(x) else x[rows, columns]
+        counts = as_floats(x.data[x.data != 0] if is_sparse(x) else x[rows, columns])
         terms = counts * logs[cells[rows] if np.ndim(cells) else cells, columns] - log_gamma(counts + 1.0)
-        return np.bincount(rows, terms, x.shape[0]) + log_gamma(x.sum(1) + 1.0)
+        return np.bincount(rows, terms, x.shape[0]) + log_gamma(_row_sums(x) + 1)
 
     def stderr(self, data: Data) -> Arrays:
         if not self.parameter.sought:

@@ -1,8 +1,7 @@
 """The caller's keywords as checked arrays, with labels turned into places."""
 
 import math
-import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +9,10 @@ import numpy as np
 
 from derive.errors import DataError
 from derive.model.vector.parts import Indexed, Input
+from derive.numeric.compiler.kernels import everywhere, largest, smallest
 from derive.numeric.inputs import as_numbers, listed
 
+BLOCK = 200_000  # values at a time, so that a second look at the same rows finds them in the cache
 SHAPES = {0: "one number", 1: "a list", 2: "a table with one row an observation"}
 
 
@@ -24,7 +25,7 @@ class Data:
     n: int = 1
 
     def shape(self, by: tuple[str, ...]) -> tuple[int, ...]:
-        return tuple(len(self.labels[name]) for name in by)
+        return tuple([len(self.labels[name]) for name in by])
 
     def cells(self, by: tuple[str, ...]) -> Any:
         """The number of each observation's combination of labels."""
@@ -48,9 +49,13 @@ class Data:
 
 
 def is_sparse(value: Any) -> bool:
-    return (
-        type(value) is not np.ndarray and "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
-    )
+    return type(value) is not np.ndarray and hasattr(type(value), "tocsr")
+
+
+def stretches(count: int, width: int, at_least: int = 1) -> Iterator[slice]:
+    """The rows of a table in blocks."""
+    step = max(at_least, BLOCK // width)
+    return (slice(start, start + step) for start in range(0, count, step))
 
 
 def needs_dense(name: str) -> DataError:
@@ -64,18 +69,25 @@ def dense(data: Data, name: str) -> Any:
 
 
 def as_array(given: Input, value: Any) -> Any:
-    """Labels stay as they are. So does a table of integers, which may be large."""
+    """Labels stay as they are. So does a table of a narrow type, which is converted a block at a time."""
+    if type(value) is np.ndarray and (given.kind == "labels" or value.dtype == np.float64):
+        return value
     if is_sparse(value):
         if given.kind != "numbers" or given.ranks != (2,) or value.ndim != 2:
             raise DataError(f"{given.name} cannot be a sparse matrix; pass {given.name}.toarray()")
-        matrix = sys.modules["scipy.sparse"].csr_array(value)
+        from scipy.sparse import csr_array
+
+        matrix = value if type(value) is csr_array else csr_array(value)
         if not matrix.has_canonical_format:
             (matrix := matrix.copy()).sum_duplicates()
         return matrix
     if given.kind == "labels":
         return _as_labels(given.name, value)
-    is_whole = type(value) is np.ndarray and value.dtype.kind in "iu" and given.ranks == (2,) and given.kind != "known"
-    return value if is_whole else as_numbers(given.name, value)
+    if given.ranks == (2,) and given.kind != "known" and hasattr(value, "__array__") and not np.ma.isMaskedArray(value):
+        value = np.asarray(value)
+        if value.dtype.kind in "biu" or value.dtype == np.float32:
+            return value
+    return as_numbers(given.name, value)
 
 
 def _as_labels(name: str, value: Any) -> Any:
@@ -102,10 +114,10 @@ def check_shape(given: Input, array: Any) -> None:
 
 
 def require_finite(name: str, array: Any) -> None:
-    if array.dtype.kind == "f":
+    if array.dtype.kind == "f" and (array.ndim or not math.isfinite(array)):
         numbers = array.data if is_sparse(array) else array
         flat = numbers.ravel("K")
-        if not math.isfinite(flat @ flat) and not (finite := np.isfinite(numbers)).all():
+        if not math.isfinite(flat.dot(flat)) and not (finite := np.isfinite(numbers)).all():
             place = place_in(array, int(np.argmin(finite)))
             raise DataError(f"{name}{place or ''} is {array[tuple(place)]}; every value must be present and finite")
 
@@ -127,9 +139,9 @@ def sample_size(arrays: Mapping[str, Any]) -> int:
 
 def encoded(name: str, array: Any) -> tuple[Any, Any]:
     """The sorted labels, and the place of each entry among them."""
-    if array.dtype.kind in "iu" and array.min() >= 0 and array.max() < 4 * array.size + 100:
-        seen = np.bincount(array.ravel().astype(np.intp, copy=False)) > 0
-        return seen.nonzero()[0], array.astype(np.intp, copy=False) if seen.all() else (seen.cumsum() - 1)[array]
+    if array.dtype.kind in "iu" and smallest(flat := array.ravel()) >= 0 and largest(flat) < 4 * array.size + 100:
+        seen = np.bincount(flat.astype(np.intp, copy=False)) > 0
+        return seen.nonzero()[0], array.astype(np.intp, copy=False) if everywhere(seen) else (seen.cumsum() - 1)[array]
     if array.dtype.kind != "O":
         labels, codes = np.unique(array, return_inverse=True)
         if labels[-1] != labels[-1]:

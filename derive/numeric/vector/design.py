@@ -1,7 +1,5 @@
 """The design matrix of a regression."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,25 +8,24 @@ from scipy.linalg import qr
 
 from derive.errors import DataError, NoEstimateError
 from derive.model.vector.parts import Regression
+from derive.numeric.compiler.passes import as_floats
 from derive.numeric.inputs import listed
-from derive.numeric.vector.data import Data, is_sparse
+from derive.numeric.vector.data import BLOCK, Data, is_sparse, stretches
 from derive.numeric.vector.formulas import Program
 
 MAX_COEFFICIENTS = 6000  # a Hessian for this many takes 290 MB
-BLOCK = 200_000  # values at a time, so that a second product with the same rows finds them in the cache
+SMALL = 50_000  # values; up to here a copy with the ones costs less than treating them apart
 COLLINEAR = 1e-13
 
 
-@dataclass
 class Design:
-    """A large matrix is not copied just to put a column of ones in front of it."""
+    """A large matrix is not copied just to put a column of ones in front of it, or to widen its type."""
 
-    x: Any
-    has_ones: bool = False
+    def __init__(self, x: Any, has_ones: bool = False) -> None:
+        self.x, self.has_ones, self.width = x, has_ones, x.shape[1] + has_ones
 
-    @property
-    def width(self) -> int:
-        return self.x.shape[1] + self.has_ones
+    def as_floats(self) -> "Design":
+        return self if self.x.dtype == np.float64 else Design(as_floats(self.x), self.has_ones)
 
     def times(self, w: Any) -> Any:
         return self.x @ w[1:] + w[0] if self.has_ones else self.x @ w
@@ -38,7 +35,7 @@ class Design:
         return np.concatenate([r.sum(0, keepdims=True), self.x.T @ r]) if self.has_ones else self.x.T @ r
 
     def gram(self, weights: Any = None) -> Any:
-        x = self.x
+        x = as_floats(self.x)
         if weights is not None and type(x) is np.ndarray and x.shape[1] > 20 and weights.min() >= 0:
             rooted = x * np.sqrt(weights)[:, None]
             inner = rooted.T @ rooted  # a product with itself takes half the work
@@ -55,14 +52,14 @@ class Design:
     def rows(self, which: slice) -> "Design":
         return Design(self.x[which], self.has_ones)
 
-    def blocks(self) -> Iterator[tuple[slice, "Design"]]:
+    def blocks(self) -> list[tuple[slice, "Design"]]:
         count, width = self.x.shape
-        step = count if is_sparse(self.x) or width > 300 else BLOCK // width
-        for start in range(0, count, step):
-            yield slice(start, start + step), self.rows(slice(start, start + step)) if step < count else self
+        if count * width <= BLOCK or is_sparse(self.x):
+            return [(slice(None), self)]
+        return [(rows, self.rows(rows)) for rows in stretches(count, width, at_least=10 * width)]
 
     def full(self) -> Any:
-        return np.column_stack([np.ones(len(self.x)), self.x]) if self.has_ones else self.x
+        return np.column_stack([np.ones(len(self.x)), self.x]) if self.has_ones else as_floats(self.x)
 
     def centred(self) -> tuple["Design", Any]:
         """For a design that starts with ones: the same with centred columns, and their means."""
@@ -77,32 +74,32 @@ class Terms:
     def __init__(self, part: Regression) -> None:
         self.part, self.has_intercept = part, part.terms[0].source == 1
         self.formulas = Program([part.offset, *(t.source if t.kind == "column" else sp.S.One for t in part.terms)])
+        self.has_offset = part.offset != 0
 
     def design(self, data: Data) -> tuple[Design, Any, list[int]]:
         """Also the offset, and the number of columns of each term."""
         offset, *columns = self.formulas(data.values)
-        blocks = [
-            self._block(term.kind, term.source, column, data)
-            for term, column in zip(self.part.terms, columns, strict=True)
-        ]
-        widths = [block.shape[1] for block in blocks]
-        if sum(widths) > MAX_COEFFICIENTS:
-            raise DataError(f"a regression has at most {MAX_COEFFICIENTS} coefficients, and this one has {sum(widths)}")
-        if self.part.offset != 0 and not np.isfinite(offset).all():
-            raise DataError(f"{self.part.offset} has no finite value for observation {np.argmin(np.isfinite(offset))}")
-        has_ones = self.has_intercept and (data.n * sum(widths) > BLOCK or any(map(is_sparse, blocks)))
-        return Design(_joined(blocks[has_ones:]), has_ones), offset, widths
+        blocks = [self._block(term, column, data) for term, column in zip(self.part.terms, columns, strict=True)]
+        widths = [block.shape[1] if block.ndim else 1 for block in blocks]
+        if (width := sum(widths)) > MAX_COEFFICIENTS:
+            raise DataError(f"a regression has at most {MAX_COEFFICIENTS} coefficients, and this one has {width}")
+        if self.has_offset:
+            _require_a_value(self.part.offset, offset)
+        is_dense = not any(map(is_sparse, blocks))
+        has_ones = self.has_intercept and len(blocks) > 1 and (data.n * width > SMALL or not is_dense)
+        join = _side_by_side if is_dense else _sparse_side_by_side
+        return Design(join(blocks[has_ones:], widths[has_ones:], data.n), has_ones), offset, widths
 
-    def _block(self, kind: str, source: Any, column: Any, data: Data) -> Any:
-        if kind == "matrix":
-            return data.values[source.name].astype(float, copy=False)
-        if kind == "groups":
-            return 1.0 * np.equal.outer(
-                data.codes[source.name] + np.zeros(data.n, int), np.arange(len(data.labels[source.name]))
-            )
-        if source.args and not np.isfinite(column).all():
-            raise DataError(f"{source} has no finite value for observation {np.argmin(np.isfinite(column))}")
-        return np.full(data.n, column)[:, None]
+    def _block(self, term: Any, column: Any, data: Data) -> Any:
+        """A table, or one number for a whole column."""
+        if term.kind == "matrix":
+            return data.values[term.source.name]
+        if term.kind == "groups":
+            name = term.source.name
+            return 1.0 * np.equal.outer(data.codes[name] + np.zeros(data.n, int), np.arange(len(data.labels[name])))
+        if term.source.args:
+            _require_a_value(term.source, column)
+        return column[:, None] if column.ndim else column
 
     def split(self, w: Any, widths: list[int]) -> dict[str, Any]:
         """The coefficients run along the first axis; in the results, classes come first."""
@@ -166,9 +163,22 @@ class Terms:
         return names
 
 
-def _joined(blocks: list[Any]) -> Any:
-    if len(blocks) > 1 and any(map(is_sparse, blocks)):
-        from scipy.sparse import csr_array, hstack
+def _require_a_value(formula: sp.Expr, values: Any) -> None:
+    if not (finite := np.isfinite(values)).all():
+        raise DataError(f"{formula} has no finite value for observation {np.argmin(finite)}")
 
-        return hstack([csr_array(block) for block in blocks], format="csr")
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
+
+def _side_by_side(blocks: list[Any], widths: list[int], count: int) -> Any:
+    if len(blocks) == 1 and blocks[0].ndim:
+        return blocks[0]
+    table, start = np.empty((count, sum(widths)), order="F"), 0
+    for block, width in zip(blocks, widths, strict=True):
+        table[:, start : start + width], start = block, start + width
+    return table
+
+
+def _sparse_side_by_side(blocks: list[Any], widths: list[int], count: int) -> Any:
+    from scipy.sparse import csr_array, hstack
+
+    tables = [csr_array(block if block.ndim else np.full((count, 1), block), dtype=float) for block in blocks]
+    return tables[0] if len(tables) == 1 else hstack(tables, format="csr")

@@ -55,6 +55,9 @@ class VectorEstimator:
         self.reports = Program(model.reports.values())
         singles = [part.data for part in model.parts if isinstance(part, Counts) and part.rank + part.is_labels == 1]
         self.rows = {name for name, each in model.inputs.items() if each.kind != "known" and name not in singles}
+        self.batch_ranks = {
+            name: None if each.kind == "known" else each.ranks[0] + 1 for name, each in model.inputs.items()
+        }
         self.required = {name for name, each in model.inputs.items() if not each.optional}
         self.tables = {name for kernel in kernels for name in kernel.tables if on_error == "raise"}
         smoothed = (
@@ -86,13 +89,15 @@ class VectorEstimator:
                 allowed[name] = np.array([np.isin(stated[name], list(each)) for each in values])
         return stated, allowed
 
+    @np.errstate(all="ignore")
     def __call__(self, /, *positional: Any, **given: Any) -> dict[str, Any]:
         if positional:
             raise DataError(f"pass the inputs by name: f({', '.join(f'{name}=...' for name in self.model.inputs)})")
         arrays = self.arrays(given)
-        batched = [name for name, array in arrays.items() if self._is_batch(name, array)]
-        with np.errstate(all="ignore"):
-            return self._batch(arrays, batched) if batched else self._single(arrays)
+        batched = [
+            name for name, array in arrays.items() if array.ndim == self.batch_ranks[name] and array.shape[1] > 1
+        ]
+        return self._batch(arrays, batched) if batched else self._single(arrays)
 
     def _single(self, arrays: dict[str, Any]) -> dict[str, Any]:
         """To save a pass, the tables are searched for a value that is not finite only after a failure."""
@@ -103,10 +108,6 @@ class VectorEstimator:
             for name in self.tables:
                 require_finite(name, arrays[name])
             raise
-
-    def _is_batch(self, name: str, array: Any) -> bool:
-        each = self.model.inputs[name]
-        return each.kind != "known" and array.ndim == each.ranks[0] + 1 and array.shape[1] > 1
 
     def arrays(self, given: Mapping[str, Any], required: set[str] | None = None) -> dict[str, Any]:
         inputs = self.model.inputs
@@ -148,7 +149,7 @@ class VectorEstimator:
                     require_finite(name, array)
                 data.values[name] = array if array.ndim else array[()]
         data.n = sample_size({name: array for name, array in arrays.items() if name in self.rows})
-        for name in (name for name in self.labelled if name in arrays):
+        for name in filter(arrays.__contains__, self.labelled):
             if name in data.labels:
                 data.codes[name] = recoded(name, arrays[name], data.labels[name])
             else:
@@ -168,7 +169,8 @@ class VectorEstimator:
                     name: np.full([*map(len, axes)], np.nan)[()] for name, axes in kernel.axes(data).items()
                 }
         found = {name: data.values[name] for name in self.model.sought}
-        found |= zip(self.model.reports, self.reports(data.values), strict=True)
+        if self.model.reports:
+            found |= zip(self.model.reports, self.reports(data.values), strict=True)
         return {
             name: value if type(value) is np.ndarray and value.ndim else float(value) for name, value in found.items()
         }

@@ -6,10 +6,10 @@ import numpy as np
 
 from derive.errors import DataError, NoEstimateError
 from derive.model.vector.parts import Gaussian, NormalPrior, VectorModel
-from derive.numeric.vector.counts import group_sums
 from derive.numeric.vector.data import Data, dense
 from derive.numeric.vector.formulas import Program
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel
+from derive.numeric.vector.sums import group_sums
 
 SINGULAR = 1e-13  # an eigenvalue of the correlation matrix
 ROUNDING = 1e-15  # a spread this small beside the size of the values

@@ -1,5 +1,6 @@
 """Parameters by group or column: the scalar estimator, run on all cells of one size as a batch."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,9 +17,11 @@ from derive.inference.vector.stages import ByLevel
 from derive.model.vector.groups import is_within
 from derive.model.vector.parts import Indexed, VectorModel
 from derive.model.vector.roles import bare
-from derive.numeric.vector.counts import FEW_GROUPS
+from derive.numeric.compiler.kernels import everywhere
+from derive.numeric.compiler.passes import as_floats
+from derive.numeric.vector.conditions import Conditions
 from derive.numeric.vector.data import Data, is_sparse, needs_dense, place_in
-from derive.numeric.vector.formulas import Conditions, Program, stabilised
+from derive.numeric.vector.formulas import Program, stabilised
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
 from derive.numeric.vector.sparse import sparse_log_density
 from derive.numeric.vector.tally import Tally
@@ -72,6 +75,9 @@ class GroupsKernel(Kernel):
     def _column(self, data: Data, name: str) -> Any:
         value = data.values[name]
         return value[:, None] if np.ndim(value) == 1 and self.part.rank == 2 else value
+
+    def _floats(self, data: Data) -> Arrays:
+        return {name: as_floats(self._column(data, name)) for name in self.data if name in data.values}
 
     def estimate(self, data: Data) -> Arrays:
         for each in (each for each in self.parameters if not each.sought):
@@ -162,15 +168,14 @@ class GroupsKernel(Kernel):
     def each_cell(self, data: Data, at: int, function: Callable[..., Arrays]) -> Arrays:
         level = self.part.levels[at]
         shape, cells = self._shape(data, level), data.cells(level.by)
-        sizes = np.bincount(cells, minlength=int(np.prod(data.shape(level.by))) if len(level.by) != 1 else shape[0])
-        if not sizes.all():
+        sizes = np.bincount(cells, minlength=math.prod(shape[: len(level.by)]))
+        if not everywhere(sizes):
             raise NoEstimateError(
                 f"no estimate: the class or group with {data.group(level.by, int(sizes.argmin()))} is empty"
             )
-        if len(sizes) <= FEW_GROUPS:
-            with suppress(DataError):  # the cells' own data then decide, and name the fault
-                if results := self._from_sums(data, function, cells, sizes):
-                    return {name: np.reshape(results[name], shape) for name in level.unknowns}
+        with suppress(DataError):  # the cells' own data then decide, and name the fault
+            if results := self._from_sums(data, function, cells, sizes):
+                return {name: np.asarray(results[name]).reshape(shape) for name in level.unknowns}
         width = shape[-1] if level.per_column else 1
         found = {name: np.empty((len(sizes), width)) for name in level.unknowns}
         for chosen, inputs in self._batches(data, at, cells, sizes):
@@ -261,7 +266,7 @@ class GroupsKernel(Kernel):
         return Conditions(map(bare, on_the_data(scalar)), map(bare, whole))
 
     def check(self, data: Data) -> None:
-        values = {name: self._column(data, name) for name in self.data}
+        values = self._floats(data)
         values |= {each.name: self._spread(data, each) for each in self.parameters if not each.sought}
         if not is_sparse(x := values[self.name]):
             return self._conditions.require(values)
@@ -291,14 +296,14 @@ class GroupsKernel(Kernel):
         self.check(data)
         if is_sparse(x := data.values[self.name]):
             return sparse_log_density(x, data, self.name, self.parameters, self._log_density)
-        values = {name: self._column(data, name) * 1.0 for name in self.data}
+        values = self._floats(data)
         logs = self._log_density(values | {each.name: self._spread(data, each) for each in self.parameters})
         return logs.sum(1) if self.part.rank == 2 else logs
 
     def mean(self, data: Data) -> Any:
         if not (program := mean_of(self.scalar)):
             return super().mean(data)
-        values = {name: self._column(data, name) for name in self.data if name in data.values}
+        values = self._floats(data)
         return program(values | {each.name: self._spread(data, each) for each in self.parameters})[0]
 
     def outcomes(self, data: Data) -> Any:

@@ -72,7 +72,10 @@ def mean_of(model: Model) -> Program | None:
 def ranges_of(model: Model) -> dict[str, tuple[float, float]]:
     found = {}
     for unknown in model.sought:
-        ends = [[float(end) for end in side if end.is_number] for side in limits(unknown, model.conditions, Facts())]
+        ends = [
+            [float(end) for end in side if end.is_number and end.is_extended_real]
+            for side in limits(unknown, model.conditions, Facts())
+        ]
         lower, upper = max(ends[0], default=-np.inf), min(ends[1], default=np.inf)
         found[model.own(unknown).name] = (
             (max(lower, 0) ** 0.5, upper**0.5) if unknown in model.squares else (lower, upper)

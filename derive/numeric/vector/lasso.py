@@ -7,8 +7,12 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from derive.errors import NoEstimateError
+from derive.numeric.compiler.kernels import smallest
 
 DAMPING = 1e-14  # lets the linear system be solved when its columns are dependent
+GUESSES = 16
+CLEAR = 1e-6  # a pivot beside its diagonal; below this the normal equations keep too few digits
+TIE = 1e-9  # a zero whose slope is this close to the L1 weight could be used as well as not
 
 
 @dataclass
@@ -32,10 +36,38 @@ class Kinks:
         return self.is_free(point) & (self.must_be_unique | (self.l1 == 0))
 
     def lowest(self, matrix: Any, vector: Any, start: Any) -> Any:
-        """Minimise w'Aw/2 - b'w + the L1 term: solve for the free entries, then free those that want to move."""
+        """Minimise w'Aw/2 - b'w + the L1 term."""
+        guess = self.guessed(matrix, vector, vector - matrix.dot(start) + matrix.diagonal() * start)
+        return self.searched(matrix, vector, start) if guess is None else guess
+
+    def guessed(self, matrix: Any, vector: Any, pull: Any) -> Any:
+        """Solve for the signs that one coordinate step suggests. Signs that confirm themselves give the minimum.
+
+        `pull` is minus the slope in each entry, with that entry at 0. The result is None unless it is clearly unique.
+        """
+        l1, others, last, root, found = self.l1, matrix.copy(), None, matrix, vector
+        others.ravel()[:: len(l1) + 1] = 0
+        for turn in range(0 if self.is_bounded else GUESSES):
+            chosen, signed = ((force := abs(pull)) > l1).nonzero()[0], np.copysign(l1, pull)
+            right = (vector - signed)[chosen]
+            if last == (last := (chosen.tobytes(), right.tobytes())):
+                is_regular = not len(chosen) or smallest(root.diagonal() ** 2 / matrix.diagonal()[chosen]) > CLEAR
+                if not is_regular or np.count_nonzero(force < l1 * (1 - TIE)) + len(chosen) < len(l1):
+                    break
+                (point := np.zeros(len(l1)))[chosen] = found
+                return point
+            block = matrix.take(chosen, 0).take(chosen, 1)
+            root, found, failed = dposv(block, right) if len(chosen) else (block, right, False)
+            if failed:
+                break
+            pull = vector - found.dot(others.take(chosen, 0))
+            if turn > 1:  # with correlated columns the signs would flip to and fro, so now they must pass through 0
+                pull[chosen] *= signed[chosen] * found >= 0
+        return None
+
+    def searched(self, matrix: Any, vector: Any, start: Any) -> Any:
+        """Solve for the free entries, then free those that want to move."""
         point, diagonal = start.copy(), matrix.diagonal() + 1e-300
-        if not self.is_bounded and (guess := self._by_guessing_signs(matrix, vector, point, diagonal)) is not None:
-            return guess
         for _ in range(1000 + 20 * len(point)):
             while self._towards_the_minimum(matrix, vector, point):
                 pass
@@ -53,22 +85,6 @@ class Kinks:
         wanted = here - slope / curvature
         shrunk = np.sign(wanted) * np.maximum(np.abs(wanted) - self.l1[at] / curvature, 0)
         return np.clip(shrunk, self.lower[at], self.upper[at]) if self.is_bounded else shrunk
-
-    def _by_guessing_signs(self, matrix: Any, vector: Any, point: Any, diagonal: Any) -> Any:
-        """Solve for the signs that one coordinate step suggests. Signs that confirm themselves give the minimum."""
-        signs, plain = None, self.l1 == 0
-        for _ in range(8):
-            pull = vector - matrix @ point + diagonal * point
-            free = (np.abs(pull) > self.l1) | plain
-            last, signs = signs, np.copysign(self.l1, pull) * free
-            if last is not None and (last == signs).all():
-                return point
-            point, chosen = np.zeros(len(point)), free.nonzero()[0]
-            if len(chosen):
-                root, point[chosen], failed = dposv(matrix.take(chosen, 0).take(chosen, 1), (vector - signs)[chosen])
-                if failed or (root.diagonal() ** 2 / diagonal[chosen]).min() < 1e-10:
-                    break
-        return None
 
     def _towards_the_minimum(self, matrix: Any, vector: Any, point: Any) -> bool:
         """Move the free entries as far as their signs and bounds allow. True if one of them stopped the move."""

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from derive.algebra.terms import terms
+from derive.algebra.nodes import Entry, Group, Sigmoid, Total, symbols_in
+from derive.algebra.terms import ONE, rewrite, substitute, terms
 from derive.inference.vector.stages import Minimise
-from derive.numeric.vector.design import BLOCK, Design
-from derive.numeric.vector.formulas import Program, stabilised
-from derive.numeric.vector.newton import NoMinimum, minimise, settle
+from derive.numeric.stable import Log1p, LogSigmoid
+from derive.numeric.vector.design import Design
+from derive.numeric.vector.formulas import ROW, Program, stabilised
+from derive.numeric.vector.newton import Minimum, NoMinimum, minimise, settle
 from derive.numeric.vector.penalties import Penalties
+from derive.numeric.vector.thinning import part_stride, roughness
 
-ROWS_PER_COEFFICIENT = 300  # this many give a Hessian that is good to a few percent
 RANDOM_STARTS = 4
 ROUNDING = 1e-13  # of a sum, beside the sizes of its terms
 
@@ -25,12 +28,29 @@ class Loss:
     def __init__(self, stage: Minimise, size: str) -> None:
         self.stage, self.size = stage, size
         self.variables = [each.name for each in (stage.part.eta, *stage.others)]
-        first = [stabilised(stage.loss), *stage.gradient]
-        self.first = Program(first)
-        self.value = Program([first[0], sp.Add(*(sp.Abs(term, evaluate=False) for term in terms(first[0])))])
-        self.second = Program([*first, *(entry for row in stage.hessian for entry in row)])
-        self.domain = Program(stage.domain) if stage.domain else None
         self.data = [entry.base.name for entry in stage.part.law.data]
+        loss, hessian = stabilised(stage.loss), [entry for row in stage.hessian for entry in row]
+        self.value = Program([loss, sp.Add(*(sp.Abs(term, evaluate=False) for term in terms(loss)))])
+        self.safe = Program([loss, *stage.gradient, *hessian])
+        first = [Total(self._hurried(loss), ROW, ONE), *map(self._hurried, stage.gradient)]
+        self.first, self.second = Program(first), Program([*first, *map(self._hurried, hessian)])
+        self.domain = Program(stage.domain) if stage.domain else None
+        self.noise = ROUNDING if stage.scale == 1 else 0.0  # for each row, where the loss has no unit
+
+    def _hurried(self, expr: sp.Expr) -> sp.Expr:
+        arrays = {each: Entry(each, ROW) for each in symbols_in(expr) if each.name in (self.variables[0], *self.data)}
+        return rewrite(substitute(expr, arrays), _by_its_exponential)
+
+
+def _by_its_exponential(node: sp.Expr) -> sp.Expr:
+    """sigmoid(z), sigmoid(-z) and log(sigmoid(-z)) from exp(z) alone. If that overflows, the safe forms take over."""
+    if not isinstance(node, (Sigmoid, LogSigmoid)):
+        return node
+    is_negated = (z := node.args[0]).could_extract_minus_sign()
+    odds = sp.exp(Group(-z if is_negated else z), evaluate=False)
+    if isinstance(node, Sigmoid):
+        return Group((1 if is_negated else odds) / Group(1 + odds))
+    return -Log1p(odds) if is_negated else node
 
 
 class SummedLoss:
@@ -47,8 +67,8 @@ class SummedLoss:
         self.loss, self.design, self.penalties, self.share = loss, design, penalties, share
         self.kinks = penalties.kinks if penalties else None
         self.n, self.width = design.x.shape[0], design.width
-        self.offset = None if loss.stage.part.offset == 0 else np.full(self.n, offset)
-        self.values = {**values, loss.size: self.n * share}
+        self.offset = None if loss.stage.part.offset is sp.S.Zero else np.full(self.n, offset)
+        self.values = {**values, loss.size: np.float64(self.n * share)}
         self.blocks = [(rows, block, self._of_rows(rows)) for rows, block in design.blocks()]
 
     def _of_rows(self, rows: slice) -> dict[str, Any]:
@@ -61,7 +81,11 @@ class SummedLoss:
             more = self._block(point, stride, *block)
             value, gradient, hessian = value + more[0], gradient + more[1], hessian + more[2] if stride else None
         if self.share > 1:
-            value, gradient, hessian = value * self.share, gradient * self.share, hessian * self.share
+            value, gradient, hessian = (
+                value * self.share,
+                gradient * self.share,
+                hessian * self.share if stride else None,
+            )
         if self.penalties is None:
             return value, gradient, hessian
         more = self.penalties.smooth(point, self.values)
@@ -70,64 +94,58 @@ class SummedLoss:
     def _block(
         self, point: Any, stride: int, rows: slice, design: Design, values: dict[str, Any]
     ) -> tuple[float, Any, Any]:
-        loss, count = self.loss, len(self.loss.variables)
+        loss, count, design = self.loss, len(self.loss.variables), design.as_floats()
         eta = design.times(point[: self.width])
         values[loss.variables[0]] = eta if self.offset is None else eta + self.offset[rows]
         if count > 1:
             values |= zip(loss.variables[1:], point[self.width :], strict=True)
         if loss.domain and not all(holds.all() for holds in loss.domain(values)):
             return np.inf, np.zeros(len(point)), np.eye(len(point))
-        program = loss.second if stride else loss.first
-        parts = program(values)
-        value = parts[0].sum()
-        if not math.isfinite(value + parts[1] @ parts[1] if parts[1].ndim else value):
-            value = (parts := program(values, careful=True))[0].sum()
-        if count > 1 or parts[-1].ndim == 0 or parts[1].ndim == 0:
+        value, *parts = (loss.second if stride else loss.first)(values)
+        if not math.isfinite(value + parts[0].dot(parts[0]) if parts[0].ndim else value):
+            heights, *parts = loss.safe(values, careful=True)
+            value = heights.sum()
+        if count > 1 or parts[-1].ndim == 0 or parts[0].ndim == 0:
             parts = [np.full(len(eta), term) for term in parts]
-        gradient, hessian = design.back(parts[1]), None
-        if stride:
-            weights = parts[count + 1]
-            hessian = (
-                design.gram(weights)
-                if stride == 1
-                else design.rows(slice(0, None, stride)).gram(weights[::stride] * (len(eta) / len(eta[::stride])))
-            )
+        gradient, hessian = design.back(parts[0]), None
+        if stride == 1:
+            hessian = design.gram(parts[count])
+        elif stride:
+            weights = parts[count][::stride]
+            hessian = design.rows(slice(0, None, stride)).gram(weights) * (len(eta) / len(weights))
         if count > 1:
-            gradient = np.append(gradient, [term.sum() for term in parts[2 : count + 1]])
-            table = np.reshape(parts[count + 1 :], (count, count, -1))
+            gradient = np.append(gradient, [term.sum() for term in parts[1:count]])
+        if count > 1 and stride:
+            table = np.reshape(parts[count:], (count, count, -1))
             mixed = design.back(table[0, 1:].T)
             hessian = np.block([[hessian, mixed], [mixed.T, table[1:, 1:].sum(2)]])
         return value, gradient, hessian
 
-    def minimum(self) -> Any:
+    def minimum(self) -> Minimum:
         """For a convex objective, the first start that works; otherwise the best of all."""
         stage, found, failure = self.loss.stage, list[Any](), NoMinimum()
-        kinks = self.kinks
-        enough = 1e-2 * (self.share > 1)
-        is_long = self.n * self.width > BLOCK and not stage.softness
-        stride = max(1, self.n // (ROWS_PER_COEFFICIENT * self.width)) if is_long else 1
-        if stride > 2 and self.share == 1 and (start := self._on_a_part(stride)) is not None:
+        with suppress(NoMinimum):
+            if start := self._on_a_part():
+                return self._from(start if stage.is_convex else Minimum(start.point))
+        for point in self._starts():
             try:
-                return minimise(self, start, kinks, stage.is_convex, stride if stage.is_convex else 1)
-            except NoMinimum:
-                pass
-        for start in self._starts():
-            try:
-                point = (
-                    self._unsoftened(start)
-                    if stage.softness
-                    else minimise(self, start, kinks, stage.is_convex, enough=enough)
-                )
+                end = Minimum(self._unsoftened(point)) if stage.softness else self._from(Minimum(point))
             except NoMinimum as error:
                 failure = error
                 continue
             if stage.is_convex:
-                return point
-            if not self._is_rounding(point):
-                found.append((self(point, 1)[0] + (kinks.height(point) if kinks else 0), len(found), point))
+                return end
+            if not self._is_rounding(end.point):
+                found.append((self(end.point, 1)[0] + (self.kinks.height(end.point) if self.kinks else 0), end))
         if not found:
             raise failure
-        return min(found)[2]
+        return min(found, key=lambda pair: pair[0])[1]
+
+    def _from(self, start: Minimum) -> Minimum:
+        is_convex = self.loss.stage.is_convex
+        rough = roughness(self.n, self.width, self.share > 1) if is_convex else None
+        enough = min(0.02, (self.width / self.n) ** 0.5) if self.share > 1 else 0.0  # a part is off by that anyway
+        return minimise(self, start, self.kinks, is_convex, rough, self.loss.noise * self.n * self.share, enough)
 
     def _is_rounding(self, point: Any) -> bool:
         """Whether the loss is a small difference of huge terms, as where a shape parameter has run off."""
@@ -135,18 +153,18 @@ class SummedLoss:
         heights, bulk = self.loss.value(self.blocks[0][2], careful=True)
         return bool(ROUNDING * np.mean(bulk) > 1e-6 * (1 + np.abs(heights).mean()))
 
-    def _on_a_part(self, stride: int) -> Any:
-        rows = slice(0, None, stride)
-        design = Design(self.design.x[rows].copy(), self.design.has_ones)
-        offset = 0 if self.offset is None else self.offset[rows]
-        try:
-            return SummedLoss(self.loss, design, offset, self.penalties, self._of_rows(rows), stride).minimum()
-        except NoMinimum:
+    def _on_a_part(self) -> Minimum | None:
+        """The minimum for some of the rows of a long table, so that only the last few steps read all of it."""
+        if self.loss.stage.softness or (stride := part_stride(self.n, self.width)) <= 2:
             return None
+        rows = slice(0, None, stride)
+        design = Design(self.design.x[rows].astype(float), self.design.has_ones)
+        offset = 0 if self.offset is None else self.offset[rows]
+        return SummedLoss(self.loss, design, offset, self.penalties, self._of_rows(rows), stride * self.share).minimum()
 
     def _soften(self, softness: float) -> None:
         for values in (self.values, *(block[2] for block in self.blocks)):
-            values[str(self.loss.stage.softness)] = softness
+            values[str(self.loss.stage.softness)] = np.float64(softness)
 
     def _unsoftened(self, point: Any) -> Any:
         y = self.values[self.loss.stage.part.data]

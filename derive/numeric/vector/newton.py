@@ -3,63 +3,75 @@
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv, dpotrf
 
+from derive.numeric.compiler.kernels import everywhere, largest, smallest
 from derive.numeric.vector.lasso import Kinks
+from derive.numeric.vector.thinning import Rough
 
 Objective = Callable[[Any, int], tuple[float, Any, Any]]  # point, stride -> value, gradient, Hessian
 MAX_STEPS, MAX_EVALUATIONS = 300, 500
 SINGULAR = 1e-13  # a pivot of the Hessian, beside its diagonal at the start
 TOLERANCE, STALLED = 2e-8, 1e-5  # steps, beside the point; one that is small and no longer shrinks is rounding
+FAR = 0.05  # a step after which even an exact Hessian may not halve the next
 
 
 class NoMinimum(Exception):
     """The curvature vanished, or the steps did not shrink."""
 
 
+class Minimum(NamedTuple):
+    """Where a search ended, or is to start."""
+
+    point: Any
+    hessian: Any = None  # from close by
+    first: Any = None  # the Hessian's diagonal at the very start, beside which a curvature has vanished or not
+
+
 def minimise(
     objective: Objective,
-    point: Any,
+    start: Minimum,
     kinks: Kinks | None = None,
     is_convex: bool = True,
-    stride: int = 1,
+    rough: Rough | None = None,
     noise: float = 0.0,
     enough: float = 0.0,
-) -> Any:
-    """With a stride above 1, a Hessian from that share of the rows is used while the steps shrink fast.
+) -> Minimum:
+    """A `rough` Hessian is used while the steps shrink fast; then one from all rows; then a new one at every step.
 
     `noise` is the rounding in the objective's value, and `enough` a looser tolerance, for finding a start.
     """
-    objective = _limited(objective)
-    value, gradient, hessian = objective(point, stride)
-    if not (math.isfinite(value) and np.isfinite(gradient).all()):
+    objective, (point, hessian, first), moved = _limited(objective), start, 0.0
+    value, gradient, new = objective(point, 1 if not rough else rough.stride if hessian is None else 0)
+    if not math.isfinite(value) or not everywhere(np.isfinite(gradient)):
         raise NoMinimum
-    first = np.abs(hessian.diagonal()) + 1e-300
-    scale, floor, last = np.sqrt(first), 1e-3 * abs(value) ** 0.5, np.inf
+    hessian = hessian if new is None else new
+    first = np.abs(hessian.diagonal()) + 1e-300 if first is None else first
+    scale, floor, last = np.sqrt(first), 1e-3 * abs(value) ** 0.5 + 1e-300, np.inf
     for count in range(MAX_STEPS):
         step, is_definite = _step(point, gradient, hessian, kinks, first, is_convex)
-        size = np.inf if step is None else np.abs(step * scale).max() / (np.abs(point * scale).max() + floor + 1e-300)
-        if stride > 1 and (step is None or (count > 1 and size > last / 2)):
-            stride, last = 1, 0.0
-            value, gradient, hessian = objective(point, stride)
+        size = np.inf if step is None else largest(abs(step * scale)) / (largest(abs(point * scale)) + floor)
+        if rough and (step is None or (0 < last / 2 < size and count > (1 if last < FAR else 6))):
+            rough, last, moved = Rough(1, rough.reach) if rough.stride > 1 else None, 0.0, 0.0
+            value, gradient, hessian = objective(point, 1)
+            scale = np.sqrt(first := np.fmax(first, hessian.diagonal()))  # the rows left out may hold a rare column
             continue
         if step is None or not math.isfinite(size):
             raise NoMinimum
         error = size * size / last if count and size < last / 4 else size  # what is left after this step
-        if error <= max(TOLERANCE, enough) or 0 < last / 2 < size < STALLED * is_convex:
-            if is_definite and (kinks is None or is_regular(hessian, first, kinks.needed(point + step))):
-                return point + step
+        if error <= max(TOLERANCE, enough) or (is_convex and not rough and 0 < last / 2 < size < STALLED):
+            if is_definite and (kinks is None or least_pivot(hessian, first, kinks.needed(point + step)) > SINGULAR):
+                return Minimum(point + step, hessian, first)
             raise NoMinimum
-        # Close to the end, a rough Hessian is kept.
-        before, slope = point, gradient
-        point, value, gradient, new = _search(
-            objective, point, step, value, kinks, 0 if stride > 1 and size < 0.02 else stride, noise
-        )
-        hessian, last = hessian if new is None else new, size
-        if stride > 1:
+        stride = 1 if not rough else rough.stride if moved + size > rough.reach else 0
+        before, slope, moved = point, gradient, 0.0 if stride else moved + size
+        last = min(size, 1.0)  # beside a start at 0 any step is huge, and the next would pass for rapid convergence
+        point, value, gradient, new = _search(objective, point, step, value, kinks, stride, noise)
+        hessian = hessian if new is None else new
+        if stride != 1:
             hessian = _corrected(hessian, point - before, gradient - slope)
     raise NoMinimum
 
@@ -99,11 +111,12 @@ def settle(objective: Objective, point: Any, kinks: Kinks | None) -> Any:
     return point
 
 
-def is_regular(hessian: Any, first: Any, among: Any) -> bool:
+def least_pivot(hessian: Any, beside: Any, among: Any) -> float:
+    """Of the entries marked. It is near 0 where they are dependent."""
     if not among.any():
-        return True
+        return np.inf
     root, failed = dpotrf(hessian[among][:, among], clean=0)
-    return not failed and (root.diagonal() ** 2 / first[among]).min() > SINGULAR
+    return 0.0 if failed else smallest(root.diagonal() ** 2 / beside[among])
 
 
 def _step(
@@ -112,7 +125,7 @@ def _step(
     """The step, and whether the objective curves up. Where it need not, the curvature is taken by its size."""
     if kinks is None:
         root, step, failed = dposv(hessian, -gradient)
-        if not failed and (root.diagonal() ** 2 / first).min() > SINGULAR:
+        if not failed and smallest(root.diagonal() ** 2 / first) > SINGULAR:
             return step, True
     if not np.isfinite(hessian).all() or (is_convex and kinks is None):
         return None, False
@@ -133,7 +146,9 @@ def _search(
     for _ in range(60 if step is not None else 0):
         trial = point + step
         found = objective(trial, stride)
-        if found[0] + (kinks.height(trial) if kinks else 0) <= limit and math.isfinite(found[0] + found[1] @ found[1]):
+        if found[0] + (kinks.height(trial) if kinks else 0) <= limit and math.isfinite(
+            found[0] + found[1].dot(found[1])
+        ):
             return trial, *found
         step = step * 0.4
     raise NoMinimum

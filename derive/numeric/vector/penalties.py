@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.terms import substitute
+from derive.algebra.terms import ZERO, substitute
 from derive.errors import DataError
-from derive.inference.vector.stages import Minimise
+from derive.inference.vector.stages import Minimise, Penalty
+from derive.model.vector.parts import VectorModel
 from derive.numeric.vector.data import Data
 from derive.numeric.vector.formulas import Program
 from derive.numeric.vector.gaussian import NormalPriorValues
 from derive.numeric.vector.lasso import Kinks
+
+CURVATURE, SLOPE, L1, LOWER, UPPER = range(5)  # the rows of a table with one column a coefficient
+UNPENALISED = np.array([[0], [0], [0], [-np.inf], [np.inf]])
 
 
 @dataclass
@@ -23,12 +27,19 @@ class Penalties:
     linear: Any  # the gradient at 0
     curved: list[tuple[slice, str, Program]]
     kinks: Kinks | None
-    is_penalised: Any  # for each coefficient
+
+    @property
+    def is_penalised(self) -> Any:
+        """For each coefficient."""
+        found = (self.matrix.diagonal() > 0) | (self.kinks.l1 > 0 if self.kinks else False)
+        for place, _, _ in self.curved:
+            found[place] = True
+        return found
 
     def smooth(self, w: Any, values: dict[str, Any]) -> tuple[float, Any, Any]:
         """The value up to a constant, the gradient and the Hessian."""
-        gradient = self.matrix @ w + self.linear
-        value, hessian = w @ (gradient + self.linear) / 2, self.matrix.copy() if self.curved else self.matrix
+        gradient = self.matrix.dot(w) + self.linear
+        value, hessian = w.dot(gradient + self.linear) / 2, self.matrix.copy() if self.curved else self.matrix
         for place, name, program in self.curved:
             height, slope, curvature = program({**values, name: w[place]})
             value += height.sum()
@@ -37,59 +48,53 @@ class Penalties:
         return value, gradient, hessian
 
 
+class _Prior:
+    """One term's penalty, compiled."""
+
+    def __init__(self, penalty: Penalty, model: VectorModel) -> None:
+        self.name, w = penalty.name, sp.Symbol(penalty.name)
+        at_zero = (penalty.curvature, substitute(penalty.slope, {w: ZERO})) if penalty.is_quadratic else (ZERO, ZERO)
+        numbers = {row: each for row, each in enumerate([*at_zero, penalty.l1]) if each != 0}
+        numbers |= {LOWER: penalty.lower, UPPER: penalty.upper} if penalty.is_bounded else {}
+        self.rows, self.numbers = list(numbers), Program(numbers.values())
+        self.curved = None if penalty.is_quadratic else Program([penalty.smooth, penalty.slope, penalty.curvature])
+        self.normal = penalty.normal and NormalPriorValues(penalty.normal)
+        names = (each.name for each in sp.Tuple(penalty.smooth, penalty.l1).free_symbols if each.name != self.name)
+        self.vectors = [name for name in names if model.inputs[name].ranks == (1,)]
+
+
 class Priors:
-    def __init__(self, stage: Minimise, model: Any) -> None:
-        self.stage, self.programs = stage, list[Any]()
-        for each in stage.penalties:
-            at_zero = (
-                (each.curvature, substitute(each.slope, {sp.Symbol(each.name): sp.S.Zero}))
-                if each.is_quadratic
-                else (sp.S.Zero,) * 2
-            )
-            curved = None if each.is_quadratic else Program([each.smooth, each.slope, each.curvature])
-            vectors = [
-                name.name
-                for name in sp.Tuple(each.smooth, each.l1).free_symbols
-                if name.name != each.name and model.inputs[name.name].ranks == (1,)
-            ]
-            is_plain = each.smooth == each.l1 == 0 and not each.normal and not each.is_bounded
-            self.programs.append(
-                None
-                if is_plain
-                else (
-                    Program([*at_zero, each.l1, each.lower, each.upper]),
-                    curved,
-                    each.normal and NormalPriorValues(each.normal),
-                    vectors,
-                )
-            )
+    def __init__(self, stage: Minimise, model: VectorModel) -> None:
+        self.by_term = {
+            at: _Prior(each, model)
+            for at, each in enumerate(stage.penalties)
+            if each.smooth != 0 or each.l1 != 0 or each.normal or each.is_bounded
+        }
         self.scale = Program([stage.scale])
         self.is_bounded = any(each.is_bounded for each in stage.penalties)
         self.has_kinks = self.is_bounded or any(each.l1 != 0 for each in stage.penalties)
 
     def __call__(self, data: Data, widths: list[int], extra: int = 0) -> Penalties | None:
         """`extra` counts further unknowns, which have no penalty."""
-        if not any(self.programs):
+        if not self.by_term:
             return None
-        size, start = sum(widths) + extra, 0
-        table, curved, is_penalised = np.zeros((5, size)), [], np.zeros(size, bool)
-        table[3], table[4], matrix = -np.inf, np.inf, np.zeros((size, size))
-        for each, programs, width in zip(self.stage.penalties, self.programs, widths, strict=True):
-            place, start = slice(start, start + width), start + width
-            if programs:
-                numbers, formulas, normal, vectors = programs
-                for name in vectors:
-                    data.require_shape(name, (width,))
-                for row, value in zip(table, numbers(data.values), strict=True):
-                    row[place] = value
-                curved += [(place, each.name, formulas)] if formulas else []
-                is_penalised[place] = bool(formulas or normal)
-                if normal:
-                    centre, precision = normal(data, width)
-                    matrix[place, place] = precision / self.scale(data.values)[0]
-                    table[1, place] = -matrix[place, place] @ centre
-        matrix.flat[:: size + 1] += table[0]
-        if self.is_bounded and (table[3] > table[4]).any():
+        size = sum(widths) + extra
+        table, matrix, curved = UNPENALISED.repeat(size, 1), np.zeros((size, size)), []
+        for at, prior in self.by_term.items():
+            place = slice(start := sum(widths[:at]), start + widths[at])
+            for name in prior.vectors:
+                data.require_shape(name, (widths[at],))
+            for row, value in zip(prior.rows, prior.numbers(data.values), strict=True):
+                table[row, place] = value
+            if prior.curved:
+                curved.append((place, prior.name, prior.curved))
+            if prior.normal:
+                centre, precision = prior.normal(data, widths[at])
+                matrix[place, place] = precision / self.scale(data.values)[0]
+                table[CURVATURE, place] += matrix.diagonal()[place]
+                table[SLOPE, place] = -matrix[place, place] @ centre
+        matrix.ravel()[:: size + 1] = table[CURVATURE]
+        if self.is_bounded and (table[LOWER] > table[UPPER]).any():
             raise DataError("the lower bound of a coefficient is above its upper bound")
-        kinks = Kinks(table[2], table[3], table[4], self.is_bounded) if self.has_kinks else None
-        return Penalties(matrix, table[1], curved, kinks, is_penalised | (table[0] > 0) | (table[2] > 0))
+        kinks = Kinks(table[L1], table[LOWER], table[UPPER], self.is_bounded) if self.has_kinks else None
+        return Penalties(matrix, table[SLOPE], curved, kinks)

@@ -9,7 +9,7 @@ from derive.errors import DataError, NoEstimateError
 from derive.model.vector.parts import Proportions, VectorModel
 from derive.numeric.vector.data import Data, dense, place_in
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel
-from derive.numeric.vector.newton import NoMinimum, minimise
+from derive.numeric.vector.newton import Minimum, NoMinimum, minimise
 
 SUM_TOLERANCE = 1e-6
 
@@ -45,7 +45,9 @@ class ProportionsKernel(Kernel):
         try:
             if np.ptp(x, axis=0).any():
                 start = mean * max((mean @ (1 - mean)) / x.var(0).sum() - 1, 0.01)
-                return {self.parameter: minimise(objective, start, noise=1e-14 * abs(log_gamma(start.sum())))}
+                return {
+                    self.parameter: minimise(objective, Minimum(start), noise=1e-14 * abs(log_gamma(start.sum()))).point
+                }
         except NoMinimum:
             pass
         raise NoEstimateError(

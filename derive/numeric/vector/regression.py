@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.terms import depends
+from derive.algebra.collecting import expand
+from derive.algebra.nodes import Total
+from derive.algebra.terms import depends, ungroup
 from derive.algebra.vector.value import value
 from derive.errors import NoEstimateError
 from derive.inference.vector.embedding import spelled_out
 from derive.inference.vector.stages import Minimise
 from derive.model.vector.parts import VectorModel
 from derive.model.vector.roles import bare
+from derive.numeric.vector.conditions import Conditions
 from derive.numeric.vector.data import Data, is_sparse
 from derive.numeric.vector.design import Design, Terms
-from derive.numeric.vector.formulas import Conditions, Program, stabilised
+from derive.numeric.vector.formulas import Program, stabilised
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
-from derive.numeric.vector.least_squares import least_squares
+from derive.numeric.vector.least_squares import Squares
 from derive.numeric.vector.loss import Loss, SummedLoss
 from derive.numeric.vector.newton import NoMinimum
 from derive.numeric.vector.penalties import Penalties, Priors
@@ -33,6 +36,18 @@ ENDLESS = (
 )
 
 
+def _sum_of_squares_in(stage: Minimise) -> str:
+    """The name that the other unknowns' estimates have for the summed loss, if they need nothing else of the data."""
+    if not stage.squares or not stage.rest or stage.rest.kind != "closed" or len(stage.rest.statistics) != 1:
+        return ""
+    [(name, node)], (weight, target) = stage.rest.statistics.items(), stage.squares
+    is_same = (
+        isinstance(node, Total)
+        and expand(ungroup(bare(node.body)) - ungroup(weight * (target - stage.part.eta) ** 2)) == 0
+    )
+    return name if is_same else ""
+
+
 class RegressionKernel(Kernel):
     def __init__(self, stage: Minimise, model: VectorModel) -> None:
         self.stage, self.name, self.scalar, self.eta = stage, stage.part.data, stage.part.law, stage.part.eta.name
@@ -46,6 +61,7 @@ class RegressionKernel(Kernel):
         self.squares = Program(stage.squares) if stage.squares and is_square else None
         self.is_weighted = stage.squares and stage.squares[0] != 1
         self.rest = stage.rest and stage.rest.function()
+        self.sum_name = _sum_of_squares_in(stage)
         self.given = [each.name for each in (*(entry.base for entry in self.scalar.data), *self.scalar.known)]
         if self.squares or (stage.is_convex and not stage.softness):
             self.tables = [term.source.name for term in stage.part.terms if term.kind == "matrix"]
@@ -59,22 +75,29 @@ class RegressionKernel(Kernel):
         penalties = self.priors(data, widths, len(self.stage.others))
         self.conditions.require(data.values)
         try:
-            point = self._minimum(design, offset, penalties, data)
+            point, squares = self._minimum(design, offset, penalties, data)
         except NoMinimum as failure:
-            point = self._second_try(design, offset, penalties, data, failure)
-        found = self.terms.split(point[: design.width], widths)
-        for unknown, number in zip(self.stage.others, point[design.width :], strict=True):
-            found[self.scalar.own(unknown).name] = np.sqrt(number) if unknown in self.scalar.squares else number
-        return found | self.the_rest(data, design.times(point) + offset, design.width) if self.rest else found
+            point, squares = self._second_try(design, offset, penalties, data, failure), None
+        found = self.terms.split(point, widths)
+        for at, unknown in enumerate(self.stage.others, design.width):
+            found[self.scalar.own(unknown).name] = np.sqrt(point[at]) if unknown in self.scalar.squares else point[at]
+        if not self.rest:
+            return found
+        if squares and self.sum_name and (total := squares.at(point)) and data.n > design.width:
+            return found | self._from_the_sum(data, total)
+        return found | self.the_rest(data, design.times(point) + offset, design.width)
 
-    def _minimum(self, design: Design, offset: Any, penalties: Penalties | None, data: Data) -> Any:
+    def _minimum(
+        self, design: Design, offset: Any, penalties: Penalties | None, data: Data
+    ) -> tuple[Any, Squares | None]:
         if not self.squares:
             if self.stage.softness or not self.stage.is_convex:
                 self._require_independent(design, penalties, data)
-            return SummedLoss(self.loss, design, offset, penalties, data.values).minimum()
+            return SummedLoss(self.loss, design, offset, penalties, data.values).minimum().point, None
         weights, target = self.squares(data.values)
         weights = np.full(data.n, weights) if self.is_weighted else None
-        return least_squares(design, target - offset, weights, penalties)
+        squares = Squares(design, target - offset if self.terms.has_offset else target, weights)
+        return squares.minimum(penalties), squares
 
     def _require_independent(self, design: Design, penalties: Penalties | None, data: Data) -> None:
         self.terms.require_independent(
@@ -86,10 +109,10 @@ class RegressionKernel(Kernel):
     ) -> Any:
         """Columns far from 0 look collinear with the intercept until they are centred."""
         self._require_independent(design, penalties, data)
-        if self.terms.has_intercept and not self.priors.programs[0] and not is_sparse(design.x):
+        if self.terms.has_intercept and 0 not in self.priors.by_term and not is_sparse(design.x):
             centred, means = design.centred()
             try:
-                point = self._minimum(centred, offset, penalties, data)
+                point, _ = self._minimum(centred, offset, penalties, data)
                 point[0] -= means @ point[: design.width]
                 return point
             except NoMinimum as again:
@@ -101,6 +124,13 @@ class RegressionKernel(Kernel):
                 "no estimate: the columns are so nearly collinear that rounding would decide the coefficients"
             )
         raise NoEstimateError(ENDLESS if outcomes_of(self.scalar) is None else SEPARATED)
+
+    def _from_the_sum(self, data: Data, total: Any) -> Arrays:
+        model = self.stage.rest.model
+        inputs = {each.name: data.values[each.name] for each in model.known}
+        return self.rest(
+            **inputs, **{each.name: float(data.n) for each in model.sizes.values()}, **{self.sum_name: total}
+        )
 
     def the_rest(self, data: Data, eta: Any, width: int) -> Arrays:
         if data.n <= width and not self.scalar.priors and not self.priors.is_bounded:

@@ -7,15 +7,15 @@ import numpy as np
 from derive.errors import DataError, NoEstimateError
 from derive.inference.vector.stages import Minimise
 from derive.model.vector.parts import VectorModel
+from derive.numeric.vector.conditions import Conditions
 from derive.numeric.vector.data import Data
 from derive.numeric.vector.design import MAX_COEFFICIENTS, Design, Terms
-from derive.numeric.vector.formulas import Conditions
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld
 from derive.numeric.vector.lasso import Kinks
-from derive.numeric.vector.loss import ROWS_PER_COEFFICIENT
-from derive.numeric.vector.newton import NoMinimum, minimise
+from derive.numeric.vector.newton import Minimum, NoMinimum, minimise
 from derive.numeric.vector.penalties import Penalties, Priors
 from derive.numeric.vector.regression import KINKED, SEPARATED
+from derive.numeric.vector.thinning import roughness
 
 
 def log_softmax(scores: Any) -> Any:
@@ -27,7 +27,7 @@ class _CrossEntropy:
     """Where a shift of all classes is free, a square of their sum is added: it is 0 at the minimum that is reported."""
 
     def __init__(self, design: Design, data: Data, name: str, penalties: Penalties | None) -> None:
-        self.design, self.values, self.penalties = design, data.values, penalties
+        self.design, self.values, self.penalties = design.as_floats(), data.values, penalties
         self.count, self.hits = len(data.labels[name]), (np.arange(data.n), data.codes[name])
         self.is_free = ~penalties.is_penalised if penalties else np.ones(design.width, bool)
         self.pin = np.diag(design.gram().diagonal() * self.is_free / self.count**2)
@@ -74,11 +74,9 @@ class SoftmaxKernel(Kernel):
         objective, kinks = _CrossEntropy(design, data, self.name, penalties), penalties.kinks if penalties else None
         far = np.full(count * design.width, np.inf)
         tiled = Kinks(np.tile(kinks.l1, count), -far, far, is_bounded=False, must_be_unique=False) if kinks else None
-        stride = max(1, data.n // (ROWS_PER_COEFFICIENT * design.width))
+        start, rough = Minimum(np.zeros(count * design.width)), roughness(data.n, design.width)
         try:
-            w = minimise(objective, np.zeros(count * design.width), tiled, self.stage.is_convex, stride).reshape(
-                count, -1
-            )
+            w = minimise(objective, start, tiled, self.stage.is_convex, rough).point.reshape(count, -1)
         except NoMinimum:
             self.terms.require_independent(design, objective.is_free, data)
             if not (sizes := np.bincount(data.codes[self.name], minlength=count)).all():

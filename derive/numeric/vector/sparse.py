@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from derive.model.vector.parts import Indexed
+from derive.numeric.compiler.passes import as_floats
 from derive.numeric.vector.data import Data
 from derive.numeric.vector.formulas import Program
 
@@ -18,7 +19,7 @@ def sparse_sums(program: Program, name: str, values: dict[str, Any], x: Any, cel
     """A formula summed over every column of every cell. The values and the sizes have one entry for each."""
     places = cells[_rows(x)] * x.shape[1] + x.indices
     zeros = sizes - np.bincount(places, minlength=len(sizes))
-    [stored] = program({key: values[key][places] for _, key in program.names if key != name} | {name: x.data * 1.0})
+    [stored] = program({key: values[key][places] for key in program.names if key != name} | {name: as_floats(x.data)})
     [at_zero] = program(values | {name: np.float64(0)})
     return np.bincount(places, stored, len(sizes)) + np.where(zeros > 0, zeros * at_zero, 0)
 
@@ -40,7 +41,9 @@ def sparse_log_density(
         for each in parameters
     }
     at_zero = log_density(tables | {name: np.float64(0)})
-    stored = log_density({key: table[cells[rows], x.indices] for key, table in tables.items()} | {name: x.data * 1.0})
+    stored = log_density(
+        {key: table[cells[rows], x.indices] for key, table in tables.items()} | {name: as_floats(x.data)}
+    )
 
     def summed(part: Callable[[Any], Any]) -> Any:
         return part(at_zero).sum(1)[cells] + np.bincount(

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Entry, Reduction, Total, symbols_in
 from derive.algebra.terms import find, substitute
 from derive.errors import DataError
+from derive.numeric.compiler.kernels import everywhere
 from derive.numeric.rounding import noise
-from derive.numeric.vector.counts import BLOCK, block_sums
 from derive.numeric.vector.data import is_sparse
 from derive.numeric.vector.formulas import Program
 from derive.numeric.vector.kernel import Arrays
 from derive.numeric.vector.sparse import sparse_sums
+from derive.numeric.vector.sums import group_sums
 
 CLEAR = 1e12  # times its rounding; a smaller sum of squares may have lost digits
 
@@ -67,17 +67,18 @@ class Tally:
                 values[name] = sparse_sums(program, self.name, values, x, cells, values[self.size])
             else:
                 values[name], check = self._dense_sums(program, values, x, cells, check), _nothing
-        if not is_sparse(x) and any((values[k] <= CLEAR * each(values)[0]).any() for k, each in self.noises.items()):
+        if not is_sparse(x) and not all(
+            everywhere(values[k] > CLEAR * each(values)[0]) for k, each in self.noises.items()
+        ):
             raise DataError("the spread is too close to rounding to be judged from sums")
         return {name: values[name] for name in self.outputs}
 
     def _dense_sums(self, program: Program, values: Arrays, x: Any, cells: Any, check: Callable[[Any], None]) -> Any:
         width = x.shape[1]
-        tables = {name: values[name].reshape(-1, width) for _, name in program.names if name != self.name}
-        count, step, sums = len(values[self.size]) // width, max(1, BLOCK // width), np.float64(0)
-        for at in range(0, len(x), step):
-            block, owners = x[at : at + step].astype(float, copy=False), cells[at : at + step]
+        tables = {name: values[name].reshape(-1, width) for name in program.names if name != self.name}
+
+        def summand(block: Any, owners: Any) -> Any:
             check(block)
-            [terms] = program({name: table.take(owners, 0) for name, table in tables.items()} | {self.name: block})
-            sums = sums + block_sums(terms, owners, count)
-        return sums.ravel()
+            return program({name: table.take(owners, 0) for name, table in tables.items()} | {self.name: block})[0]
+
+        return group_sums(x, cells, len(values[self.size]) // width, summand).ravel()
