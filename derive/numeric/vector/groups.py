@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,9 +24,7 @@ from derive.numeric.vector.formulas import Program, stabilised
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
 from derive.numeric.vector.sparse import sparse_log_density
 from derive.numeric.vector.tally import Tally
-
-MAX_TURNS = 2000
-MEMORY = 5  # turns from which the next point is extrapolated
+from derive.numeric.vector.turns import Turns
 
 
 def _by_column(table: Any, rows: Any) -> Any:
@@ -89,8 +86,8 @@ class GroupsKernel(Kernel):
                 data.values |= self._start(data)
             self._turn(data)
             if self.stage.alternate:
-                self._alternate(data)
-                self._require_one_peak(data)
+                later = [name for level in self.part.levels[1:] for name in level.unknowns]
+                Turns(later, self._turn, self._height).settle(data)
         except DataError:
             self.check(data)  # this names the place in the whole table, not in the cell
             raise
@@ -106,54 +103,6 @@ class GroupsKernel(Kernel):
     def _turn(self, data: Data) -> None:
         for at, function in enumerate(self.functions):
             data.values |= self.each_cell(data, at, function)
-
-    def _alternate(self, data: Data) -> None:
-        """Turns converge slowly, so the later levels are extrapolated from the last few (Anderson's method)."""
-        names = [name for level in self.part.levels[1:] for name in level.unknowns]
-        ends = np.cumsum([np.size(data.values[name]) for name in names])[:-1]
-        history: list[tuple[Any, Any]] = []
-
-        def turn_from(point: Any) -> tuple[Any, Any, float]:
-            data.values |= {
-                name: part.reshape(np.shape(data.values[name]))[()]
-                for name, part in zip(names, np.split(point, ends), strict=True)
-            }
-            self._turn(data)
-            after = np.concatenate([np.ravel(data.values[name]) for name in names])
-            return after, after - point, self._height(data)
-
-        point, move, height = turn_from(np.concatenate([np.ravel(data.values[name]) for name in names]))
-        floor = 1e-3 * np.abs(move)
-        for _ in range(MAX_TURNS):
-            if (np.abs(move) <= 1e-12 * (np.abs(point) + floor)).all():
-                return
-            history = [*history[-MEMORY:], (point, move)]
-            points, moves = (np.diff(each, axis=0).T for each in zip(*history, strict=True))
-            try:
-                found = turn_from(point - points @ np.linalg.lstsq(moves, move)[0])
-            except DataError:
-                found = (point, move, -np.inf)
-            if not found[2] >= height - 1e-11 * abs(height):
-                found, history = turn_from(point), []
-            point, move, height = found
-        raise NoEstimateError(
-            "no estimate: the unknowns did not settle; the objective may keep rising without a maximum"
-        )
-
-    def _require_one_peak(self, data: Data) -> None:
-        """Started a little way off, the turns come back, unless the maximum is a ridge."""
-        later = {name: data.values[name] for level in self.part.levels[1:] for name in level.unknowns}
-        nudges = {name: 0.01 * np.where(value == 0, 1, value)[()] for name, value in later.items()}
-        other = replace(data, values=data.values | {name: later[name] - nudges[name] for name in later})
-        try:
-            self._alternate(other)
-        except DataError:
-            return
-        strays = [
-            name for name in later if np.any(abs(other.values[name] - later[name]) > abs(nudges[name]) / 100 + 1e-12)
-        ]
-        if strays and np.isclose(self._height(other), self._height(data), rtol=1e-11):
-            raise NoEstimateError(f"no estimate: in these data {strays[0]} is collinear with the groups' own unknowns")
 
     def _height(self, data: Data) -> float:
         return self.log_density(data).sum() + sum(map(np.sum, self._log_priors(data.values, careful=True)))

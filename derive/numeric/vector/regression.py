@@ -17,6 +17,7 @@ from derive.model.vector.parts import VectorModel
 from derive.model.vector.roles import bare
 from derive.numeric.vector.conditions import Conditions
 from derive.numeric.vector.data import Data, is_sparse
+from derive.numeric.vector.descent import minimum
 from derive.numeric.vector.design import Design, Terms
 from derive.numeric.vector.formulas import Program, stabilised
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
@@ -93,7 +94,7 @@ class RegressionKernel(Kernel):
         if not self.squares:
             if self.stage.softness or not self.stage.is_convex:
                 self._require_independent(design, penalties, data)
-            return SummedLoss(self.loss, design, offset, penalties, data.values).minimum().point, None
+            return minimum(SummedLoss(self.loss, design, offset, penalties, data.values)).point, None
         weights, target = self.squares(data.values)
         weights = np.full(data.n, weights) if self.is_weighted else None
         squares = Squares(design, target - offset if self.terms.has_offset else target, weights)
