@@ -87,7 +87,7 @@ class Middle:
 
 
 def is_chunked(array: Any) -> bool:
-    return hasattr(array, "__dask_graph__")
+    return hasattr(type(array), "__dask_graph__")
 
 
 def as_floats(array: Any) -> Any:

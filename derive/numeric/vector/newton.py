@@ -55,18 +55,19 @@ def minimise(
         step, is_definite = _step(point, gradient, hessian, kinks, first, is_convex)
         size = np.inf if step is None else largest(abs(step * scale)) / (largest(abs(point * scale)) + floor)
         if rough and (step is None or (0 < last / 2 < size and count > (1 if last < FAR else 6))):
-            rough, last, moved = Rough(1, rough.reach) if rough.stride > 1 else None, 0.0, 0.0
+            rough, last, moved = Rough(1, rough.error) if rough.stride > 1 else None, 0.0, 0.0
             value, gradient, hessian = objective(point, 1)
             scale = np.sqrt(first := np.fmax(first, hessian.diagonal()))  # the rows left out may hold a rare column
             continue
         if step is None or not math.isfinite(size):
             raise NoMinimum
-        error = size * size / last if count and size < last / 4 else size  # what is left after this step
+        rate = size / last if count and size < last / 4 else 1.0
+        error = size * (max(rate, rough.error) if rough else rate)  # after this step; a rough rate may be a lucky one
         if error <= max(TOLERANCE, enough) or (is_convex and not rough and 0 < last / 2 < size < STALLED):
             if is_definite and (kinks is None or least_pivot(hessian, first, kinks.needed(point + step)) > SINGULAR):
                 return Minimum(point + step, hessian, first)
             raise NoMinimum
-        stride = 1 if not rough else rough.stride if moved + size > rough.reach else 0
+        stride = 1 if not rough else rough.stride if moved + size > rough.error else 0
         before, slope, moved = point, gradient, 0.0 if stride else moved + size
         last = min(size, 1.0)  # beside a start at 0 any step is huge, and the next would pass for rapid convergence
         point, value, gradient, new = _search(objective, point, step, value, kinks, stride, noise)
