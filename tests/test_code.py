@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from exports import RUNNERS
-from scipy import special
+from scipy import special, stats
 
 import derive
 from derive.cli import main
@@ -113,6 +113,36 @@ def test_statistics_stand_in_for_the_data(language, tmp_path, program):
     ((good, bad),) = RUNNERS[language]([job], tmp_path, program, statistics=["alpha_1", "alpha_0"])
     assert good == {"p": 0.75}
     assert bad.startswith("no data have these statistics")
+
+
+def test_the_highest_of_many_peaks_is_found(tmp_path, program):
+    random = np.random.default_rng(1)
+    samples = random.normal(size=(30, 2, 20)) * [[1], [300]]
+    job = (derive.mle("y[i] ~ Cauchy(b*x[i], 1)"), [{"x": x.tolist(), "y": y.tolist()} for x, y in samples])
+    for (x, y), found in zip(samples, RUNNERS["javascript"]([job], tmp_path, program)[0], strict=True):
+        slopes = ((y + np.linspace(-1, 1, 201)[:, None]) / x).reshape(-1, 1)
+        assert stats.cauchy.logpdf(y - found["b"] * x).sum() >= stats.cauchy.logpdf(y - slopes * x).sum(1).max() - 1e-9
+
+
+def test_scales_that_collapse(tmp_path, program):
+    """Student's t has a needle at each observation, which is passed over. A scale that levels off at 0 is no peak."""
+    x = [1828.0891, -137.5218, -941.9036, -296.5064, -66.8035]
+    free, level = derive.mle("x[i] ~ StudentT(nu, mu, s)"), derive.mle("x[i] ~ StudentT(0.5, mu, s)")
+    jobs = [(free, [{"x": x}]), (level, [{"x": [-1.3211, -0.2949, -1.0384]}])]
+    [found], [message] = RUNNERS["javascript"](jobs, tmp_path, program)
+    assert found == pytest.approx(free.function()(x=x))
+    assert message.startswith("no estimate")
+
+
+@pytest.mark.parametrize("language", ["python", "r", "c"])
+def test_an_integral_for_each_observation(language, tmp_path, program):
+    seen, times = [1, 1, 0, 1, 0], [1e5 * each for each in X]
+    gamma = derive.mle("x[i] ~ Censored(Gamma(k, scale=s*t[i]), observed=d[i]); known k")
+    poisson = derive.mle("x[i] ~ Censored(Poisson(rate), observed=d[i])")
+    trials = [{"x": times, "t": X[::-1], "d": flags, "k": 2.5} for flags in (seen, [1] * 5)]
+    jobs = [(gamma, trials), (poisson, [{"x": [3, 0, 4, 2, 6], "d": seen}])]
+    for (d, inputs), found in zip(jobs, RUNNERS[language](jobs, tmp_path, program), strict=True):
+        assert found == [pytest.approx(d.function()(**each), rel=1e-7) for each in inputs]
 
 
 def test_a_level_objective_with_kinks_has_no_estimate(tmp_path, program):

@@ -132,7 +132,7 @@ def _dataset(table: Table, read: dict[Input, _Values], rows: Any, drop_missing: 
     for sample in samples:
         members = {each: read[each] for each in read if each.sample == sample and each.kind not in ("single", "known")}
         missing = np.concatenate([part.missing[:, rows] for part in members.values()])
-        end = len(numbers) - int(missing.all(0)[::-1].argmin()) if len(samples) > 1 else len(numbers)
+        end = len(numbers) - int(missing[:, ::-1].all(0).argmin()) if len(samples) > 1 else len(numbers)
         gaps = np.asarray(missing[:, :end].any(0))
         if gaps.any() and not drop_missing:
             at, column = np.argwhere(missing.T)[0]

@@ -68,4 +68,5 @@ def _numbers(cells: pa.DoubleArray) -> NDArray[np.float64]:
 
 
 def _words(cells: pa.DictionaryArray, meaning: Meaning) -> NDArray[np.float64]:
-    return np.array(list(map(meaning, cells.dictionary.to_pylist())), float)[np.from_dlpack(cells.indices)]
+    codes = np.frombuffer(cells.indices.buffers()[1], np.int32, len(cells))
+    return np.array(list(map(meaning, cells.dictionary.to_pylist())), float).take(codes)

@@ -80,7 +80,7 @@ class _Reader:
     def _meanings(self, top: Table) -> dict[int, Meaning | None]:
         truths = [place for place in self.numeric if top.texts(place)[0].lower() in TRUTHS]
         labels = {place: cache(partial(_code, codes, top.names[place])) for place, codes in self.codes.items()}
-        return {place: _truth if place in truths else None for place in self.numeric} | labels
+        return {**dict.fromkeys(self.numeric), **dict.fromkeys(truths, _truth), **labels}
 
     def _read(self, block: bytes, parser: Parser) -> None:
         if columns := parser(block):

@@ -82,3 +82,7 @@ def place_of_max(numbers: values, count: int) -> int:
         if numbers[k] > numbers[best]:
             best = k
     return best
+
+
+def at_largest(sizes: values, numbers: values, count: int):
+    return numbers[place_of_max(sizes, count)]

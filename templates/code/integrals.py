@@ -11,13 +11,14 @@ def reach_at(t):
 @elementwise
 def node_at(reach, low, high):
     """Double-exponential nodes crowd towards both ends, of which one may be infinite."""
-    if low == -inf:
+    if all_of(low == -inf):
         return high - reach
-    if high == inf:
+    if all_of(high == inf):
         return low + reach
     return where(reach < 1, low + (high - low) / (1 + reach**-2), high - (high - low) / (1 + reach**2))
 
 
+@elementwise
 def summit(which: int, low, high, given: values):
     """A point near the integrand's highest one. Nodes that crowd there resolve a bump of any width."""
     best = min(max(0, low), high)
@@ -29,18 +30,40 @@ def summit(which: int, low, high, given: values):
         for side in range(2):
             start = low if side == 0 else centre
             end = centre if side == 0 else high
-            for k in every(68):
+            for k in every(68, low):
                 point = node_at(reach_at(k / 8 - 4.2), start, end)
                 size = abs(integrand(which, point, given))
                 points[k] = point
                 sizes[k] = where(start < point < end and isfinite(size), size, 0)
-            place: int = place_of_max(sizes, 68)
-            if sizes[place] > highest:
-                highest = sizes[place]
-                best = points[place]
+            top = at_largest(sizes, sizes, 68)
+            best = where(top > highest, at_largest(sizes, points, 68), best)
+            highest = max(highest, top)
     return best
 
 
+@elementwise
+def part_at(which: int, reach, start, end, given: values):
+    """The integrand at a node, for each unit of the logarithm of its reach; 0 where it has no value."""
+    point = node_at(reach, start, end)
+    part = integrand(which, point, given) * reach
+    if all_of(isfinite(end - start)):
+        part = part * 2 * (end - start) * reach / (1 + reach**2) ** 2
+    return where(start < point < end and isfinite(part), part, 0)
+
+
+@elementwise
+def main_reach(which: int, start, end, given: values):
+    """Where most of the integral lies. With the nodes densest there, the units of the data do not matter."""
+    reaches = zeros(68)
+    sizes = zeros(68)
+    for k in every(68, start + end):
+        reach = reach_at(k / 8 - 4.2)
+        sizes[k] = abs(part_at(which, reach, start, end, given))
+        reaches[k] = reach + 0 * sizes[k]
+    return at_largest(sizes, reaches, 68)
+
+
+@elementwise
 def integral(which: int, low, high, given: values):
     """Not a number where half of the nodes give another value."""
     middle = summit(which, low, high, given)
@@ -53,30 +76,29 @@ def integral(which: int, low, high, given: values):
     for side in range(2):
         start = low if side == 0 else middle
         end = middle if side == 0 else high
-        for k in every(NODES):
+        unit = main_reach(which, start, end, given)
+        for k in every(NODES, low):
             t = k / 24 - 4.2
-            reach = reach_at(t)
-            point = node_at(reach, start, end)
-            part = integrand(which, point, given) * reach * (exp(t) + exp(-t)) * (0.7853981633974483 / 24)
-            if isfinite(end - start):
-                part = part * 2 * (end - start) * reach / (1 + reach**2) ** 2
-            parts[k] = where(start < point < end and isfinite(part), part, 0)
+            pace = (exp(t) + exp(-t)) * (0.7853981633974483 / 24)
+            parts[k] = part_at(which, unit * reach_at(t), start, end, given) * pace
             sizes[k] = abs(parts[k])
             alternate[k] = parts[k] * (1 - 2 * fmod(k, 2))
         total += total_of(parts, NODES)
         scale += total_of(sizes, NODES)
         doubt += total_of(alternate, NODES)
-    return total if abs(doubt) <= 1e-5 * scale else nan
+    return where(abs(doubt) <= 1e-5 * scale, total, nan)
 
 
+@elementwise
 def series(which: int, low, high, given: values):
     """The sum over the whole numbers around the largest term; not a number where the terms left out may matter."""
     start = -floor(-max(low, min(summit(which, low, high, given) - TERMS / 3, high - TERMS + 1)))
     parts = zeros(TERMS)
     sizes = zeros(TERMS)
-    for k in every(TERMS):
+    doubts = zeros(TERMS)
+    for k in every(TERMS, low):
         part = integrand(which, start + k, given)
         parts[k] = where(start + k <= high and isfinite(part), part, 0)
         sizes[k] = abs(parts[k])
-    doubt = (sizes[0] if start - 1 >= low else 0) + (sizes[TERMS - 1] if start + TERMS <= high else 0)
-    return total_of(parts, TERMS) if doubt <= 1e-11 * total_of(sizes, TERMS) else nan
+        doubts[k] = where(k == 0 and start - 1 >= low or k == TERMS - 1 and start + TERMS <= high, sizes[k], 0)
+    return where(total_of(doubts, TERMS) <= 1e-11 * total_of(sizes, TERMS), total_of(parts, TERMS), nan)

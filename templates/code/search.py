@@ -4,11 +4,13 @@ UNBOUNDED = 1
 FLAT = 2
 STUCK = 3
 IMPOSSIBLE = 4
+CROWDED = 5
 # A difference in the objective that rounding does not explain.
 CLEARLY = 1e-7
 PLACES = 200
 POOL = 82 + ARRAYS * (PLACES + 32 + 4 * ARRAYS)
 TRIES = 2000
+MOST_RESIDUALS = 1000
 
 
 class Task:
@@ -19,11 +21,14 @@ class Task:
     height: float
     softness: float
     scale: float
+    seed: float
+    visits: int
     surveyed: int
     place_count: int
     pool_count: int
     kink_count: int
     kink_room: int
+    residual_count: int
     kinks: array
     best: zeros(WIDTH)
     lower: zeros(WIDTH)
@@ -40,6 +45,7 @@ class Task:
     typicals: zeros(ARRAYS)
     places: zeros(ARRAYS * PLACES)
     pool: zeros(POOL)
+    residuals: zeros(MOST_RESIDUALS * (WIDTH + 1))
     heights: zeros(POOL + TRIES)
 
 
@@ -47,6 +53,7 @@ def maximise(task: Task) -> int:
     """Leaves the highest point in `best`. It is the maximum only if the result is 0."""
     task.end = IMPOSSIBLE
     task.best_height = -inf
+    task.seed = 20011
     if HAS_CHOICES:
         low = task.lower[WHOLE]
         high = task.upper[WHOLE]
@@ -54,15 +61,22 @@ def maximise(task: Task) -> int:
             if low <= CHOICES[k] <= high:
                 task.lower[WHOLE] = CHOICES[k]
                 task.upper[WHOLE] = CHOICES[k]
-                climb_from_starts(task, 8 * WIDTH)
+                climb_from_starts(task, STARTS)
     elif SINGLE_PEAK:
         climb_from_starts(task, 1)
         if task.end != CONVERGED:
             climb_from_starts(task, 4)
     else:
-        climb_from_starts(task, 8 * WIDTH)
+        climb_from_starts(task, STARTS)
     if HAS_KINKS:
         try_kinks(task)
+    elif HAS_RESIDUALS:
+        # A peak that only one climb found, from a share of the starts, may well have a higher rival.
+        if task.end == CONVERGED and task.visits < 2 and task.residual_count**RANK > MOST_RESIDUALS:
+            return CROWDED
+    if SEVERAL:
+        if task.end == CONVERGED and is_collapsing(task):
+            return STUCK
     return task.end
 
 
@@ -71,6 +85,8 @@ def climb_from_starts(task: Task, count: int):
         climb_from_draws(task, count)
     else:
         climb_from_pool(task, count)
+    if HAS_RESIDUALS:
+        climb_from_exact_fits(task, 16)
 
 
 def height_at(task: Task, point: values):
@@ -86,6 +102,11 @@ def remember(task: Task, height, end: int):
     """A climb that failed wins if it got clearly higher, for then no peak is the maximum."""
     if end != CONVERGED and isfinite(height):
         height -= CLEARLY + 1e-12 * abs(height)
+        if HAS_SHAPES:
+            if is_needle(task):
+                return
+    if height > task.best_height - 1e-4:
+        task.visits = 1 if height > task.best_height + 1e-4 else task.visits + 1
     if height >= task.best_height and height > -inf:
         task.best[:] = task.point
         task.best_height = height

@@ -32,6 +32,12 @@ def survey_number(task: Task, number):
     survey(task, data, 1)
 
 
+def draw(task: Task, count: int) -> int:
+    """One of so many places, by a seeded generator that every language runs alike."""
+    task.seed = fmod(16807 * task.seed, 2147483647)
+    return whole(task.seed / 2147483647 * count)
+
+
 def offer(task: Task, k: int, value):
     if task.lower[k] < value < task.upper[k]:
         task.pool[task.pool_count] = value
@@ -119,27 +125,34 @@ def climb_from_pool(task: Task, count: int):
 
 
 def climb_from_draws(task: Task, count: int):
-    """With several unknowns: climbs from the best of some seeded draws, and from others further down the ranking."""
+    """With several unknowns: climbs from some seeded draws."""
     tries: int = whole(min(60 * count * WIDTH, TRIES))
     draws = zeros(TRIES * WIDTH)
-    seed = 20011
     for k in range(WIDTH):
         fill_pool(task, k, count > 1)
         for j in range(tries):
-            seed = fmod(16807 * seed, 2147483647)
-            draws[j * WIDTH + k] = task.pool[whole(seed / 2147483647 * task.pool_count)]
+            draws[j * WIDTH + k] = task.pool[draw(task, task.pool_count)]
     for j in range(tries):
         for k in range(WIDTH):
             task.point[k] = draws[j * WIDTH + k]
         task.heights[j] = start_height(task, task.point)
+    climb_from_ranked(task, draws, tries, count, False)
+
+
+def climb_from_ranked(task: Task, points: values, tries: int, count: int, are_close: bool):
+    """Climbs from the highest of some points. Unless they are close to peaks, it also goes far down the ranking."""
     started: int = 0
+    last = nan
     for rank in range(tries):
+        height = task.heights[place_of_max(task.heights, tries)]
         place: int = take_highest(task, tries)
         if started == count or place < 0 and rank > 0:
             break
-        if rank >= started + (tries / 8) ** (started / count) - 1:
+        is_new: bool = not abs(height - last) < CLEARLY
+        if is_new if are_close else rank >= started + (tries / 8) ** (started / count) - 1:
+            last = height
             for k in range(WIDTH):
-                task.point[k] = draws[whole(max(place, 0)) * WIDTH + k]
+                task.point[k] = points[whole(max(place, 0)) * WIDTH + k]
             if rank == 0:
                 sweep(task, count > 1)
             explore(task)

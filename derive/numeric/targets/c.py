@@ -42,7 +42,7 @@ class C(Printer):
             "field": "{0}->{1}",
         },
         **{"for": "for (ptrdiff_t {0} = 0; {0} < {1:5}; {0}++)", "for_data": "for (size_t {0} = 0; {0} < {1}; {0}++)"},
-        **{"for_from": "for (ptrdiff_t {0} = {1}; {0} < {2:5}; {0}++)"},
+        **{"slots": "{0}", "for_from": "for (ptrdiff_t {0} = {1}; {0} < {2:5}; {0}++)"},
     }
 
     def __init__(self, recipe: Recipe) -> None:
@@ -101,7 +101,7 @@ class C(Printer):
 
     def declared(self, target: ast.Name, kind: str, node: ast.expr, value: Text) -> str:
         maker = callee(node)
-        if maker == "zeros":
+        if maker in ("zeros", "slots"):
             return f"double {target.id}[{value}] = {{0}};"
         if maker == "new":
             return f"{value} {target.id}[1] = {{{{0}}}};"

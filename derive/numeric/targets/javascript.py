@@ -14,6 +14,7 @@ BRACES: dict[str, Form] = {  # what C and JavaScript write alike
     **{"true": "true", "false": "false", "not": ("!{0:9}", SIGNED), "choice": ("{0:1} ? {1:1} : {2}", CHOICE)},
     **{"do": "{0};", "assign": "{0} = {1};", "update": "{0} {1}= {2};", "return": "return {0};", "leave": "return;"},
     **{"if": "if ({0})", "while": "while ({0})", "as_count": "{0}", "quietly": "{0}", "is_missing": ("!{0}", SIGNED)},
+    **{"all_of": "{0}", "alongside": "{0}", "slot": "{0}[{1}]"},
 }
 
 
@@ -27,6 +28,7 @@ class JavaScript(Printer):
         **{"isfinite": "Number.isFinite({0})", "isnan": "Number.isNaN({0})", "inf": "Infinity", "nan": "NaN"},
         **{"real": "{0}", "whole": "Math.trunc({0})", "fmod": ("{0:6} % {1:7}", PRODUCT), "list": "[{0}]"},
         **{"zeros": "new Float64Array({0})", "allocate": "new Float64Array({0})", "release": ""},
+        **{"slots": "new Float64Array({0})"},
         **{
             "length": "{0}.length",
             "unequal": ("{0}.length !== {1}.length", COMPARISON),

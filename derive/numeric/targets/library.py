@@ -5,7 +5,8 @@ They keep to a subset of Python that C, JavaScript and R can all express:
 - Values are floating-point numbers unless annotated `int` or `bool`; `/` never rounds; no operation raises.
 - Arrays come from `zeros(N)`, count from 0, and are copied by `a[:] = b`. A parameter is `values` if it is only read.
 - A routine changes only its own variables and the fields of the `Task`, because R passes everything else by value.
-- `for k in every(N)` is a loop whose turns are independent; Python and R take them all at once.
+- `for k in every(N, like)` is a loop whose turns are independent. Python and R take them all at once, and for all the
+  observations in `like`; the arrays that it fills are read only by `total_of` and `at_largest`.
 - A variable lives in the block that first assigns it. A comment has a line of its own.
 - `if SETTING:` is settled as the routine is printed. An `@elementwise` routine also serves whole arrays.
 

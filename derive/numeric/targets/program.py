@@ -23,10 +23,9 @@ from derive.algebra.nodes import (
     Total,
 )
 from derive.algebra.terms import find, size
-from derive.errors import UnsupportedError
 from derive.numeric.plan import Formula, Guard, Iterate, Reduce, Stage
 from derive.numeric.targets.formulas import Formulas
-from derive.numeric.targets.integrals import Integrals
+from derive.numeric.targets.integrals import Integrals, weight_on_integrals
 from derive.numeric.targets.names import Names
 from derive.numeric.targets.recipe import Recipe
 from derive.numeric.targets.tree import (
@@ -67,17 +66,17 @@ class Walker:
         self.settings: dict[str, Any] = {}
         self.integrals = Integrals(names.reserved, recipe.derivation.order, self.definitions)
         self._shared: dict[sp.Basic, ast.expr] = {}
+        self._counted = ""  # the variable that tells which observations a pass reads, if not all
 
     def _leaf(self, expr: sp.Basic) -> ast.expr | None:
         if isinstance(expr, Entry):
             array = self.names(expr.base)
-            return Sample(array) if self.whole_arrays else item(array, self.names(expr.indices[0]))
+            if not self.whole_arrays:
+                return item(array, self.names(expr.indices[0]))
+            return call("only", Sample(array), self._counted) if self._counted else Sample(array)
         if expr in self.recipe.sizes.values():
             return call("real", self.names(expr))
         if isinstance(expr, (Area, Series)) and expr not in self._shared:
-            if self.whole_arrays and index_in(expr) is not None:
-                problem = "this estimator needs an integral for each observation, which is too slow in Python and R"
-                raise UnsupportedError(problem, hint="choose c or javascript")
             return self.integrals.call(expr, self.formula)
         return ast.Name(self.names(expr)) if expr.is_Symbol else self._shared.get(expr)
 
@@ -107,14 +106,24 @@ class Walker:
             is_many = self.whole_arrays and index_in(stage.condition) is not None
             yield fail_if(negation(call("all_of", holds) if is_many else holds), message_of(stage))
         elif isinstance(stage, Reduce):
-            yield from [BLANK, *self._reduce(stage)]
+            passes: dict[sp.Expr | None, Reduce] = {}
+            for name, node in stage.results.items():
+                weight = weight_on_integrals(node.body) if isinstance(node, Total) else None
+                passes.setdefault(weight, Reduce(stage.index)).results[name] = node
+            for weight, each in passes.items():
+                yield from [BLANK, *self._reduce(each, weight)]
         else:
             yield from self.iterate(stage)
 
     def iterate(self, stage: Iterate) -> Iterator[ast.stmt]:
         raise NotImplementedError("a search holds no search of its own")
 
-    def _reduce(self, stage: Reduce) -> Iterator[ast.stmt]:
+    def _reduce(self, stage: Reduce, weight: sp.Expr | None) -> Iterator[ast.stmt]:
+        """Observations whose weight is 0 are passed over."""
+        counts = None if weight is None else compare(self.formula(weight), ast.NotEq, 0)
+        if counts and self.whole_arrays:
+            self._counted = self.names.fresh("counted")
+            yield assign(self._counted, counts)
         shared = list(self._share([node.body for node in stage.results.values()]))
         if self.whole_arrays:
             totals = {
@@ -123,8 +132,11 @@ class Walker:
             yield from with_used(shared, [assign(self.names(name), total) for name, total in totals.items()])
         else:
             before, during, after = zip(*(self._running(*pair) for pair in stage.results.items()), strict=True)
-            yield from [*sum(before, []), self.over(stage.index, with_used(shared, during)), *sum(after, [])]
-        self._shared = {}
+            turn = with_used(shared, during)
+            yield from sum(before, [])
+            yield self.over(stage.index, [ast.If(counts, turn, [])] if counts else turn)
+            yield from sum(after, [])
+        self._shared, self._counted = {}, ""
 
     def _running(self, symbol: sp.Symbol, node: Reduction) -> tuple[list[ast.stmt], ast.stmt, list[ast.stmt]]:
         """What a reduction does before its loop, in it and after it."""

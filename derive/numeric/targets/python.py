@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from derive.numeric.targets.expressions import CHOICE, COMPARISON, NOT, POWER, SIGNED, calls
+from derive.numeric.targets.expressions import CHOICE, COMPARISON, NOT, POWER, PRODUCT, SIGNED, calls
 from derive.numeric.targets.header import title
 from derive.numeric.targets.lines import wrapped
 from derive.numeric.targets.printer import Printer
@@ -52,7 +52,10 @@ class Python(Printer):
             "fmod": "np.fmod({0}, {1})",
         },
         **{"length": "np.float64(len({0}))", "for_each": "np.vectorize({0})({1})", "sort": "{0}[:{1}].sort()"},
-        **{"every": "{0} = np.arange({1})", "total_of": "np.sum({0}[:{1}])", "place_of_max": "np.argmax({0}[:{1}])"},
+        **{"every": "{0} = np.arange({1}).reshape(-1, *[1] * np.ndim({2}))", "total_of": "np.sum({0}, axis=0)"},
+        **{"at_largest": "np.take_along_axis({1}, np.argmax({0}, axis=0)[None], axis=0)[0]"},
+        **{"place_of_max": "np.argmax({0}[:{1}])", "only": "{0}[{1}]", "alongside": "{0}"},
+        **{"slots": ("[0] * {0}", PRODUCT), "slot": "{0}[{1}]"},
         **{"allocate": "np.zeros({0})", "is_missing": ("{0} is None", COMPARISON), "release": ""},
         **{"field": "{0}.{1}", "new": "{0}()", "record": "return SimpleNamespace({0})", "entry": "{0}={1}"},
         **{"function": "def {0}({1})", "return": "return {0}", "leave": "return", "raise": "raise ValueError({0})"},

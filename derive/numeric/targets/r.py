@@ -12,6 +12,8 @@ from derive.numeric.targets.tree import Sample, binary, callee, holds_sample, no
 KEYWORDS = """if else repeat while function for in next break TRUE FALSE NULL Inf NaN
 NA NA_integer_ NA_real_ NA_character_ NA_complex_"""
 
+AT_LARGEST = 'matrix({1}, ncol = {2})[cbind(seq_len(length({0}) / {2}), max.col(matrix({0}, ncol = {2}), "first"))]'
+
 
 class R(Printer):
     TITLE, ENDING, COMMENT, INDENT, RESERVED = "R", "R", "#", "  ", KEYWORDS
@@ -36,7 +38,10 @@ class R(Printer):
         **{"real": "{0}", "as_count": "{0}", "quietly": "suppressWarnings({0})", "whole": "trunc({0})"},
         **{"length": "as.double(length({0}))", "for_each": "mapply({0}, {1})"},
         **{"sort": "{0}[seq_len({1})] <- sort({0}[seq_len({1})])"},
-        **{"every": "{0} <- seq_len({1}) - 1", "total_of": "sum({0}[seq_len({1})])"},
+        **{"every": "{0} <- rep(seq_len({1}) - 1, each = length({2}))", "total_of": "rowSums(matrix({0}, ncol = {1}))"},
+        **{"at_largest": AT_LARGEST},
+        **{"only": "{0}[{1}]", "alongside": "rep_len({0}, length({1}))"},
+        **{"slots": 'vector("list", {0})', "slot": "{0}[[{1} + 1]]"},
         **{"place_of_max": ("which.max({0}[seq_len({1})]) - 1", SUM)},
         **{"allocate": "numeric({0})", "is_missing": "is.null({0})", "release": ""},
         **{"field": "{0}${1}", "new": "{0}()", "record": "list2env(list({0}))", "entry": "{0} = {1}"},

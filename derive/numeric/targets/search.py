@@ -6,11 +6,15 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.terms import is_negated
+from derive.algebra.nodes import Area, Series
+from derive.algebra.terms import find, is_negated
+from derive.numeric.iterate import numbered
 from derive.numeric.plan import Iterate, Plan
+from derive.numeric.search.units import units_of
 from derive.numeric.targets import library
 from derive.numeric.targets.names import Names
 from derive.numeric.targets.program import Walker, index_in
+from derive.numeric.targets.residuals import residuals
 from derive.numeric.targets.tree import (
     BLANK,
     assign,
@@ -31,6 +35,7 @@ ENDS = {
     "UNBOUNDED": "the objective grows without bound",
     "FLAT": "the objective is level in some direction: the data cannot tell the unknowns apart",
     "IMPOSSIBLE": "no allowed values of the unknowns were found that can produce these data",
+    "CROWDED": "the objective has so many peaks that the search cannot tell which is highest",
 }
 OTHERWISE = "the search found no maximum; the objective may rise without end, as with separated classes or equal values"
 
@@ -44,8 +49,9 @@ def _search(stage: Iterate, walker: Walker) -> Iterator[ast.stmt]:
     recipe, names = walker.recipe, walker.names
     task, end = names("task"), names("outcome")
     arrays = {array: recipe.sizes[index] for index, group in recipe.samples.items() for array in group}
-    walker.settings |= _settings(stage, len(arrays) or len(recipe.numbers))
-    context = _declare(stage, walker, arrays)
+    rows = [] if stage.single_peak else residuals(stage)
+    walker.settings |= _settings(stage, len(arrays) or len(recipe.numbers), rows)
+    context = _declare(stage, walker, arrays, rows)
     yield comment(f"There is no closed form for {', '.join(stage.names)}, so a search finds the maximum.")
     yield assign(task, call("new", "Task"), "Task")
     yield from (assign(field(task, place), names(symbol)) for symbol, place in context.items())
@@ -62,17 +68,23 @@ def _search(stage: Iterate, walker: Walker) -> Iterator[ast.stmt]:
     yield from (assign(names(hat), item(field(task, "best"), at)) for at, hat in enumerate(stage.unknowns))
 
 
-def _settings(stage: Iterate, arrays: int) -> dict[str, Any]:
+def _settings(stage: Iterate, arrays: int, rows: list[sp.Tuple]) -> dict[str, Any]:
     width = len(stage.unknowns)
+    shapes = tuple(int(abs(powers).sum() < 1e-9) for powers in units_of(stage.objective, stage.symbols).powers)
     return {
         "WIDTH": width,
         "SEVERAL": width > 1,
         "SLOPES": len(stage.derivatives.outputs),
         "ARRAYS": max(arrays, 1),
         "SINGLE_PEAK": stage.single_peak,
+        "STARTS": width * (2 if any(map(index_in, find(stage.objective, (Area, Series)))) else 8),  # fewer if dear
         "SOFTENED": stage.is_softened,
         "FIRST_DECADE": 0 if stage.kinks or stage.single_peak else 3,
         "HAS_KINKS": bool(stage.kinks) and stage.whole is None,
+        "HAS_RESIDUALS": bool(rows),
+        "RANK": sum(any(row[at] != 0 for row in rows) for at in range(width)),
+        "SHAPES": shapes,  # 1 for an unknown without a unit
+        "HAS_SHAPES": 0 < sum(shapes) < width,
         "HAS_WHOLE": stage.whole is not None and not stage.choices,
         "WHOLE": stage.whole,
         "HAS_CHOICES": bool(stage.choices),
@@ -81,7 +93,9 @@ def _settings(stage: Iterate, arrays: int) -> dict[str, Any]:
     }
 
 
-def _declare(stage: Iterate, walker: Walker, arrays: dict[sp.Symbol, sp.Symbol]) -> dict[sp.Symbol, str]:
+def _declare(
+    stage: Iterate, walker: Walker, arrays: dict[sp.Symbol, sp.Symbol], rows: list[sp.Tuple]
+) -> dict[sp.Symbol, str]:
     """Define the task and the model's routines. The result says which field of the task holds each input."""
     (record,) = library.routine("Task", {})
     fields = record.body  # type: ignore[attr-defined]
@@ -94,6 +108,7 @@ def _declare(stage: Iterate, walker: Walker, arrays: dict[sp.Symbol, sp.Symbol])
     fields += [ast.AnnAssign(ast.Name(context[each]), ast.Name(kinds[each] or "float"), None, 1) for each in context]
     walker.definitions["Task"] = record
     plans = {"objective": stage.value, "derivatives": stage.derivatives, "list_kinks": stage.kinks}
+    plans["list_residuals"] = Plan(stage.context, (), numbered(rows)) if rows else None
     for name, plan in plans.items():
         if plan:
             walker.definitions[name] = _routine(name, plan, walker, context, kinds)
@@ -104,7 +119,7 @@ def _routine(
     name: str, plan: Plan, outer: Walker, context: dict[sp.Symbol, str], kinds: dict[sp.Symbol, str]
 ) -> ast.stmt:
     names = outer.names.scope()
-    walker = Walker(outer.recipe, names, outer.whole_arrays and name != "list_kinks")
+    walker = Walker(outer.recipe, names, outer.whole_arrays and not name.startswith("list_"))
     walker.integrals = outer.integrals
     task, point = names("task"), names("point")
     given = {symbol: field(task, place) for symbol, place in context.items()}
@@ -158,4 +173,12 @@ def _kinks(outputs: list[sp.Expr], walker: Walker, task: str) -> Iterator[ast.st
         yield added if index is None else walker.over(index, [added])
 
 
-ROUTINES = {"objective": _objective, "derivatives": _derivatives, "list_kinks": _kinks}
+def _residuals(outputs: list[sp.Tuple], walker: Walker, task: str) -> Iterator[ast.stmt]:
+    yield comment("How far each observation is from its fitted value.")
+    yield assign(factors := walker.names.fresh("factors"), call("zeros", len(outputs[0])))
+    for row in outputs:
+        filled = [assign(item(factors, at), walker.formula(factor)) for at, factor in enumerate(row)]
+        yield walker.over(index_in(row), [*filled, do("add_residual", task, factors)])
+
+
+ROUTINES = {"objective": _objective, "derivatives": _derivatives, "list_kinks": _kinks, "list_residuals": _residuals}

@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from typing import Any, ClassVar
 
 from derive.numeric.targets import library
@@ -11,10 +12,16 @@ from derive.numeric.targets.expressions import ARITHMETIC, POWER, Expressions, F
 from derive.numeric.targets.lines import commented
 from derive.numeric.targets.tree import callee, holds_sample, target_of
 
-SETTINGS = "WIDTH SLOPES ARRAYS FIRST_DECADE WHOLE CHOICES CHOICE_COUNT"
-OWN_ROUTINES = (
-    "objective derivatives list_kinks integrand sample number message result compare array labelled stated shaped"
-)
+SETTINGS = "WIDTH SLOPES ARRAYS FIRST_DECADE WHOLE CHOICES CHOICE_COUNT RANK SHAPES STARTS"
+OWN_ROUTINES = """objective derivatives list_kinks list_residuals integrand
+sample number message result compare array labelled stated shaped"""
+
+
+class _AllTurns(ast.NodeTransformer):
+    """parts[k] -> parts"""
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        return node.value
 
 
 class Statements(Expressions):
@@ -168,14 +175,9 @@ class Statements(Expressions):
 
     def _For(self, node: Any) -> list[str]:
         if callee(node.iter) == "every" and self.ON_ARRAYS:
-            self.is_elementwise = True
-            lines = [
-                self.form("every", node.target.id, self.show(node.iter.args[0])),
-                *(line for each in node.body for line in self.lines(each)),
-            ]
-            self.is_elementwise = False
-            return lines
-        role = "for" if len(node.iter.args) == 1 else "for_from"
+            body = (line for each in node.body for line in self.lines(_AllTurns().visit(deepcopy(each))))
+            return [self.form("every", node.target.id, *map(self.show, node.iter.args)), *body]
+        role = "for" if len(node.iter.args) == 1 or callee(node.iter) == "every" else "for_from"
         role = "for_data" if callee(node.iter.args[0]) == "as_count" and "for_data" in self.FORMS else role
         head = self.form(role, self.show(node.target), *map(self.show, node.iter.args))
         return self.opened(head, self.block(node.body, **{node.target.id: "int"}))

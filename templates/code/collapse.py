@@ -1,0 +1,37 @@
+def is_collapsed(task: Task, point: values, k: int) -> bool:
+    """Whether an unknown with a unit, such as a scale, has all but reached its lower bound."""
+    return SHAPES[k] == 0 and point[k] - task.lower[k] < 1e-4 * task.distances[0]
+
+
+def is_collapsing(task: Task) -> bool:
+    """Where a scale levels off towards 0, rounding can pass for a peak. A true one falls if the scale is halved."""
+    for k in range(WIDTH):
+        task.point[:] = task.best
+        task.point[k] = task.lower[k]
+        if is_collapsed(task, task.best, k) and height_at(task, task.point) == -inf:
+            low = task.lower[k]
+            high = task.upper[k]
+            task.point[k] = (low + task.best[k]) / 2
+            task.lower[k] = task.point[k]
+            task.upper[k] = task.point[k]
+            ascend(task)
+            task.lower[k] = low
+            task.upper[k] = high
+            if not -inf < task.height < task.best_height - 0.01:
+                return True
+    return False
+
+
+def is_needle(task: Task) -> bool:
+    """A scale that collapses onto one observation does not count if it takes a shape near 0 to make that pay.
+
+    Student's t has such a needle for all data, with fewer than 1/n degrees of freedom, and nobody means it.
+    """
+    sharp = zeros(WIDTH)
+    blunt = zeros(WIDTH)
+    is_raised: bool = False
+    for k in range(WIDTH):
+        sharp[k] = max(task.point[k], task.lower[k] + 0.4 * SHAPES[k])
+        is_raised = is_raised or sharp[k] > task.point[k]
+        blunt[k] = sharp[k] + (99 * (sharp[k] - task.lower[k]) if is_collapsed(task, task.point, k) else 0)
+    return is_raised and height_at(task, blunt) > height_at(task, sharp) + 1
