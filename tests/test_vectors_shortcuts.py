@@ -162,3 +162,15 @@ def test_a_mean_that_bounds_two_arguments_can_be_fitted():
         return -stats.beta.logpdf(y, 5 / (1 + np.exp(-w * x[:, 0])), 5 / (1 + np.exp(w * x[:, 0]))).sum()
 
     assert fit.estimates["w"] == pytest.approx([optimize.minimize_scalar(loss, (-1, 1)).x], abs=1e-6)
+
+
+@pytest.mark.parametrize("law", ["Truncated(Poisson(exp({})), lower=1)", "Bernoulli(1 - exp(-exp({})))"])
+def test_rounding_on_a_plateau_is_not_taken_for_a_maximum(law):
+    function, least = derive.mle("y[i] ~ " + law.format("b + dot(w, x[i])")).function(), int("Truncated" in law)
+    for seed in range(25):
+        random = np.random.default_rng(seed)
+        x = np.c_[random.normal(size=(60, 2)), np.arange(60) < 3]
+        y = np.where(x[:, 2], 0, random.integers(0, 2, 60)) + least
+        with pytest.raises(NoEstimateError):
+            function(x=x, y=y)
+    assert abs(function(x=x, y=y + (np.arange(60) == 0))["w"][2]) < 3

@@ -39,7 +39,10 @@ def _from(summed: SummedLoss, start: Minimum) -> Minimum:
     is_convex = summed.loss.stage.is_convex
     rough = roughness(summed.n, summed.width, summed.share > 1) if is_convex else None
     enough = min(0.02, (summed.width / summed.n) ** 0.5) if summed.share > 1 else 0.0  # a part is off by that anyway
-    return minimise(summed, start, summed.kinks, is_convex, rough, summed.loss.noise * summed.n * summed.share, enough)
+    end = minimise(summed, start, summed.kinks, is_convex, rough, summed.loss.noise * summed.n * summed.share, enough)
+    if summed.loss.may_cancel and summed.is_on_a_plateau(end.point):
+        raise NoMinimum
+    return end
 
 
 def _unsoftened(summed: SummedLoss, point: Any) -> Any:

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.errors import CheckError, NoEstimateError
+from derive.errors import CheckError, DeriveError, NoEstimateError
 from derive.inference.vector.judge import VectorJudge
 from derive.inference.vector.working import VectorWorking
 from derive.model.vector.samples import CATEGORIES, CLASSES, COLUMNS, ROWS, Sample
 
 TRIES = 20
 SMALLER = {size: size - 1 for size in (ROWS, COLUMNS, CLASSES, CATEGORIES)}
+TINY = {ROWS: 6, COLUMNS: 2, CLASSES: 2, CATEGORIES: 3}
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,21 @@ class Example:
     values: dict[str, Any]  # of every name in the model and in the notes; the unknowns are at random values
 
 
-def example(work: VectorWorking, function: Callable[..., Any], seed: int) -> Example:
-    """Every third has other sizes, so that a number cannot pass for n, K or d."""
+def example(work: VectorWorking, function: Callable[..., Any], seed: int, is_tiny: bool = False) -> Example:
+    """Every third has other sizes, so that a number cannot pass for n, K or d. A tiny one is for reading."""
     model = work.model
     labels = "seen" if model.letters or any(each.kind == "labels" for each in model.inputs.values()) else None
     for attempt in range(seed * TRIES, (seed + 1) * TRIES):
         sample = Sample(model, attempt)
-        resized = _shrink(sample) if seed % 3 == 2 else {}
+        resized = TINY if is_tiny else SMALLER if seed % 3 == 2 else {}
+        _shrink(sample, resized)
+        if is_tiny:
+            sample.arrays |= {name: _rounded(sample.arrays[name]) for name in model.inputs}
         inputs = {name: sample.arrays[name] for name in model.inputs}
+        expected = DeriveError if is_tiny else NoEstimateError  # rounding may leave the support
         try:
             estimates = function(labels)(**inputs)
-        except NoEstimateError:
+        except expected:
             continue
         usual = {size: work.judge.values[size] for size in (work.n, *work.sizes.values())}
         sizes = {size: np.float64(resized.get(count, count)) for size, count in usual.items()}
@@ -46,18 +51,23 @@ def example(work: VectorWorking, function: Callable[..., Any], seed: int) -> Exa
     raise CheckError("derive found no small data set on which this model has an estimate")
 
 
-def _shrink(sample: Sample) -> dict[int, int]:
-    """Take one from each size, which its length identifies. The last label joins the one before it."""
+def _shrink(sample: Sample, sizes: dict[int, int]) -> None:
+    """Each size is known by its length. The last labels join the one before them."""
     for name, codes in sample.codes.items():
-        if (count := sample.count(name)) in SMALLER:
-            sample.arrays[name] = sample.codes[name] = np.minimum(codes, SMALLER[count])
+        if (count := sample.count(name)) in sizes:
+            sample.arrays[name] = sample.codes[name] = np.minimum(codes, sizes[count])
     for arrays in (sample.arrays, sample.codes):
-        arrays.update({name: _cut(array) for name, array in arrays.items() if np.ndim(array)})
-    return SMALLER
+        arrays.update({name: _cut(array, sizes) for name, array in arrays.items() if np.ndim(array)})
 
 
-def _cut(array: Any) -> Any:
-    cut = array[tuple(slice(SMALLER.get(length)) for length in array.shape)].copy()
+def _cut(array: Any, sizes: dict[int, int]) -> Any:
+    cut = array[tuple(slice(sizes.get(length)) for length in array.shape)].copy()
     if array.shape[-1] == CATEGORIES:  # counts and proportions keep their total
-        cut[..., -1] += _cut(array[..., -1]) if array.ndim > 1 else array[-1]
+        tail = array[..., cut.shape[-1] :].sum(-1)
+        cut[..., -1] += tail[tuple(map(slice, cut.shape[:-1]))] if array.ndim > 1 else tail
     return cut
+
+
+def _rounded(array: Any) -> Any:
+    is_shares = np.ndim(array) and np.allclose(np.sum(array, -1), 1)
+    return array if is_shares else np.round(array, 1) + 0  # no -0

@@ -10,11 +10,13 @@ import sympy as sp
 from derive.algebra.nodes import Entry, Group, Phi, Sigmoid, Total, symbols_in
 from derive.algebra.terms import ONE, find, rewrite, substitute, terms
 from derive.inference.vector.stages import Minimise
-from derive.numeric.stable import Log1p, LogSigmoid, complement
+from derive.numeric.stable import Expm1, Log1p, LogSigmoid, complement
 from derive.numeric.vector.design import Design
 from derive.numeric.vector.formulas import ROW, Program, stabilised
+from derive.numeric.vector.newton import SINGULAR, least_pivot
 from derive.numeric.vector.penalties import Penalties
 
+LEVEL = 1e-6  # a change in one row's log-likelihood
 ROUNDING = 1e-13  # of a sum, beside the sizes of its terms
 
 
@@ -32,6 +34,7 @@ class Loss:
         first = [Total(self._hurried(loss), ROW, ONE), *map(self._hurried, gradient)]
         self.first, self.second = Program(first), Program([*first, *map(self._hurried, hessian)])
         self.domain = Program(stage.domain) if stage.domain else None
+        self.may_cancel = bool(find(loss, Expm1))  # in the derivatives, where the loss levels off
         self.noise = ROUNDING if stage.scale == 1 else 0.0  # for each row, where the loss has no unit
 
     def _hurried(self, expr: sp.Expr) -> sp.Expr:
@@ -136,6 +139,23 @@ class SummedLoss:
     def soften(self, softness: float) -> None:
         for values in (self.values, *(block[2] for block in self.blocks)):
             values[str(self.loss.stage.softness)] = np.float64(softness)
+
+    def is_on_a_plateau(self, point: Any) -> bool:
+        """Whether some coefficients rest on rows whose loss has levelled off, so that rounding ended the search."""
+        eta = self.design.times(point[: self.width]) + (0 if self.offset is None else self.offset)
+        values = self.values | dict(zip(self.loss.variables[1:], point[self.width :], strict=True))
+        reach = 1 + abs(eta) / 20
+        low, here, high = (
+            self.loss.value(values | {self.loss.variables[0]: eta + way * reach}, careful=True)[0] for way in (-1, 0, 1)
+        )
+        is_level = np.maximum(abs(low - here), abs(high - here)) < LEVEL
+        free = ~self.penalties.is_penalised[: self.width] if self.penalties else np.ones(self.width, bool)
+        if self.kinks:
+            free &= self.kinks.is_free(point)[: self.width]
+        return (
+            is_level.any()
+            and least_pivot(self.design.gram(1.0 - is_level), self.design.gram().diagonal(), free) < SINGULAR
+        )
 
     def is_rounding(self, point: Any) -> bool:
         """Whether the loss is a small difference of huge terms, as where a shape parameter has run off."""
