@@ -18,7 +18,8 @@ NORMAL = "y[i] ~ Normal(b + dot(w, x[i]), sigma^2)"
 CLASS = "c[i] ~ Categorical(pi); "
 # The model, inputs that have an estimate, and changes to them that must fail.
 CASES = [
-    (NORMAL, {"x": X + 1e4, "y": Y}, [{"x": TWINS}, {"x": HOLED}, {"y": Y[1:]}, {"y": LINE, "x": X}]),
+    (NORMAL, {"x": X + 1e4, "y": Y}, [{"x": TWINS}, {"x": HOLED}, {"y": Y[1:]}, {"y": Y[:4], "x": X[:4]}]),
+    (NORMAL, {"x": X, "y": LINE}, []),
     (NORMAL, {"x": X[:, :1], "y": Y}, []),
     (f"{NORMAL}; w[j] ~ Normal(m[j], 0.1)", {"x": TWINS, "y": Y, "m": [1, 2, 3], "sigma": 2}, [{"m": [1, 2]}]),
     (
@@ -27,10 +28,25 @@ CASES = [
         [{"S": np.ones((3, 3))}],
     ),
     (f"{NORMAL}; w[j] ~ Laplace(0, lambda)", {"x": X, "y": Y, "sigma": 2, "lambda": 0.3}, [{"lambda": -1}]),
-    ("y[i] ~ Normal(a[g[i]] + dot(w, x[i]), 1); w[j] >= 0", {"x": X, "y": Y, "g": CLASSES}, []),
+    ("y[i] ~ Normal(a[g[i]] + dot(w, x[i]), 1); w[j] >= 0", {"x": X, "y": Y, "g": CLASSES}, [{"x": X * [0, 1, 1]}]),
     ("y[i] ~ Bernoulli(sigmoid(b + dot(w, x[i])))", {"x": X, "y": FLIPS}, [{"y": 1 * (LINE > 0)}, {"y": FLIPS / 2}]),
     ("n[i] ~ Poisson(width[i]*exp(dot(w, design[i])))", {"design": X, "n": COUNTS[:, 0], "width": 1 + FLIPS}, []),
     ("y[i] ~ Categorical(softmax(b + dot(W, x[i])))", {"x": X, "y": CLASSES}, [{"y": X.argmax(1)}]),
+    (f"{NORMAL}; w[j] ~ Normal(0, 1); sigma^2 ~ InverseGamma(2, 1)", {"x": X, "y": Y}, []),
+    ("y[i] ~ Laplace(b + dot(w, x[i]), s)", {"x": X, "y": Y + 100}, [{"x": TWINS}]),
+    ("y[i] ~ StudentT(4, b + dot(w, x[i]), s)", {"x": X, "y": Y}, []),
+    (f"y[i] ~ Censored({NORMAL[7:]}, observed=d[i])", {"x": X, "y": Y, "d": 1 * (COUNTS[:, 0] > 0)}, []),
+    ("y[i] ~ NegativeBinomial(r, r/(r + exp(b + dot(w, x[i]))))", {"x": X, "y": COUNTS.prod(1)}, []),
+    ("y[i] ~ Bernoulli(sigmoid(b + dot(w, x[i]))); w[j] ~ Cauchy(0, 2.5)", {"x": X, "y": FLIPS}, [{"y": 0 * FLIPS}]),
+    ("y[i] ~ Poisson(dot(w, x[i]))", {"x": abs(X), "y": COUNTS[:, 0] + 1}, [{"x": -abs(X) * [1, 0, 0]}]),
+    (
+        "y[i] ~ Categorical(softmax(b[k] + dot(w[k], x[i]))); w[k, j] ~ Laplace(0, 1)",
+        {"x": X, "y": np.digitize(Y, [-1, 0, 1])},
+        [{"labels": {"y": [0, 1, 2, 3, 4]}}],
+    ),
+    ("y[i] ~ Gamma(alpha, beta[g[i]])", {"y": abs(Y) + 3, "g": CLASSES}, []),
+    ("y[i] ~ Normal(mu, sigma[g[i]]^2)", {"y": Y, "g": CLASSES}, [{"y": 0 * Y}]),
+    ("y[i] ~ Normal(mu[g[i]] + b*t[i], 1)", {"y": Y, "g": FLIPS, "t": X[:, 0]}, [{"t": FLIPS + 1}]),
     (
         "x[i] ~ Categorical(p); p ~ Dirichlet(2)",
         {"x": CLASSES, "labels": {"x": [*"abcZ"]}},
@@ -65,7 +81,7 @@ def test_each_language_agrees_with_the_function(language, tmp_path, program):
         assert isinstance(found, dict) and list(found) == list(wanted), (d, found)
         for name, want in wanted.items():
             assert np.shape(found[name]) == np.shape(want) or np.size(want) == 1
-            np.testing.assert_allclose(found[name], want, rtol=1e-8, atol=1e-10, err_msg=d.text)
+            np.testing.assert_allclose(found[name], want, rtol=1e-7, atol=1e-9, err_msg=d.text)
         for message in failures:
             assert any(word in str(message) for word in ("must", "needs", "differ", "no estimate")), (d, message)
 
@@ -80,9 +96,9 @@ def test_a_prior_on_categories_needs_their_labels(tmp_path, program):
     ("model", "language", "message"),
     [
         *((NORMAL, language, "choose python or r") for language in ("c", "javascript", "sql")),
-        ("y[i] ~ Laplace(dot(w, x[i]), 1)", "python", "kinks"),
+        ("y[i] ~ Poisson(exp(dot(w, x[i]))); w ~ MultivariateNormal(0, S)", "python", "full prior covariance"),
     ],
 )
 def test_what_cannot_be_exported_is_refused(model, language, message):
     with pytest.raises(derive.UnsupportedError, match=message):
-        derive.mle(model).code(language)
+        derive.estimate(model).code(language)

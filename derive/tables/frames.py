@@ -1,6 +1,6 @@
 """Data frames as tables. Neither pandas nor Polars is imported: their columns know how to become arrays."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,17 @@ from derive.errors import DataError
 from derive.tables.table import Table
 
 
-def table_of_frame(frame: Any) -> Table:
+def table_of_frame(frame: Any, source: str = "the frame") -> Table:
     """A frame, or a mapping of columns. Rows count from 0, as they do in Python."""
     if hasattr(type(frame), "collect") or hasattr(type(frame), "compute"):
         raise DataError("the frame is lazy; pass frame.collect() or frame.compute()")
     if not isinstance(frame, Mapping) and not hasattr(frame, "columns"):
         raise DataError("the first argument is a data frame or a file; pass other inputs by name, as in d.fit(x=...)")
-    keys = list(frame if isinstance(frame, Mapping) else frame.columns)
-    return table_of_columns(keys, (frame[key] for key in keys), "the frame")
-
-
-def table_of_columns(keys: Sequence[Any], values: Iterable[Any], source: str) -> Table:
+    is_arrow = hasattr(type(frame), "column_names")
+    keys = list(frame if isinstance(frame, Mapping) else frame.column_names if is_arrow else frame.columns)
     if len(set(keys)) < len(keys):
         raise DataError(f"{source} has several columns of one name")
-    columns = list(map(_as_array, values))
+    columns = [_as_array(frame[key]) for key in keys]
     if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1 or not len(columns[0]):
         raise DataError(f"{source} must have columns of one length, with at least one row")
     return Table(source, list(map(str, keys)), columns, np.arange(len(columns[0])))
@@ -32,6 +29,8 @@ def table_of_columns(keys: Sequence[Any], values: Iterable[Any], source: str) ->
 def _as_array(column: Any) -> NDArray:
     if isinstance(column, np.ma.MaskedArray) and np.ma.is_masked(column):
         return np.array(column.tolist(), object)
+    if hasattr(type(column), "unify_dictionaries") and hasattr(column.type, "index_type"):
+        column = column.cast(column.type.value_type)  # or Arrow would give each gap one of the categories
     array = np.asarray(column)
     if array.ndim > 1:  # each cell holds a list
         return np.fromiter(array, object)

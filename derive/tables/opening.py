@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from derive.errors import DataError
-from derive.tables.frames import table_of_columns, table_of_frame
+from derive.tables.frames import table_of_frame
 from derive.tables.grids import Grid, grids_of
 from derive.tables.table import Table
 
@@ -51,6 +51,4 @@ def _parquet(content: bytes, source: str) -> Table:
         table = parquet.ParquetFile(pyarrow.BufferReader(content)).read()
     except (pyarrow.ArrowException, OSError) as error:
         raise DataError(f"cannot read {source} as Parquet: {str(error).splitlines()[0]}") from None
-    # As an array, a column of categories gives its gaps one of the labels.
-    columns = [it.cast(it.type.value_type) if pyarrow.types.is_dictionary(it.type) else it for it in table.columns]
-    return table_of_columns(table.column_names, columns, source)
+    return table_of_frame(table, source)

@@ -8,13 +8,13 @@ from copy import deepcopy
 from typing import Any, ClassVar
 
 from derive.numeric.targets import library
-from derive.numeric.targets.expressions import ARITHMETIC, POWER, Expressions, Form, Text, filled, text
+from derive.numeric.targets.expressions import ARITHMETIC, ATOM, POWER, Expressions, Form, Text, filled, text
 from derive.numeric.targets.lines import commented
 from derive.numeric.targets.tree import callee, holds_sample, target_of
 
 SETTINGS = "WIDTH SLOPES ARRAYS FIRST_DECADE WHOLE CHOICES CHOICE_COUNT RANK SHAPES STARTS"
 OWN_ROUTINES = """objective derivatives list_kinks list_residuals integrand
-sample number message result compare array labelled stated shaped"""
+sample number message result compare array labelled stated shaped attempted"""
 
 
 class _AllTurns(ast.NodeTransformer):
@@ -53,7 +53,7 @@ class Statements(Expressions):
         return self.form("field", self.show(node.value), node.attr)
 
     def _Subscript(self, node: ast.Subscript) -> Text:
-        return text(f"{self.show(node.value)}[{self.show(node.slice)}]")
+        return text(f"{self.show(node.value):{ATOM}}[{self.show(node.slice)}]")
 
     def _List(self, node: ast.List) -> Text:
         return self.form("list", ", ".join(map(self.show, node.elts)))

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any
 
 BLANK = ast.Pass()  # an empty line
@@ -26,6 +27,10 @@ def do(function: str, *arguments: Any) -> ast.stmt:
 
 def binary(left: Any, operator: type[ast.operator], right: Any) -> ast.expr:
     return ast.BinOp(node(left), operator(), node(right))
+
+
+def added(parts: Sequence[ast.expr]) -> ast.expr:
+    return reduce(lambda left, right: binary(left, ast.Add, right), parts)
 
 
 def compare(left: Any, operator: type[ast.cmpop], right: Any) -> ast.expr:

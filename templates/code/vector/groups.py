@@ -88,16 +88,14 @@ def dirichlet(values: array):
     variance = sum_of((values - across(means, rows(values))) ** 2) / rows(values)
     if not variance > 1e-28:
         raise ValueError("no estimate: the rows are all equal, so the likelihood keeps rising")
-    none = zeros(columns(values))
-    return newton(
+    ending = descend(
         lambda a: sum_of(log_gamma(a) - a * logs) - lgamma(sum_of(a)) if all_of(a > 0) else inf,
         lambda a: digamma(a) - digamma(sum_of(a)) - logs,
         lambda a: diagonal(polygamma(1, a)) - polygamma(1, sum_of(a)),
         means * max(sum_of(means * (1 - means)) / variance - 1, 0.01),
-        none,
-        none - inf,
-        none + inf,
+        no_limits(columns(values)),
     )
+    return only_minimum(ending)
 
 
 def levels(values: array, given: array, name: words):

@@ -11,7 +11,7 @@ from derive.numeric.targets.python import Python
 from derive.numeric.targets.r import R
 from derive.numeric.targets.tree import callee
 from derive.numeric.targets.vector.program import notes, program
-from derive.numeric.targets.vector.writer import Writer
+from derive.numeric.targets.vector.writer import Closure, Writer
 
 # NumPy, then R. Places count from 0 in both, and `flat` and `as_rows` go row by row.
 ARRAYS: dict[str, tuple[Form, Form]] = {
@@ -24,7 +24,9 @@ ARRAYS: dict[str, tuple[Form, Form]] = {
     "quotient": (("{0:6} // {1:7}", PRODUCT), ("{0:9} %/% {1:9}", PRODUCT)),
     "matrix_of_zeros": ("np.zeros(({0}, {1}))", "matrix(0, {0}, {1})"),
     "beside": ("np.column_stack([{0}, {1}])", "cbind({0}, {1}, deparse.level = 0)"),
+    "as_columns": ("np.column_stack({0})", "matrix({0}, nrow = {1})"),
     "above": ("np.vstack([{0}, {1}])", "rbind({0}, {1})"),
+    "joined": ("np.append({0}, {1})", "c({0}, {1})"),
     "down": ("{0:9}[:, None]", "{0}"),
     "across": ("{0}", "rep({0}, each = {1})"),
     "take_rows": ("{0:9}[{1}]", "{0:9}[{1:5} + 1, , drop = FALSE]"),
@@ -100,7 +102,11 @@ class WithArrays(Printer):
         return self.form("tuple", ", ".join(map(self.show, node.elts)))
 
     def _Lambda(self, node: ast.Lambda) -> Text:
-        return self.form("lambda", node.args.args[0].arg, self.show(node.body))
+        return self.form("lambda", ", ".join(each.arg for each in node.args.args), self.show(node.body))
+
+    def _Closure(self, node: Closure) -> list[str]:
+        head = self.form("function", node.name, ", ".join(each.arg for each in node.args.args))
+        return self.opened(head, self.block(node.body))
 
     def _Call(self, node: Any) -> Text:
         if node.keywords:

@@ -1,85 +1,90 @@
-"""The stage for a scalar family with parameters by group or by column: its scalar estimator, on each cell."""
+"""The stage for parameters by group or by column: each level once, or by turns where they depend on each other."""
 
 import ast
-from typing import Any
+from functools import reduce
 
+import sympy as sp
+
+from derive.algebra.logs import logarithm
 from derive.inference.vector.stages import ByLevel
-from derive.model.vector.parts import Indexed, Level
-from derive.numeric.targets.tree import assign, call, loop
-from derive.numeric.targets.vector.writer import Writer, refuse, words
+from derive.model.vector.roles import bare
+from derive.numeric.stable import stable
+from derive.numeric.targets.tree import Sample, added, binary, call, node
+from derive.numeric.targets.vector.cells import Cells
+from derive.numeric.targets.vector.writer import Writer, words
 
 
 def by_level(writer: Writer, stage: ByLevel) -> None:
-    if stage.alternate or stage.whole is not None:
-        raise refuse("groups whose estimates depend on each other")
     part = stage.part
     writer.section(f"Each value of {part.data} belongs to one cell of each parameter.")
     if part.rank == 2:
         writer.add(
             "width = columns(x); place = positions(n * width); row = quotient(place, width)", x=writer.name(part.data)
         )
-    cells = _Cells(writer, stage)
-    for level, derivation in zip(part.levels, stage.derivations, strict=True):
+    cells = Cells(writer, stage)
+    if stage.alternate or stage.whole is not None:
+        _start(cells)
+    if stage.alternate:
+        _by_turns(cells)
+    else:
+        _turn(cells)
+    for level in part.levels:
+        for name in level.unknowns if len(axes := cells.axes(level)) != 1 else ():
+            writer.result(name, writer.name(name), [size for _, size in axes])
+
+
+def _start(cells: Cells) -> None:
+    """From the estimates for all the data as one cell, or else from any allowed values."""
+    writer, stage = cells.writer, cells.stage
+    if stage.whole is not None:
+        writer.add("own = positions(length); found = value", length=cells.length, value=cells.solved(stage.whole))
+    for level in stage.part.levels:
+        for name in level.unknowns:
+            start = writer.value("lookup(found, key)", key=words(name)) if stage.whole else float(stage.starts[name])
+            writer.add("hat = zeros(size) + start", hat=writer.name(name), size=cells.size(level), start=start)
+        cells.has_changed(level)
+
+
+def _turn(cells: Cells) -> None:
+    for level, derivation in zip(cells.stage.part.levels, cells.stage.derivations, strict=True):
         cells.estimate(level, derivation)
 
 
-class _Cells:
-    """Data with columns are laid out row after row, as one long sample."""
+def _by_turns(cells: Cells) -> None:
+    """A turn takes and gives one vector: all the unknowns, and then the objective."""
+    writer = cells.writer
+    sizes = {writer.name(name): cells.size(level) for level in cells.stage.part.levels for name in level.unknowns}
 
-    def __init__(self, writer: Writer, stage: ByLevel) -> None:
-        self.writer, self.stage, self.is_wide = writer, stage, stage.part.rank == 2
-        self.length = writer.value("n * width" if self.is_wide else "n")
-        self.done: tuple[Indexed, ...] = ()  # the unknowns of the levels so far
-        self.long: dict[str, str] = {}  # a name of the model -> its value for each observation
-        for each in stage.part.parameters:
-            if not each.sought and (each.by or each.per_column):
-                size = writer.cell(self._axes(each), self.length)[1]
-                self._lay_out(each, call("spread", writer.name(each.name), size, words(each.name)))
+    def packed(height: ast.expr) -> ast.expr:
+        return reduce(lambda rest, hat: call("joined", hat, rest), reversed(sizes), height)
 
-    def _axes(self, parameter: Indexed | Level) -> list[tuple[Any, Any]]:
-        writer, axes = self.writer, self.writer.axes(parameter.by)
-        if self.is_wide:
-            axes = [(writer.value("codes[row]", codes=codes), count) for codes, count in axes]
-        return axes + [(writer.value("place % width"), writer.names("width"))] if parameter.per_column else axes
+    def unpack() -> None:
+        start = None
+        for hat, size in sizes.items():
+            own = call("positions", size) if start is None else binary(start, ast.Add, call("positions", size))
+            writer.add("hat = point[own]", hat=hat, own=own)
+            start = size if start is None else binary(start, ast.Add, size)
 
-    def _lay_out(self, parameter: Indexed, values: Any) -> None:
-        code = self.writer.cell(self._axes(parameter), self.length)[0]
-        self._keep(parameter.name, self.writer.value("flat(values)[code]", values=values, code=code))
+    outer, writer.body = writer.body, []
+    unpack()
+    _turn(cells)
+    writer.body.append(ast.Return(packed(_height(cells))))
+    inner, writer.body = writer.body, outer
+    writer.define("turn", ["point"], inner)
+    writer.add("point = quietly(by_turns(turn, start))", start=packed(node(0)))
+    unpack()
 
-    def _keep(self, name: str, values: ast.expr) -> None:
-        self.long[name] = self.writer.names.fresh(f"each_{name}")
-        self.writer.body.append(assign(self.long[name], values))
 
-    def _argument(self, name: str, is_array: bool) -> ast.expr:
-        writer, given = self.writer, self.writer.model.inputs.get(name)
-        if name not in self.long and given is None:
-            if (found := next((each for each in self.done if each.name == name), None)) is None:
-                # The estimate does not depend on an unknown of a later level, so any allowed value will do.
-                return writer.value("zeros(size(own)) + v" if is_array else "v", v=float(self.stage.starts[name]))
-            self._lay_out(found, writer.name(name))
-        elif name not in self.long and given.kind != "known" and self.is_wide:
-            if given.ranks[0] == 2 and name != self.stage.part.data:
-                writer.require(
-                    writer.value("columns(x) == width", x=writer.name(name)),
-                    f"{name} must have the columns of the data",
-                )
-            self._keep(name, writer.value("flat(x)" if given.ranks[0] == 2 else "x[row]", x=writer.name(name)))
-        elif name not in self.long:
-            return writer.value("x[own]" if is_array else "x", x=writer.name(name))
-        return writer.value("x[own]" if is_array else "x[own[0]]", x=self.long[name])
-
-    def estimate(self, level: Level, derivation: Any) -> None:
-        writer, model = self.writer, derivation.model
-        given = {entry.base.name: self._argument(entry.base.name, True) for entry in model.data}
-        given |= {symbol.name: self._argument(symbol.name, False) for symbol in model.known}
-        code, size = writer.cell(axes := self._axes(level), self.length)
-        writer.add("groups = cells(code, size)", code=code, size=size)
-        body = writer.piece("own = member(groups, k); found = value", value=writer.scalar_call(derivation, given))
-        for name in level.unknowns:
-            writer.add("hat = zeros(size)", hat=writer.name(name), size=size)
-            body += writer.piece("hat[k] = lookup(found, key)", hat=writer.name(name), key=words(name))
-        writer.body.append(loop(writer.names("k"), size, body))
-        for name in level.unknowns:
-            if len(axes) != 1:
-                writer.result(name, writer.name(name), [size for _, size in axes])
-        self.done += tuple(Indexed(name, level.by, level.per_column) for name in level.unknowns)
+def _height(cells: Cells) -> ast.expr:
+    writer, scalar = cells.writer, cells.stage.part.scalar
+    logs = (logarithm(law.density, scalar.facts, scalar.sought) for law in (scalar.observations[0], *scalar.priors))
+    each, *priors = (stable(bare(scalar.in_own_symbols(log))) for log in logs)
+    writer.add("own = positions(length)", length=cells.length)
+    bound = {}
+    for name in sorted(map(str, each.free_symbols)):
+        if name not in writer.model.inputs or writer.model.inputs[name].kind != "known" or name in cells.long:
+            bound[name] = Sample(writer.names.fresh(f"all_{name}"))
+            writer.add("every = value", every=bound[name], value=cells.argument(name, True))
+    flattened = {symbol.name: call("flat", writer.formula(symbol)) for symbol in sp.Tuple(*priors).free_symbols}
+    parts = [writer.formula_with(each, bound), *(writer.formula_with(prior, flattened) for prior in priors)]
+    return added([call("sum_of", part) for part in parts])

@@ -1,4 +1,4 @@
-"""The stage for a linear predictor: least squares by QR, or Newton's method on a convex loss."""
+"""The stage for a linear predictor: least squares by QR, or Newton's method on its loss."""
 
 import ast
 from functools import reduce
@@ -7,12 +7,12 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.nodes import Entry
-from derive.algebra.terms import rewrite, substitute
+from derive.algebra.nodes import Area, Entry, Series
+from derive.algebra.terms import find, rewrite, substitute
 from derive.inference.vector.stages import Minimise, Penalty
 from derive.model.vector.parts import Term
-from derive.numeric.stable import stable
-from derive.numeric.targets.tree import binary, call, function, node
+from derive.numeric.targets.tree import binary, call, node
+from derive.numeric.targets.vector import losses
 from derive.numeric.targets.vector.families import normal_prior
 from derive.numeric.targets.vector.writer import Writer, refuse, words
 
@@ -27,7 +27,8 @@ def minimise(writer: Writer, stage: Minimise) -> None:
             writer.require(call("is_whole", writer.formula(bare)), f"{bare} must be a whole number")
     writer.needs(stage.requires)
     blocks, widths = zip(*(_columns(writer, term) for term in part.terms), strict=True)
-    priors = (_prior(writer, *pair) for pair in zip(stage.penalties, widths, strict=True))
+    priors = [_prior(writer, *pair) for pair in zip(stage.penalties, widths, strict=True)]
+    priors += [_prior(writer, Penalty(each.name, *[sp.S.Zero] * 4), node(1)) for each in stage.others]
     writer.add("design = blocks; prior = priors", blocks=_beside(blocks), priors=_beside(priors))
     starts = [None, *accumulate(widths[:-1], lambda start, width: binary(start, ast.Add, width))]
     places = [
@@ -44,20 +45,21 @@ def minimise(writer: Writer, stage: Minimise) -> None:
             writer.add("hat = as_float(coefficients[start])", hat=hat, start=start or 0)
         else:
             writer.add("hat = coefficients[own]", hat=hat, own=own)
+    for at, unknown in enumerate(stage.others):
+        value = writer.value("as_float(coefficients[columns(design) + at])", at=at)
+        hat = writer.name(part.law.own(unknown).name)
+        writer.add("hat = sqrt(value)" if unknown in part.law.squares else "hat = value", hat=hat, value=value)
     if stage.rest is not None:
         _rest(writer, stage)
 
 
 def _refuse_the_rare(stage: Minimise) -> None:
     reasons = {
-        "further unknowns that are found together with the coefficients": stage.others,
-        "a loss that has kinks": stage.softness is not None,
-        "a loss that is not convex": not stage.is_convex,
-        "a predictor that must stay in a range": stage.domain,
-        "this prior on its coefficients": any(
-            not each.is_quadratic or (each.normal and not _is_least_squares(stage)) for each in stage.penalties
-        ),
-        "a lasso or bounds on a softmax": stage.part.scalar is None and any(map(_is_kinked, stage.penalties)),
+        "an integral in its density": find(stage.loss, (Area, Series)),
+        "a full prior covariance outside least squares": not _is_least_squares(stage)
+        and any(each.normal for each in stage.penalties),
+        "bounds on a softmax, or a prior on it that is neither normal nor Laplace": stage.part.scalar is None
+        and any(each.is_bounded or not each.is_quadratic for each in stage.penalties),
     }
     for reason, applies in reasons.items():
         if applies:
@@ -86,13 +88,21 @@ def _indicators(writer: Writer, labels: str) -> ast.expr:
 
 
 def _prior(writer: Writer, penalty: Penalty, width: ast.expr) -> ast.expr:
-    slope = substitute(penalty.slope, {sp.Symbol(penalty.name): sp.S.Zero})
-    formulas = map(writer.formula, (penalty.curvature, slope, penalty.l1, penalty.lower, penalty.upper))
+    for symbol in sorted(sp.Tuple(penalty.smooth, penalty.l1).free_symbols, key=str):
+        if (given := writer.model.inputs.get(symbol.name)) and given.ranks == (1,):
+            is_long_enough = writer.value("size(x) == width", x=writer.name(given.name), width=width)
+            writer.require(is_long_enough, f"{given.name} must have one value for each entry of {penalty.name}")
+    at_zero = substitute(penalty.slope, {sp.Symbol(penalty.name): sp.S.Zero})
+    quadratic = (penalty.curvature, at_zero) if penalty.is_quadratic else (sp.S.Zero, sp.S.Zero)
+    formulas = map(writer.formula, (*quadratic, penalty.l1, penalty.lower, penalty.upper))
     return call("penalty", width, words(f"each known value in the prior of {penalty.name}"), *formulas)
 
 
 def _is_least_squares(stage: Minimise) -> bool:
-    plain = (not _is_kinked(each) and (each.curvature != 0 or each.slope == 0) for each in stage.penalties)
+    plain = (
+        each.is_quadratic and not _is_kinked(each) and (each.curvature != 0 or each.slope == 0)
+        for each in stage.penalties
+    )
     return stage.squares is not None and all(plain)
 
 
@@ -113,19 +123,17 @@ def _least_squares(writer: Writer, stage: Minimise, places: list[ast.expr]) -> a
 
 def _solver(writer: Writer, stage: Minimise, places: list[ast.expr]) -> ast.expr:
     part, first = stage.part, stage.penalties[0]
-    is_kinked = any(map(_is_kinked, stage.penalties))
+    writer.settings["KINKED"] |= any(map(_is_kinked, stage.penalties))
     is_free = part.terms[0].source == 1 and first.smooth == 0 and not _is_kinked(first)
     if part.scalar is None:
         outcomes = _indicators(writer, part.data)
         return writer.value("softmax_regression(design, free, outcomes, prior)", free=is_free, outcomes=outcomes)
     if _is_least_squares(stage):
         return _least_squares(writer, stage, places)
-    writer.settings["KINKED"] |= is_kinked
-    formulas = (stable(stage.loss), stage.gradient[0], stage.hessian[0][0])
-    shifted = (substitute(each, {part.eta: part.eta + part.offset}) for each in formulas)
-    parameters = function("", {writer.name(part.eta.name): ""}, []).args
-    functions = (ast.Lambda(parameters, writer.formula(each)) for each in shifted)
-    return call("regression", writer.names("design"), is_free, *functions, writer.names("prior"))
+    losses.law(writer, stage)
+    losses.bend(writer, stage, places)
+    losses.search(writer, stage)
+    return writer.value("quietly(regression(design, free, law, prior, bend, search))", free=is_free)
 
 
 def _rest(writer: Writer, stage: Minimise) -> None:
@@ -136,6 +144,11 @@ def _rest(writer: Writer, stage: Minimise) -> None:
     )
     names = [*(entry.base.name for entry in model.data), *map(str, model.known)]
     given = {name: eta if name == part.eta.name else writer.name(name) for name in names}
-    writer.add("found = value", value=writer.scalar_call(stage.rest, given))
+    has_spare_rows = writer.value("n > columns(design)")
+    is_free = not part.law.priors and not any(each.is_bounded for each in stage.penalties)
+    if is_free:
+        writer.require(has_spare_rows, "no estimate: the coefficients can fit any such data exactly, leaving no spread")
+    may_be_exact = is_free and stage.squares is not None and stage.rest.kind == "closed"
+    writer.add("found = value", value=writer.scalar_call(stage.rest, given, allows_edge=may_be_exact))
     for name in (model.own(each).name for each in model.sought):
         writer.add("hat = lookup(found, key)", hat=writer.name(name), key=words(name))

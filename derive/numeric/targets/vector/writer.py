@@ -1,7 +1,8 @@
 """Collects the statements of a vector model's function, from short pieces of the portable language."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -14,7 +15,7 @@ from derive.numeric.targets.formulas import Formulas
 from derive.numeric.targets.names import Names
 from derive.numeric.targets.program import message_of
 from derive.numeric.targets.recipe import Recipe, make_recipe
-from derive.numeric.targets.tree import BLANK, Sample, binary, call, comment, fail_if, negation, node
+from derive.numeric.targets.tree import BLANK, Sample, binary, call, comment, fail_if, function, negation, node
 
 
 def words(text: str) -> ast.expr:
@@ -25,6 +26,10 @@ def refuse(what: str) -> UnsupportedError:
     return UnsupportedError(f"a vector model with {what} cannot be exported", hint="use d.function() or derive fit")
 
 
+class Closure(ast.FunctionDef):
+    """A function inside the main one, whose variables it may read."""
+
+
 class Writer:
     def __init__(self, recipe: Recipe, names: Names, scalar_printer: Any) -> None:
         self.recipe, self.names, self.scalar_printer = recipe, names, scalar_printer
@@ -33,7 +38,7 @@ class Writer:
         self.functions: list[list[str]] = []  # the lines of scalar estimators
         self.failures: list[str] = []  # their messages
         self.optional: list[str] = []
-        self.settings = {"KINKED": False}
+        self.settings = {"KINKED": False, "SEARCHED": False}
         self.formula = Formulas(self._leaf, recipe.derivation.order, ())
 
     def _leaf(self, expr: sp.Basic) -> ast.expr | None:
@@ -41,6 +46,17 @@ class Writer:
             return None
         is_number = expr.name in self.model.inputs and set(self.model.inputs[expr.name].ranks) == {0}
         return (ast.Name if is_number else Sample)(self.name(expr.name))
+
+    def formula_with(self, expr: sp.Basic, bound: Mapping[str, ast.expr]) -> ast.expr:
+        """`bound` gives what stands for some of the model's names."""
+
+        def leaf(part: sp.Basic) -> ast.expr | None:
+            return bound[part.name] if part.is_Symbol and part.name in bound else self._leaf(part)
+
+        return Formulas(leaf, self.recipe.derivation.order, ())(expr)
+
+    def size(self) -> dict[str, ast.expr]:
+        return {self.model.sizes[self.model.index].name: node(self.names("n"))}
 
     def name(self, name: str) -> str:
         """The variable for one of the model's inputs or results."""
@@ -57,6 +73,9 @@ class Writer:
             def visit_Name(self, name: ast.Name) -> ast.expr:
                 return node(parts[name.id] if name.id in parts else names(name.id))
 
+            def visit_arg(self, argument: ast.arg) -> ast.arg:
+                return ast.arg(names(argument.arg))
+
         return Filled().visit(ast.parse(source)).body
 
     def value(self, source: str, **parts: Any) -> ast.expr:
@@ -64,6 +83,11 @@ class Writer:
 
     def add(self, source: str, **parts: Any) -> None:
         self.body += self.piece(source, **parts)
+
+    def define(self, name: str, parameters: Sequence[str], body: list[ast.stmt]) -> None:
+        self.body.append(
+            Closure(**vars(function(self.names(name), dict.fromkeys(map(self.names, parameters), ""), body)))
+        )
 
     def section(self, title: str) -> None:
         self.body += [BLANK, comment(title)]
@@ -98,9 +122,14 @@ class Writer:
         source = "hat = shaped(flat(values), sizes)" if sizes else "hat = as_float(values[0])"
         self.add(source, hat=self.name(name), values=values, sizes=ast.Tuple([*map(node, sizes)]))
 
-    def scalar_call(self, derivation: Any, given: dict[str, Any]) -> ast.expr:
-        """Write a scalar estimator as a function of its own. `given` holds at least its inputs."""
+    def scalar_call(self, derivation: Any, given: dict[str, Any], allows_edge: bool = False) -> ast.expr:
+        """Write a scalar estimator as a function of its own. `given` holds at least its inputs.
+
+        With `allows_edge`, its formulas stand even where the objective has no bound, as for a spread of 0.
+        """
         recipe = make_recipe(derivation, f"{self.recipe.name[:30]}_part_{len(self.functions) + 1}")
+        if allows_edge:
+            recipe = replace(recipe, stages=[each for each in recipe.stages if getattr(each, "is_input", True)])
         printer = self.scalar_printer(recipe)
         self.functions.append(printer.code())
         self.failures += [message_of(stage) for stage in recipe.stages if isinstance(stage, Guard)]

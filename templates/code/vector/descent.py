@@ -36,36 +36,69 @@ def kinked_minimum(curvature: array, gradient: array, start: array, l1: array, l
             moved = min(max(sign(wanted) * max(abs(wanted) - l1[j] / own[j], 0), low[j]), high[j])
             slope = slope + flat(take_rows(curvature, j)) * (moved - point[j])
             point[j] = moved
+        point = settle(curvature, slope, point, l1, low, high)
         if max_of(own * (point - before) ** 2) <= 1e-22 * max_of(own * point**2):
             break
-        point = settle(curvature, slope, point, l1, low, high)
     return point
 
 
-def newton(loss: function, gradient: function, hessian: function, point: array, l1: array, low: array, high: array):
-    """Minimises a convex loss plus l1 * |point| in a box. It fails unless it ends at the only minimum."""
-    first = diagonal_of(hessian(point))
+def descend(loss: function, gradient: function, hessian: function, point: array, limits: array):
+    """Newton's method on a loss plus l1 * |point| in a box; `limits` has the rows l1, low and high.
+
+    After the last point comes how it ended: 0 if it was still moving, 1 at a minimum, 2 at one with no other nearby.
+    """
+    l1 = flat(take_rows(limits, 0))
+    low = flat(take_rows(limits, 1))
+    high = flat(take_rows(limits, 2))
+    first = abs(diagonal_of(hessian(point)))
+    halvings: int = 0
     for turn in range(200):
         height = loss(point) + sum_of(l1 * abs(point))
         slope = gradient(point)
         curvature = hessian(point)
-        if not (isfinite(height) and all_of(isfinite(slope)) and all_of(isfinite(curvature))):
+        if not (halvings < 400 and isfinite(height) and all_of(isfinite(slope)) and all_of(isfinite(curvature))):
             break
+        bowl = curvature
+        if SEARCHED:
+            bowl = curved_up(curvature)
         if KINKED:
-            goal = kinked_minimum(curvature, slope, point, l1, low, high)
+            goal = kinked_minimum(bowl, slope, point, l1, low, high)
         else:
-            goal = point - solve_in_units(curvature, slope)
-        unit = sqrt(larger(diagonal_of(curvature), first))
-        if max_of(abs(goal - point) * unit) <= 1e-8 * max_of(abs(point) * unit) + 1e-11 * sqrt(abs(height)):
+            goal = point - solve_in_units(bowl, slope)
+        unit = sqrt(larger(abs(diagonal_of(curvature)), first))
+        # A short step may still gain much, where the point is far from 0 or a kink is sharp.
+        gain = sum_of((goal - point) * times(bowl, goal - point))
+        tolerance = 1e-8 if gain <= 1e-12 * abs(height) else 1e-14
+        if max_of(abs(goal - point) * unit) <= tolerance * max_of(abs(point) * unit) + 1e-11 * sqrt(abs(height)):
             # Far out on a slope that levels off, as with separated classes, the curvature has vanished.
-            inside = both(low < goal, goal < high)
-            loose = which(both(either(goal != 0, abs(slope) >= l1 * (1 - 1e-9)), inside))
-            if is_definite(square_of(curvature, loose), unit[loose]):
-                return goal
-            break
+            off_edge = either(both(low < goal, goal < high), abs(slope) <= l1 + 1e-9 * unit * sqrt(abs(height)))
+            loose = which(both(either(goal != 0, abs(slope) >= l1 * (1 - 1e-9)), off_edge))
+            return joined(goal, 1 + is_definite(square_of(curvature, loose), unit[loose]))
         for halving in range(200):
             if loss(goal) + sum_of(l1 * abs(goal)) <= height + 1e-12 * abs(height):
                 break
             goal = (point + goal) / 2
+            halvings += 1
         point = goal
-    raise ValueError("no estimate: the objective has no single maximum; collinear columns or separated classes do this")
+    return joined(point, 0)
+
+
+def curved_up(curvature: array):
+    """Where the loss curves down in some direction, enough is added to turn that round, so that a step goes down."""
+    unit = sqrt(larger(abs(diagonal_of(curvature)), 1e-300))
+    scaled = curvature / outer(unit, unit)
+    least = min_of(eigenvalues(scaled)) if all_of(isfinite(scaled)) else 0
+    return curvature + diagonal(2 * max(-least, 0) * unit**2)
+
+
+def only_minimum(ending: array):
+    """The point of a descent, if that ended well."""
+    if ending[size(ending) - 1] < 2:
+        raise ValueError(
+            "no estimate: the objective has no single maximum; collinear columns or separated classes do this"
+        )
+    return ending[positions(size(ending) - 1)]
+
+
+def no_limits(count: int):
+    return outer((0, -inf, inf), zeros(count) + 1)

@@ -1,0 +1,1 @@
+OWN_attempted <- function(work, point) tryCatch(work(point), error = function(error) NULL)

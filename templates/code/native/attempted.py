@@ -1,0 +1,5 @@
+def OWN_attempted(work, point):
+    try:
+        return work(point)
+    except ValueError:
+        return None
