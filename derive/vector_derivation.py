@@ -33,6 +33,7 @@ class VectorDerivation(Derivation):
         self.stages = tuple(part.stage for part in self.parts)
         self.kind = min((part.kind for part in self.parts), key=["none", "numeric", "closed"].index)
         self.log_likelihood = plus(*(part.log_likelihood for part in self.parts))
+        self.log_prior = plus(*(part.log_prior for part in self.parts))
         self.score = {name: slope for part in self.parts for name, slope in part.score.items()}
         self.loss = next((part.loss for part in self.parts if part.loss), None)
         self.statistics = {name.name: self.work.definitions[name] for name in self.work.statistics}
@@ -86,8 +87,8 @@ class VectorDerivation(Derivation):
 
         return Fitted(self.function(labels, on_error), inputs)
 
-    def sample(self, seed: int = 0) -> "Example":
+    def sample(self, seed: int = 0, is_tiny: bool = False) -> "Example":
         """A small data set, its estimates, and the values of the notation that the notes use."""
         from derive.numeric.vector.examples import example
 
-        return example(self.work, self.function, seed)
+        return example(self.work, self.function, seed, is_tiny)

@@ -1,4 +1,4 @@
-"""The labelled answers under cases/, in one form."""
+"""The model-written, model-labelled answers under cases/, in one form."""
 
 import json
 from dataclasses import dataclass, field
@@ -25,6 +25,7 @@ class Case:
     mistake: str | None = None
     line: int | None = None
     options: dict = field(default_factory=dict)
+    follows: bool | None = None
 
     def check(self):
         return derived(self.method, self.model).check(self.answer, **self.options)
@@ -37,7 +38,8 @@ def rows(name):
 def listed(name):
     for row in rows(name):
         mistake = None if row.get("mistake") == "other" else row.get("mistake")
-        yield Case(row["method"], row["model"], row["answer"], row["verdict"], mistake, row.get("first_wrong_line"))
+        labels = row["verdict"], mistake, row.get("first_wrong_line")
+        yield Case(row["method"], row["model"], row["answer"], *labels, follows=row.get("follows"))
 
 
 def styles():

@@ -7,7 +7,8 @@ from scipy import stats
 
 import derive
 
-CASES = [*listed("answers"), *listed("worked"), *styles()]
+FILES = ["answers", "more_answers", "worked", "more_worked", "vector_worked"]
+CASES = [*(case for name in FILES for case in listed(name)), *styles()]
 COIN, NORMAL, WAITS = "x[i] ~ Bernoulli(theta)", "x[i] ~ Normal(mu, sigma^2)", "x[i] ~ Exponential(lambda)"
 
 
@@ -17,6 +18,7 @@ def test_labelled_answer(case):
     assert result.verdict == case.verdict, f"{case.answer}\n{result.read_as}\n{result.feedback}"
     assert case.mistake in (None, result.mistake)
     assert case.line in (None, result.line)
+    assert case.follows in (None, result.follows)
     assert result.feedback and (result.read_as or result.verdict != "correct")
 
 
@@ -80,5 +82,5 @@ def test_a_bad_question_is_an_error_and_not_a_verdict(options):
 def test_says_when_the_working_was_not_judged():
     regression, result = derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)"), r"\hat w = (X^TX)^{-1}X^Ty"
     assert regression.check(result).feedback == "Correct."
-    worked = regression.check(f"$$X^TXw = -X^Ty$$\n$${result}$$")
-    assert "only objectives" in worked.feedback and "only objectives" in worked.hint
+    worked = regression.check(f"$$X^TXw = Q^Ty$$\n$${result}$$")
+    assert (worked.unjudged, worked.hint) == ([1], "Correct. Lines that were not judged: 1.")

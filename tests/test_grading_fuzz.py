@@ -52,8 +52,33 @@ def test_hostile_text_is_not_accepted(text):
     assert result.as_dict()["feedback"]
 
 
+LISTS = "".join(f"{new} = [{', '.join(old * 10)}]\n" for old, new in zip("XABCE", "ABCEG", strict=True))
+HOSTILE_MATRICES = [
+    LISTS + "w = (G^T G)^{-1} y",
+    "A_{abcefgh} = y_a y_b y_c y_e y_f y_g y_h\nw = A",
+    "g(z) = " + "z+" * 30 + "z\nw = " + "g(" * 18 + "y" + ")" * 18,
+    "g(z) = g(z) + g(z)\nw = g(y)",
+    "w_j = \\sum_i 9^9^9 y_i^{9^{9^9}} 9^{99999999} x_{ij}",
+    "\\nabla J = \\nabla J + w\nw <- w - \\nabla J",
+]
+
+
+@pytest.mark.parametrize("text", HOSTILE_MATRICES, ids=range(len(HOSTILE_MATRICES)))
+def test_hostile_matrices_are_not_accepted(text):
+    assert derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)").check(text).verdict in ("incorrect", "unreadable")
+
+
+def test_long_loops_are_refused(monkeypatch):
+    monkeypatch.setattr("derive.grading.vector.scope.MAX_WORK", 100_000)
+    text = r"$$\ell(w) = \sum_a\sum_b\sum_c x_a^T x_b x_c^T w$$ $$w = X^Ty$$"
+    assert "too long" in derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)").check(text).feedback
+
+
 def test_mangled_answers_get_verdicts(count=500, seed=0):
-    chance, cases = random.Random(seed), [*listed("answers"), *listed("worked"), *styles()]
+    chance, cases = (
+        random.Random(seed),
+        [*listed("answers"), *listed("worked"), *[*listed("vector_worked")][::4], *styles()],
+    )
     others = sorted({part for case in cases for part in re.findall(r"\\[A-Za-z]+|[A-Za-z]+|[\s\S]", case.answer)})
     others += list("{}()^_=,|'/") * 15
     for case in chance.choices(cases, k=count):

@@ -1,5 +1,8 @@
-"""Objectives and gradients in worked answers about vectors."""
+"""The lines of worked answers about vectors."""
 
+import re
+
+import numpy as np
 import pytest
 from grading_cases import derived
 
@@ -12,6 +15,14 @@ RIDGE = (
 LOGISTIC = ("mle", "y[i] ~ Bernoulli(sigmoid(dot(w, x[i])))", r"\sum_i (y_i - \sigma(w^T x_i)) x_i = 0")
 DIE = ("mle", "x[i] ~ Categorical(theta)", r"\hat\theta_k = N_k/n")
 DIRICHLET = ("map", "x[i] ~ Categorical(theta); theta ~ Dirichlet(3)", r"\hat\theta_k = (N_k + 2)/(n + 2K)")
+LASSO = (
+    "map",
+    "y[i] ~ Normal(dot(w, x[i]), 1); w[j] ~ Laplace(0, b)",
+    r"X^T(y - Xw) = \operatorname{sign}(w)/b",
+)
+SPREAD = ("mle", "x[i] ~ MultivariateNormal(0, Sigma)", r"\hat\Sigma = \frac1n \sum_i x_i x_i^T")
+SCATTER, WEIGHTS = r"S = \sum_i x_i x_i^T", r"p_i = \sigma(w^Tx_i), \quad R = \operatorname{diag}(p_i(1 - p_i))"
+LAGRANGIAN = r"F(\theta, \lambda) = \sum_k N_k \ln\theta_k + \lambda (\sum_k \theta_k - 1)"
 RSS, HALF = r"\|y - Xw\|^2", r"J(w) = \frac{1}{2} \|y - Xw\|^2"
 ENTROPY = r"\ell(w) = \sum_i (y_i w^T x_i - \ln(1 + e^{w^T x_i}))"
 CASES = [
@@ -41,6 +52,26 @@ CASES = [
     (DIE, [r"L(\theta) = \prod_k \theta_k^{N_k - 1}"], 1),
     (DIRICHLET, [r"p(\theta | D) \propto \prod_k \theta_k^{N_k + 2}"], None),
     (DIRICHLET, [r"p(\theta | D) \propto \prod_k \theta_k^{N_k + 3}"], 1),
+    (DIE, [LAGRANGIAN, r"N_k/\theta_k + \lambda = 0", r"\lambda = -n"], None),
+    (DIE, [LAGRANGIAN, r"N_k/\theta_k + \lambda = 0", r"\lambda = n"], 3),
+    (DIE, [LAGRANGIAN, r"\frac{\partial F}{\partial \theta_k} = N_k/\theta_k - \lambda"], 2),
+    (DIE, [LAGRANGIAN.replace("- 1", "+ 1")], 1),
+    (SQUARES, [HALF, r"\nabla^2 J = X^TX", "X^TXw = X^Ty"], None),
+    (SQUARES, [HALF, r"\nabla^2 J = 2X^TX"], 2),
+    (SQUARES, [HALF, r"\nabla J = X(Xw - y)"], 2),
+    (SQUARES, ["X^TXw = -X^Ty"], 1),
+    (SQUARES, ["y = Xw"], None),
+    (RIDGE, [rf"J(w) = {RSS} - \lambda w^Tw"], 1),
+    (RIDGE, [rf"J(w) = {RSS} + \lambda w^Tw", r"(X^TX + 2\lambda I)w = X^Ty"], 2),
+    (SPREAD, [SCATTER, r"\nabla_\Sigma \ell = -\frac n2 \Sigma^{-1} + \frac12 \Sigma^{-1} S \Sigma^{-1}"], None),
+    (SPREAD, [SCATTER, r"\nabla_\Sigma \ell = -\frac n2 \Sigma^{-1} + \frac12 \Sigma^{-1} \Sigma^{-1} S"], 2),
+    (SPREAD, [SCATTER, r"\Lambda = \Sigma^{-1}", r"\nabla_\Lambda \ell = \frac n2 \Sigma - \frac12 S"], None),
+    (LOGISTIC, [WEIGHTS, r"\nabla^2 \ell = -X^TRX", r"w \leftarrow w + (X^TRX)^{-1}X^T(y - p)"], None),
+    (LOGISTIC, [WEIGHTS, r"w \leftarrow w - \alpha X^T(y - p)"], 2),
+    (LOGISTIC, [r"p_i = \sigma(-w^Tx_i)", r"\nabla \ell = X^T(y - p)"], 1),
+    (LASSO, [r"w_j = 0 \implies |X_j^T(y - Xw)| \le 1/b"], None),
+    (LASSO, [r"w_j = 0 \implies |X_j^T(y - Xw)| \le 2/b"], 1),
+    (LASSO, [r"w_j = 0 \implies |X_j^T(y - Xw)| \ge 1/b"], 1),
 ]
 
 
@@ -52,10 +83,43 @@ def test_the_first_wrong_line(question, lines, wrong):
     assert (result.verdict, result.mistake, result.line) == expected
 
 
-@pytest.mark.parametrize("question", [SQUARES, RIDGE, LOGISTIC, DIE, DIRICHLET])
+CLASS = "c[i] ~ Categorical(pi); "
+MODELS = [
+    *(question[:2] for question in (SQUARES, RIDGE, LOGISTIC, DIRICHLET, LASSO)),
+    ("mle", "y[i] ~ Gamma(alpha[g[i]], beta[g[i]])"),
+    ("mle", "y[i] ~ Normal(mu[g[i], h[i]], sigma^2)"),
+    ("mle", "y[i] ~ Normal(a[g[i]] + dot(w, x[i]), sigma^2)"),
+    ("mle", "y[i] ~ NegativeBinomial(r, r/(r + exp(b + dot(w, x[i]))))"),
+    ("mle", "y[i] ~ Categorical(softmax(dot(W, x[i])))"),
+    ("mle", CLASS + "x[i] ~ MultivariateNormal(mu[c[i]], Sigma)"),
+    ("map", CLASS + "w[i] ~ Multinomial(p=theta[c[i]]); theta[k] ~ Dirichlet(2)"),
+    ("map", "y[i] ~ Bernoulli(sigmoid(b + dot(w, x[i]))); w[j] ~ Laplace(0, s)"),
+]
+
+
+@pytest.mark.parametrize("question", MODELS)
 def test_our_notes_are_correct(question):
-    derivation = derived(*question[:2])
-    assert derivation.check(derivation.latex()).verdict == "correct"
+    derivation = derived(*question)
+    result = derivation.check(derivation.latex())
+    assert (result.verdict, result.missing) == ("correct", []), result.feedback
+
+
+@pytest.mark.parametrize("question", MODELS[1:6])
+def test_a_changed_sign_in_our_notes_is_found(question):
+    lines, found = derived(*question).latex().split("\n"), {}
+    for at, line in enumerate(lines):
+        if sign := re.match(r"\\\[ (J|F|H|g|\\nabla|\\frac\{\\partial|w ).*?(=|arrow).*? ([-+]) ", line):
+            changed = line[: sign.start(3)] + "+-"[sign[3] == "+"] + line[sign.end(3) :]
+            found[at + 1] = derived(*question).check("\n".join([*lines[:at], changed, *lines[at + 1 :]])).line
+    assert found and list(found) == list(found.values())
+
+
+def test_a_counterexample_is_small_and_true():
+    example = derived(*RIDGE[:2]).check(SQUARES[2]).counterexample
+    x, y, at = np.array(example.inputs["x"]), example.inputs["y"], int(example.name[2]) - 1
+    ridge = (example.inputs["sigma"] / example.inputs["tau"]) ** 2 * np.eye(2)
+    assert x.shape == (6, 2) and example.answer == pytest.approx(np.linalg.lstsq(x, y)[0][at])
+    assert example.truth == pytest.approx(np.linalg.solve(x.T @ x + ridge, x.T @ y)[at])
 
 
 def test_putting_in_an_estimate_is_no_answer():

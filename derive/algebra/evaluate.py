@@ -31,6 +31,11 @@ def evaluate(expr: sp.Basic, values: Values, rank: int = 1) -> Array:
         return _value(expr, values, rank)
 
 
+def evaluate_inner(expr: sp.Basic, values: Values) -> Array:
+    """For a node that is itself being evaluated, when NumPy's warnings are already off."""
+    return _value(expr, values, 1)
+
+
 def evaluate_log(expr: sp.Expr, values: Values, rank: int = 1) -> Array:
     """log|expr|, factor by factor, so that a density does not overflow on the way."""
     with np.errstate(all="ignore"):

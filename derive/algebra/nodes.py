@@ -23,10 +23,12 @@ class Node(sp.Expr):
         raise NotImplementedError(type(self).__name__)
 
     def _sympystr(self, printer: object) -> str:
+        from derive.algebra.printing.layout import SUM
         from derive.algebra.printing.text import TextPrinter
 
-        text = TextPrinter().show(self)
-        return f"({text})" if isinstance(self, (Group, Total, Product)) else text
+        text, holds = TextPrinter().piece(self)
+        is_inner_sum = holds == SUM and getattr(printer, "_print_level", 1) > 1
+        return f"({text})" if is_inner_sum or isinstance(self, (Group, Total, Product)) else text
 
 
 class Entry(Node):

@@ -27,9 +27,9 @@ def check(derivation: "Derivation", text: str, ask: Any = None, /, **inputs: Any
     with np.errstate(all="ignore"):
         try:
             if hasattr(derivation, "sample"):
-                from derive.grading.vector.marking import VectorMarking
+                from derive.grading.vector.marking import check_vectors
 
-                return VectorMarking(derivation, text, ask, inputs).verdict()  # type: ignore[arg-type]
+                return check_vectors(derivation, text, ask, inputs)  # type: ignore[arg-type]
             return _check_scalar(Question(derivation, ask, inputs), text)  # type: ignore[arg-type]
         except RecursionError:  # definitions can stack formulas that are each within the limits
             return Verdict("unreadable", line=1, problem="The answer is too deeply nested.")

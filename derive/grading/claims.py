@@ -141,7 +141,10 @@ def _bare_answers(work: Work, words: Vocabulary) -> list[int]:
         for at, formula in formulas.items()
         if set(formula.words) <= {"or", ",", ";", ":", "and"} or ESTIMATE_WORDS & set(formula.words)
     ]
-    hedged = [at - 1 for at in offered if at - 1 in formulas and "or" in formulas[at].words]
+    hedged = [
+        at - 1 for at in formulas if at and "or" in formulas[at].words and len(work.statements[at - 1].sides) == 1
+    ]
+    offered += [at + 1 for at in hedged]
     return boxed or sorted({*offered, *hedged}) or found[-1:]
 
 

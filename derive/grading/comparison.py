@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import Indicator, all_of
+from derive.algebra.nodes import Indicator, all_of, symbols_in
 from derive.algebra.quadrature import Array
 from derive.grading.curves import Meanings
 from derive.grading.nodes import holds
@@ -45,7 +45,13 @@ def same(batch: Batch, left: sp.Expr, right: sp.Expr, meanings: Meanings, slack:
         batch.inside if not (view.replaced or view.moving) else np.isfinite(batch.of(batch.objective, at, 2) + shape)
     )
     judged = inside & np.isfinite(truth) & (batch.of(all_of(*view.ranges), at, 2) == 1)
-    if slack == "factor" and holds(right, Indicator, sp.Piecewise) and _outlives_support(batch, claim, at):
+    is_prior = symbols_in(right) <= {*batch.model.sought, *batch.model.known} and bool(batch.model.priors)
+    if (
+        slack == "factor"
+        and holds(right, Indicator, sp.Piecewise)
+        and not is_prior
+        and _outlives_support(batch, claim, at)
+    ):
         return False
     with np.errstate(all="ignore"):
         if slack == "factor":

@@ -12,18 +12,29 @@ from derive.grading.comparison import Slack, View, is_same, same
 from derive.grading.curves import Meanings, as_product, is_family, is_product, label
 from derive.grading.nodes import CONSTANT, At, Curve, Opaque, Rate, holds, minus
 from derive.grading.question import Question
+from derive.grading.reading.passages import Formula
 from derive.grading.reading.statements import Side, Statement
 from derive.grading.remarks import slip_in_law, slip_in_remark
 from derive.grading.stationarity import is_equation
 from derive.grading.verdict import Slip
 
 LOSS_WORDS = {"negative", "loss", "minimise", "minimize", "cost"}
+# After these words, a formula is only related to the curve that is named.
+RELATED = {"ratio", "proportional", "equivalent", "mean", "mode", "term"}
+RELATED |= {"maximising", "maximizing", "minimising", "minimizing"}
 ROLES = {"L": "likelihood", "ell": "log-likelihood", "posterior": "posterior", "prior": "prior", "score": "derivative"}
 
 
 def order_of(expr: sp.Basic) -> int:
     """How often a curve is differentiated."""
     return isinstance(expr, Rate) + max(map(order_of, expr.args), default=0)
+
+
+def announced_role(formula: Formula) -> str | None:
+    """What the prose says that a formula without a left side is."""
+    words = formula.words
+    roles = [word for word in words[-7:] if word in ("likelihood", "posterior", "derivative", "score")]
+    return roles[-1] if roles and words[-1] in ("is", ":", "equals") and not RELATED & set(words) else None
 
 
 class Lines:
@@ -104,37 +115,19 @@ class Lines:
 
     def _announced(self, side: Side, statement: Statement) -> Slip | None:
         """`The log-likelihood is`, and then a formula without a left side."""
-        words = statement.formula.words
-        roles = [word for word in words[-7:] if word in ("likelihood", "posterior", "derivative", "score")]
-        is_stated = (
-            roles
-            and words[-1] in ("is", ":", "equals")
-            and not {
-                "ratio",
-                "proportional",
-                "equivalent",
-                "maximising",
-                "maximizing",
-                "minimising",
-                "minimizing",
-                "mean",
-                "mode",
-                "term",
-            }
-            & set(words)
-        )
-        if not is_stated or not symbols_in(side.value) & set(self.unknowns) or side.value.is_Symbol:
+        role = announced_role(statement.formula)
+        if not role or not symbols_in(side.value) & set(self.unknowns) or side.value.is_Symbol:
             return None
         curves = [Curve(label(name), *self.unknowns) for name in ("ell", "NLL")]
         slopes = [Rate(curves[0], unknown) for unknown in self.unknowns]
         heads = (
             curves
-            if roles[-1] in ("likelihood", "posterior")
+            if role in ("likelihood", "posterior")
             else [*slopes, *(Rate(s, u) for s in slopes for u in self.unknowns)]
         )
         bound, is_right = dict(self.bound), any(self._agrees(head, side, statement, order_of(head)) for head in heads)
         self.bound = bound
-        return None if is_right else Slip(side, roles[-1])
+        return None if is_right else Slip(side, role)
 
     def _agrees(self, head: sp.Expr, side: Side, statement: Statement, order: int) -> bool:
         is_bare = isinstance(head, Curve)

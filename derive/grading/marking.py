@@ -1,12 +1,13 @@
 """From the statements of one answer to its verdict."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import symbols_in
-from derive.algebra.terms import find
+from derive.algebra.nodes import Reduction, symbols_in
+from derive.algebra.terms import find, is_inequality
 from derive.grading import equations
 from derive.grading.claims import (
     ESTIMATE_WORDS,
@@ -22,7 +23,7 @@ from derive.grading.lines import Lines
 from derive.grading.mistakes import name_mistake
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Curve, Opaque, holds, minus
 from derive.grading.question import Question
-from derive.grading.reading.statements import Side, Work
+from derive.grading.reading.statements import Side, Statement, Work
 from derive.grading.reading.syntax import Unreadable, leaves
 from derive.grading.results import Miss, is_rounded, miss_of, values_on
 from derive.grading.samples import Batch, inputs_of
@@ -64,7 +65,7 @@ class Marking:
         is_meant = claim.weight >= PLAIN or is_alone or bool(symbols_in(claim.sides[-1].value) or self.question.given)
         return is_asked and is_meant and not claim.statement.is_supposed
 
-    def first_slip(self) -> Slip | None:
+    def slips(self) -> Iterator[tuple[Statement, Slip | None]]:
         finals = [claim for claims in self.finals.values() for claim in claims]
         for at, statement in enumerate(self.work.statements):
             claim = self.claims.get(at)
@@ -73,9 +74,7 @@ class Marking:
             else:
                 slip = self._slip_in(claim, any(claim is final for final in finals))
                 self.lines.note_value(claim.unknown, claim.value_of(claim.sides[-1].value))
-            if slip:
-                return slip
-        return None
+            yield statement, slip
 
     def _slip_in(self, claim: Claim, is_final: bool) -> Slip | None:
         """A value on the way need only hold on one branch of the estimator. The answer is judged apart."""
@@ -177,7 +176,7 @@ class Marking:
         if not claims or (self.question.is_narrowed and unknown not in self.question.asked):
             return None
         side = claims[-1].sides[-1]
-        others = [node for node in find(side.value, Opaque) if node.name != "argmax"]
+        others = [node for node in find(side.value, Opaque) if node.name not in ("argmax", "E")]
         if others or claims[-1].statement.is_supposed:
             raise Unreadable(
                 f"'{others[0].name}' is not a function that derive knows"
@@ -185,7 +184,8 @@ class Marking:
                 else "this is not stated as the answer",
                 side.tree,
             )
-        mistake = "restates" if holds(side.value, Opaque, Curve) else "holds-unknown"
+        is_restated = holds(side.value, Curve) or any(node.name == "argmax" for node in find(side.value, Opaque))
+        mistake = "restates" if is_restated else "holds-unknown"
         return Verdict("incorrect", mistake, side.line, parts={self.question.names[unknown]: False})
 
     def results(self) -> list[Verdict]:
@@ -195,7 +195,21 @@ class Marking:
             for unknown in equations.answered(self.question, self.work, settled, set(judged)):
                 judged[unknown] = Verdict("correct", parts={self.question.names[unknown]: True})
         unsolved = [self._unsolved(unknown) for unknown in self.by_unknown if unknown not in judged]
-        return [*judged.values(), *filter(None, unsolved)]
+        return [*judged.values(), *filter(None, unsolved)] or self._range_only()
+
+    def _range_only(self) -> list[Verdict]:
+        """`any theta >= max(x)`"""
+        work = self.work
+        tests = [each.sides[0] for each in work.inequalities if not (work.statements or work.failures or work.asides)]
+        held = [
+            u for u in self.question.asked if any(symbols_in(test.value) & {u, self.words.hats[u]} for test in tests)
+        ]
+        is_range = len(tests) == 1 and is_inequality(tests[0].value) and holds(tests[0].value, Reduction)
+        return [
+            Verdict("incorrect", "several-answers", tests[0].line, parts={self.question.names[u]: False})
+            for u in held
+            if is_range
+        ]
 
     def _follows(self, slip: Slip) -> bool | None:
         """Whether the student's answer is what the wrong line leads to."""
@@ -211,7 +225,7 @@ class Marking:
         return bool(np.mean(size(1) <= 1e-3 * size(1.02)) > 0.6)
 
     def verdict(self, results: list[Verdict], asked: list[str]) -> Verdict:
-        work, slip = self.work, self.first_slip()
+        work, slip = self.work, next((slip for _, slip in self.slips() if slip), None)
         parts = {name: right for result in results for name, right in result.parts.items()}
         wrong = min(
             (result for result in results if result.verdict == "incorrect"), key=lambda r: r.line or 0, default=None

@@ -135,7 +135,7 @@ class Opaque(Node):
 
     @property
     def name(self) -> str:
-        return self.args[0].name
+        return self.args[0].name.removesuffix("()")
 
     def evaluated(self, values: Values, rank: int) -> Any:
         meaning = values.get(self, np.float64("nan"))

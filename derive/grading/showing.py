@@ -8,11 +8,11 @@ from derive.grading.claims import Claim
 from derive.grading.curves import is_family
 from derive.grading.reading.statements import Work
 
-SIGNS = {"=": " = ", "propto": " ∝ "}
+SIGNS = {"=": " = ", "propto": " ∝ ", "<-": " ← "}
 
 
 def read_as(derivation: Derivation, work: Work, claims: Mapping[int, Claim]) -> str:
-    """One statement a line. Names that the student defined are written out."""
+    """One statement a line. Names that the student defined are written out, except those of arrays."""
     printer, lines = TextPrinter(derivation.order), []
     for at, statement in enumerate(work.statements):
         claim = claims.get(at)
@@ -20,7 +20,10 @@ def read_as(derivation: Derivation, work: Work, claims: Mapping[int, Claim]) -> 
         if statement.is_interval:
             lines.append(f"{printer.show(first)} ∈ [{printer.listed([side.value for side in sides])}]")
         elif (
-            (sides and not statement.is_definition) or statement.is_law or is_family(first) or len(work.statements) == 1
+            (sides and (work.definitions.words.has_vectors or not statement.is_definition))
+            or statement.is_law
+            or is_family(first)
+            or len(work.statements) == 1
         ):
             line = printer.show(first) + "".join(SIGNS[side.sign] + printer.show(side.value) for side in sides)
             test = statement.condition if claim else None

@@ -87,7 +87,7 @@ class Verdict:
     role: str | None = None  # what the first wrong line is, if it is not a result
     follows: bool | None = None  # whether the final answer follows from that line
     problem: str = ""  # why it is unreadable
-    skips_working: bool = False  # the text has lines that were not judged
+    unjudged: list[int] = field(default_factory=list)  # lines of working that had no sure meaning
     reading: Callable[[], str] = field(default=str, repr=False, compare=False)
 
     @cached_property
@@ -123,7 +123,7 @@ class Verdict:
             MISTAKES[self.mistake][not reveal] if self.mistake else "",
             str(self.counterexample) if self.counterexample and reveal else "",
             f"No answer is given for {' and '.join(self.missing)}." if self.missing else "",
-            "Of the working, only objectives and their gradients were judged." if self.skips_working else "",
+            f"Lines that were not judged: {', '.join(map(str, self.unjudged))}." if self.unjudged else "",
         ]
         return " ".join(filter(None, sentences))
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.evaluate import evaluate
+from derive.algebra.evaluate import evaluate_inner
 from derive.algebra.nodes import Binder, Entry, Largest, Median, Node, Product, Smallest, Total
 from derive.algebra.printing.layout import APPLIED, ATOM, PRODUCT, SUM, Layout, Piece
 from derive.algebra.terms import is_negated
@@ -40,8 +40,12 @@ class Operation(Node):
     def apply(self, *values: Any) -> Any:
         raise NotImplementedError
 
+    def of_numbers(self) -> sp.Expr:
+        """The same in SymPy's own nodes, if it has a meaning for numbers."""
+        return self
+
     def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
-        return self.apply(*(evaluate(arg, values) for arg in self.args))
+        return self.apply(*(evaluate_inner(arg, values) for arg in self.args))
 
     def printed(self, layout: Layout) -> Piece:
         parts = [layout.within(arg, self.INNER) for arg in self.args]
@@ -84,6 +88,9 @@ ArgMax = _operation("ArgMax", None, r"\operatorname*{{arg\,max}}_{{{1}}} \, {0}"
 class Times(Operation):
     """A product in the order written."""
 
+    def of_numbers(self) -> sp.Expr:
+        return sp.Mul._from_args(self.args, True)
+
     def apply(self, *values: Any) -> Any:
         return reduce(lambda a, b: _narrowed(_matrix(a) @ _matrix(b)) if np.ndim(a) and np.ndim(b) else a * b, values)
 
@@ -96,6 +103,9 @@ class Times(Operation):
 
 class Plus(Operation):
     """A sum in the order written."""
+
+    def of_numbers(self) -> sp.Expr:
+        return sp.Add._from_args(self.args, True)
 
     def apply(self, *values: Any) -> Any:
         return sum(values)
@@ -151,6 +161,17 @@ class Across(_Named, Total):
 
 class ProductAcross(_Named, Product):
     pass
+
+
+class Extent(Node):
+    """(array, axis): the length of an axis, or the number of categories where one number stands for the whole array."""
+
+    def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
+        shape = np.shape(evaluate_inner(self.args[0], values))
+        return np.float64(shape[int(self.args[1])]) if shape else values[sp.Symbol("K")]
+
+    def printed(self, layout: Layout) -> Piece:
+        return "…", ATOM
 
 
 class Table(Binder):

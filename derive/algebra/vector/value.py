@@ -1,53 +1,123 @@
 """The value of a formula in matrix notation, on one small sample. Indices and labels count from 1."""
 
 from collections.abc import Mapping
+from functools import cache
+from math import prod
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from derive.algebra.evaluate import REDUCTIONS, evaluate
-from derive.algebra.nodes import Entry, Node, Product, Reduction, Total, log
-from derive.algebra.terms import rewrite
-from derive.algebra.vector.nodes import Table
+from derive.algebra.evaluate import REDUCTIONS, evaluate, evaluate_inner
+from derive.algebra.nodes import Entry, Node, Product, Reduction, Total, log, symbols_in
+from derive.algebra.terms import find, rebuild, rewrite
+from derive.algebra.vector.nodes import Extent, Operation, Table, Times
+
+Values = Mapping[sp.Basic, Any]
+METER = sp.Symbol("#meter")  # its value, if it has one, is told of each loop: the body, and how often it runs
+AT_ONCE = sp.Symbol("#at once")  # the lengths of the loops that run at once, each along a new first axis
 
 
 class _Slice(Node):
     """An entry that may itself be a vector or a matrix. One number stands for all the entries."""
 
-    def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
-        array, *places = (values[arg] if arg.is_Symbol else evaluate(arg, values) for arg in self.args)
-        return array[tuple(int(place) - 1 for place in places)] if np.ndim(array) else array
+    def evaluated(self, values: Values, rank: int) -> Any:
+        return _picked(values[self.args[0]], self.args[1:], values)
 
 
 class _Place(Node):
     """An entry that serves as an index. Numbers that serve as labels have their places under another name."""
 
-    def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
+    def evaluated(self, values: Values, rank: int) -> Any:
         base, *indices = self.args[0].args
-        return _Slice(places_of(base) if places_of(base) in values else base, *indices).evaluated(values, rank)
+        return _picked(values.get(places_of(base), values[base]), indices, values)
 
 
+def _picked(array: Any, indices: Any, values: Values) -> Any:
+    places = (evaluate_inner(index, values) for index in indices)
+    return array[tuple(np.int64(place) - 1 for place in places)] if np.ndim(array) else array
+
+
+@cache
 def places_of(name: sp.Symbol | str) -> sp.Symbol:
     return sp.Symbol(f"{name}#")
 
 
 class _Loop(Node):
-    """A sum, product or table whose body may be a vector or a matrix."""
+    """A sum, product or table whose body may be a vector or a matrix. One of numbers alone runs all at once."""
 
-    def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
+    def evaluated(self, values: Values, rank: int) -> Any:
         node = self.args[0]
-        body, index, size, *tests = node.args
-        each = ({**values, index: np.float64(at)} for at in range(1, int(evaluate(size, values)) + 1))
-        rows = np.array([evaluate(body, at) for at in each if all(evaluate(test, at) for test in tests)])
+        count = int(np.max(evaluate_inner(node.args[2], values)))
         operation = next((REDUCTIONS[kind] for kind in type(node).__mro__ if kind in REDUCTIONS), None)
+        ranks = _ranks(self)
+        is_of_numbers = ranks is not None and all(np.ndim(values.get(name, 0)) in (0, its) for name, its in ranks)
+        rows = (self._at_once if AT_ONCE in values or is_of_numbers else self._in_turn)(values, count)
         return operation(rows, axis=0) if operation else rows
+
+    def _in_turn(self, values: Values, count: int) -> Any:
+        body, index, _, *tests = self.args[0].args
+        values.get(METER, lambda *_: None)(body, count)
+        body, parts = _hoisted(body, index)
+        inner, rows = {**values, **{name: evaluate_inner(part, values) for name, part in parts}}, []
+        for at in range(1, count + 1):
+            inner[index] = np.float64(at)
+            rows += [evaluate_inner(body, inner)] if all(evaluate_inner(test, inner) for test in tests) else []
+        return np.array(rows)
+
+    def _at_once(self, values: Values, count: int) -> Any:
+        (body, index, _, *tests), outer = self.args[0].args, values.get(AT_ONCE, ())
+        values.get(METER, lambda *_: None)(body, 1 + count * prod(outer) // 100)
+        places = np.arange(1.0, count + 1).reshape(-1, *[1] * len(outer))
+        inner = {**values, index: places, AT_ONCE: (count, *outer)}
+        rows = evaluate_inner(_of_numbers(body), inner) + 0 * places
+        for test in tests:
+            rows = np.where(evaluate_inner(test, inner), rows, isinstance(self.args[0], Product))
+        return rows
+
+
+@sp.cacheit
+def _of_numbers(body: sp.Basic) -> sp.Basic:
+    return rewrite(body, lambda node: node.of_numbers() if isinstance(node, Operation) else node)
+
+
+@sp.cacheit
+def _ranks(loop: _Loop) -> frozenset[tuple[sp.Basic, int]] | None:
+    """With how many indices each name is used. None if the body may not be a number even so."""
+    node, *inner = [each.args[0] for each in find(loop, _Loop)]
+    is_plain = isinstance(node, (Total, Product, Table)) and all(isinstance(each, (Total, Product)) for each in inner)
+    if not is_plain or find(_of_numbers(node.body), Operation):
+        return None
+    indexed = [(each.args[0], len(each.args) - 1) for each in find(loop, _Slice)]
+    return frozenset([*indexed, *((name, 0) for name in _bare_names(node.body) & symbols_in(loop))])
+
+
+def _bare_names(expr: sp.Basic) -> set[sp.Basic]:
+    parts = expr.args[1:] if isinstance(expr, _Slice) else () if isinstance(expr, Extent) else expr.args
+    return {expr} if expr.is_Symbol else set().union(*map(_bare_names, parts))
+
+
+@sp.cacheit
+def _hoisted(body: sp.Basic, index: sp.Symbol) -> tuple[sp.Basic, tuple[tuple[sp.Symbol, sp.Basic], ...]]:
+    """With a name for each costly part that is the same in every turn."""
+    if isinstance(body, (_Loop, Operation)) and index not in symbols_in(body):
+        return (name := sp.Dummy()), ((name, body),)
+    inner = [] if isinstance(body, (_Loop, sp.Piecewise)) else [_hoisted(arg, index) for arg in body.args]
+    parts = tuple(part for _, own in inner for part in own)
+    return rebuild(body, [arg for arg, _ in inner]) if parts else body, parts
+
+
+def _may_underflow(expr: sp.Expr) -> bool:
+    return isinstance(expr, sp.exp) or isinstance(expr, _Loop) and isinstance(expr.args[0], Product)
 
 
 def _by_factors(expr: sp.Expr) -> sp.Expr:
     """The logarithm, factor by factor, so that a long product does not underflow."""
     if isinstance(expr, _Loop) and isinstance(node := expr.args[0], Product):
         return _Loop(Total(_by_factors(node.body), *node.args[1:]))
+    if (expr.is_Mul or isinstance(expr, Times)) and any(map(_may_underflow, expr.args)):
+        rest = [factor for factor in expr.args if not _may_underflow(factor)]
+        return sp.Add(log(expr.func(*rest)) if rest else 0, *map(_by_factors, filter(_may_underflow, expr.args)))
     if expr.is_Pow and isinstance(expr.base, _Slice) and not expr.exp.is_Number:
         return expr.exp * _by_factors(expr.base)
     return expr.args[0] if isinstance(expr, sp.exp) else log(expr)
@@ -67,5 +137,5 @@ def _looped(expr: sp.Basic) -> sp.Basic:
     return rewrite(expr, rule)
 
 
-def value(expr: sp.Basic, values: Mapping[sp.Basic, Any]) -> Any:
+def value(expr: sp.Basic, values: Values) -> Any:
     return evaluate(_looped(expr), values)

@@ -6,7 +6,7 @@ import sympy as sp
 from lark import Token, Tree
 
 from derive.algebra.nodes import Bell, Entry, Group, Indicator, Phi, Sigmoid, symbols_in
-from derive.grading.nodes import CONSTANT, LOST, At, Curve, Opaque, applied, holds, minus, over, power, times
+from derive.grading.nodes import CONSTANT, LOST, At, Curve, Opaque, applied, holds, minus, negative, over, power, times
 from derive.grading.reading import names, rates, series
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, spelled
 from derive.model.families import BY_NAME
@@ -20,7 +20,7 @@ SPECIAL = {"Gamma": sp.gamma, "Phi": Phi, "phi": Bell, "sigma": Sigmoid}
 CURVES = {
     **dict.fromkeys(["L", "Lik", "lik", "likelihood", "Likelihood"], "L"),
     **dict.fromkeys(["ell", "l", "LL", "ll", "loglik", "logL", "lnL", "logLik", "loglikelihood"], "ell"),
-    **{name: name for name in ("posterior", "prior", "NLL", "score")},
+    **{name: name for name in ("posterior", "prior", "NLL", "score", "Hessian")},
 }
 DENSITIES = ("p", "f", "P", "Pr", "pi", "g", "h", "q")
 REMARKS = {
@@ -40,7 +40,8 @@ def curve(reader: "Reader", name: str, *more: sp.Expr) -> Curve:
 def of_data(reader: "Reader", name: Token, bracket: Part) -> sp.Expr:
     words, listed = reader.words, items(bracket) if is_bracket(bracket) else [bracket]
     if name == "count" and kind(listed[-1]) == "chain" and len(listed[-1].children) > 1:
-        return series.counted(reader, reader.condition(listed[-1:]), name)
+        tests = [item for item in listed if len(item.children) > 1 and not {"dots", "in"} & set(leaves(item))]
+        return series.counted(reader, reader.condition(tests or listed[-1:]), name)
     values = [reader.value(item) for item in listed]
     if name == "binomial" and len(values) == 2:
         return applied(sp.binomial, *values)
@@ -140,13 +141,18 @@ def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Par
     ):
         return of_data(reader, atom.update(value="variance"), bracket)
     if len(listed) == 1 and atom in SPECIAL:
-        value = applied(SPECIAL[atom], reader.value(bracket))
-        return times(value, polygamma(0, reader.value(bracket))) if primes else reader.scripted(value, written.others)
+        z = reader.value(bracket)
+        value = applied(SPECIAL[atom], z)
+        if primes > 1:
+            raise Unreadable("write this derivative out", atom)
+        paces = {"Gamma": polygamma(0, z), "phi": negative(z), "sigma": Group(minus(sp.S.One, value))}
+        slope = applied(Bell, z) if atom == "Phi" else times(value, paces[atom])
+        return slope if primes else reader.scripted(value, written.others)
     if len(listed) == 1 and atom in ("psi", "Psi"):
         return polygamma(primes + (written.subscript == "1"), reader.value(bracket))
     if atom == "I" and written.subscript.isdigit() and reader.words.has_bessel:
         return sp.besseli(int(written.subscript[:2]), Group(reader.value(bracket)), evaluate=False)
-    if atom in REMARKS:
+    if atom in REMARKS and not (atom == "E" and reader.defined("E'()")):  # an error function has a derivative
         return _remark(reader, REMARKS[atom], written, listed)
     if atom.lower() in BY_NAME and (len(atom) > 1 or len(listed) > 1):
         return Opaque(sp.Symbol(BY_NAME[atom.lower()].name), *(reader.value(item.children[-1]) for item in listed))
@@ -173,6 +179,9 @@ def _remark(reader: "Reader", name: str, written: names.Dressed, listed: list[Tr
 def _mentions_unknown(reader: "Reader", part: Part) -> bool:
     own, unknowns = reader.words.own, set(reader.words.unknowns)
     bases = {key.split("_")[0] for key, value in own.items() if symbols_in(value) & unknowns}
+    renamed = (reader.defined(leaf) for leaf in leaves(part) if leaf.type == "NAME" and leaf not in own)  # v = sigma^2
+    if any(each is not None and symbols_in(each) & unknowns and not holds(each, Entry) for each in renamed):
+        return True
     return any(leaf in bases or (leaf == "theta" and leaf not in own) for leaf in leaves(part) if leaf.type == "NAME")
 
 

@@ -1,5 +1,6 @@
 """A name with its accents and subscripts: a symbol, an estimate, an observation or a statistic."""
 
+import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -63,6 +64,7 @@ def dressed(atom: Token, scripts: "Row") -> Dressed:
         elif kind(script) == "sub":
             name.tag, name.place = tag or name.tag, script.children[0] if name.place is None else name.place
             name.subscript += SUBSCRIPTS.get(text, text.removesuffix(tag).strip(","))
+            name.subscript = re.sub(r"(?<=\b[a-z]),(?=[a-z]\b)", "", name.subscript)  # M_{k,v} is M_{kv}
         elif kind(script) == "sup" and tag:
             name.tag = tag
         else:

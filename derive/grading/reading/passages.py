@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from lark import Token
 
@@ -11,6 +12,7 @@ OPENING, CLOSING = ("OPEN", "_CASES"), ("CLOSE", "_END")
 BREAKS = ("WORD", "EDGE", "THEN", "SEP", "STOP", "NEWLINE", "ROW", "GAP", "BOX")
 SOFT = {"row", "gap", "\n", "end", "display", "inline", "box"}
 ENDS_VALUE = ("NAME", "NUMBER", "CLOSE", "MARK", "_END", "DOTS")
+TESTING = ("1", "I", "indicator", "count")
 WORDS_IN_CASES = {"and": "and", "or": "or", "otherwise": "else", "else": "else", "if": "&", "for": "&", "when": "&"}
 
 
@@ -91,7 +93,8 @@ def _runs(tokens: list[Token]) -> Iterator[Token | list[Token]]:
         elif token.type == "CLOSE" and not opened and (not run or (token == "(" and asides)):
             asides -= bool(asides)
         elif token.type in BREAKS and (not opened or token.type in ("WORD", "EDGE", "NEWLINE")):
-            if opened and token.type == "WORD" and token in ("and", "or") and run[opened[-1]] != "(":
+            is_formula = opened and (run[opened[-1]] != "(" or opened[-1] and run[opened[-1] - 1] in TESTING)
+            if is_formula and token.type == "WORD" and token in ("and", "or"):
                 run.append(token.update("SEP"))
                 continue
             aside = opened[0] if opened and run[opened[0]] == "(" and (token.type == "WORD" or len(run) == 1) else None
@@ -127,11 +130,21 @@ def _paired(run: list[Token]) -> list[Token]:
             after_value = at > 0 and run[at - 1].type in ENDS_VALUE
             closes = after_value and bool(opened) and opened[-1].value == token.value
             token.type = "CLOSE" if closes else "OPEN" if _has_partner(run, at) else "SEP"
+        if token.type == "EXTREME" and opened and _is_in_indicator(run, at, opened[-1]):
+            run[at] = token.update("SEP", "and" if token == "min" else "or")
         if token.type == "OPEN":
             opened.append(token)
         elif token.type == "CLOSE" and opened:
             opened.pop()
     return run
+
+
+def _is_in_indicator(run: list[Token], at: int, opener: Token) -> bool:
+    """In 1(a = b ∧ c = d), the wedge joins two tests."""
+    start = next(k for k in range(at, -1, -1) if run[k] is opener)
+    inside = list(takewhile(lambda token: token.type != "CLOSE" or token != opener, run[at : at + 200]))
+    has_tests = all(any(token.type == "REL" for token in part) for part in (run[start:at], inside))
+    return has_tests and start > 0 and run[start - 1] in TESTING
 
 
 def _has_partner(run: list[Token], at: int) -> bool:

@@ -40,7 +40,7 @@ def derivative(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> tup
         variables = [reader.value(part) for part in below] or list(reader.words.unknowns)
         if len(variables) > 1 or not rest:
             raise Unreadable("write each partial derivative on its own", atom)
-        return rate(reader, reader.product(rest), variables * (1 + len(scripts) - len(below)), atom), []
+        return reader.rate(reader.product(rest), variables * (1 + len(scripts) - len(below)), atom), []
     if kind(atom) != "fraction":
         return None
     top, bottom = (factors_of(part, "(") for part in atom.children[1:])
@@ -51,10 +51,10 @@ def derivative(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> tup
         body = reader.product(top[1:])
         if rest and spelled(rest[0]).startswith("(") and not holds(body, At):  # (d ell/d theta)(theta)
             body, rest = reader.product([*top[1:], rest[0]]), rest[1:]
-        return reader.scripted(rate(reader, body, variables, atom), scripts), rest
+        return reader.scripted(reader.rate(body, variables, atom), scripts), rest
     if not rest:
         raise Unreadable("this derivative has nothing to act on", atom)
-    return rate(reader, reader.product(rest), variables, atom), []
+    return reader.rate(reader.product(rest), variables, atom), []
 
 
 def _variables(reader: "Reader", bottom: "Row", is_second: bool) -> list[sp.Expr]:

@@ -134,6 +134,19 @@ class Reader:
     def size_of(self, body: sp.Expr, index: sp.Symbol, upper: sp.Expr | None) -> sp.Expr | None:
         return series.sample_size(self, body, index)
 
+    def index(self, letter: str) -> sp.Symbol:
+        return sp.Symbol(letter)
+
+    def upper(self, limit: Part) -> sp.Expr | None:
+        return self.value(limit)
+
+    def members(self, index: sp.Symbol, group: Part) -> list[sp.Basic]:
+        """The tests that a limit of a sum stands for, if it names a group."""
+        return []
+
+    def rate(self, body: sp.Expr, variables: list[sp.Expr], place: Part) -> sp.Expr:
+        return rates.rate(self, body, variables, place)
+
     def factors(self, row: Row) -> list[sp.Expr]:
         """The factors of a term in order, with divisors inverted."""
         row = rates.with_fractions(self, row)
@@ -157,7 +170,8 @@ class Reader:
         if kind(row[0]) != "factor":
             raise Unreadable("this was not expected here", row[0])
         atom, scripts = opened(row[0])
-        if scripts and is_transpose(scripts[-1]) and row[1:] and not self.words.has_vectors:
+        is_turned = scripts and is_transpose(scripts[-1]) and "T" not in self.words.own and self.defined("T") is None
+        if is_turned and row[1:] and not self.words.has_vectors:
             (right, *others), rest = self.next(row[1:])
             return [
                 self.inner(self.value(Tree("factor", [atom, *scripts[:-1]])), right, leaves(atom)[0]),

@@ -1,5 +1,6 @@
 """Sums, products and extremes over the data, whether written with a sign or with dots."""
 
+import re
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -21,7 +22,18 @@ from derive.algebra.nodes import (
 )
 from derive.algebra.terms import find
 from derive.grading.nodes import Curve, Opaque, Ranked, add, applied, holds, over, times
-from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
+from derive.grading.reading.syntax import (
+    Part,
+    Unreadable,
+    bracketed,
+    factors_of,
+    is_bracket,
+    items,
+    kind,
+    leaves,
+    opened,
+    spelled,
+)
 from derive.grading.reading.vocabulary import is_index
 
 if TYPE_CHECKING:
@@ -37,9 +49,12 @@ def reduction(reader: "Reader", sign: Token, scripts: "Row", rest: "Row") -> tup
         raise Unreadable("something must follow this", sign)
     limits = {kind(script): script.children[-1] for script in scripts if isinstance(script, Tree)}
     letter = next((leaf for leaf in leaves(limits["sub"]) if leaf.type == "NAME"), "") if "sub" in limits else ""
+    letter += "'" * (letter != "" and spelled(limits["sub"]).startswith(f"{letter}'"))
     if sign in ("max", "min") and letter in reader.words.own and reader.words.own[letter] in reader.words.unknowns:
         return [Opaque(sp.Symbol("argmax"))], []
-    inner = reader.within({letter: sp.Symbol(letter)} if is_index(letter) and letter not in reader.words.data else {})
+    inner = reader.within(
+        {letter: reader.index(letter)} if is_index(letter.rstrip("'")) and letter not in reader.words.data else {}
+    )
     if _is_call(sign, scripts, rest):
         bracket, *after = rest[0].children
         after = [] if [spelled(script) for script in after[:1]] == ["i=1"] else after  # max{x_i}_{i=1}^n
@@ -67,14 +82,17 @@ def _is_of_one_observation(reader: "Reader", factor: sp.Expr) -> bool:
 
 
 def _is_call(sign: Token, scripts: "Row", rest: "Row") -> bool:
-    """sum(x)^2 is the square of a sum, and sum(x_i - m)^2 a sum of squares."""
+    """sum(x_i)^2 is the square of a sum, and sum(x_i - m)^2 a sum of squares."""
     if kind(rest[0]) != "factor" or not is_bracket(bracket := rest[0].children[0], "(", "set", "{", "["):
         return False
     if len(items(bracket)) > 1 or sign not in ("sum", "prod"):
         return True
     is_word = sign.end_pos == bracket.children[0].start_pos and sign.end_pos - sign.start_pos >= 3  # type: ignore[operator]
     has_index = any(kind(node) == "sub" or is_bracket(node, "[") for node in bracket.iter_subtrees())
-    return is_word and not scripts and not has_index
+    is_one_name = len(factors_of(items(bracket)[0])) == 1 and not is_bracket(
+        factors_of(items(bracket)[0])[0].children[0]
+    )
+    return is_word and not scripts and (not has_index or is_one_name and len(rest[0].children) > 1)
 
 
 def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: Tree) -> sp.Expr:
@@ -82,7 +100,7 @@ def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: T
     if ":" in bracket.children or (len(listed) == 2 and len(listed[1].children) > 1):
         listed = listed[:1]  # max{x_i : i = 1..n}
     if dots := [at for at, item in enumerate(listed) if spelled(item) == "dots"]:
-        body, size = _general_term(reader, listed[: dots[0]], listed[-1])
+        body, size = general_term(reader, listed[: dots[0]], listed[-1])
         return _reduced(sign, body, DUMMY, size)
     values = [reader.value(item) for item in listed]
     if len(values) == 1:
@@ -90,10 +108,10 @@ def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: T
     if sign not in ("max", "min"):
         raise Unreadable(f"{sign} takes one argument", sign)
     whole = applied(sp.Max if sign == "max" else sp.Min, *values)
-    loose = free_indices(reader, whole)
+    loose = free_indices(reader, whole) if limits or not reader.words.has_vectors else []
     return (
         _over(reader, sign, limits, loose[0], whole)
-        if loose and loose[0].name not in reader.indices or limits
+        if loose and (loose[0].name not in reader.indices or limits)
         else whole
     )
 
@@ -106,10 +124,14 @@ def free_indices(reader: "Reader", expr: sp.Expr) -> list[sp.Symbol]:
 
 def _index(reader: "Reader", letter: str, factors: list[sp.Expr], sign: Token) -> sp.Symbol:
     loose = [index for factor in factors for index in free_indices(reader, factor)]
-    if is_index(letter) and letter not in reader.words.data and (sp.Symbol(letter) in loose or not loose):
-        return sp.Symbol(letter)
-    if is_index(letter) and any(sp.Symbol(letter) in symbols_in(factor) for factor in factors):
-        return sp.Symbol(letter)
+    if (
+        is_index(letter.rstrip("'"))
+        and letter not in reader.words.data
+        and (reader.index(letter) in loose or not loose)
+    ):
+        return reader.index(letter)
+    if is_index(letter.rstrip("'")) and any(reader.index(letter) in symbols_in(factor) for factor in factors):
+        return reader.index(letter)
     inner = [index for index in loose if index.name not in reader.indices]
     if not (loose or reader.words.sizes) or (not loose and sign not in ("sum", "prod")):
         raise Unreadable("there are no data for this to run over", sign)
@@ -128,12 +150,13 @@ def sample_size(reader: "Reader", body: sp.Expr, index: sp.Symbol) -> sp.Expr | 
 
 def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: sp.Expr) -> sp.Expr:
     """Limits other than those of the whole sample switch terms off, so that no limit can make the sum long."""
-    upper = reader.value(limits["sup"]) if "sup" in limits else None
+    members = reader.members(index, limits["sup"]) if "sup" in limits and len(leaves(limits["sup"])) > 1 else []
+    upper = reader.upper(limits["sup"]) if "sup" in limits and not members else None
     size = reader.size_of(body, index, upper)
     if size is None:
         raise Unreadable("this model has no sample to run over", sign)
     upper = size if upper is None else upper
-    tests = _tests(reader, limits.get("sub"), index)
+    tests = members + _tests(reader, limits.get("sub"), index)
     if tests == [sp.false] and spelled(limits.get("sup", sign)) == f"{size}-1":
         tests, upper = [], size  # counted from 0
     if upper in reader.words.sizes.values() and not find(body, Entry):
@@ -155,8 +178,18 @@ def _tests(reader: "Reader", below: Part, index: sp.Symbol) -> list[sp.Basic]:
         if spelled(left) == index.name and sign == "=" and not more:
             if not spelled(right).startswith("1dots") and (first := reader.value(right)) != 1:
                 tests.append(relation(sp.Ge, index, first) if first != 0 else sp.false)
-        elif not (spelled(left) == "1" and more or sign == "in" or spelled(chain) == f"{index}<=n"):
+        elif sign == "in" and spelled(left) == index.name:
+            tests += _members(reader, index, right)
+        elif not (spelled(left) == "1" and more or spelled(chain) == f"{index}<=n"):
             tests.append(reader.condition([chain]))
+    return tests
+
+
+def _members(reader: "Reader", index: sp.Symbol, named: Part) -> list[sp.Basic]:
+    """i in {1, ..., n} asks nothing."""
+    tests = reader.members(index, named)
+    if not tests and not re.fullmatch(r"[DIVS]|\[\w\]|.*dots.*|1:\w", spelled(named)):
+        raise Unreadable("say which observations these are, as in i: d_i = 1", named)
     return tests
 
 
@@ -165,7 +198,7 @@ def _reduced(sign: str, body: sp.Expr, index: sp.Symbol, size: sp.Expr) -> sp.Ex
     return over(node, size) if sign == "mean" else node
 
 
-def _general_term(reader: "Reader", first: list[Part], last: Part) -> tuple[sp.Expr, sp.Expr]:
+def general_term(reader: "Reader", first: list[Part], last: Part) -> tuple[sp.Expr, sp.Expr]:
     """x_1^2, x_2^2, ..., x_n^2 -> x_i^2 and n"""
     for size in reader.words.sizes.values():
         body = reader.within({size.name: DUMMY, size.name.upper(): DUMMY}).value(last)
@@ -185,7 +218,7 @@ def dotted_sum(reader: "Reader", signed: list[tuple[sp.Expr, Tree]]) -> sp.Expr 
     ):
         signed = [*signed[: at + 1], *signed[at + 2 :]]  # ... + x_{n-1} + x_n
     start = _start(reader, [term for _, term in signed[:at]], signed[at + 1][1])
-    body, size = _general_term(reader, [term for _, term in signed[start:at]], signed[at + 1][1])
+    body, size = general_term(reader, [term for _, term in signed[start:at]], signed[at + 1][1])
     if len({sign for sign, _ in signed[start : at + 2]}) > 1:
         raise Unreadable("the signs around these dots differ", signed[at][1])
     others = [times(sign, reader.value(term)) for sign, term in (*signed[:start], *signed[at + 2 :])]
@@ -201,7 +234,7 @@ def dotted_product(reader: "Reader", row: "Row") -> list[sp.Expr] | None:
     if "/" in row[: at + 2] or any(kind(part) == "SIGN" for part in row) or not row[at + 1 :]:
         raise Unreadable("it is not clear what these dots stand for", row[at])
     start = _start(reader, row[:at], row[at + 1])
-    body, size = _general_term(reader, row[start:at], row[at + 1])
+    body, size = general_term(reader, row[start:at], row[at + 1])
     return [*reader.factors(row[:start]), Product(body, DUMMY, size), *reader.factors(row[at + 2 :])]
 
 

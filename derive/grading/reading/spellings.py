@@ -40,7 +40,7 @@ FUNCTIONS = _table(
     deviation="sd std",
     covariance="cov",
     correlation="cor corr",
-    gradient=r"\nabla ∇",
+    gradient=r"\nabla ∇ grad",
     inverse="inv",
     trace=r"tr trace Tr \tr",
     determinant=r"det \det",
@@ -58,10 +58,10 @@ SIGNS = {
         **{
             "=": r"= == := =: ≡ ≔ ≜ \equiv \coloneqq \triangleq \doteq ≈ ≃ ~= \approx \simeq",
             "propto": r"∝ \propto",
-            "<": r"< \lt",
-            ">": r"> \gt",
-            "<=": r"<= ≤ ⩽ \le \leq \leqslant",
-            ">=": r">= ≥ ⩾ \ge \geq \geqslant",
+            "<": r"< \lt \prec ≺",
+            ">": r"> \gt \succ ≻",
+            "<=": r"<= ≤ ⩽ \le \leq \leqslant \preceq ⪯",
+            ">=": r">= ≥ ⩾ \ge \geq \geqslant \succeq ⪰",
             "!=": r"!= ≠ \ne \neq",
             "~": r"~ ∼ \sim",
             "in": r"∈ \in",
@@ -94,7 +94,7 @@ SIGNS = {
     **_table("WORD", **{"for": r"\forall ∀"}),
     **_table("NAME", **{name: rf"\{name} \var{name} {letter}" for name, letter in GREEK.items()}),
     **_table("NAME", ell=r"\ell ℓ", partial=r"\partial ∂", infinity=r"\infty ∞", indicator="𝟙", Pr=r"\Pr"),
-    **_table("NAME", T=r"\top \intercal ⊤", E=r"\E", Var=r"\Var", Cov=r"\Cov"),
+    **_table("NAME", T=r"\top \intercal ⊤", dagger=r"\dagger †", E=r"\E", Var=r"\Var", Cov=r"\Cov"),
 }
 # Commands that change only how a formula looks.
 _LOOKS = r"""

@@ -10,16 +10,14 @@ from derive.algebra.nodes import all_of, symbols_in
 from derive.algebra.printing.names import read_name
 from derive.grading.nodes import Curve, Opaque, holds
 from derive.grading.reading.calls import CURVES
-from derive.grading.reading.definitions import Definitions
-from derive.grading.reading.names import dressed
+from derive.grading.reading.definitions import CONDITIONAL, Definitions
+from derive.grading.reading.descriptions import ends_in_words
 from derive.grading.reading.passages import SOFT, Formula, formulas_in
-from derive.grading.reading.reader import Reader
-from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, parse
+from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, parse
 from derive.grading.reading.tokens import tokens_of
 from derive.grading.reading.vocabulary import Vocabulary
 
 MAX_FORMULAS = 600
-CONDITIONAL = {"if", "when", "whenever", "for", "provided", "unless", "assuming"}
 OTHERWISE = {"otherwise", "else"}
 DENYING = {"not", "wrong", "incorrect", "isn't", "than", "instead", "unlike"}
 # Prose that does arithmetic changes the value of the formula beside it.
@@ -32,7 +30,7 @@ ARITHMETIC = set(_ARITHMETIC.split())
 class Side:
     value: sp.Expr
     tree: Part
-    sign: str  # the relation that leads to it: = or propto
+    sign: str  # the relation that leads to it: =, propto, or <- in an update
 
     @property
     def line(self) -> int:
@@ -54,24 +52,27 @@ class Statement:
 @dataclass
 class Work:
     text: str
+    definitions: Definitions
     statements: list[Statement] = field(default_factory=list)
     failures: list[Unreadable] = field(default_factory=list)  # of formulas that matter
     asides: list[Unreadable] = field(default_factory=list)
     words: list[str] = field(default_factory=list)  # the prose
+    inequalities: list[Statement] = field(default_factory=list)  # on the unknowns; each has its test as its one side
 
 
-def read_work(text: str, words: Vocabulary, reader: type[Reader] = Reader) -> Work:
+def read_work(text: str, words: Vocabulary, names: type[Definitions] = Definitions) -> Work:
     text = unicodedata.normalize("NFD", text.replace("\r\n", "\n").replace("\r", "\n"))
     tokens = tokens_of(text, words.words)
-    work = Work(text, words=[token.lower() for token in tokens if token.type == "WORD"])
+    letters = {read_name(unknown.name).base for unknown in words.unknowns}
+    definitions = names(words, bool(letters & set(map(str, tokens))))
+    work = Work(text, definitions, words=[token.lower() for token in tokens if token.type == "WORD"])
     formulas = formulas_in(tokens)
     if len(formulas) > MAX_FORMULAS:
         work.failures.append(
             Unreadable(f"there are more than {MAX_FORMULAS} formulas", formulas[MAX_FORMULAS].tokens[0])
         )
         return work
-    letters = {read_name(unknown.name).base for unknown in words.unknowns}
-    _Composer(work, Definitions(words, reader, bool(letters & set(map(str, tokens))))).compose(formulas)
+    _Composer(work, definitions).compose(formulas)
     return work
 
 
@@ -85,11 +86,15 @@ class _Composer:
 
     def compose(self, formulas: list[Formula]) -> None:
         parsed = [(formula, chain) for formula in formulas for chain in _unpacked(self._parsed(formula))]
-        defining = [bool(chain and self._defines(formula, chain)) for formula, chain in parsed]
+        later = [[formula for formula, _ in parsed[at + 1 : at + 3]] for at in range(len(parsed))]
+        defining = [
+            bool(c and self.definitions.consider(f, c, after)) for (f, c), after in zip(parsed, later, strict=True)
+        ]
         for (formula, chain), is_definition in zip(parsed, defining, strict=True):
             self._follow_prose(formula)
             try:
-                self.last = self._statement(formula, chain, is_definition) if chain else None
+                is_read = chain and not ends_in_words(formula, chain)
+                self.last = self._statement(formula, chain, is_definition) if chain and is_read else None
             except Unreadable as failure:
                 self._fail(formula, failure, is_definition)
                 self.last = None
@@ -102,16 +107,6 @@ class _Composer:
             self._fail(formula, failure)
             return None
 
-    def _defines(self, formula: Formula, chain: Tree) -> bool:
-        """Also `k is the number of heads`."""
-        atom, scripts = opened(factors_of(chain)[0])
-        after = [word for word in formula.trail if word not in SOFT][:7]
-        if len(chain.children) == 1 and kind(atom) == "NAME" and len(factors_of(chain)) == 1 and "number" in after[:4]:
-            counted = [self.words.phrases[word] for word in after if word in self.words.phrases]
-            if counted and after[0] in ("is", "be", "denotes", "denote", "the", "for"):
-                self.definitions.offer_phrase(dressed(atom, scripts).key, counted[0])
-        return not CONDITIONAL & set(formula.words[-1:]) and self.definitions.offer(chain)
-
     def _fail(self, formula: Formula, failure: Unreadable, is_definition: bool = False) -> None:
         """An aside may be skipped. A line of the working or a result may not."""
         tokens, own = formula.tokens, self.words.own
@@ -121,6 +116,7 @@ class _Composer:
         opens_as_result = bool(names) and (names[0] in unknowns or "hat" in tokens[:3]) and "=" in tokens[:14]
         failure.is_of_result = "hat" in tokens[:5] and bool(names) and names[0] in unknowns
         is_hedge = formula.words[-1:] == ["or"] and self.last is not None
+        failure.is_of_result |= is_hedge
         matters = (
             formula.is_equation and is_working and (not formula.is_inline or opens_as_result) and not is_definition
         )
@@ -140,13 +136,15 @@ class _Composer:
 
     def _statement(self, formula: Formula, chain: Tree, is_definition: bool) -> Statement | None:
         signs = [str(sign) for sign in chain.children[1::2]]
+        signs = ["="] if signs == ["in"] and "partial" in leaves(chain.children[2]) else signs  # a subdifferential
         if signs[:1] == ["~"]:
             return Statement([Side(self.reader.value(chain.children[2]), chain.children[2], "=")], formula, is_law=True)
         if interval := self._interval(formula, chain, signs):
             return interval
-        if signs and self._is_condition(formula, chain, signs):
+        joins = ("=", "propto", *["<-"] * self.words.has_vectors)
+        if signs and signs[0] not in joins[2:] and self._is_condition(formula, chain, signs):
             return None
-        count = next((at for at, sign in enumerate(signs) if sign not in ("=", "propto")), len(signs))
+        count = next((at for at, sign in enumerate(signs) if sign not in joins), len(signs))
         parts = chain.children[: 2 * count + 1]
         sides = [
             Side(self.reader.value(part), part, sign) for part, sign in zip(parts[::2], ["=", *signs], strict=False)
@@ -154,7 +152,8 @@ class _Composer:
         trail = [word for word in formula.trail if word not in SOFT and word != ","]
         self._refuse_arithmetic(formula, trail, len(sides) == 1)
         is_last_case = bool(OTHERWISE & set(trail[:1])) and trail[1:2] in ([], ["stop"])
-        is_denied = bool(DENYING & {*formula.words[-2:], *trail[1:2]} or trail[:2] == ["is", "not"])
+        after = trail[1:2] if trail[:1] != ["stop"] or trail[1:2] in (["wrong"], ["incorrect"]) else []
+        is_denied = bool(DENYING & {*formula.words[-2:], *after})
         condition = sp.true if is_last_case else self.condition
         is_supposed = is_denied or (self.is_supposing and condition is None and formula.is_inline)
         return Statement(sides, formula, condition, self.ranges, is_supposed, is_definition=is_definition)
@@ -192,6 +191,7 @@ class _Composer:
         if set(signs) & {"propto", "->", "<-"}:
             return signs[0] != "=" and signs[0] != "propto"
         test = self.reader.condition([chain])
+        self.work.inequalities += [Statement([Side(test, chain, signs[0])], formula)] * (signs[0] != "=")
         if symbols_in(test) & {*self.words.unknowns, *self.words.hats.values()} or holds(test, Curve, Opaque):
             self.ranges = (
                 (*self.ranges[-1:], test) if signs[0] != "=" and not holds(test, Curve, Opaque) else self.ranges
@@ -215,9 +215,8 @@ def _unpacked(chain: Tree | None) -> list[Tree | None]:
     """(a, b) = (1, 2) -> a = 1 and b = 2"""
     whole = factors_of(chain, "(")[0].children[0] if chain and len(chain.children) == 1 else None
     if whole is not None and kind(whole) == "cases" and len(factors_of(chain)) == 1:
-        return (
-            [row.children[0] for row in whole.children] if len(whole.children[0].children[0].children) > 1 else [chain]
-        )
+        parts = [part for row in whole.children for part in row.children if kind(part) == "chain"]
+        return [*parts] if len(parts[0].children) > 1 else [chain]
     if (
         whole is not None
         and is_bracket(whole, "{", "(")

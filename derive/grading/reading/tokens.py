@@ -6,19 +6,26 @@ from collections.abc import Collection
 
 from lark import Token
 
-from derive.grading.reading.spellings import ABBREVIATIONS, LOOKS, SIGNS
+from derive.grading.reading.spellings import ABBREVIATIONS, LOOKS, SIGNS, TAGS
 from derive.grading.reading.words import SHORT_WORDS, among_prose, word_tokens
 
 LOWERED, RAISED = "₀-₎ₐ-ₜᵢⱼᵣᵤᵥ", "⁰¹²³⁴-ⁿⁱᵏˣᵐ"
+COUNTED = r"(?:the )?number of (?:ones|zeros|heads|tails|successes|failures)"
 PATTERNS = {
     "suffix": r"(?<=[^\s=(+*/{-])[-_ ](?:hat|bar)(?![A-Za-z(])",
     "limits": r"(?:(?<=sum)|(?<=prod)|(?<=[Σ∑]))\s*(?:_?[({]\s*i\s*=\s*1\s*(?:to|\.\.\.?|:|,)\s*n\s*[)}]"
-    r"|_i=1\^n|\sof\b)"
+    r"|_i=1\^n|\sof(?: all)?(?: the)?\b)"
     r"|\sfor i (?:in|=) ?(?:1 ?(?:to|\.\.\.?|:) ?n|range\(n\))(?=\))",
+    "solved": r"(?<=\))\s*\\(?=\s*\(?[A-Z][^\\]*\Z)",
     "space": r"[^\S\n]+",
     "newline": r"\n",
     "equals": r"\\(?:overset|stackrel)\s*(?:\{(?:[^{}]|\{[^{}]*\})*\}|!)\s*(?:\{\s*=\s*\}|=)|<-(?=\s)",
     "transposed": r"(?<=[\w)])\.T\b",
+    "angled": r"<(?=\w+, ?\w+>)|(?<=\w)>(?!=)",
+    "dot": r"(?<=[a-zα-ω])\.(?=x(?:_|ᵢ|\[))",
+    "counted": rf"(?<=\(){COUNTED}(?=\) ?/)|(?<=/\(){COUNTED}(?=\))|(?<== ){COUNTED}(?= ?[/=])",
+    "tagged": r"\((?:MAP|MLE)\)(?= ?=)",
+    "rated": r"(?:[Ff]irst |[Ss]econd )?[Dd]erivative(?= ?=)",
     "vulgar": r"[½⅓⅔¼¾]",
     "unseen": r"\\(?:label|tag|underset|[hv]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
     r"|\\emergencystretch=\\\w+|\\allowdisplaybreaks(?:\[\d\])?"
@@ -33,7 +40,7 @@ PATTERNS = {
     r"|(?:\\operatorname\*?\{)?\\?arg\s*(?:\\[,;! ])?\s*\\?m(?:ax|in)(?:\}(?=_))?",
     "constant": r"\(\\text\{\s*(?:terms?|const)[^{}]*\}[^()]{0,12}\)"
     r"|\\text\{\s*(?:terms?|const)[^{}]* \}\s*\\?[a-z]+|\\text\{\s*(?:terms?|const)[^{}]*\}",
-    "logged": r"(?:\\text\{)?[Ll]og[- ](?:lik(?:elihood)?|posterior)\}?(?=\(|[ &]*(?:=|∝|\\propto))",
+    "logged": r"(?:\\text\{)?[Ll]og[- ](?:lik(?:elihood)?|post(?:erior)?)\}?(?=\(|[ &]*(?:=|∝|\\propto))",
     "text": r"\\(?:text(?:rm|normal|sc|sf|tt|up|bf|it)?|mbox|emph|(?:short)?intertext|mathrm|operatorname\*?"
     r"|paragraph|(?:sub)*section\*?)\s*\{[^{}$\\]*\}",
     "box": r"\\(?:boxed|fbox|text|intertext|mbox)\s*\{",
@@ -52,14 +59,21 @@ PATTERNS = {
 }
 SCANNER = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in PATTERNS.items()))
 BULLET = re.compile(r"[^\S\n]*(?:(?:[•>]|#+|\d{1,2}[.)]|\(?[a-h]\)|[-*](?=.*[=$]))[^\S\n]+)+")
-IS_STATISTIC = re.compile(r"(?:is|=) (?:the )?sample (mean|median)(?=\.(?!\S)|\s*\Z)")
+STATISTICS = {"sample mean": "mean", "sample median": "median", "sample maximum": "max", "sample minimum": "min"}
+STATISTICS |= {"largest observation": "max", "smallest observation": "min"}
+IS_STATISTIC = re.compile(
+    rf"(?:(is|=) |\A)(one over |the reciprocal of )?(?:the )?({'|'.join(STATISTICS)})(?=\.(?!\S)|\s*\Z)", re.IGNORECASE
+)
+OPENING = {"the", "it", "mle", "estimate", "estimator", "answer"}
+CAPITALS = re.compile(r"(?:^|(?<=[$\s]))([A-Z]{1,4}) ?=")  # the student's own, such as SSW = ...
 DECIMAL_COMMA = re.compile(r",([0-9]+)(?![,0-9])")
 DISPLAYS = re.compile(r"equation|align|gather|multline|eqnarray|displaymath|flalign|alignat|dmath")
 
 
 def tokens_of(text: str, names: Collection[str]) -> list[Token]:
     """`text` is in Unicode's decomposed form. `names` are the words that the model gives a meaning."""
-    return among_prose(_Scanner(text, names).scan())
+    capitals = {name for name in CAPITALS.findall(text) if not set(name) & set(names) and name not in TAGS}
+    return among_prose(_Scanner(text, {*names, *capitals - {"A", "I", "L"}}).scan())
 
 
 class _Scanner:
@@ -88,16 +102,25 @@ class _Scanner:
         return len(self.tokens) >= back and self.tokens[-back].type in kinds
 
     def _names_statistic(self) -> bool:
-        """`mu_hat is the sample median.` Only straight after a name, and where there is one sample to speak of."""
+        """`mu_hat is the sample median.` Only after a name or as the whole answer, and if there is one sample."""
         if not (match := IS_STATISTIC.match(self.text, self.start)):
             return False
         samples = sorted(name[:-2] for name in self.names if name.endswith("[]"))
         is_after_name = self.follows("NAME", "MARK", "CLOSE", back=1 + self.follows("EDGE"))
-        if len(set(map(str.lower, samples))) != 1 or not is_after_name:
+        is_whole = not self.text[match.end() :].strip(". \n") and all(each.lower() in OPENING for each in self.tokens)
+        if len(set(map(str.lower, samples))) != 1 or not (is_after_name and match[1] or is_whole):
             return False
         self.end = match.end()
-        for kind, value in (("REL", "="), ("FUNC", match[1]), ("OPEN", "("), ("NAME", samples[-1]), ("CLOSE", "(")):
-            self.add(kind, value)
+        lead = [("REL", "=")] if is_after_name else [("WORD", "is")]
+        lead += [("NUMBER", "1"), ("OP", "/")] * bool(match[2])
+        for token in (
+            *lead,
+            ("FUNC", STATISTICS[match[3].lower()]),
+            ("OPEN", "("),
+            ("NAME", samples[-1]),
+            ("CLOSE", "("),
+        ):
+            self.add(*token)
         return True
 
     def _curly(self, text: str) -> None:
@@ -128,12 +151,43 @@ class _Scanner:
     def _transposed(self, text: str) -> None:
         self.add("MARK", "T")
 
+    def _angled(self, text: str) -> None:
+        """<w, x_i>"""
+        if text == "<" or self.opened[-1:] == ["angle"]:
+            self.opened = [*self.opened, "angle"] if text == "<" else self.opened[:-1]
+            self.add("OPEN" if text == "<" else "CLOSE", "angle")
+        else:
+            self._sign(text)
+
+    def _dot(self, text: str) -> None:
+        self.add("OP", "*")
+
+    def _solved(self, text: str) -> None:
+        """Matlab's backslash, in a text that has no other."""
+        if self.text.count("\\") == 1:
+            for kind, value in (("_SUP", "sup"), ("SIGN", "-"), ("NUMBER", "1"), ("OP", "*")):
+                self.add(kind, value)
+        else:
+            self.end += 1
+            self._command(self.text[self.end - 2 : self.end])
+
+    def _counted(self, text: str) -> None:
+        self.add("NAME", text)
+
+    def _tagged(self, text: str) -> None:
+        if self.follows("NAME", "LOOSE", "CLOSE", "NUMBER"):
+            self.add("_SUP", "sup")
+        self.add("NAME", text[1:-1])
+
+    def _rated(self, text: str) -> None:
+        self.add("NAME", "Hessian" if "econd" in text else "score")
+
     def _constant(self, text: str) -> None:
         self.add("NAME", "const")
 
     def _logged(self, text: str) -> None:
         self.add("FUNC", "log")
-        self.add("NAME", "posterior" if "posterior" in text else "likelihood")
+        self.add("NAME", "posterior" if "post" in text else "likelihood")
 
     def _row(self, text: str) -> None:
         self.add("ROW", "row")

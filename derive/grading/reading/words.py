@@ -9,6 +9,7 @@ from lark import Token
 from derive.algebra.printing.names import GREEK
 from derive.grading.reading.spellings import FUNCTIONS, OTHER_TAGS, QUANTITIES, TAGS
 
+MATRICES = "#matrices"  # among the names, if they may have several indices
 Piece = tuple[str, str]
 SHORT_WORDS = {"in", "is", "it", "if", "at", "an", "as", "to", "be", "by", "we", "so", "of", "on", "or", "no", "and"}
 PIECES = sorted([*GREEK, "ell", "log", "ln", "exp", "sum", "sqrt", "hat", "bar"], key=len, reverse=True)
@@ -35,6 +36,8 @@ def word_tokens(word: str, place: Place) -> list[Piece]:
         return _subscript(word, place)
     if place.follows("_SUP") and word[0] == "T":
         return [("NAME", "T"), *_apart(word[1:], names)]
+    if re.fullmatch(r"d[A-Z]+", word) and place.text.startswith("/d", place.end):
+        return [("NAME", "d"), ("NAME", word[1:])]
     word = "lambda" if word == "lam" and word not in names else word
     if word not in names and (joined := _joined(word, names)):
         return joined
@@ -69,6 +72,14 @@ def _joined(word: str, names: Collection[str]) -> list[Piece]:
 
 def _subscript(word: str, place: Place) -> list[Piece]:
     """x_iy_i holds two names, and S_xy or w_MAP one."""
+    is_last = place.text[place.end : place.end + 1] != "_"
+    if (
+        re.fullmatch("[cijkl][cijkluvw]{1,2}", word)
+        and is_last
+        and MATRICES in place.names
+        and not set(word[1:]) & set(place.names)
+    ):
+        return [("OPEN", "{"), *(("NAME", letter) for letter in word), ("CLOSE", "{")]  # x_ij
     is_whole = word in GREEK or word in TAGS or word in OTHER_TAGS or word in ("max", "min")
     if is_whole or not (word[0] in "ijkn" and len(word) <= 2 or place.in_math and word[:2] not in ("xx", "xy", "yy")):
         return [("NAME", word)]

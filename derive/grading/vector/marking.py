@@ -1,272 +1,178 @@
-"""The verdict on an answer about vectors. Its results, estimating equations, objectives and gradients are judged."""
+"""The verdict on an answer about vectors. Its results and its working are judged apart."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import Entry, symbols_in
+from derive.algebra.terms import find
 from derive.errors import DeriveError
-from derive.grading.nodes import Opaque, holds, minus
+from derive.grading.nodes import Opaque
 from derive.grading.question import asked, kept
-from derive.grading.reading.statements import Side, Statement, read_work
-from derive.grading.reading.syntax import Unreadable, factors_of, is_bracket, items
-from derive.grading.results import is_rounded
+from derive.grading.reading.statements import Work, read_work
+from derive.grading.reading.syntax import Unreadable
 from derive.grading.showing import read_as
-from derive.grading.vector.claims import VectorClaim, arrays_of, claim_of, matches
-from derive.grading.vector.question import Values, VectorKey
-from derive.grading.vector.reader import IDENTITY, VectorReader
-from derive.grading.vector.working import Working
-from derive.grading.verdict import Counterexample, Verdict, unreadable
+from derive.grading.vector.cells import Cells
+from derive.grading.vector.nodes import FAILURES, Slope
+from derive.grading.vector.question import VectorKey
+from derive.grading.vector.reading.definitions import VectorDefinitions
+from derive.grading.vector.reading.vocabulary import conventions
+from derive.grading.vector.results import Results
+from derive.grading.vector.scope import Budget, Scope, TooMuchWork
+from derive.grading.vector.working.findings import Finding, position
+from derive.grading.vector.working.follows import follows
+from derive.grading.vector.working.lines import Working
+from derive.grading.vector.working.moves import factor_of
+from derive.grading.verdict import Slip, Verdict, unreadable
 
 if TYPE_CHECKING:
     from derive.vector_derivation import VectorDerivation
 
 
-class VectorMarking:
-    def __init__(self, derivation: "VectorDerivation", text: str, ask: Any, inputs: Mapping[str, Any]) -> None:
-        self.derivation, self.inputs = derivation, dict(inputs)
-        self.key: VectorKey = kept(derivation, VectorKey)
-        topics, wanted = asked(ask, list(derivation.model.sought))
-        if topics or derivation.kind == "none":
-            raise DeriveError("for a model with vectors or groups, derive checks only estimates that exist")
-        self.asked = [unknown for unknown in self.key.hats if unknown.name in wanted or not wanted]
-        self.work = read_work(text, self.key.words, VectorReader)
-        given = {name: each for name, each in inputs.items() if name != "labels"}
-        has_data = any(derivation.inputs.get(name) != "known" for name in given)
-        self.given = derivation.function(inputs.get("labels"))(**given) if has_data else None
+def check_vectors(derivation: "VectorDerivation", text: str, ask: Any, inputs: Mapping[str, Any]) -> Verdict:
+    """Where the prose may have given X another meaning, the reading that goes furthest counts."""
+    key: VectorKey = kept(derivation, VectorKey)
+    topics, wanted = asked(ask, list(derivation.model.sought))
+    if topics or derivation.kind == "none":
+        raise DeriveError("for a model with vectors or groups, derive checks only estimates that exist")
+    unknowns = [unknown for unknown in key.hats if unknown.name in wanted or not wanted]
+    data = {name: each for name, each in inputs.items() if name != "labels"}
+    has_data = any(derivation.inputs.get(name) != "known" for name in data)
+    given = derivation.function(inputs.get("labels"))(**data) if has_data else None
+    verdicts, budget = [], Budget()
+    for words in conventions(key.words, text):
+        verdicts.append(VectorMarking(key, read_work(text, words, VectorDefinitions), unknowns, given).verdict(budget))
+        if verdicts[-1].verdict == "correct":
+            return verdicts[-1]
+    return max(verdicts, key=lambda each: (each.verdict == "incorrect" and each.mistake != "shape", each.line or 0))
 
-    def verdict(self) -> Verdict:
+
+class VectorMarking:
+    """`given` holds the estimates for the exercise's own data."""
+
+    def __init__(self, key: VectorKey, work: Work, asked: list[sp.Symbol], given: Mapping[str, Any] | None) -> None:
+        self.key, self.derivation, self.work, self.asked, self.given = key, key.derivation, work, asked, given
+        self.cells = Cells(key, work)
+
+    def verdict(self, budget: Budget) -> Verdict:
+        self.budget = budget
         try:
-            results = self._results()
-        except Unreadable as failure:
-            return unreadable(self.work.text, failure)
-        hatted = [
-            failure for failure in self.work.failures if failure.is_of_result and not self._is_boxed_later(failure)
-        ]
-        wrong = min(
-            (each for each in results.values() if each.verdict == "incorrect"),
-            key=lambda each: each.line or 0,
-            default=None,
+            verdict = self._verdict({})
+            verdict = self._blaming_a_definition(verdict) if verdict.verdict == "incorrect" else verdict
+        except TooMuchWork:
+            return Verdict("unreadable", line=1, problem="The formulas are too long to work out.")
+        return replace(verdict, reading=lambda: read_as(self.derivation, self.work, {}))
+
+    def _scope(self, meanings: Mapping[sp.Symbol, sp.Expr]) -> Scope:
+        scope = Scope(self.key, self.work, self.budget)
+        scope.definitions |= meanings
+        return scope
+
+    def _verdict(self, meanings: Mapping[sp.Symbol, sp.Expr]) -> Verdict:
+        """`meanings` replace some of the student's definitions."""
+        stated, work = Results(self._scope(meanings), self.asked, self.given), self.work
+        working = Working(self._scope(meanings), stated.statements, self.given is not None)
+        results, findings = self._results(stated, working), self.cells.settled(working.findings)
+        slip = next((each for _, each in sorted(findings.items()) if isinstance(each, Slip)), None)
+        wrongs = [each for each in results.values() if each.verdict == "incorrect"]
+        wrong, unjudged = (
+            min(wrongs, key=lambda each: each.line or 0, default=None),
+            self._unjudged(findings, working.scope),
         )
-        if not results or (hatted and not wrong):
-            return unreadable(
-                self.work.text,
-                next(iter([*hatted, *self.work.failures, *self.work.asides * (len(self.work.statements) < 4)]), None),
+        if doubt := self._doubt(results, wrong, slip, unjudged):
+            return doubt
+        verdict = wrong or Verdict("correct")
+        if slip and (not wrong or slip.side.line < (wrong.line or 0)):
+            is_led = follows(working, slip, stated.values()) if wrong else False if results else None
+            mistake = wrong.mistake if wrong else "working" if results else None
+            verdict = Verdict(
+                "incorrect", mistake, slip.side.line, verdict.counterexample, role=slip.role, follows=is_led
             )
+        elif not results:
+            verdict = Verdict("incorrect", "restates", work.statements[-1].formula.line)
         parts = {unknown.name: result.verdict == "correct" for unknown, result in results.items()}
         missing = [unknown.name for unknown in self.asked if unknown not in results]
-        verdict = replace(wrong or Verdict("correct"), skips_working=self._has_working(len(results)))
-        slip = Working(self.key, self.work).first_slip()
-        if slip and (not wrong or slip.side.line <= (wrong.line or 0)):
-            mistake = wrong.mistake if wrong else "working"
-            verdict = replace(verdict, verdict="incorrect", mistake=mistake, line=slip.side.line, role=slip.role)
-        return replace(verdict, parts=parts, missing=missing, reading=lambda: read_as(self.derivation, self.work, {}))
+        return replace(verdict, parts=parts, missing=missing, unjudged=unjudged)
 
-    def _has_working(self, results: int) -> bool:
-        """Whether there are more equations than results."""
-        lines = [each for each in self.work.statements if len(each.sides) > 1]
-        return len(lines) + len(self.work.failures) + len(self.work.asides) > results or any(
-            claim_of(each, self.key.hats | self.key.stacked) is None and not each.is_definition for each in lines
-        )
+    def _doubt(
+        self, results: Mapping[sp.Symbol, Verdict], wrong: Verdict | None, slip: Slip | None, unjudged: list[int]
+    ) -> Verdict | None:
+        """The text is left to a person if what was not understood may hold an answer."""
+        work, later = self.work, [line for line in unjudged if wrong and line > (wrong.line or 0)]
+        if lost := [each for each in results.values() if each.verdict == "unreadable"]:
+            return lost[0]
+        if wrong and wrong.mistake == "restates" and later and not slip:
+            return Verdict("unreadable", line=later[0], problem=f"Line {later[0]} has no sure meaning.")
+        is_partial = len(results) < len(self.asked)
+        failures = [each for each in work.failures if is_partial or each.is_of_result and not self._is_settled(each)]
+        if wrong or slip or not failures and (results or self._only_restates()):
+            return None
+        failures.sort(key=lambda each: not each.is_of_result)
+        return unreadable(work.text, next(iter([*failures, *work.asides * (len(work.statements) < 4)]), None))
 
-    def _is_boxed_later(self, failure: Unreadable) -> bool:
-        return any(
-            "box" in each.formula.lead and each.formula.line > (failure.token.line or 0)
-            for each in self.work.statements
-        )
-
-    def _results(self) -> dict[sp.Symbol, Verdict]:
-        claims = [claim for each in self.work.statements if (claim := claim_of(each, self.key.hats))] or self._bare()
-        finals = {
-            unknown: own for unknown in self.asked if (own := _finals([c for c in claims if c.unknown == unknown]))
-        }
-        if self.derivation.kind == "numeric" and len(self.work.statements) > 2:  # `w_j = 0 implies ...`
-            finals = {unknown: own for unknown, own in finals.items() if own[0].has_hat}
-        results = {unknown: self._judged(own, finals) for unknown, own in finals.items()}
-        results = self._stacked() | results
-        return results | self._equations(results) if self.derivation.kind == "numeric" else results
-
-    def _stacked(self) -> dict[sp.Symbol, Verdict]:
-        claims = [claim for each in self.work.statements if (claim := claim_of(each, self.key.stacked))]
-        results: dict[sp.Symbol, Verdict] = {}
-        for claim in (claim for claim in claims if claim.has_hat):
-            parts = self.key.rests_on(claim.unknown) & set(self.asked)
-            formula = claim.sides[-1].value
-            if not holds(formula, Opaque) and not self.key.rests_on(formula) & {
-                *self.key.hats,
-                *self.key.hats.values(),
-            }:
-                results |= dict.fromkeys(parts, self._miss(claim, claim.sides[-1]) or Verdict("correct"))
-                if results and any(each.verdict != "correct" for each in results.values()):
-                    break
+    def _results(self, stated: Results, working: Working) -> dict[sp.Symbol, Verdict]:
+        """Where there is no closed form, an equation is the answer, and it may be written for one group."""
+        results = dict(stated.verdicts)
+        for unknown, found in working.answers.found.items():
+            if unknown in self.asked and (
+                unknown not in results or results[unknown].mistake in ("holds-unknown", "restates")
+            ):
+                results[unknown] = Verdict("correct") if found is True else Verdict("incorrect", line=found.side.line)
+        if self.derivation.kind == "numeric" and self.cells.is_announced:
+            results |= {u: each for u, each in self.cells.results.items() if u in self.asked and not stated.is_firm(u)}
         return results
 
-    def _bare(self) -> list[VectorClaim]:
-        """A formula on its own answers for the only unknown, and its free indices run over the entries."""
-        bare = [each for each in self.work.statements if len(each.sides) == 1 and not each.is_supposed]
-        if len(self.asked) > 1 or any(len(each.sides) > 1 and not each.is_definition for each in self.work.statements):
-            return []
-        bare = [each for each in bare if not each.sides[0].value.is_Symbol or len(bare) == 1]
-        return [VectorClaim(self.asked[0], self._free(each.sides[0].value), 1, each.sides, each) for each in bare]
+    def _only_restates(self) -> bool:
+        """The only equation says that the gradient is zero."""
+        chains = [[side.value for side in each.sides] for each in self.work.statements if len(each.sides) > 1]
+        return len(chains) == 1 and chains[0][1:] == [0] and isinstance(chains[0][0], Slope)
 
-    def _free(self, formula: sp.Expr) -> tuple[sp.Symbol, ...]:
-        return tuple(sorted(symbols_in(formula) - {*self.key.worlds[0], IDENTITY}, key=str)[:3])
+    def _is_settled(self, failure: Unreadable) -> bool:
+        """By a later box, or as a line about one group."""
+        boxed = [each.formula.line for each in self.work.statements if "box" in each.formula.lead]
+        is_of_a_group = self.cells.is_announced and self.cells.findings.get(failure.token.start_pos or 0) is True
+        return is_of_a_group or any(line > (failure.token.line or 0) for line in boxed)
 
-    def _judged(self, claims: list[VectorClaim], finals: Mapping[sp.Symbol, list[VectorClaim]]) -> Verdict:
-        hats, unknown = self.key.hats, claims[0].unknown
-        plain = {other for other, own in finals.items() if not own[0].has_hat}
-        for claim in claims:
-            side = claim.sides[-1]
-            held = self.key.rests_on(side.value)
-            if holds(side.value, Opaque):
-                return Verdict("incorrect", "restates", side.line)
-            if held & {unknown, hats[unknown], *(hats.keys() - plain)}:
-                return Verdict("incorrect", "holds-unknown", side.line)
-            uses = [own[-1].sides[-1].value for other, own in finals.items() if held & {other, hats[other]}]
-            if any(self.key.rests_on(formula) & {unknown, hats[unknown]} for formula in uses):
-                return Verdict("incorrect", "circular", side.line)
-            if strangers := set(self._free(side.value)) - set(claim.indices):
-                raise Unreadable(
-                    f"'{min(map(str, strangers))}' is not a name of the model or an index of the left side", side.tree
-                )
-            for each in (each for each in claim.sides if not holds(each.value, Opaque)):
-                if (miss := self._miss(claim, each)) is not None:
-                    return miss
-        return Verdict("correct")
-
-    def _miss(self, claim: VectorClaim, side: Side) -> Verdict | None:
-        name = claim.unknown.name
-        if self.given is not None and not symbols_in(side.value):
-            return (
-                None
-                if _are_numbers_right(side, np.ravel(self.given[name]) ** claim.exponent)
-                else Verdict("incorrect", line=side.line)
-            )
-        for at, world in enumerate(self.key.solved):
-            truth = np.asarray(world[claim.unknown]) ** claim.exponent
-            arrays = arrays_of(side.value, claim.indices, truth.shape, world)
-            seen = []
-            for array in arrays:
-                if matches(array, truth):
-                    break
-                seen.append(array)
-            else:
-                fitting = next((array for array in seen if array.shape == truth.shape), None)
-                return self._wrong(claim, side, at, fitting, truth)
-        return None
-
-    def _wrong(self, claim: VectorClaim, side: Side, at: int, array: Any, truth: Any) -> Verdict:
-        if array is None:
-            return Verdict("incorrect", "shape", side.line)
-        name, world = claim.unknown.name, self.key.solved[at]
-        count = world[self.derivation.work.n]
-        lost = [
-            1,
-            *(np.size(world[other]) for other in self.key.hats),
-            sum(np.size(world[u]) for u in self.key.hats) - 1,
+    def _unjudged(self, findings: Mapping[int, Finding], scope: Scope) -> list[int]:
+        """The displayed equations about the unknowns that were not read, or had no sure meaning."""
+        lines = [
+            each.formula.line
+            for each in self.work.statements
+            if findings.get(position(each), True) is None
+            and not (each.formula.is_inline or each.is_definition or len(each.sides) < 2)
+            and any(scope.unknowns_in(side.value) for side in each.sides[1:] if _is_formula(side.value))
         ]
-        is_spread = claim.exponent == 2 or (
-            truth.ndim == 2 and truth.shape == truth.T.shape and np.allclose(truth, truth.T)
-        )
-        rivals = [
-            *(
-                (mistake, found[name] ** claim.exponent)
-                for mistake, found in self.key.rivals.items()
-                if at == 0 and name in found
-            ),
-            *(("unbiased", truth * count / (count - k)) for k in lost if is_spread),
-            ("reciprocal", 1 / truth),
-            ("sign", -truth),
-            *[("factor", truth * array.flat[0] / truth.flat[0])] * (truth.size > 1),
-        ]
-        mistake = next((mistake for mistake, rival in rivals if matches(array, rival)), None)
-        place = np.unravel_index(np.argmax(~np.isclose(array, truth)), truth.shape)
-        label = name + f"{[int(k) + 1 for k in place]}" * bool(place) + "^2" * (claim.exponent == 2)
-        inputs = {key: np.asarray(each).tolist() for key, each in self.key.examples[at].inputs.items()}
-        return Verdict(
-            "incorrect", mistake, side.line, Counterexample(inputs, label, float(array[place]), float(truth[place]))
-        )
+        judged = {self.work.text.count("\n", 0, at) + 1 for at, each in findings.items() if each is not None}
+        return sorted({*lines, *(failure.token.line or 1 for failure in self.work.failures)} - judged)
 
-    def _equations(self, stated: Mapping[sp.Symbol, Verdict]) -> dict[sp.Symbol, Verdict]:
-        """An equation answers for the unknown that has its shape, if it holds at the estimate and not elsewhere."""
-        results: dict[sp.Symbol, Verdict] = {}
-        for statement in self.work.statements:
-            if (residual := self._residual(statement)) is not None:
-                for unknowns in [*([unknown] for unknown in self.asked), self.asked]:
-                    is_claimed = not holds(statement.sides[0].value, Opaque) or statement.sides[-1].value == 0
-                    if (is_right := self._solves(residual, unknowns)) is not None and (is_right or is_claimed):
-                        verdict = (
-                            Verdict("correct") if is_right else Verdict("incorrect", line=statement.sides[-1].line)
-                        )
-                        results = (
-                            dict.fromkeys(unknowns, verdict) | results
-                            if is_right
-                            else results | dict.fromkeys(unknowns, verdict)
-                        )
-                        break
-        return {u: each for u, each in results.items() if u not in stated or stated[u].mistake == "holds-unknown"}
+    def _blaming_a_definition(self, verdict: Verdict) -> Verdict:
+        """A name that the notes have too is the error, if with their meaning the wrong line is right."""
+        scope = self._scope({})
+        for name, array in scope.arrays.items():
+            line, twin = array.line, sp.Symbol(name.name)
+            if line != verdict.line and self._differs(scope, name, twin):
+                other = self._verdict({name: self.key.definitions.get(twin, twin)})
+                is_later = other.verdict == "incorrect" and (other.line or 0) > max(line, verdict.line or 0)
+                if (other.verdict == "correct" or is_later) and set(other.unjudged) <= set(verdict.unjudged):
+                    return replace(verdict, line=line, role="definition", follows=verdict.mistake != "working")
+        return verdict
 
-    def _residual(self, statement: Statement) -> sp.Expr | None:
-        sides = [side.value for side in statement.sides if not holds(side.value, Opaque)]
-        if statement.sides[0].value == Opaque(sp.Symbol("gradient")) and sides and sides[-1] != 0:
-            sides = [sides[-1], sp.S.Zero] if {"zero", "root"} & set(self.work.words) else []
-        if (
-            len(sides) < 2
-            or statement.is_definition
-            or statement.is_supposed
-            or statement.formula.is_inline
-            and sides[-1] != 0
-        ):
-            return None
-        residual = minus(sides[-2], sides[-1])
-        if holds(residual, sp.sign) or (isinstance(sides[0], Entry) and sides[-1] == 0):
-            return None  # the conditions at a kink hold entry by entry, and are left to a person
-        return residual if self.key.rests_on(residual) & {*self.key.hats, *self.key.hats.values()} else None
-
-    def _solves(self, residual: sp.Expr, unknowns: list[sp.Symbol]) -> bool | None:
-        """None if it has another shape, or is an identity."""
-        indices, verdicts = self._free(residual), []
-        for world, solved in zip(self.key.worlds, self.key.solved, strict=True):
-            shape = np.shape(world[unknowns[0]]) if len(unknowns) == 1 else (sum(np.size(world[u]) for u in unknowns),)
-            moved: Values = world | {hat: world[unknown] for unknown, hat in self.key.hats.items()}
-            here, there = (next(arrays_of(residual, indices, shape, each), None) for each in (solved, moved))
-            if (
-                here is None
-                or there is None
-                or np.squeeze(here).shape != shape
-                or self.derivation.model.index in indices
-                or np.abs(there).max() < 1e-9
-            ):
-                return None
-            verdicts.append(bool(np.all(np.abs(here) < 1e-5 * np.abs(there))))
-        return all(verdicts)
-
-
-def _finals(claims: list[VectorClaim]) -> list[VectorClaim]:
-    """Those in boxes, or else those with hats, or else the last."""
-    boxed = [claim for claim in claims if "box" in claim.statement.formula.lead[-2:]]
-    hatted = [claim for claim in claims if claim.has_hat and not holds(claim.sides[-1].value, Opaque)]
-    unhatted = [
-        claim
-        for claim in claims
-        if not claim.statement.formula.is_inline or len(claims) == 1 and claim.statement.formula.words[-1:] != ["with"]
-    ]
-    return boxed or hatted or unhatted[-1:]
-
-
-def _are_numbers_right(side: Side, truth: Any) -> bool:
-    bracket = factors_of(side.tree)[0].children[0]
-    is_list = is_bracket(bracket) and len(items(bracket)) > 1
-    parts = [Side(*pair, "=") for pair in zip(side.value.args, items(bracket), strict=False)] if is_list else [side]
-    array = next(arrays_of(side.value, (), truth.shape, {}), np.array([])).ravel()
-    if len(array) != len(truth):
+    def _differs(self, scope: Scope, name: sp.Symbol, twin: sp.Symbol) -> bool:
+        """A multiple of a matrix, such as S/n, is as good a thing to name."""
+        with suppress(*FAILURES):
+            random = {unknown: self.key.examples[0].values[unknown.name] for unknown in self.key.hats}
+            own, usual = scope.of(name, random), scope.of(twin, random)
+            is_multiple = own.size > 1 and factor_of(own, usual) > 0
+            return own.shape == usual.shape and not np.allclose(own, usual) and not is_multiple
         return False
-    rounded = (
-        [is_rounded(part, each) for part, each in zip(parts, truth, strict=False)]
-        if len(parts) == len(truth)
-        else False
+
+
+def _is_formula(value: sp.Expr) -> bool:
+    """As against a product of densities that only have names."""
+    return all(
+        isinstance(node, Slope) or any(node in find(rate, Opaque) for rate in find(value, Slope))
+        for node in find(value, Opaque)
     )
-    return bool(np.all(np.isclose(array, truth, 1e-6, 1e-9) | rounded))

@@ -1,4 +1,4 @@
-"""The samples and the names of a vector model."""
+"""The samples of a vector model, and the formulas that answers are held against."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -8,12 +8,14 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import symbols_in
-from derive.algebra.vector.nodes import Stacked
+from derive.algebra.terms import find, substitute
+from derive.algebra.vector.nodes import AbsoluteNorm, Stacked, plus
 from derive.algebra.vector.value import value
 from derive.errors import DeriveError
 from derive.grading.nodes import CONSTANT
-from derive.grading.reading.vocabulary import Vocabulary, key_of
-from derive.model.vector.parts import Counts
+from derive.grading.vector.nodes import LENGTHS, Bars
+from derive.grading.vector.reading.vocabulary import VectorVocabulary, summaries, vocabulary_of
+from derive.model.vector.parts import Counts, Gaussian, Regression
 
 if TYPE_CHECKING:
     from derive.numeric.vector.examples import Example
@@ -21,89 +23,83 @@ if TYPE_CHECKING:
 
 Values = dict[sp.Basic, Any]
 SAMPLES = 3
-STEP = 1e-4
-PLACES = (0.1, 0.1 + STEP, 0.43, 0.43 + STEP, 0.71, 0.71 + STEP, 1 - STEP, 1, 1 + STEP)
-FAILURES = (ArithmeticError, LookupError, TypeError, ValueError)  # shapes that do not fit, or a missing index
-# Other names for what the notes have, with the number of their indices.
-SYNONYMS = {"n[1]": "N", "N[2]": "M", "n[2]": "M", "N[3]": "M", "n[3]": "M", "Y": "y", "X": "x", "y_hat": "eta_hat"}
 
 
 class VectorKey:
     """What is worked out once for a derivation, and serves every answer to it."""
 
     def __init__(self, derivation: "VectorDerivation") -> None:
-        self.derivation, self.model = derivation, derivation.model
+        self.derivation, self.model, parts = derivation, derivation.model, derivation.model.parts
         self.hats = {sp.Symbol(name): derivation.work.hat(name) for name in self.model.sought}
-        self._paths: dict[sp.Symbol, list[Values]] = {}
+        notes = {name: each for name, each in derivation.work.definitions.items() if name not in self.hats.values()}
+        self.summaries = summaries(self.model)
+        usual = {name: each for name, each in self.summaries.values() if name not in notes}
+        self.definitions = {sp.Symbol(f"{unknown}^2"): unknown**2 for unknown in self.hats} | notes | usual
+        stacks = {name: each for name, each in self.definitions.items() if isinstance(each, Stacked)}
+        self.definitions |= {
+            sp.Symbol(f"{n}_hat"): substitute(e, self.hats) for n, e in stacks.items() if e.has(*self.hats)
+        }
+        self.on_simplex = {sp.Symbol(p.parameter.name) for p in parts if isinstance(p, Counts) and p.parameter.sought}
+        self.symmetric = {sp.Symbol(part.covariance.name) for part in parts if isinstance(part, Gaussian)}
+        self.coefficients = [[sp.Symbol(t.name) for t in part.terms] for part in parts if isinstance(part, Regression)]
+        self.likelihood, self.prior = derivation.log_likelihood, derivation.log_prior
+        self.objective = plus(self.likelihood, self.prior)
+        self.has_kinks = self.without_kinks(self.objective) != self.objective
+        self.slopes: dict[tuple[sp.Expr, sp.Symbol], Any] = {}  # of those formulas, as they are needed
+
+    def beside(self, unknown: sp.Symbol) -> list[sp.Symbol]:
+        """The unknowns of its part of the likelihood."""
+        return next([*map(sp.Symbol, p.estimates)] for p in self.derivation.parts if unknown.name in p.estimates)
+
+    def without_kinks(self, formula: sp.Expr) -> sp.Expr:
+        kinks = [each for each in find(formula, (sp.Abs, AbsoluteNorm, Bars)) if symbols_in(each) & self.hats.keys()]
+        return substitute(formula, {each: sp.S.Zero for each in kinks if not symbols_in(each) & self.symmetric})
 
     @cached_property
-    def stacked(self) -> dict[sp.Symbol, sp.Symbol]:
-        """The notes may solve for theta = (b, w), all at once."""
-        definitions = self.derivation.work.definitions
-        stacks = [name for name, formula in definitions.items() if isinstance(formula, Stacked)]
-        return {name: hat for name in stacks if (hat := sp.Symbol(f"{name}_hat")) in definitions}
+    def moving(self) -> frozenset[sp.Symbol]:
+        """The unknowns, and the names of the notes that rest on them."""
+        names = set(self.hats)
+        for name, formula in self.definitions.items():
+            names |= {name} if symbols_in(formula) & names else set()
+        return frozenset(names)
 
     @cached_property
     def examples(self) -> list["Example"]:
-        return [self.derivation.sample(seed) for seed in range(SAMPLES)]
+        """After those that answers are judged on comes a tiny one to show, where that has an estimate."""
+        found = [self.derivation.sample(seed) for seed in range(SAMPLES)]
+        with suppress(DeriveError):
+            found.append(self.derivation.sample(is_tiny=True))
+        return [*map(self._with_positive_spreads, found)]
+
+    def _with_positive_spreads(self, example: "Example") -> "Example":
+        """Data that the model only squares, such as a deviation s_i, are positive to a student."""
+        values = {sp.Symbol(name): each for name, each in example.values.items()}
+        for name in (
+            name
+            for name in self.model.inputs
+            if np.any(example.values[name] < 0) and sp.Symbol(name) in symbols_in(self.likelihood)
+        ):
+            size = np.abs(example.values[name])
+            if value(self.likelihood, values | {sp.Symbol(name): size}) == value(self.likelihood, values):
+                example.values[name] = example.inputs[name] = size
+        return example
 
     @cached_property
     def worlds(self) -> list[Values]:
-        """With the unknowns at random values."""
-        return [{sp.Symbol(name): each for name, each in (self._means(e) | e.values).items()} for e in self.examples]
+        """With the unknowns at their estimates."""
+        return [self._world(example) for example in self.examples]
+
+    def _world(self, example: "Example") -> Values:
+        named = {sp.Symbol(name): each for name, each in example.values.items()}
+        world: Values = {name: each for name, each in named.items() if name not in self.moving}
+        world |= {unknown: world[hat] for unknown, hat in self.hats.items()}
+        columns = next((int(named[size]) for name, size in self.derivation.work.sizes.items() if "[]" in name), 1)
+        lengths = [columns, *sorted({length for each in named.values() for length in np.shape(each)}), columns + 1]
+        return world | {CONSTANT: np.float64(1), LENGTHS: list(dict.fromkeys(lengths))}
 
     @cached_property
-    def solved(self) -> list[Values]:
-        """With the unknowns at their estimates, and all that rests on them."""
-        return [self._settled(world | {u: world[hat] for u, hat in self.hats.items()}) for world in self.worlds]
-
-    def _settled(self, world: Values) -> Values:
-        for name, definition in self.derivation.work.definitions.items():
-            with suppress(*FAILURES):
-                world[name] = world[name] if name in self.hats.values() else value(definition, world)
-        return world
-
-    def path(self, unknown: sp.Symbol) -> list[Values]:
-        """One unknown goes straight from a random value to its estimate, so it keeps to a simplex or a cone."""
-        if unknown not in self._paths:
-            start, end = self.worlds[0][unknown], self.solved[0][unknown]
-            world = self.solved[0] | {CONSTANT: np.float64(1)}
-            self._paths[unknown] = [self._settled(world | {unknown: start + t * (end - start)}) for t in PLACES]
-        return self._paths[unknown]
-
-    def rests_on(self, formula: sp.Expr) -> set[sp.Symbol]:
-        """Its names, and through those of the notes, such as eta, the unknowns."""
-        definitions, held = self.derivation.work.definitions, set(symbols_in(formula))
-        for name in reversed(definitions):
-            held |= symbols_in(definitions[name]) if name in held and name not in self.hats.values() else set()
-        return held
-
-    def _means(self, example: "Example") -> dict[str, Any]:
-        """x_bar, and the means by group that x_bar_k picks from."""
-        inputs = self.model.inputs
-        data = {name: example.values[name] for name, each in inputs.items() if each.kind == "numbers"}
-        means = {f"{name}_bar": np.mean(array, 0) for name, array in data.items() if np.ndim(array)}
-        for groups in (example.values[name] for name in list(self.model.letters)[:1]):
-            for name, array in data.items():
-                means[f"{name}_bar[1]"] = np.array([array[groups == k].mean(0) for k in np.unique(groups)])
-        return means
-
-    @cached_property
-    def words(self) -> Vocabulary:
-        model, names = self.model, [symbol.name for symbol in self.worlds[0]]
-        own = {
-            key_of(name): sp.Symbol(name) for name in (*model.inputs, *model.sought, *map(str, model.sizes.values()))
-        }
-        own |= {key_of(hat.name): hat for hat in self.hats.values()} | {
-            name.name: each for name, each in model.fixed.items()
-        }
-        customary = {name if "[" in name else key_of(name): sp.Symbol(name) for name in names}
-        customary = {key: sp.Symbol(name) for key, name in SYNONYMS.items() if name in names} | customary
-        customary |= {f"{key[:-3]}[2]": symbol for key, symbol in customary.items() if key.endswith("_bar[1]")}
-        sizes = {model.index: self.derivation.work.n}
-        return Vocabulary(
-            own, customary, {}, sizes, self.hats, tuple(self.hats), model.has_priors, sp.S.Zero, has_vectors=True
-        )
+    def words(self) -> VectorVocabulary:
+        return vocabulary_of(self)
 
     @cached_property
     def rivals(self) -> dict[str, dict[str, Any]]:

@@ -66,7 +66,8 @@ class _Counts:
         self.work.hat(self.theta, table)
         steps += [*self._prior(), *solving, *self._remarks(estimate)]
         score = {self.theta.name: over(Table, self.weight / self.chance, *self.ranges)}
-        return Solved(self.part, self._law(), steps, {self.theta.name: table}, likelihood, score)
+        estimates = {self.theta.name: table}
+        return Solved(self.part, self._law(), steps, estimates, likelihood, score, log_prior=self.log_prior)
 
     def _mass(self) -> sp.Expr:
         """Of one observation, without the multinomial coefficient."""
@@ -119,11 +120,16 @@ class _Counts:
         whole = summed if self.part.is_labels else plus(summed, self._over_sample(log(self._coefficient()), Total))
         return whole, steps
 
+    @property
+    def log_prior(self) -> sp.Expr:
+        if self.alpha is None:
+            return sp.S.Zero
+        return over(Across, times(plus(*_less_one(self.alpha)), log(self.chance)), *self.ranges)
+
     def _prior(self) -> list[Step]:
         if self.alpha is None:
             return []
-        prior = over(Across, times(plus(*_less_one(self.alpha)), log(self.chance)), *self.ranges)
-        posterior = over(Across, times(self.weight, log(self.chance)), *self.ranges)
+        prior, posterior = self.log_prior, over(Across, times(self.weight, log(self.chance)), *self.ranges)
         density = over(ProductAcross, self.chance ** (self.alpha - 1), *self.ranges)
         likelihood = over(Across, self.count * log(self.chance), *self.ranges)
         self.work.judge.equal("the log-posterior", posterior, likelihood + prior, likelihood + log(density))

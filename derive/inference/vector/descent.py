@@ -47,9 +47,8 @@ def solve_regression(part: Regression, work: VectorWorking) -> Solved:
     kinds = {"closed" if is_closed else "numeric", objective.rest.kind if objective.rest else "closed"}
     kind = next(each for each in ("none", "numeric", "closed") if each in kinds)
     ell, derivations = objective.in_full(objective.log_likelihood), [objective.rest] * bool(objective.rest)
-    return Solved(
-        stage, objective.law(), steps, estimates | others, ell, _score(objective), kind, objective.loss(), derivations
-    )
+    found = estimates | others, ell, _score(objective), kind, objective.loss(), derivations
+    return Solved(stage, objective.law(), steps, *found, objective.in_full(-objective.minus_log_prior))
 
 
 def _score(objective: Objective) -> dict[str, sp.Expr]:

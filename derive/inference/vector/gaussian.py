@@ -77,6 +77,7 @@ class _Gaussian:
         self.distance = quadratic_form(self.gap, Inverse(work.at_observation(self.covariance)))
         self.estimates: dict[str, sp.Expr] = {}
         self.score: dict[str, sp.Expr] = {}
+        self.log_prior = sp.S.Zero
         self.reasons = [step("concave_in_mean", mu=self.mu, sigma=self.sigma)] * self.mean.sought
 
     def solved(self) -> Solved:
@@ -112,7 +113,8 @@ class _Gaussian:
         steps += self._mean() if self.mean.sought else []
         steps += self._covariance() if self.covariance.sought else []
         steps.append(step("vector_maximum", reasons=self.reasons))
-        return Solved(self.part, law, steps if self.unknowns else [], self.estimates, self.ell, self.score)
+        steps = steps if self.unknowns else []
+        return Solved(self.part, law, steps, self.estimates, self.ell, self.score, log_prior=self.log_prior)
 
     def _mean(self) -> list[Step]:
         work, by = self.work, self.mean.by
@@ -146,7 +148,7 @@ class _Gaussian:
         stated, precision = normal_prior_law(prior, mu, self.d, work.model)
         centre, exponent = centre_of(prior, self.d, work.model), stated.lines[0].args[2].args[0]
         pull = precision if prior.is_matrix else 1 / prior.covariance
-        log_prior = -over(Across, -exponent, *groups)
+        self.log_prior = log_prior = -over(Across, -exponent, *groups)
         slope = minus(slope, times(pull, minus(mu, centre)))
         self.judge.derivative(self.ell + log_prior, [self.mu], over(Table, slope, *groups))
         left, right = plus(weight, precision), plus(times(weight, x_bar), times(pull, centre))

@@ -11,7 +11,7 @@ from derive.algebra.logs import logarithm
 from derive.algebra.nodes import Entry, Reduction, Total, log, symbols_in
 from derive.algebra.notation import call, equals, words
 from derive.algebra.terms import depends, find, rewrite, substitute, ungroup
-from derive.algebra.vector.nodes import Across, Table, entry, over
+from derive.algebra.vector.nodes import Across, Table, entry, over, plus
 from derive.algebra.vector.value import value
 from derive.errors import UnsupportedError
 from derive.inference.steps import Step, step
@@ -81,7 +81,18 @@ class _Groups:
         kind = "none" if "none" in kinds else "numeric" if self.alternate or "numeric" in kinds else "closed"
         steps += [step("alternate")] * (self.alternate and kind != "none")
         ell = self.work.total(over(Across, self._lifted(self.log_density), *self.columns))
-        return Solved(stage, self._law(), steps, estimates, ell, self._score(), kind, derivations=self.derivations)
+        score, log_prior = self._score(), self._log_prior()
+        return Solved(stage, self._law(), steps, estimates, ell, score, kind, None, self.derivations, log_prior)
+
+    def _level_of(self, unknown: sp.Symbol) -> Level:
+        return next(level for level in self.part.levels if self.model.own(unknown).name in level.unknowns)
+
+    def _log_prior(self) -> sp.Expr:
+        terms = []
+        for law in self.model.priors:
+            level, each = self._level_of(law.variable), logarithm(law.density, self.model.facts, self.model.sought)
+            terms.append(over(Across, self._lifted(each, level), *self._ranges(level)))
+        return plus(*terms)
 
     def _stage(self) -> ByLevel:
         later = [u for u in self.model.sought if self.model.own(u).name not in self.part.levels[0].unknowns]
@@ -113,7 +124,7 @@ class _Groups:
         )
         steps = [stated(law, label, self._lifted, "scalar_law", variable=x), *incompleteness(self.model, self._lifted)]
         for prior in self.model.priors:
-            level = next(level for level in self.part.levels if str(self.model.own(prior.variable)) in level.unknowns)
+            level = self._level_of(prior.variable)
             variable = self._lifted(prior.variable, level)
             rule = "entry_prior" if self._ranges(level) else "one_prior"
             steps.append(
@@ -244,7 +255,7 @@ class _Groups:
         score = {}
         log_prior = sp.Add(*(logarithm(law.density, self.model.facts, self.model.sought) for law in self.model.priors))
         for unknown in (u for u in self.model.sought if not self.model.is_discrete(u)):
-            level = next(level for level in self.part.levels if self.model.own(unknown).name in level.unknowns)
+            level = self._level_of(unknown)
             data, prior = (
                 self._lifted(derivative(each, unknown) * self.model.pace(unknown), level)
                 for each in (self.log_density, log_prior)

@@ -141,9 +141,12 @@ class Objective:
         weight = self.shown(self.point.squares[0]) if self.point.squares else ""
         return [step(self.loss_name, *lines, n=work.n, predictor=predictor, eta=self.eta, weight=weight)]
 
+    @property
+    def minus_log_prior(self) -> sp.Expr:
+        return plus(*(each.minus_log_prior for each in self.regularisers), self.other_priors)
+
     def _with_priors(self, scaled: sp.Expr) -> list[Step]:
-        prior = plus(*(each.minus_log_prior for each in self.regularisers), self.other_priors)
-        objective = plus(self.data_term, self.penalty)
+        prior, objective = self.minus_log_prior, plus(self.data_term, self.penalty)
         self.judge.same_up_to_a_constant(
             "the objective", plus(scaled, prior), times(self.point.scale, objective), self.variables
         )

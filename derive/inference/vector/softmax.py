@@ -94,7 +94,8 @@ class _Softmax:
         strengths = {name.name: value for each in self.regularisers for name, value in each.strengths.items()}
         loss = Loss("cross entropy", self.loss, self.penalty, strengths)
         estimates = {w.name: work.hat(w) for w in self.unknowns}
-        return Solved(stage, law, self._objective() + solving, estimates, -self.loss, score, "numeric", loss)
+        steps = self._objective() + solving
+        return Solved(stage, law, steps, estimates, -self.loss, score, "numeric", loss, log_prior=-self.penalty)
 
     @property
     def is_convex(self) -> bool:
@@ -158,14 +159,11 @@ class _Softmax:
         if is_kinked:
             g, curvature = work.name("g"), work.name("h")
             w = next(w for w, each in zip(self.unknowns, self.regularisers, strict=True) if each.l1 != 0)
-            steps += [
-                step(
-                    "entries_of",
-                    g=Entry(g, self.k, work.j),
-                    h=Entry(curvature, self.k, work.j),
-                    w=Entry(w, self.k, work.j),
-                )
-            ]
+            place, smooth_part = (self.k, work.j), call(name.name, *self.unknowns)
+            first, second = (Slope(smooth_part, sp.true, *[Entry(w, *place)] * order) for order in (1, 2))
+            steps.append(
+                step("entries_of", g=equals(Entry(g, *place), first), h=equals(Entry(curvature, *place), second))
+            )
             steps += optimality(work, self.regularisers, w, g, curvature, [self.k, work.j])
         else:
             steps += [step("one_long_vector", vector=vector, matrix=h), *updates(work, vector, self.name, h)]

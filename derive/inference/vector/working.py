@@ -45,6 +45,7 @@ class Solved:
     kind: str = "closed"
     loss: Loss | None = None
     derivations: list[Any] = field(default_factory=list)  # of the scalar models inside it
+    log_prior: sp.Expr = sp.S.Zero  # up to a constant
 
 
 class VectorWorking:

@@ -1,0 +1,43 @@
+"""Names the mistake in a wrong vector estimate, and shows an entry in which it differs."""
+
+from typing import Any
+
+import numpy as np
+
+from derive.grading.vector.claims import VectorClaim
+from derive.grading.vector.question import VectorKey
+from derive.grading.verdict import Counterexample
+
+
+def matches(array: Any, truth: Any) -> bool:
+    array, truth = np.squeeze(array), np.squeeze(truth)
+    return array.shape == truth.shape and np.allclose(array, truth, 1e-6, 1e-8)
+
+
+def name_mistake(key: VectorKey, claim: VectorClaim, sample: int, array: Any, truth: Any) -> str | None:
+    name, world = str(claim.target), key.worlds[sample]
+    count, sizes = world[key.derivation.work.n], [np.size(world[unknown]) for unknown in key.hats]
+    is_spread = claim.exponent == 2 or truth.ndim == 2 and truth.shape == truth.T.shape and np.allclose(truth, truth.T)
+    rivals = [
+        *(
+            (mistake, each[name] ** claim.exponent)
+            for mistake, each in key.rivals.items()
+            if not sample and name in each
+        ),
+        *(("unbiased", truth * count / (count - lost)) for lost in (1, *sizes, sum(sizes) - 1) if is_spread),
+        ("reciprocal", 1 / truth),
+        ("sign", -truth),
+        *[("factor", truth * array.flat[0] / truth.flat[0])] * (truth.size > 1),
+    ]
+    return next((mistake for mistake, rival in rivals if matches(array, rival)), None)
+
+
+def counterexample(key: VectorKey, claim: VectorClaim, sample: int, array: Any, truth: Any) -> Counterexample:
+    place = np.unravel_index(np.argmax(np.nan_to_num(np.abs(array - truth), nan=np.inf)), truth.shape)
+    name = (
+        str(claim.target)
+        + f"{[int(k) + 1 for k in place]}" * bool(place)
+        + f"^{claim.exponent}" * (claim.exponent != 1)
+    )
+    inputs = {each: np.asarray(value).tolist() for each, value in key.examples[sample].inputs.items()}
+    return Counterexample(inputs, name, float(array[place]), float(truth[place]))

@@ -1,0 +1,201 @@
+"""What matrix formulas need as students write them, where only the shapes tell what a sign means."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.evaluate import Values, evaluate
+from derive.algebra.nodes import Entry, Node, symbols_in
+from derive.algebra.printing.layout import APPLIED, ATOM, PRODUCT, Layout, Piece
+from derive.algebra.terms import find
+from derive.algebra.vector.nodes import Blocks, Extent, Operation, Pick, Times, Transpose
+from derive.algebra.vector.value import places_of
+from derive.grading.nodes import Opaque, power
+
+IDENTITY, ONES = sp.Symbol("I"), sp.Symbol("𝟏")
+LENGTHS = sp.Symbol("lengths")  # those that I may have, the likeliest first
+MAX_INDICES, MAX_ENTRIES = 3, 1000  # of a formula, and of a list on the samples
+FAILURES = (ArithmeticError, LookupError, TypeError, ValueError)  # shapes that do not fit, or a missing index
+
+
+class ShapesDiffer(ValueError):
+    pass
+
+
+class Inverted(Operation):
+    FORMS, INNER, HOLDS = ("{0}^{{-1}}", "{0}⁻¹"), ATOM, APPLIED
+
+    def of_numbers(self) -> sp.Expr:
+        return power(self.args[0], sp.S.NegativeOne)
+
+    def apply(self, *values: Any) -> Any:
+        return np.linalg.inv(values[0]) if np.ndim(values[0]) == 2 else 1 / values[0]
+
+
+class PseudoInverse(Operation):
+    FORMS, INNER, HOLDS = ("{0}^+", "{0}⁺"), ATOM, APPLIED
+
+    def apply(self, *values: Any) -> Any:
+        """Of a number or a vector, the same mark is the positive part."""
+        return np.linalg.pinv(values[0]) if np.ndim(values[0]) == 2 else np.maximum(values[0], 0)
+
+
+class Turned(Transpose):
+    """A row turns back into a vector."""
+
+    def apply(self, *values: Any) -> Any:
+        return values[0][0] if np.shape(values[0])[:-1] == (1,) else Transpose.apply(*values)
+
+
+class AsRow(Turned):
+    """The first factor of a dot product, unless it is a matrix."""
+
+    def apply(self, *values: Any) -> Any:
+        return values[0] if np.ndim(values[0]) == 2 else super().apply(*values)
+
+
+class SideBySide(Times):
+    """Two vectors side by side are multiplied entry by entry."""
+
+    def apply(self, *values: Any) -> Any:
+        if not any(map(np.ndim, values)) and 0 in values:  # a count of 0 removes its term, even log(0)
+            return np.float64(0)
+        return reduce(lambda a, b: a * b if np.ndim(a) == np.ndim(b) == 1 else Times.apply(self, a, b), values)
+
+
+class Bars(Operation):
+    FORMS = ("|{0}|", "|{0}|")
+
+    def of_numbers(self) -> sp.Expr:
+        return sp.Abs(*self.args, evaluate=False)
+
+    def apply(self, *values: Any) -> Any:
+        return np.linalg.det(values[0]) if np.ndim(values[0]) == 2 else np.abs(values[0])
+
+
+class Listed(Operation):
+    """(b, w) is one long vector, and [1, X] a wider matrix."""
+
+    FORMS = ("(@)", "(@)")
+
+    def apply(self, *values: Any) -> Any:
+        if sum(map(np.size, values)) > MAX_ENTRIES:
+            raise ValueError
+        rows = next((len(each) for each in values if np.ndim(each) == 2), None)
+        return (
+            np.column_stack([np.ones(rows) * v if not np.ndim(v) else v for v in values]) if rows else np.hstack(values)
+        )
+
+
+class BlockDiagonal(Blocks):
+    def apply(self, *values: Any) -> Any:
+        if sum(len(np.atleast_1d(each)) for each in values) ** 2 > MAX_ENTRIES:
+            raise ValueError
+        return Blocks.apply(*values)
+
+
+class Softmax(Operation):
+    FORMS = ("softmax({0})", "softmax({0})")
+
+    def apply(self, *values: Any) -> Any:
+        return np.exp(values[0]) / np.exp(values[0]).sum(-1, keepdims=True)
+
+
+class Sized(Node):
+    """A formula whose I or 1 has the first size that fits."""
+
+    def evaluated(self, values: Values, rank: int) -> Any:
+        for size in values[LENGTHS]:
+            with suppress(*FAILURES):
+                return evaluate(self.args[0], {**values, IDENTITY: np.eye(size), ONES: np.ones(size)})
+        raise ValueError
+
+
+def sized(formula: sp.Expr) -> sp.Expr:
+    return Sized(formula) if symbols_in(formula) & {IDENTITY, ONES} else formula
+
+
+class Kinds(Extent):
+    """(labels): how many there are."""
+
+    def evaluated(self, values: Values, rank: int) -> Any:
+        return np.float64(np.max(values.get(places_of(self.args[0]), values[self.args[0]])))
+
+
+class Labelled(Opaque):
+    """(name, subject, *arguments): L(w), J_i or p(w | D). The subject holds its indices."""
+
+    @property
+    def letter(self) -> str:
+        return self.name.partition("_")[0]
+
+    def printed(self, printer: Layout) -> Piece:
+        name, arguments = self.name.replace("ell", "ℓ"), printer.listed(self.args[2:])
+        forms = {"density": f"p({printer.listed(self.args[1].args) or 'D'} | {arguments})", "prior": f"p({arguments})"}
+        forms |= {"posterior": f"p({arguments or 'θ'} | D)"}
+        return forms.get(name, f"{name}({arguments})" if arguments else name), ATOM
+
+
+class Optimum(Opaque):
+    """(name, objective): an arg max or an arg min."""
+
+
+class Slope(Opaque):
+    """(name, function, *variables): a derivative. It has a value once the text has said what it is."""
+
+    @property
+    def label(self) -> sp.Symbol:
+        return self.args[0].base if isinstance(self.args[0], Entry) else self.args[0]
+
+    def evaluated(self, values: Values, rank: int) -> Any:
+        return evaluate(self.args[0], values)
+
+    def printed(self, printer: Layout) -> Piece:
+        signs = "".join(f"∂/∂{printer.within(variable, ATOM)} " for variable in self.args[2:])
+        return signs + printer.within(self.args[1], APPLIED), PRODUCT
+
+
+def label(name: str, *arguments: sp.Expr) -> Labelled:
+    return Labelled(sp.Symbol(f"{name}()"), sp.S.One, *arguments)
+
+
+LAST = label("objective")  # the one that the text stated last
+ANY = sp.Symbol("θ")  # the variable of a gradient that does not name one
+
+
+def slope(function: sp.Expr, *variables: sp.Expr) -> Slope:
+    """Its name is the same for a whole gradient and for the entries."""
+    wholes = [each.base if isinstance(each, Entry) else each for each in variables]
+    curves = [each.name for each in find(function, Labelled)] or [str(function)]
+    name = sp.Symbol(f"∇ {curves} {wholes}")
+    indices = variables[0].indices if isinstance(variables[0], Entry) else ()
+    return Slope(Entry(name, *indices) if indices else name, function, *variables)
+
+
+def _uses(formula: sp.Expr) -> list[tuple[sp.Basic, sp.Expr | None]]:
+    """What serves as an index, each with the size that this use gives it."""
+    entries = find(formula, Entry)
+    uses = [(place, Extent(each.base, sp.Integer(at))) for each in entries for at, place in enumerate(each.indices)]
+    uses.sort(key=lambda use: _is_vague(use[1].args[0]))
+    uses += [(each.args[1], Extent(each.args[0], sp.S.Zero)) for each in find(formula, Pick)]
+    tests = [(test.rhs, test.lhs) for test in find(formula, sp.Eq)]
+    return uses + [(index, Kinds(left.base) if isinstance(left, Entry) else None) for index, left in tests]
+
+
+def _is_vague(name: sp.Symbol) -> bool:
+    """A multiplier may be one number for all, and a derivative may not have been stated."""
+    return name.name.startswith(("∇", "lambda"))
+
+
+def extent(formula: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
+    return next((size for place, size in _uses(formula) if place == index and size is not None), None)
+
+
+def free_indices(formula: sp.Expr, names: Collection[sp.Basic]) -> list[sp.Symbol]:
+    """In the order of their first use. `names` have values, as the size K has in theta_K."""
+    places = [place for place, _ in _uses(formula) if place.is_Symbol and place not in names]
+    return [place for place in dict.fromkeys(places) if place in symbols_in(formula)]

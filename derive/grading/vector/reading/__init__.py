@@ -1,0 +1,1 @@
+"""Reads matrix notation, with the grammar and the tokens of scalar answers."""

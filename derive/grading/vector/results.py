@@ -1,0 +1,141 @@
+"""The estimates that a text about vectors states, judged by their values."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.nodes import symbols_in
+from derive.grading.nodes import CONSTANT, Opaque, holds
+from derive.grading.reading.statements import Side
+from derive.grading.reading.syntax import Unreadable, factors_of, is_bracket, items
+from derive.grading.results import is_rounded
+from derive.grading.vector.claims import VectorClaim, arrays_of, bare_claims, claims_in, final_claims
+from derive.grading.vector.mistakes import counterexample, matches, name_mistake
+from derive.grading.vector.nodes import Optimum
+from derive.grading.vector.question import SAMPLES, Values
+from derive.grading.vector.scope import Scope
+from derive.grading.verdict import Verdict, unreadable
+
+
+class Results:
+    """`given` holds the estimates for the exercise's own data."""
+
+    def __init__(self, scope: Scope, asked: list[sp.Symbol], given: Mapping[str, Any] | None) -> None:
+        self.scope, self.key, self.given = scope, scope.key, given
+        claims = claims_in(scope) or (bare_claims(scope, asked[0]) if len(asked) == 1 else [])
+        targets = dict.fromkeys(claim.target for claim in claims if set(claim.unknowns) & set(asked))
+        finals = [final_claims(scope, [claim for claim in claims if claim.target == each]) for each in targets]
+        if self.key.derivation.kind == "numeric" and (count := len(scope.work.statements)) > 1:  # `w_j = 0 implies`
+            finals = [own for own in finals if (own[0].has_hat or count == 2) and own[0].sides[-1].value != 0]
+        self.finals = finals
+        judged = [(own, self._judged(own)) for own in finals]
+        self.verdicts = {
+            u: each for u in asked if (each := self._combined([j for j in judged if u in j[0][0].unknowns]))
+        }
+        self.statements = [
+            c.statement
+            for own, verdict in judged
+            for c in own
+            if not self._is_working(c, verdict) and not holds(sp.Tuple(*(side.value for side in c.sides)), Opaque)
+        ]
+
+    def _combined(self, judged: list[tuple[list[VectorClaim], Verdict]]) -> Verdict | None:
+        """An unknown may be given in a longer vector, or class by class. A solved form outweighs an arg max."""
+        solved = [each for each in judged if not self._is_working(each[0][-1], each[1])] or judged
+        faults = [verdict for _, verdict in solved if verdict.verdict != "correct"]
+        is_whole = sum(2 - own[0].is_one_class for own, _ in solved) > 1
+        return faults[0] if faults else Verdict("correct") if is_whole else None
+
+    def _is_working(self, claim: VectorClaim, verdict: Verdict) -> bool:
+        """An arg max, or an equation that is not solved."""
+        is_equation = self.key.derivation.kind == "numeric" and verdict.mistake == "holds-unknown"
+        return is_equation or holds(claim.sides[-1].value, Opaque)
+
+    def is_firm(self, unknown: sp.Symbol) -> bool:
+        """Whether it is stated with all its indices, and in terms of the data."""
+        verdict = self.verdicts.get(unknown, Verdict("unreadable"))
+        return verdict.verdict != "unreadable" and verdict.mistake not in ("shape", "holds-unknown", "restates")
+
+    def values(self) -> Values:
+        """The student's estimates for the first sample."""
+        found: Values = {}
+        for *_, claim in (own for own in self.finals if own[0].target in self.key.hats):
+            shape = np.shape(self.key.worlds[0][claim.target])
+            for array in arrays_of(self.scope, claim.sides[-1].value, claim.indices, shape):
+                if np.squeeze(array).shape == shape:
+                    found[claim.target] = found[self.key.hats[claim.target]] = np.squeeze(array) ** (1 / claim.exponent)
+        return found
+
+    def _judged(self, claims: list[VectorClaim]) -> Verdict:
+        for claim in claims:
+            if fault := self._fault(claim, claim.sides[-1]):
+                return fault
+            for side in (side for side in claim.sides if self._is_solved(claim, side)):
+                if miss := self._miss(claim, side):
+                    is_hedged = len(claims) > 1 and any(each.is_alternative for each in claims)
+                    return replace(miss, mistake="several-answers") if is_hedged else miss
+        return Verdict("correct")
+
+    def _is_solved(self, claim: VectorClaim, side: Side) -> bool:
+        return self.scope.is_explicit(side.value) and not self.scope.strangers_in(side.value) - set(claim.indices)
+
+    def _fault(self, claim: VectorClaim, side: Side) -> Verdict | None:
+        """What keeps it from being worked out from the data."""
+        scope, hats, held = self.scope, self.key.hats, self.scope.rests_on(side.value)
+        plain = {unknown for own in self.finals for unknown in own[0].unknowns if not own[0].has_hat}
+        own = {*claim.unknowns, *(hats[unknown] for unknown in claim.unknowns)}
+        multipliers = {sp.Symbol("lambda")} - self.key.words.symbols if self.key.on_simplex else set()
+        if holds(scope.as_written(side.value), Optimum):
+            return Verdict("incorrect", "restates", side.line)
+        if not scope.is_explicit(side.value) or CONSTANT in held:
+            return unreadable(scope.work.text, Unreadable("write this out in terms of the data", side.tree))
+        if held & {*own, *(hats.keys() - plain), *multipliers}:
+            return Verdict("incorrect", "holds-unknown", side.line)
+        used = [other[-1] for other in self.finals if set(other[0].unknowns) & set(scope.estimated_in(side.value))]
+        if any(scope.rests_on(other.sides[-1].value) & own for other in used):
+            return Verdict("incorrect", "circular", side.line)
+        if strangers := {*scope.indices_in(side.value), *scope.strangers_in(side.value)} - set(claim.indices):
+            problem = (
+                f"'{min(each.name for each in strangers)}' is not a name of the model or an index of the left side"
+            )
+            return unreadable(scope.work.text, Unreadable(problem, side.tree))
+        return None
+
+    def _miss(self, claim: VectorClaim, side: Side) -> Verdict | None:
+        if self.given is not None and not symbols_in(side.value):
+            truth = self.scope.of(claim.target, {unknown: self.given[unknown.name] for unknown in claim.unknowns})
+            is_right = self._are_numbers_right(side, np.ravel(truth) ** claim.exponent)
+            return None if is_right else Verdict("incorrect", line=side.line)
+        for sample in range(SAMPLES):
+            if (found := self._difference(claim, side, sample)) is not None:
+                tiny = self._difference(claim, side, SAMPLES) if len(self.key.examples) > SAMPLES else None
+                shown = (SAMPLES, *tiny) if tiny and tiny[0] is not None else (sample, *found)
+                if found[0] is None:
+                    return Verdict("incorrect", "shape", side.line)
+                mistake = name_mistake(self.key, claim, sample, *found)
+                return Verdict("incorrect", mistake, side.line, counterexample(self.key, claim, *shown))
+        return None
+
+    def _difference(self, claim: VectorClaim, side: Side, sample: int) -> tuple[Any, Any] | None:
+        """The answer and the truth, unless they match. The answer is None if it has no value of the right shape."""
+        truth = self.scope.of(claim.target, sample=sample) ** claim.exponent
+        arrays = list(arrays_of(self.scope, side.value, claim.indices, truth.shape, sample))
+        fitting = next((array for array in arrays if np.squeeze(array).shape == truth.shape), None)
+        return (
+            None
+            if any(matches(array, truth) for array in arrays)
+            else (fitting if fitting is None else np.squeeze(fitting), truth)
+        )
+
+    def _are_numbers_right(self, side: Side, truth: Any) -> bool:
+        bracket = factors_of(side.tree)[0].children[0]
+        is_list = is_bracket(bracket) and len(items(bracket)) > 1
+        parts = [Side(*pair, "=") for pair in zip(side.value.args, items(bracket), strict=False)] if is_list else [side]
+        array = next(arrays_of(self.scope, side.value, (), truth.shape), np.array([])).ravel()
+        if len(array) != len(truth):
+            return False
+        rounded = [*map(is_rounded, parts, truth)] if len(parts) == len(truth) else False
+        return bool(np.all(np.isclose(array, truth, 1e-6, 1e-9) | rounded))

@@ -1,0 +1,1 @@
+"""Judges the lines of a worked answer about vectors."""

@@ -1,0 +1,97 @@
+"""Whether two sides are equal: everywhere, or at the estimate."""
+
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.nodes import Entry
+from derive.algebra.terms import find
+from derive.grading.nodes import holds, minus
+from derive.grading.vector.nodes import ShapesDiffer
+from derive.grading.vector.question import SAMPLES, Values
+from derive.grading.vector.scope import Scope
+from derive.grading.vector.working import differences, moves
+from derive.grading.vector.working.multipliers import Multipliers
+
+NUDGE = 1e-11  # off a kink
+
+
+class Balances:
+    def __init__(self, scope: Scope, multipliers: Multipliers) -> None:
+        self.scope, self.key, self.multipliers = scope, scope.key, multipliers
+
+    def sides(self, left: sp.Expr, right: sp.Expr, at: Values, sample: int = 0) -> Any:
+        """Two arrays of one shape. Only 0 stands for a whole vector."""
+        both = sp.Tuple(left, right)
+        row = self.multipliers.first_row(both)
+        indices = [index for index in self.scope.indices_in(both) if index not in row]
+        one, other = (np.squeeze(self.scope.of(self.scope.table(e, indices, both), at | row, sample)) for e in both)
+        if one.shape != other.shape and 0 not in both:
+            raise ShapesDiffer
+        return (0 * other, other) if left == 0 else (one, 0 * one) if right == 0 else (one, other)
+
+    def gap(self, left: sp.Expr, right: sp.Expr, at: Values, sample: int = 0) -> Any:
+        return np.subtract(*self.sides(left, right, at, sample))
+
+    def elsewhere(self, sample: int = 0) -> Values:
+        """The unknowns at random values, and their hats with them."""
+        random = self.key.examples[sample].values
+        return self.with_hats({unknown: random[unknown.name] for unknown in self.key.hats})
+
+    def with_hats(self, at: Values) -> Values:
+        return at | {self.key.hats[unknown]: value for unknown, value in at.items() if unknown in self.key.hats}
+
+    def is_identity(self, left: sp.Expr, right: sp.Expr) -> bool:
+        one, other = self.sides(left, right, self.elsewhere())
+        return bool(np.allclose(one, other, 1e-7, 1e-10))
+
+    def settle(self, left: sp.Expr, right: sp.Expr, at: Values | None = None) -> bool:
+        """Give an open multiplier the value that the largest entry of the estimate, or of `at`, needs."""
+        both = sp.Tuple(left, right)
+
+        def residual() -> float:
+            gap = np.ravel(self.gap(left, right, at or {}))
+            entries = [np.abs(np.ravel(self.key.worlds[0][unknown])) for unknown in self.scope.estimated_in(both)]
+            return float(gap[np.argmax(entries[-1][: gap.size]) if entries and entries[-1].size >= gap.size else -1])
+
+        return self.multipliers.solve(both, residual, afresh=at is not None)
+
+    def holds(self, left: sp.Expr, right: sp.Expr, at: Values | None = None) -> Any:
+        """Entry by entry, at the estimate or at `at`. At a kink, a sign may be anything from -1 to 1."""
+        samples = [0] if at else self.samples(sp.Tuple(left, right))[:2]  # the third has other sizes
+        return np.all([self.holds_in(sample, left, right, at or {}) for sample in samples], 0)
+
+    def samples(self, formula: sp.Basic) -> range:
+        """A multiplier has its value for the first only."""
+        return range(1 if self.multipliers.held_by(formula) else SAMPLES)
+
+    def holds_in(self, sample: int, left: sp.Expr, right: sp.Expr, at: Values) -> Any:
+        world, nudges = self.key.worlds[sample] | at, [NUDGE, -NUDGE] if self.has_sign(sp.Tuple(left, right)) else [0]
+        points = [self.with_hats({u: world[u] + nudge * (world[u] == 0) for u in self.key.hats}) for nudge in nudges]
+        pairs = np.array([self.sides(left, right, point, sample) for point in points])
+        gaps = pairs[:, 0] - pairs[:, 1]
+        if not np.isfinite(gaps).any():
+            raise ArithmeticError
+        is_bare = 0 in (left, right)
+        scale = np.abs(self.gap(left, right, self.elsewhere(sample), sample)) if is_bare else np.nanmax(np.abs(pairs))
+        margin = 1e-5 * np.nan_to_num(scale, posinf=0) + 1e-9
+        return (gaps.min(0) <= margin) & (gaps.max(0) >= -margin) | self._on_an_edge(left, right, at, sample)
+
+    def _on_an_edge(self, left: sp.Expr, right: sp.Expr, at: Values, sample: int) -> Any:
+        """Where a probability is 0, its derivative need not be."""
+        both = sp.Tuple(left, right)
+        free = set(self.scope.indices_in(both))
+        chances = [each for each in find(both, Entry) if each.base in self.key.on_simplex and set(each.indices) == free]
+        return self.sides(chances[0], minus(left, right), at, sample)[0] == 0 if chances else False
+
+    def has_sign(self, formula: sp.Basic) -> bool:
+        return holds(self.scope.as_written(formula), sp.sign)
+
+    def is_interior(self, unknown: sp.Symbol) -> bool:
+        """Whether the estimate is a root of the score, and not at a kink or a bound."""
+        return not self.key.has_kinks and moves.is_level(moves.rises(self.scope, self.key.objective, unknown))
+
+    def is_score(self, residual: sp.Expr, variable: sp.Expr) -> bool:
+        """It may be set to zero even where it has no root."""
+        return abs(differences.factor(self.scope, self.key.objective, [variable], residual)) > 0

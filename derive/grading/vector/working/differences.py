@@ -1,0 +1,77 @@
+"""How a claimed gradient or Hessian compares with finite differences, as the unknowns move.
+
+The variable may be any function of the unknowns, such as an entry, (b, w), the precision or the predictor: the claim,
+times the change of the variable, must be the change of the function.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.grading.vector.nodes import ShapesDiffer
+from derive.grading.vector.question import Values
+from derive.grading.vector.scope import Scope
+from derive.grading.vector.working import moves
+
+WIDE_STEP = 1e-3  # for second differences
+Function = Callable[[Values], Any]
+
+
+def factor(
+    scope: Scope, function: sp.Expr, variables: Sequence[sp.Expr], claim: sp.Expr, is_free: bool = False
+) -> float:
+    """How many times the derivative the claim is; NaN unless that is the same in each trial."""
+    pairs = np.array([_trial(scope, function, variables, claim, seed, is_free) for seed in range(len(moves.TRIALS))])
+    if not np.isfinite(pairs[:, 1]).all() or np.abs(pairs[:, 1]).max() < 1e-7:
+        raise ArithmeticError
+    return moves.factor_of(*pairs.T)
+
+
+def _trial(
+    scope: Scope, function: sp.Expr, variables: Sequence[sp.Expr], claim: sp.Expr, seed: int, is_free: bool
+) -> tuple[float, float]:
+    """The claimed and the true change of the function in a random direction."""
+    key, is_second = scope.key, len(variables) > 1
+    at = moves.place(key, scope.unknowns_in(sp.Tuple(*variables)), moves.TRIALS[seed])
+    own = [scope.indices_in(each) for each in variables]
+    indices = list(dict.fromkeys(index for each in own for index in each))
+    others = [index for index in scope.indices_in(claim) if index not in indices]  # of one observation's share
+    table = scope.of(scope.table(claim, [*others, *indices], *variables), at).sum(tuple(range(len(others))))
+    tables = [partial(scope.of, scope.table(each, its)) for each, its in zip(variables, own, strict=True)]
+    moving = [scope.unknowns_in(each) for each in variables]
+    ways = [moves.way(key, each, at, seed + 7 * k, is_free or is_second) for k, each in enumerate(moving)]
+    height = partial(scope.total, function)
+    if not is_second:
+        return _contracted(table, moves.change(tables[0], at, ways[0])), moves.change(height, at, ways[0])
+    if len(variables) > 2 or key.symmetric & ways[0].keys() & ways[1].keys():
+        raise LookupError
+    if variables[0] == variables[1] and table.size == tables[0](at).size:
+        return _diagonal(table, tables[0], height, at, _one_entry(ways[0], seed))
+    if all(own) and table.ndim == len(own[0]) + len(own[1]) + 2:  # in blocks
+        table = np.moveaxis(table, -2, len(own[0]))
+    changes = [np.ravel(moves.change(each, at, way)) for each, way in zip(tables, ways, strict=True)]
+    inner = partial(moves.change, height, direction=ways[0], step=WIDE_STEP)
+    return _contracted(table, np.outer(*changes)), moves.change(inner, at, ways[1], WIDE_STEP)
+
+
+def _contracted(table: Any, changes: Any) -> float:
+    if table.size != np.size(changes):
+        raise ShapesDiffer
+    is_turned = table.ndim == 2 and table.shape != np.shape(changes) and table.T.shape == np.shape(changes)
+    return float(np.ravel(table.T if is_turned else table) @ np.ravel(changes))
+
+
+def _one_entry(direction: Values, seed: int) -> Values:
+    unknown = list(direction)[-1 - seed % len(direction)]
+    move = np.asarray(direction[unknown])
+    return {unknown: move * (np.arange(move.size).reshape(move.shape) == (seed * 3 + 1) % move.size)}
+
+
+def _diagonal(table: Any, variable: Function, height: Function, at: Values, direction: Values) -> tuple[float, float]:
+    """Second derivatives entry by entry. The variable may bend as the unknown moves, as sigma^2 does."""
+    first = partial(moves.change, direction=direction, step=WIDE_STEP)
+    pace, bend, curvature = first(variable, at), *(first(partial(first, each), at) for each in (variable, height))
+    return _contracted(table, pace**2), curvature - first(height, at) * bend.sum() / pace.sum()
