@@ -13,8 +13,7 @@ VERBS = ("is", "be", "denotes", "denote", "the", "for", "times", "has", "have", 
 
 def ends_in_words(formula: Formula, chain: Tree) -> bool:
     """`n_k = number of ...` is no formula."""
-    last = leaves(chain.children[-1])
-    is_word = len(chain.children) == 3 and len(last) == 1 and last[0] in NOUNS
+    is_word = len(chain.children) == 3 and formula.tokens[-1] in NOUNS and formula.tokens[-2] == "="
     return (
         is_word
         and formula.trail[:1] in (["of"], ["in"], ["the"], ["count"], ["number"], ["size"], ["matrix"])

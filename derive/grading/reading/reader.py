@@ -49,6 +49,8 @@ class Reader:
         return replace(self, indices={**self.indices, **indices})
 
     def value(self, part: Part) -> sp.Expr:
+        while isinstance(part, Tree) and len(part.children) == 1 and part.data in ("start", "chain", "sum"):
+            part = part.children[0]
         value = getattr(self, f"_{kind(part).lower()}")(part)
         if cost(value) > self.MAX_COST:
             raise Unreadable("this formula is too long or too deeply nested to work out", part)
@@ -185,6 +187,8 @@ class Reader:
             value, rest = functions.function(self, atom, scripts, row[1:])
         elif kind(atom) == "NAME" or (atom == "1" and calls.is_indicator(scripts, row[1:])):
             value, rest = calls.named(self, atom, scripts, row[1:]) or names.name(self, atom, scripts, row[1:])
+        elif is_bracket(atom, "||") and scripts and kind(scripts[0]) == "sub" and not self.words.has_vectors:
+            value, rest = self.scripted(series.norm(self, atom, scripts[0]), scripts[1:]), row[1:]
         else:
             value, rest = self.scripted(self.value(atom), scripts), row[1:]
         return [value], rest

@@ -273,3 +273,16 @@ def inner_product(reader: "Reader", left: sp.Expr, right: sp.Expr, place: Token)
     """Of the data as vectors, as in x^T y or ||y - w x||."""
     body = times(left, right)
     return _over(reader, place.update(value="sum"), {}, _index(reader, "", [body], place), body)
+
+
+def norm(reader: "Reader", bracket: Tree, order: Part) -> sp.Expr:
+    """||x||_1, ||x||_2 or the largest size."""
+    sign = {"1": "sum", "infinity": "max"}.get(spelled(order))
+    if sign is None and spelled(order) != "2":
+        raise Unreadable("write this norm as a sum", order)
+    body, place = applied(sp.Abs, reader.value(items(bracket)[0])), leaves(bracket)[0]
+    return (
+        _over(reader, place.update(value=sign), {}, _index(reader, "", [body], place.update(value=sign)), body)
+        if sign
+        else reader.value(bracket)
+    )

@@ -42,17 +42,20 @@ def parse(tokens: list[Token]) -> Tree:
     if max(accumulate(steps)) > MAX_DEPTH:
         raise Unreadable(f"this formula is nested more than {MAX_DEPTH} deep", tokens[0])
     try:
-        tree = _within_limits(_parser().parse(tokens), tokens[0])  # type: ignore[arg-type]
+        tree = _parser().parse(tokens)  # type: ignore[arg-type]
     except UnexpectedToken as error:
         if error.token.type == "$END":
             raise Unreadable("the formula ends too early", tokens[-1]) from None
         raise Unreadable("this was not expected here", error.token) from None
-    for part in (part for chain in tree.find_data("chain") for part in chain.children[1:-1] if kind(part) == "extreme"):
+    if len(tokens) > MAX_LEVELS / 3:
+        _within_limits(tree, tokens[0])
+    chains = tree.find_data("chain") if any(token.type == "EXTREME" for token in tokens) else ()
+    for part in (part for chain in chains for part in chain.children[1:-1] if kind(part) == "extreme"):
         raise Unreadable("between two relations, this sign may join statements or values", part.children[1])
     return tree
 
 
-def _within_limits(tree: Tree, start: Token) -> Tree:
+def _within_limits(tree: Tree, start: Token) -> None:
     """Nesting needs no brackets: log log log x, or a^b^c^d. So each factor of a term counts as a level."""
     level = [(tree, 0)]
     while level := [
@@ -63,11 +66,15 @@ def _within_limits(tree: Tree, start: Token) -> Tree:
     ]:
         if any(depth + len(node.children) * (node.data == "factor") > MAX_LEVELS for node, depth in level):
             raise Unreadable("this formula has too many factors, or is too deeply nested", start)
-    return tree
 
 
 def leaves(part: Part) -> list[Token]:
-    return [part] if isinstance(part, Token) else [leaf for child in part.children for leaf in leaves(child)]
+    if isinstance(part, Token):
+        return [part]
+    found: list[Token] = []
+    for child in part.children:
+        found += (child,) if isinstance(child, Token) else leaves(child)
+    return found
 
 
 def kind(part: Part) -> str:

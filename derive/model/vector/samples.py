@@ -17,16 +17,19 @@ ROWS, COLUMNS, CLASSES, CATEGORIES = 23, 4, 3, 5
 
 
 class Sample:
-    """`arrays` holds what a caller would pass, and the unknowns; `codes` number each kind of label from 1."""
+    """`arrays` holds what a caller would pass, and the unknowns; `codes` number each kind of label from 1.
 
-    def __init__(self, model: VectorModel, seed: int = 0) -> None:
+    Each grouping after the first has `later` labels.
+    """
+
+    def __init__(self, model: VectorModel, seed: int = 0, later: int = 2) -> None:
         self.model, self.seed, self.random = model, seed, np.random.default_rng(seed)
         self.arrays: dict[str, Any] = {}
         self.codes: dict[str, Any] = {}
         parts = {part.data: part for part in model.parts}
         for name in TopologicalSorter({name: grouping(part) for name, part in parts.items()}).static_order():
             if name in model.letters and model.inputs[name].kind == "labels":
-                self.arrays[name] = self._balanced(name, np.arange(1, 3 + (len(self.codes) == 0)))
+                self.arrays[name] = self._balanced(name, 1 + np.arange(later if self.codes else CLASSES))
             if name in parts:
                 getattr(self, f"_{type(parts[name]).__name__.lower()}")(parts[name])
             if name in model.letters and name not in self.codes:  # numbers that serve as labels

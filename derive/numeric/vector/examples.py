@@ -30,8 +30,8 @@ def example(work: VectorWorking, function: Callable[..., Any], seed: int, is_tin
     model = work.model
     labels = "seen" if model.letters or any(each.kind == "labels" for each in model.inputs.values()) else None
     for attempt in range(seed * TRIES, (seed + 1) * TRIES):
-        sample = Sample(model, attempt)
         resized = TINY if is_tiny else SMALLER if seed % 3 == 2 else {}
+        sample = Sample(model, attempt, COLUMNS if resized is SMALLER else 2)
         _shrink(sample, resized)
         if is_tiny:
             sample.arrays |= {name: _rounded(sample.arrays[name]) for name in model.inputs}
@@ -43,6 +43,7 @@ def example(work: VectorWorking, function: Callable[..., Any], seed: int, is_tin
             continue
         usual = {size: work.judge.values[size] for size in (work.n, *work.sizes.values())}
         sizes = {size: np.float64(resized.get(count, count)) for size, count in usual.items()}
+        sizes |= {size: np.float64(sample.count(name)) for name, size in work.sizes.items() if name in sample.codes}
         squares = {sp.Symbol(f"{name}^2"): value**2 for name, value in sample.values.items()}
         hats = {work.hat(name): value for name, value in estimates.items()}
         judge = VectorJudge(squares | sample.values | sizes | hats, work.definitions)
