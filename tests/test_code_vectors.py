@@ -86,6 +86,14 @@ def test_each_language_agrees_with_the_function(language, tmp_path, program):
             assert any(word in str(message) for word in ("must", "needs", "differ", "no estimate")), (d, message)
 
 
+def test_a_tight_group_has_the_highest_peak(tmp_path, program):
+    y, g = np.array([-0.01, 0, 0.01, 9, 10, 11, 8, 12]), np.repeat([0, 1], [3, 5])
+    job = (derive.mle("y[i] ~ Normal(mu, sigma[g[i]]^2)"), [plain({"y": y, "g": g})])
+    means = np.linspace(-1, 12, 13_001)
+    profile = -sum(len(each) * np.log(((each - means[:, None]) ** 2).mean(1)) for each in (y[:3], y[3:]))
+    assert RUNNERS["python"]([job], tmp_path, program)[0][0]["mu"] == pytest.approx(means[profile.argmax()], abs=1e-3)
+
+
 def test_a_prior_on_categories_needs_their_labels(tmp_path, program):
     job = (derive.map("x[i] ~ Categorical(p); p ~ Dirichlet(2)"), [{"x": [1, 2]}])
     for language in ("python", "r"):

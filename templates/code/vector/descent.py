@@ -28,7 +28,7 @@ def kinked_minimum(curvature: array, gradient: array, start: array, l1: array, l
     """Of a quadratic plus l1 * |point| in a box: coordinate descent finds the zeros, and `settle` the digits."""
     point = start + 0
     own = larger(diagonal_of(curvature), 1e-300)
-    for turn in range(100):
+    for turn in range(30):
         slope = gradient + times(curvature, point - start)
         before = point + 0
         for j in range(size(point)):

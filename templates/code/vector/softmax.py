@@ -15,6 +15,8 @@ def softmax_hessian(design: array, chances: array):
 
 def softmax_regression(design: array, has_intercept: bool, outcomes: array, prior: array):
     """One row a class. Adding a number to a whole column changes no chance, so a free column is held to sum to 0."""
+    if has_intercept and any_of(column_sums(outcomes) == 0):
+        raise ValueError("no estimate: a class has no observations")
     centres = column_centres(design, has_intercept)
     design = design - across(centres, rows(design))
     column = positions(columns(outcomes) * columns(design)) % columns(design)

@@ -19,7 +19,7 @@ def settled(turn: function, start: array):
     point = turn(start)
     unknowns = positions(size(point) - 1)
     least = 1e-3 * abs(point - start) + 1e-300
-    for count in range(200):
+    for count in range(100):
         once = turn(point)
         twice = turn(once)
         unit = abs(twice) + least
@@ -29,10 +29,16 @@ def settled(turn: function, start: array):
     raise ValueError("no estimate: the unknowns did not settle; the objective may keep rising without a maximum")
 
 
-def by_turns(turn: function, start: array):
-    """Started a little way off, the turns come back, unless the maximum is a ridge."""
-    found = settled(turn, start)
+def by_turns(turn: function, start: function, codes: array, count: int):
+    """From the pooled estimates, and from those of single groups, since a tight group has a peak of its own."""
+    found = settled(turn, start(positions(size(codes))))
     last: int = size(found) - 1
+    groups = members(codes, count)
+    for k in range(min(count, 100)):
+        rival = attempted(lambda own: turn(start(own)), member(groups, k))
+        if not is_missing(rival) and rival[last] > found[last] + 1e-6:
+            found = settled(turn, rival)
+    # Started a little way off, the turns come back, unless the maximum is a ridge.
     nudge = 0.01 * pick(abs(found) < 1e-9, -1, found)
     other = attempted(lambda point: settled(turn, point), found - nudge)
     if not is_missing(other) and abs(other[last] - found[last]) <= 1e-8 + 1e-11 * abs(found[last]):

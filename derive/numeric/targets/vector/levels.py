@@ -9,7 +9,7 @@ from derive.algebra.logs import logarithm
 from derive.inference.vector.stages import ByLevel
 from derive.model.vector.roles import bare
 from derive.numeric.stable import stable
-from derive.numeric.targets.tree import Sample, added, binary, call, node
+from derive.numeric.targets.tree import Sample, added, call, node
 from derive.numeric.targets.vector.cells import Cells
 from derive.numeric.targets.vector.writer import Writer, words
 
@@ -22,11 +22,12 @@ def by_level(writer: Writer, stage: ByLevel) -> None:
             "width = columns(x); place = positions(n * width); row = quotient(place, width)", x=writer.name(part.data)
         )
     cells = Cells(writer, stage)
-    if stage.alternate or stage.whole is not None:
-        _start(cells)
     if stage.alternate:
         _by_turns(cells)
     else:
+        if stage.whole is not None:
+            writer.add("own = positions(length)", length=cells.length)
+            _start(cells)
         _turn(cells)
     for level in part.levels:
         for name in level.unknowns if len(axes := cells.axes(level)) != 1 else ():
@@ -34,10 +35,10 @@ def by_level(writer: Writer, stage: ByLevel) -> None:
 
 
 def _start(cells: Cells) -> None:
-    """From the estimates for all the data as one cell, or else from any allowed values."""
+    """From the estimates for the observations at the places `own` as one cell, or else from any allowed values."""
     writer, stage = cells.writer, cells.stage
     if stage.whole is not None:
-        writer.add("own = positions(length); found = value", length=cells.length, value=cells.solved(stage.whole))
+        writer.add("found = value", value=cells.solved(stage.whole))
     for level in stage.part.levels:
         for name in level.unknowns:
             start = writer.value("lookup(found, key)", key=words(name)) if stage.whole else float(stage.starts[name])
@@ -51,27 +52,28 @@ def _turn(cells: Cells) -> None:
 
 
 def _by_turns(cells: Cells) -> None:
-    """A turn takes and gives one vector: all the unknowns, and then the objective."""
-    writer = cells.writer
-    sizes = {writer.name(name): cells.size(level) for level in cells.stage.part.levels for name in level.unknowns}
+    """A start and a turn give one vector: all the unknowns, and then the objective."""
+    writer, levels, laid_out = cells.writer, cells.stage.part.levels, dict(cells.long)
+    sizes = {writer.name(name): cells.size(level) for level in levels for name in level.unknowns}
 
-    def packed(height: ast.expr) -> ast.expr:
-        return reduce(lambda rest, hat: call("joined", hat, rest), reversed(sizes), height)
+    def give(height: ast.expr) -> None:
+        writer.body.append(ast.Return(reduce(lambda rest, hat: call("joined", hat, rest), reversed(sizes), height)))
+        cells.long = dict(laid_out)  # what the function laid out is not known outside it
 
     def unpack() -> None:
-        start = None
-        for hat, size in sizes.items():
-            own = call("positions", size) if start is None else binary(start, ast.Add, call("positions", size))
+        for at, (hat, size) in enumerate(sizes.items()):
+            own = added([*[*sizes.values()][:at], call("positions", size)])
             writer.add("hat = point[own]", hat=hat, own=own)
-            start = size if start is None else binary(start, ast.Add, size)
 
-    outer, writer.body = writer.body, []
-    unpack()
-    _turn(cells)
-    writer.body.append(ast.Return(packed(_height(cells))))
-    inner, writer.body = writer.body, outer
-    writer.define("turn", ["point"], inner)
-    writer.add("point = quietly(by_turns(turn, start))", start=packed(node(0)))
+    with writer.defining("start", ["own"]):
+        _start(cells)
+        give(node(0))
+    with writer.defining("turn", ["point"]):
+        unpack()
+        _turn(cells)
+        give(_height(cells))
+    code, size = writer.cell(cells.axes(levels[0]), cells.length)
+    writer.add("point = quietly(by_turns(turn, start, code, size))", code=code, size=size)
     unpack()
 
 

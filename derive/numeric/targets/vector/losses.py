@@ -43,7 +43,8 @@ def bend(writer: Writer, stage: Minimise, places: Sequence[ast.expr]) -> None:
     """What the priors that are not quadratic add for each coefficient."""
     curved = [pair for pair in zip(stage.penalties, places, strict=True) if not pair[0].is_quadratic]
     if not curved:
-        writer.define("bend", ["order", "point"], [ast.Return(node(0))])
+        with writer.defining("bend", ["order", "point"]):
+            writer.add("return 0")
         return
     totals = []
     for role in ("smooth", "slope", "curvature"):
@@ -59,24 +60,28 @@ def bend(writer: Writer, stage: Minimise, places: Sequence[ast.expr]) -> None:
 
 def _define_by_order(writer: Writer, name: str, parameters: Sequence[str], values: Sequence[ast.expr]) -> None:
     source = "if order == 0: return value\nif order == 1: return slope\nreturn curvature"
-    body = writer.piece(source, **dict(zip(("value", "slope", "curvature"), values, strict=True)))
-    writer.define(name, ["order", *parameters], body)
+    with writer.defining(name, ["order", *parameters]):
+        writer.add(source, **dict(zip(("value", "slope", "curvature"), values, strict=True)))
 
 
 def search(writer: Writer, stage: Minimise) -> None:
     is_plain = stage.is_convex and all(each.is_quadratic for each in stage.penalties)
-    if is_plain and not (stage.others or stage.domain or stage.softness):
-        body = writer.piece("return from_zero(loss, gradient, hessian, limits)")
-    else:
-        writer.settings["SEARCHED"] = True
-        body = writer.piece(
-            "starts = likely_starts(centred, loss, limits, allowed, y, offset, draws)\n"
-            "return from_starts(loss, gradient, hessian, limits, starts, softness, is_convex)",
-            allowed=ast.Tuple([*map(node, stage.inside[1:])]) if stage.others else call("zeros", 0),
-            y=writer.name(stage.part.data),
-            offset=writer.formula(stage.part.offset),
-            draws=0 if stage.is_convex else DRAWS,
-            softness=call("scatter", writer.name(stage.part.data)) if stage.softness else 0,
-            is_convex=stage.is_convex,
-        )
-    writer.define("search", ["centred", "loss", "gradient", "hessian", "limits"], body)
+    with writer.defining("search", ["centred", "loss", "gradient", "hessian", "limits"]):
+        if is_plain and not (stage.others or stage.domain or stage.softness):
+            writer.add("return from_zero(loss, gradient, hessian, limits)")
+        else:
+            _from_starts(writer, stage)
+
+
+def _from_starts(writer: Writer, stage: Minimise) -> None:
+    writer.settings["SEARCHED"] = True
+    writer.add(
+        "starts = likely_starts(centred, loss, limits, allowed, y, offset, draws)\n"
+        "return from_starts(loss, gradient, hessian, limits, starts, softness, is_convex)",
+        allowed=ast.Tuple([*map(node, stage.inside[1:])]) if stage.others else call("zeros", 0),
+        y=writer.name(stage.part.data),
+        offset=writer.formula(stage.part.offset),
+        draws=0 if stage.is_convex else DRAWS,
+        softness=call("scatter", writer.name(stage.part.data)) if stage.softness else 0,
+        is_convex=stage.is_convex,
+    )

@@ -1,7 +1,8 @@
 """Collects the statements of a vector model's function, from short pieces of the portable language."""
 
 import ast
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -84,10 +85,13 @@ class Writer:
     def add(self, source: str, **parts: Any) -> None:
         self.body += self.piece(source, **parts)
 
-    def define(self, name: str, parameters: Sequence[str], body: list[ast.stmt]) -> None:
-        self.body.append(
-            Closure(**vars(function(self.names(name), dict.fromkeys(map(self.names, parameters), ""), body)))
-        )
+    @contextmanager
+    def defining(self, name: str, parameters: Sequence[str]) -> Iterator[None]:
+        """What is added meanwhile is the body of an inner function."""
+        outer, self.body = self.body, []
+        yield
+        inner = function(self.names(name), dict.fromkeys(map(self.names, parameters), ""), self.body)
+        self.body = [*outer, Closure(**vars(inner))]
 
     def section(self, title: str) -> None:
         self.body += [BLANK, comment(title)]
