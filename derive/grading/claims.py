@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from derive.algebra.nodes import Group, cases, symbols_in
+from derive.grading import hedges
 from derive.grading.nodes import Curve, Opaque, applied, holds, power, times
 from derive.grading.reading.names import rival_hat
 from derive.grading.reading.passages import SOFT
@@ -79,9 +80,10 @@ def claim_of(statement: Statement, words: Vocabulary) -> Claim | None:
                 and weight == PLAIN
                 and (IN_PASSING & set(formula.words[-1:]) or not symbols_in(sides[-1].value))
             )
+            is_other = formula.words[-1:] == ["or"] or hedges.is_alternative(formula)
             weight = min(weight, PASSING) if in_passing or statement.is_supposed else weight
             others = [side for side in sides if side is not sides[at]]
-            return Claim(unknown, sides[at].value, exponent, others, statement, weight, formula.words[-1:] == ["or"])
+            return Claim(unknown, sides[at].value, exponent, others, statement, weight, is_other)
     return None
 
 
@@ -113,8 +115,13 @@ def _announced(statements: list[Statement], at: int, before: Claim | None, words
         is_listed = (
             lead in LISTING and set(statement.formula.trail) <= {"stop", *SOFT} and "\n" not in statement.formula.lead
         )
-        if is_case or is_listed or ({"or", "alternatively"} & set(lead) and len(lead) <= 3):
+        if is_case or is_listed or hedges.is_alternative(statement.formula):
             return replace(before, sides=statement.sides, statement=statement, is_alternative=not is_case)
+        is_formula = (
+            len(words.unknowns) == 1 and symbols_in(statement.sides[0].value) and _is_plain(statement.sides[0], words)
+        )
+        if is_formula and hedges.replaces(statement.formula, words.has_prior):
+            return replace(before, sides=statement.sides, statement=statement, is_alternative=False)
     last = statements[at - 1]
     found = target_of(last.sides[0].value, words) if len(last.sides) == 1 else None
     is_named = (
@@ -133,7 +140,7 @@ def _bare_answers(work: Work, words: Vocabulary) -> list[int]:
     found = [
         at for at, statement in enumerate(work.statements) if _is_bare(statement, words, len(work.statements) == 1)
     ]
-    found = [at for at in found if at - 1 in found or work.statements[at].formula.words[-1:] not in ([","], ["and"])]
+    found = [at for at in found if at - 1 in found or not _is_listed(work.statements[at].formula.words)]
     formulas = {at: work.statements[at].formula for at in found}
     boxed = [at for at, formula in formulas.items() if "box" in formula.lead]
     offered = [
@@ -145,13 +152,19 @@ def _bare_answers(work: Work, words: Vocabulary) -> list[int]:
         at - 1 for at in formulas if at and "or" in formulas[at].words and len(work.statements[at - 1].sides) == 1
     ]
     offered += [at + 1 for at in hedged]
-    return boxed or sorted({*offered, *hedged}) or found[-1:]
+    corrected = [at for at in found[-1:] if hedges.CORRECTS.search(" ".join(formulas[at].words))]
+    return boxed or corrected or sorted({*offered, *hedged}) or found[-1:]
+
+
+def _is_listed(words: list[str]) -> bool:
+    return words[-1:] in ([","], ["and"]) and not ESTIMATE_WORDS & set(words)
 
 
 def _is_bare(statement: Statement, words: Vocabulary, is_alone: bool) -> bool:
     formula, first = statement.formula, statement.sides[0].value
     is_plain = all(_is_plain(side, words) for side in statement.sides) or (is_alone and len(statement.sides) == 1)
     is_said = not formula.words or formula.words[-1] in ANNOUNCING | {"or", ",", ";", "and"} or "box" in formula.lead
+    is_said = is_said or hedges.is_alternative(formula)
     is_heading = (
         not symbols_in(first)
         and any(map(str.isalpha, formula.words))

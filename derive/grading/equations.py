@@ -20,7 +20,7 @@ def answered(question: Question, work: Work, settled: list[sp.Symbol], stated: s
     unknowns = sorted(question.model.sought, key=lambda unknown: hats[unknown] in definitions)
     rows: list[Array] = []
     found: list[sp.Symbol] = []
-    for residual in _residuals(work):
+    for residual in residuals_in(work):
         held = [unknown for unknown in unknowns if symbols_in(residual) & {unknown, hats[unknown]}]
         if held and _rank([*rows, row := _gradient(batch, residual)]) > _rank(rows) and is_equation(question, residual):
             rows.append(row)
@@ -29,7 +29,8 @@ def answered(question: Question, work: Work, settled: list[sp.Symbol], stated: s
     return [unknown for unknown in found[:spare] if unknown in question.asked]
 
 
-def _residuals(work: Work) -> list[sp.Expr]:
+def residuals_in(work: Work) -> list[sp.Expr]:
+    """What each equation says is zero, the last first."""
     residuals = []
     for statement in work.statements:
         sides = [side.value for side in statement.sides if not holds(side.value, Curve, Opaque) and side.sign == "="]

@@ -100,9 +100,8 @@ class Lines:
         role = "derivative" if order else ROLES.get(name, "density" if label(name) in self.options else "formula")
         for side in claims:
             if not self._agrees(head.value, side, statement, order):
-                return Slip(
-                    side, role, side.value if order == 1 else None if order else Rate(side.value, self.unknowns[0])
-                )
+                slope = side.value if role == "derivative" else Rate(side.value, self.unknowns[0])
+                return Slip(side, role, slope if order < 2 else None)
         if has_zero and (order == 1 or label(name) not in self.options or name == "score"):
             for side in [*claims[-1:], *sides[zero + 1 :]]:
                 if not holds(side.value, Curve) and not is_equation(self.question, side.value):

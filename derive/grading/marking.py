@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Reduction, symbols_in
 from derive.algebra.terms import find, is_inequality
-from derive.grading import equations
+from derive.grading import equations, hedges
 from derive.grading.claims import (
     ESTIMATE_WORDS,
     FIRM,
@@ -19,13 +19,14 @@ from derive.grading.claims import (
     explicit_side,
     final_claims,
 )
+from derive.grading.follows import follows
 from derive.grading.lines import Lines
 from derive.grading.mistakes import name_mistake
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Curve, Opaque, holds, minus
 from derive.grading.question import Question
 from derive.grading.reading.statements import Side, Statement, Work
 from derive.grading.reading.syntax import Unreadable, leaves
-from derive.grading.results import Miss, is_rounded, miss_of, values_on
+from derive.grading.results import Miss, is_rounded, miss_of
 from derive.grading.samples import Batch, inputs_of
 from derive.grading.showing import read_as
 from derive.grading.stationarity import is_equation
@@ -211,25 +212,17 @@ class Marking:
             if is_range
         ]
 
-    def _follows(self, slip: Slip) -> bool | None:
-        """Whether the student's answer is what the wrong line leads to."""
-        if slip.residual is None or not self.finals or holds(slip.residual, Curve):
-            return None
-        batch = self.question.samples.moderate[0]
-        theirs = {u: values_on(self.question, batch, as_one_formula(finals)) for u, finals in self.finals.items()}
-
-        def size(scale: float) -> np.ndarray:
-            point = batch.best | {unknown: value * scale for unknown, value in theirs.items()}
-            return np.abs(batch.of(slip.residual, point | {self.words.hats[u]: value for u, value in point.items()}))
-
-        return bool(np.mean(size(1) <= 1e-3 * size(1.02)) > 0.6)
-
     def verdict(self, results: list[Verdict], asked: list[str]) -> Verdict:
         work, slip = self.work, next((slip for _, slip in self.slips() if slip), None)
         parts = {name: right for result in results for name, right in result.parts.items()}
         wrong = min(
             (result for result in results if result.verdict == "incorrect"), key=lambda r: r.line or 0, default=None
         )
+        if not results and not slip and not work.failures and hedges.restates(work):
+            return Verdict("incorrect", "restates", 1, missing=asked)
+        finals = [claim.statement for claims in self.finals.values() for claim in claims]
+        if not wrong and not slip and (changed := hedges.qualified(work, finals)):
+            return changed
         if not wrong and not slip and (work.failures or not results and not self._stops_early()):
             return unreadable(work.text, next(iter([*work.failures, *self._unlabelled(), *work.asides[::-1]]), None))
         verdict = wrong or Verdict("correct" if results else "incorrect", None if results else "unfinished")
@@ -245,9 +238,9 @@ class Marking:
         if slip.role == "result" and verdict.verdict == "correct":
             return Verdict("incorrect", "several-answers", line)
         mistake = "working" if verdict.verdict == "correct" else verdict.mistake if has_results else None
-        return replace(
-            verdict, verdict="incorrect", mistake=mistake, line=line, role=slip.role, follows=self._follows(slip)
-        )
+        finals = {unknown: as_one_formula(claims) for unknown, claims in self.finals.items()}
+        is_led = follows(self.question, self.work, slip, finals)
+        return replace(verdict, verdict="incorrect", mistake=mistake, line=line, role=slip.role, follows=is_led)
 
     def _stops_early(self) -> bool:
         """Whether there is working and surely no answer, not even one in words or one that could not be read."""

@@ -134,6 +134,7 @@ class Verdict:
             "answer": example["answer"] if abs(example["answer"]) < float("inf") else None,
         }
         plain = {name: getattr(self, name) for name in ("verdict", "score", "mistake", "line", "read_as", "missing")}
+        plain |= {"follows": self.follows, "unjudged": self.unjudged}
         return {**plain, "counterexample": example, "feedback": self.hint if hint else self.feedback}
 
 

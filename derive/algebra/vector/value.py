@@ -86,7 +86,8 @@ def _ranks(loop: _Loop) -> frozenset[tuple[sp.Basic, int]] | None:
     """With how many indices each name is used. None if the body may not be a number even so."""
     node, *inner = [each.args[0] for each in find(loop, _Loop)]
     is_plain = isinstance(node, (Total, Product, Table)) and all(isinstance(each, (Total, Product)) for each in inner)
-    if not is_plain or find(_of_numbers(node.body), Operation):
+    is_ragged = any(symbols_in(each.args[2]) & {other.index for other in (node, *inner)} for each in inner)
+    if not is_plain or is_ragged or find(_of_numbers(node.body), Operation):
         return None
     indexed = [(each.args[0], len(each.args) - 1) for each in find(loop, _Slice)]
     return frozenset([*indexed, *((name, 0) for name in _bare_names(node.body) & symbols_in(loop))])

@@ -197,7 +197,7 @@ def _density(reader: "Reader", atom: Token, before: list[Tree], is_given: bool) 
         value = None
     if isinstance(value, Entry) and symbols_in(value.indices[0]) - set(reader.words.sizes.values()):
         is_bare = not any(leaf in ("sub", "i") for leaf in leaves(before[0])) and len(leaves(before[0])) == 1
-        if is_bare and not is_given:
+        if is_bare and not is_given and atom != "f":
             return Opaque(sp.Symbol("p"))
         own = reader.words.data[value.base.name].indices[0]
         density = curve(reader, "observed" if is_bare else f"density of {value.base}", own, *reader.words.unknowns)
@@ -223,6 +223,9 @@ def _differentiated(
     if variables and len(arguments) < len(unknowns):  # ell(mu) may leave out what holds only sigma
         value = Curve(value.args[0], *(u for u in unknowns if any(u in symbols_in(each) for each in variables)))
     primes = sum(len(spelled(each)) for each in written.others if "'" in spelled(each))
+    below = reader.words.own.get(written.subscript) if CURVES.get(atom) == "ell" and len(unknowns) > 1 else None
+    if below is not None and symbols_in(below) & set(unknowns) and written.subscript != "p":  # ell_p is a profile
+        value = rates.rate(reader, value, [below], atom)
     if primes:
         hatted = [
             unknown for unknown in unknowns if any(reader.words.hats[unknown] in symbols_in(a) for a in arguments)

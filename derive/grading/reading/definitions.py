@@ -65,7 +65,7 @@ class Definitions:
         return dressed(atom, scripts)
 
     def is_label(self, name: Dressed, side: Part) -> bool:
-        return name.base in CURVES or name.base in ESTIMATORS
+        return name.base in CURVES or name.base in ESTIMATORS or name.base == "psi" and "Gamma" in leaves(side)
 
     def is_free(self, name: Dressed, side: Part) -> bool:
         words = self.words

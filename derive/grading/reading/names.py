@@ -8,7 +8,7 @@ import sympy as sp
 from lark import Token, Tree
 from sympy.core.symbol import Str
 
-from derive.algebra.nodes import Entry, Largest, Reduction, Smallest, symbols_in
+from derive.algebra.nodes import Entry, Largest, Median, Reduction, Smallest, symbols_in
 from derive.algebra.printing.names import GREEK
 from derive.algebra.terms import substitute
 from derive.grading.nodes import CONSTANT, Named, Opaque, Ranked, cost, holds, power
@@ -178,6 +178,8 @@ def _observed(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None
         written.subscript = spelled(raised)[1:-1]
     if written.accents == ["hat"]:
         return words.customary.get(written.key.replace(f"{written.base}_hat", f"{written.base}_i_hat"))
+    if written.accents == ["tilde"] and not written.subscript:
+        return Median(entry, entry.indices[0], words.sizes[entry.indices[0]])
     if written.accents:
         own = reader.defined(f"{entry.base}_bar")
         return (

@@ -100,8 +100,10 @@ def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: T
     if ":" in bracket.children or (len(listed) == 2 and len(listed[1].children) > 1):
         listed = listed[:1]  # max{x_i : i = 1..n}
     if dots := [at for at, item in enumerate(listed) if spelled(item) == "dots"]:
-        body, size = general_term(reader, listed[: dots[0]], listed[-1])
-        return _reduced(sign, body, DUMMY, size)
+        start = _start(reader, listed[: dots[0]], listed[-1]) if sign in ("max", "min") else 0
+        body, size = general_term(reader, listed[start : dots[0]], listed[-1])
+        whole, others = _reduced(sign, body, DUMMY, size), map(reader.value, listed[:start])
+        return applied(sp.Max if sign == "max" else sp.Min, *others, whole) if start else whole
     values = [reader.value(item) for item in listed]
     if len(values) == 1:
         return _over(reader, sign, limits, _index(reader, letter, values, sign), values[0])

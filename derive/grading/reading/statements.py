@@ -116,6 +116,8 @@ class _Composer:
         opens_as_result = bool(names) and (names[0] in unknowns or "hat" in tokens[:3]) and "=" in tokens[:14]
         failure.is_of_result = "hat" in tokens[:5] and bool(names) and names[0] in unknowns
         is_hedge = formula.words[-1:] == ["or"] and self.last is not None
+        is_named = self.last is not None and len(self.last.sides) == 1 and "hat" in self.last.formula.tokens
+        is_hedge |= is_named and formula.words[:1] == ["is"] and bool(ARITHMETIC & set(formula.words[-3:]))
         failure.is_of_result |= is_hedge
         matters = (
             formula.is_equation and is_working and (not formula.is_inline or opens_as_result) and not is_definition
@@ -128,6 +130,8 @@ class _Composer:
         has_result = self.last is not None and len(self.last.sides) > 1 and self.last.condition is not None
         if "stop" in formula.lead or ";" in formula.lead or has_result:
             self.condition, self.is_supposing, self.is_about_any = None, False, False
+        if "\n" in formula.lead and self.last is not None and self.last.condition is sp.true:  # after `otherwise`
+            self.is_supposing = False
         words = set(formula.words)
         self.is_supposing |= bool(words & {"if", "unless", "suppose", "were", "had"})
         self.is_about_any |= bool(words & {"any", "every"}) and not words & {"for", "density", "zero"}
@@ -155,7 +159,8 @@ class _Composer:
         after = trail[1:2] if trail[:1] != ["stop"] or trail[1:2] in (["wrong"], ["incorrect"]) else []
         is_denied = bool(DENYING & {*formula.words[-2:], *after})
         condition = sp.true if is_last_case else self.condition
-        is_supposed = is_denied or (self.is_supposing and condition is None and formula.is_inline)
+        is_fallback = {"if", "wrong"} <= set(formula.words)  # a second answer
+        is_supposed = not is_fallback and (is_denied or self.is_supposing and condition is None and formula.is_inline)
         return Statement(sides, formula, condition, self.ranges, is_supposed, is_definition=is_definition)
 
     def _refuse_arithmetic(self, formula: Formula, trail: list[str], is_bare: bool) -> None:

@@ -1,6 +1,6 @@
 """Tokens to a tree, and the questions that are asked of its shape."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 from itertools import accumulate
@@ -49,7 +49,7 @@ def parse(tokens: list[Token]) -> Tree:
         raise Unreadable("this was not expected here", error.token) from None
     if len(tokens) > MAX_LEVELS / 3:
         _within_limits(tree, tokens[0])
-    chains = tree.find_data("chain") if any(token.type == "EXTREME" for token in tokens) else ()
+    chains: Iterable[Part] = tree.find_data("chain") if any(token.type == "EXTREME" for token in tokens) else ()
     for part in (part for chain in chains for part in chain.children[1:-1] if kind(part) == "extreme"):
         raise Unreadable("between two relations, this sign may join statements or values", part.children[1])
     return tree

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from lark import Token
 
+from derive.algebra.printing.names import GREEK
 from derive.grading.reading.spellings import ABBREVIATIONS, LOOKS, SIGNS, TAGS
 from derive.grading.reading.words import SHORT_WORDS, among_prose, word_tokens
 
@@ -17,11 +18,14 @@ PATTERNS = {
     r"|_i=1\^n|\sof(?: all)?(?: the)?\b)"
     r"|\sfor i (?:in|=) ?(?:1 ?(?:to|\.\.\.?|:) ?n|range\(n\))(?=\))",
     "solved": r"(?<=\))\s*\\(?=\s*\(?[A-Z][^\\]*\Z)",
+    "worded": r"(?<==) (?:[a-z]{2,} ){2,}=",
     "space": r"[^\S\n]+",
     "newline": r"\n",
     "equals": r"\\(?:overset|stackrel)\s*(?:\{(?:[^{}]|\{[^{}]*\})*\}|!)\s*(?:\{\s*=\s*\}|=)|<-(?=\s)",
     "transposed": r"(?<=[\w)])\.T\b",
     "angled": r"<(?=\w+, ?\w+>)|(?<=\w)>(?!=)",
+    "method": r"\.(?:sum|mean|max|min)\(\)",
+    "chi": r"(?:\\chi\^\{?2\}?|χ²)(?![_₀-₉ₙ])",
     "dot": r"(?<=[a-zα-ω])\.(?=x(?:_|ᵢ|\[))",
     "counted": rf"(?<=\(){COUNTED}(?=\) ?/)|(?<=/\(){COUNTED}(?=\))|(?<== ){COUNTED}(?= ?[/=])",
     "tagged": r"\((?:MAP|MLE)\)(?= ?=)",
@@ -44,7 +48,7 @@ PATTERNS = {
     "text": r"\\(?:text(?:rm|normal|sc|sf|tt|up|bf|it)?|mbox|emph|(?:short)?intertext|mathrm|operatorname\*?"
     r"|paragraph|(?:sub)*section\*?)\s*\{[^{}$\\]*\}",
     "box": r"\\(?:boxed|fbox|text|intertext|mbox)\s*\{",
-    "star": r"\^\s*(?:\*|\\star|\\ast|\{\s*(?:\*|\\star|\\ast)\s*\})|\*(?=\s*=)",
+    "star": r"\^\s*(?:\*|\\star|\\ast|\{\s*(?:\*|\\star|\\ast)\s*\})|[*^](?=\s*=)",
     "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
     "curly": r"\\math(?:cal|scr)\s*\{\s*[A-Z]\s*\}",
     "command": r"\\(?:[A-Za-z]+|[\s\S])",
@@ -58,7 +62,7 @@ PATTERNS = {
     "sign": r"<=>|==>|-->|\+/-|%\*%|\.\.\.?|···|[<>=:~]=|(?<=\s)!=|=[>:]|->|\*\*|\|\||=\u0338|[\s\S]",
 }
 SCANNER = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in PATTERNS.items()))
-BULLET = re.compile(r"[^\S\n]*(?:(?:[•>]|#+|\d{1,2}[.)]|\(?[a-h]\)|[-*](?=.*[=$]))[^\S\n]+)+")
+BULLET = re.compile(r"[^\S\n]*(?:(?:[•>]|#+|\d{1,2}[.)]|\(?[a-h]\)|\(\d\)(?= +[^-+*/ (])|[-*](?=.*[=$]))[^\S\n]+)+")
 STATISTICS = {"sample mean": "mean", "sample median": "median", "sample maximum": "max", "sample minimum": "min"}
 STATISTICS |= {"largest observation": "max", "smallest observation": "min"}
 IS_STATISTIC = re.compile(
@@ -158,6 +162,23 @@ class _Scanner:
             self.add("OPEN" if text == "<" else "CLOSE", "angle")
         else:
             self._sign(text)
+
+    def _worded(self, text: str) -> None:
+        """In `T = total time = ...`, one side is only words."""
+        if self.in_math or any(word in self.names or word in GREEK for word in text.split()) or "bar" in text:
+            self.end = self.start + 1
+
+    def _method(self, text: str) -> None:
+        """x.sum() is sum(x)."""
+        if not self.follows("NAME", "LOOSE"):
+            return self.add("STRANGE", text)
+        name = self.tokens.pop()
+        for token in (("FUNC", text[1:-2]), ("OPEN", "("), ("NAME", str(name)), ("CLOSE", "(")):
+            self.add(*token)
+        return None
+
+    def _chi(self, text: str) -> None:
+        self.add("NAME", "chisq")
 
     def _dot(self, text: str) -> None:
         self.add("OP", "*")

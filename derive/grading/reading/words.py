@@ -36,7 +36,10 @@ def word_tokens(word: str, place: Place) -> list[Piece]:
         return _subscript(word, place)
     if place.follows("_SUP") and word[0] == "T":
         return [("NAME", "T"), *_apart(word[1:], names)]
-    if re.fullmatch(r"d[A-Z]+", word) and place.text.startswith("/d", place.end):
+    is_below = (
+        re.fullmatch("d[a-z]", word) and place.text[place.end - 3 : place.end - 2] == "/" and word[1] not in names
+    )
+    if is_below or re.fullmatch(r"d[A-Z]+", word) and place.text.startswith("/d", place.end):
         return [("NAME", "d"), ("NAME", word[1:])]
     word = "lambda" if word == "lam" and word not in names else word
     if word not in names and (joined := _joined(word, names)):

@@ -10,6 +10,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry, Group
 from derive.algebra.vector.nodes import Stacked, Table, entry, over
+from derive.grading import hedges
 from derive.grading.claims import ANNOUNCING, ESTIMATE_WORDS, IN_PASSING
 from derive.grading.nodes import Named
 from derive.grading.reading.passages import Formula
@@ -75,11 +76,17 @@ def claims_in(scope: Scope) -> list[VectorClaim]:
         words, sides = statement.formula.words, statement.sides
         if statement.is_supposed or statement.is_interval or CONDITIONAL - {"for"} & set(words[-1:]):
             continue
-        is_other = bool({"or", "alternatively"} & set(words)) and len(words) <= 4
+        is_other = hedges.is_alternative(statement.formula)
+        is_new = hedges.replaces(statement.formula, scope.key.model.has_priors) and scope.has_data(sides[0].value)
         own = _target(scope, statement) if sides[1:] and all(side.sign == "=" for side in sides) else None
         if own and not _target(scope, replace(statement, sides=sides[-1:])):  # not `put in w = w_hat`
             claims.append(replace(own, is_alternative=is_other))
-        elif len(sides) == 1 and is_other and claims and claims[-1].statement is before:
+        elif (
+            len(sides) == 1
+            and (is_other or is_new and len(scope.key.hats) == 1)
+            and claims
+            and claims[-1].statement is before
+        ):
             claims.append(replace(claims[-1], sides=sides, statement=statement, is_alternative=True))
         elif before and not own and (named := _announced(scope, before, statement)):
             claims.append(replace(named, sides=sides, statement=statement))
@@ -105,6 +112,7 @@ def bare_claims(scope: Scope, unknown: sp.Symbol) -> list[VectorClaim]:
             for s, v in zip(bare, values, strict=True)
             if _is_formula(v) and scope.has_data(v) and not scope.unknowns_in(v)
         ]
+    bare = [each for each in bare[-1:] if hedges.CORRECTS.search(" ".join(each.formula.words))] or bare
     if scope.work.failures or any(len(each.sides) > 1 and not each.is_definition for each in statements):
         bare = [each for each in bare[-1:] if _is_offered(each.formula) and each is statements[-1]]
     indices = [tuple(sorted(scope.indices_in(each.sides[0].value), key=str)) for each in bare]

@@ -1,5 +1,6 @@
 """The verdict on an answer about vectors. Its results and its working are judged apart."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +11,7 @@ import sympy as sp
 
 from derive.algebra.terms import find
 from derive.errors import DeriveError
+from derive.grading import hedges
 from derive.grading.nodes import Opaque
 from derive.grading.question import asked, kept
 from derive.grading.reading.statements import Work, read_work
@@ -30,6 +32,8 @@ from derive.grading.verdict import Slip, Verdict, unreadable
 
 if TYPE_CHECKING:
     from derive.vector_derivation import VectorDerivation
+
+CONVENTIONAL = re.compile(r"(eta|mu|lambda|Lambda|p|S|N|M|T|alpha_0)(_\w)?|\w+_bar")  # other letters may mean anything
 
 
 def check_vectors(derivation: "VectorDerivation", text: str, ask: Any, inputs: Mapping[str, Any]) -> Verdict:
@@ -82,7 +86,8 @@ class VectorMarking:
             min(wrongs, key=lambda each: each.line or 0, default=None),
             self._unjudged(findings, working.scope),
         )
-        if doubt := self._doubt(results, wrong, slip, unjudged):
+        changed = None if wrong or slip else hedges.qualified(work, stated.statements)
+        if doubt := changed or self._doubt(results, wrong, slip, unjudged):
             return doubt
         verdict = wrong or Verdict("correct")
         if slip and (not wrong or slip.side.line < (wrong.line or 0)):
@@ -92,7 +97,7 @@ class VectorMarking:
                 "incorrect", mistake, slip.side.line, verdict.counterexample, role=slip.role, follows=is_led
             )
         elif not results:
-            verdict = Verdict("incorrect", "restates", work.statements[-1].formula.line)
+            verdict = Verdict("incorrect", "restates", 1)
         parts = {unknown.name: result.verdict == "correct" for unknown, result in results.items()}
         missing = [unknown.name for unknown in self.asked if unknown not in results]
         return replace(verdict, parts=parts, missing=missing, unjudged=unjudged)
@@ -128,7 +133,9 @@ class VectorMarking:
     def _only_restates(self) -> bool:
         """The only equation says that the gradient is zero."""
         chains = [[side.value for side in each.sides] for each in self.work.statements if len(each.sides) > 1]
-        return len(chains) == 1 and chains[0][1:] == [0] and isinstance(chains[0][0], Slope)
+        return (
+            hedges.restates(self.work) or len(chains) == 1 and chains[0][1:] == [0] and isinstance(chains[0][0], Slope)
+        )
 
     def _is_settled(self, failure: Unreadable) -> bool:
         """By a later box, or as a line about one group."""
@@ -153,7 +160,7 @@ class VectorMarking:
         scope = self._scope({})
         for name, array in scope.arrays.items():
             line, twin = array.line, sp.Symbol(name.name)
-            if line != verdict.line and self._differs(scope, name, twin):
+            if line != verdict.line and CONVENTIONAL.fullmatch(name.name) and self._differs(scope, name, twin):
                 other = self._verdict({name: self.key.definitions.get(twin, twin)})
                 is_later = other.verdict == "incorrect" and (other.line or 0) > max(line, verdict.line or 0)
                 if (other.verdict == "correct" or is_later) and set(other.unjudged) <= set(verdict.unjudged):

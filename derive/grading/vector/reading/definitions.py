@@ -36,10 +36,12 @@ class VectorDefinitions(Definitions):
     def __init__(self, words: VectorVocabulary, names_unknown: bool) -> None:
         self.arrays: dict[sp.Symbol, Array] = {}
         self.phrases: dict[str, list[str]] = {}  # key -> the words that describe it
+        self.subscripts: set[str] = set()  # all that the text uses, and their letters
         super().__init__(words, names_unknown)
         self.reader = VectorReader(words=words, defined=self.meaning, own=self)
 
     def consider(self, formula: Formula, chain: Tree, following: list[Formula]) -> bool:
+        self.subscripts |= {text for node in chain.find_data("sub") for text in (spelled(node), *leaves(node))}
         first, *rest = chain.children
         atom, scripts = opened((row := factors_of(first))[0])
         if kind(atom) != "NAME" or not rest:

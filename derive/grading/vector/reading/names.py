@@ -34,7 +34,7 @@ def named(reader: "VectorReader", written: Dressed, atom: Token) -> sp.Expr:
         words.own.get(written.base, words.customary.get(written.base)) in words.moving
         or written.base in reader.own.given
     ):
-        _drop_iteration(written)
+        _drop_iteration(written, "t+1" in reader.own.subscripts)
     accents = written.accents or ["hat"] * bool(written.tag)
     key = "_".join(filter(None, [key_of(f"{written.base}_{written.subscript}"), *accents]))
     if not any(map(_is_place, written.others)) and (whole := _whole(reader, key, written)) is not None:
@@ -128,8 +128,10 @@ def _is_place(script: Part) -> bool:
     return kind(script) == "sup" and spelled(script) in ("(i)", "(j)", "(n)")
 
 
-def _drop_iteration(written: Dressed) -> None:
+def _drop_iteration(written: Dressed, counts_steps: bool) -> None:
     """w^(t+1) and w_new are w."""
     written.others = [each for each in written.others if not ITERATION.fullmatch(spelled(each))]
     written.tag = "" if ITERATION.fullmatch(written.tag) else written.tag
-    written.subscript = "" if ITERATION.fullmatch(written.subscript) else written.subscript
+    written.subscript = (
+        "" if ITERATION.fullmatch(written.subscript) or counts_steps and written.subscript == "t" else written.subscript
+    )

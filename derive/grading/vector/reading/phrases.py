@@ -35,7 +35,9 @@ def described(words: list[str], rank: int, customary: Mapping[str, sp.Expr]) -> 
         return customary.get("#onehot")
     if said & CHANGES:
         return None
-    if not rank and said & {"design", "rows", "supT"} and "matrix" in said:  # or one ends in x_i^T
+    if (
+        not rank and said & {"design", "rows", "supT"} and ("matrix" in said or words == ["rows", "of"])
+    ):  # or one ends in x_i^T
         return customary.get("X")
     if not rank:
         found = [name for name, nouns in SIZES.items() if said & nouns and not said & {"in", "with", "whose", "where"}]

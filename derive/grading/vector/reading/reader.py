@@ -66,7 +66,9 @@ class VectorReader(Reader):
         text = spelled(limit)
         is_new = len(text) == 1 and text.isalpha() and self.is_free(text) and text not in self.own.phrases
         usual = self.words.customary.get(f"{text}[0]", self.words.customary.get(text))
-        return None if is_new and usual not in self.words.sizes.values() else self.value(limit)
+        if is_new and text in self.own.subscripts and text.islower() and usual not in self.words.lengths:
+            return self.index(text)
+        return None if is_new and usual not in self.words.lengths else self.value(limit)
 
     def members(self, index: sp.Symbol, group: Part) -> list[sp.Basic]:
         """A sum up to N_k, or over i in C_k, runs over the observations of group k."""
@@ -149,6 +151,8 @@ class VectorReader(Reader):
     def _called(self, atom: Part, scripts: Row, bracket: Tree) -> sp.Expr | None:
         listed = items(bracket)
         if kind(atom) == "NAME":
+            if atom in ("eye", "identity"):
+                return nodes.IDENTITY
             if atom in BY_NAME and not scripts and self.is_free(atom) and len(listed) <= 1 + (atom == "solve"):
                 return BY_NAME[atom](*map(self.value, listed))
             return labelled(self, atom, dressed(atom, scripts), bracket)

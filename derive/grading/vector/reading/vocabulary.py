@@ -36,6 +36,7 @@ class VectorVocabulary(Vocabulary):
     weights: frozenset[sp.Symbol] = frozenset()  # their coefficients, with and without a hat
     observed: frozenset[sp.Symbol] = frozenset()  # the data, as against the known values
     moving: frozenset[sp.Symbol] = frozenset()  # the unknowns, and the names of the notes that rest on them
+    lengths: frozenset[sp.Symbol] = frozenset()  # n, K and the like
     is_two_class: bool = False  # the groups are labelled 0 and 1
 
     def __post_init__(self) -> None:
@@ -100,6 +101,7 @@ def vocabulary_of(key: "VectorKey") -> VectorVocabulary:
         ),
         observed=frozenset(sp.Symbol(name) for name, each in model.inputs.items() if each.kind != "known"),
         moving=key.moving,
+        lengths=frozenset([work.n, *work.sizes.values()]),
         is_two_class=any(model.inputs[name].kind == "numbers" for name in list(model.letters)[:1]),
     )
 
@@ -108,6 +110,8 @@ def conventions(words: VectorVocabulary, text: str) -> Iterator[VectorVocabulary
     """The usual meanings first, and then those that the prose may have set up for X."""
     if re.search(r"N_|Nₖ|\^\{?N\b", text):  # beside N_k, N is not the vector of the counts
         words = replace(words, customary=words.customary | {"N[0]": next(iter(words.sizes.values()))})
+    if re.search(r"i ?= ?1\}?\^\{?m\b", text) and "m" not in words.own:  # m observations
+        words = replace(words, customary=words.customary | {"m[0]": next(iter(words.sizes.values()))})
     yield words
     own, customary = words.own, words.customary
     if BY_COLUMNS.search(text) and "x" in own:

@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.nodes import Entry
+from derive.algebra.terms import find
+from derive.grading.nodes import Named
 from derive.grading.vector.nodes import ShapesDiffer
 from derive.grading.vector.question import Values
 from derive.grading.vector.scope import Scope
@@ -43,6 +46,7 @@ def _trial(
     tables = [partial(scope.of, scope.table(each, its)) for each, its in zip(variables, own, strict=True)]
     moving = [scope.unknowns_in(each) for each in variables]
     ways = [moves.way(key, each, at, seed + 7 * k, is_free or is_second) for k, each in enumerate(moving)]
+    ways = [_in_its_class(way, variable) for way, variable in zip(ways, variables, strict=True)]
     height = partial(scope.total, function)
     if not is_second:
         return _contracted(table, moves.change(tables[0], at, ways[0])), moves.change(height, at, ways[0])
@@ -55,6 +59,15 @@ def _trial(
     changes = [np.ravel(moves.change(each, at, way)) for each, way in zip(tables, ways, strict=True)]
     inner = partial(moves.change, height, direction=ways[0], step=WIDE_STEP)
     return _contracted(table, np.outer(*changes)), moves.change(inner, at, ways[1], WIDE_STEP)
+
+
+def _in_its_class(direction: Values, variable: sp.Expr) -> Values:
+    """mu_1 moves without mu_0."""
+    for entry in (
+        each for each in find(variable, Entry) if isinstance(each.indices[0], Named) and each.base in direction
+    ):
+        direction[entry.base][2 - int(entry.indices[0].args[1])] = 0
+    return direction
 
 
 def _contracted(table: Any, changes: Any) -> float:

@@ -1,0 +1,53 @@
+"""Prose that withdraws, doubts or changes an answer, so that a right formula in it is not enough."""
+
+import re
+
+from derive.grading.reading.passages import Formula
+from derive.grading.reading.statements import Statement, Work
+from derive.grading.reading.syntax import Unreadable
+from derive.grading.verdict import Verdict, unreadable
+
+DOUBTS = {"maybe", "possibly", "perhaps", "sure"}
+CORRECTS = re.compile(r"\b(ignore|edit|correction|meant|sorry|scratch|wait|actually)\b.*\b(is|be|meant|:|,)$")
+CONCLUDES = re.compile(r"(^|\b(so|thus|hence|then) )((the|my) )?(final )?(?P<name>mle|map|answer)( estimate)? (is|:)$")
+CHANGES = re.compile(
+    r"^(plus|minus|times|divided|multiplied|squared)\b"
+    r"|\b(over\b.*\bonly|only over|in place of|replac\w+|except that|excluding|but with"
+    r"|after (add|subtract|divid|multipl|remov|dropp)\w+)\b"
+)
+
+
+def is_alternative(formula: Formula) -> bool:
+    """`or B`, `or perhaps B`, or `if that is wrong, then B`."""
+    words = formula.words
+    is_fallback = "if" in words and "wrong" in words
+    return is_fallback or bool({"or", "alternatively"} & set(words)) and len(words) <= 3 + bool(DOUBTS & set(words))
+
+
+def replaces(formula: Formula, has_prior: bool) -> bool:
+    """`Sorry, it should be B`, or `so the MLE is B`."""
+    sentence = " ".join(formula.words)
+    concludes = CONCLUDES.search(sentence)
+    return bool(CORRECTS.search(sentence) or concludes and not (has_prior and concludes["name"] == "mle"))
+
+
+def qualified(work: Work, results: list[Statement]) -> Verdict | None:
+    """The verdict, if the rest of the sentence that gives the last result takes it back or changes it."""
+    if not results:
+        return None
+    last = max((each.formula for each in results), key=lambda formula: formula.tokens[-1].end_pos or 0)
+    rest = re.split(r"\.(?!\d)|\n", work.text[last.tokens[-1].end_pos :], maxsplit=1)[0]
+    words = re.findall(r"(?<![\\a-z])[a-z]+", rest.lower())
+    if "or" in words[:2] and DOUBTS & set(words):
+        return Verdict("incorrect", "several-answers", last.line)
+    if CHANGES.search(" ".join(words)):
+        return unreadable(
+            work.text, Unreadable("the words after this formula change it; write that as a formula", last.tokens[-1])
+        )
+    return None
+
+
+def restates(work: Work) -> bool:
+    """`It is the value that maximises ...`, and no equation."""
+    has_equations = any(len(each.sides) > 1 for each in work.statements) or work.asides
+    return not has_equations and bool(re.search(r"value (of )?(that|which) maximi[sz]es", " ".join(work.words)))
