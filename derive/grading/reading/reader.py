@@ -24,7 +24,7 @@ from derive.grading.nodes import (
     power,
     times,
 )
-from derive.grading.reading import calls, functions, names, rates, series
+from derive.grading.reading import calls, dots, functions, names, rates, series
 from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import Vocabulary
 
@@ -108,7 +108,7 @@ class Reader:
                 )
             else:
                 signed, sign = [*signed, (sign, part)], sp.S.One
-        if (run := series.dotted_sum(self, signed)) is not None:
+        if (run := dots.dotted_sum(self, signed)) is not None:
             return run
         terms = [self.value(term) for _, term in signed]
         if (longer := series.with_longer_reach(self, tree, terms)) is not None:
@@ -152,7 +152,7 @@ class Reader:
     def factors(self, row: Row) -> list[sp.Expr]:
         """The factors of a term in order, with divisors inverted."""
         row = rates.with_fractions(self, row)
-        if (run := series.dotted_product(self, row)) is not None:
+        if (run := dots.dotted_product(self, row)) is not None:
             return run
         found: list[sp.Expr] = []
         while row:

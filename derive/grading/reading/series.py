@@ -1,4 +1,4 @@
-"""Sums, products and extremes over the data, whether written with a sign or with dots."""
+"""Sums, products and extremes over the data."""
 
 import re
 from typing import TYPE_CHECKING
@@ -21,7 +21,8 @@ from derive.algebra.nodes import (
     symbols_in,
 )
 from derive.algebra.terms import find
-from derive.grading.nodes import Curve, Opaque, Ranked, add, applied, holds, over, times
+from derive.grading.nodes import Curve, Opaque, Ranked, applied, holds, over, times
+from derive.grading.reading.dots import DUMMY, general_term, start_of
 from derive.grading.reading.syntax import (
     Part,
     Unreadable,
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from derive.grading.reading.reader import Reader, Row
 
 REDUCTIONS = {"sum": Total, "prod": Product, "max": Largest, "min": Smallest, "median": Median, "mean": Total}
-DUMMY = sp.Symbol("i")
 
 
 def reduction(reader: "Reader", sign: Token, scripts: "Row", rest: "Row") -> tuple[list[sp.Expr], "Row"]:
@@ -100,7 +100,7 @@ def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: T
     if ":" in bracket.children or (len(listed) == 2 and len(listed[1].children) > 1):
         listed = listed[:1]  # max{x_i : i = 1..n}
     if dots := [at for at, item in enumerate(listed) if spelled(item) == "dots"]:
-        start = _start(reader, listed[: dots[0]], listed[-1]) if sign in ("max", "min") else 0
+        start = start_of(reader, listed[: dots[0]], listed[-1]) if sign in ("max", "min") else 0
         body, size = general_term(reader, listed[start : dots[0]], listed[-1])
         whole, others = _reduced(sign, body, DUMMY, size), map(reader.value, listed[:start])
         return applied(sp.Max if sign == "max" else sp.Min, *others, whole) if start else whole
@@ -198,56 +198,6 @@ def _members(reader: "Reader", index: sp.Symbol, named: Part) -> list[sp.Basic]:
 def _reduced(sign: str, body: sp.Expr, index: sp.Symbol, size: sp.Expr) -> sp.Expr:
     node = REDUCTIONS[sign](body, index, size)
     return over(node, size) if sign == "mean" else node
-
-
-def general_term(reader: "Reader", first: list[Part], last: Part) -> tuple[sp.Expr, sp.Expr]:
-    """x_1^2, x_2^2, ..., x_n^2 -> x_i^2 and n"""
-    for size in reader.words.sizes.values():
-        body = reader.within({size.name: DUMMY, size.name.upper(): DUMMY}).value(last)
-        earlier = (reader.within({str(at): DUMMY}).value(part) for at, part in enumerate(first, 1))
-        if first and DUMMY in symbols_in(body) and all(each == body for each in earlier):
-            return body, size
-    raise Unreadable("it is not clear what the dots before this stand for", last)
-
-
-def dotted_sum(reader: "Reader", signed: list[tuple[sp.Expr, Tree]]) -> sp.Expr | None:
-    """a + x_1 + ... + x_n - 1"""
-    at = next((at for at, (_, term) in enumerate(signed[:-1]) if term.children[0].children[0] == "dots"), None)
-    if at is None:
-        return None
-    if signed[at + 2 :] and spelled(signed[at + 1][1]).replace("n-1", "n") == spelled(signed[at + 2][1]) != spelled(
-        signed[at + 1][1]
-    ):
-        signed = [*signed[: at + 1], *signed[at + 2 :]]  # ... + x_{n-1} + x_n
-    start = _start(reader, [term for _, term in signed[:at]], signed[at + 1][1])
-    body, size = general_term(reader, [term for _, term in signed[start:at]], signed[at + 1][1])
-    if len({sign for sign, _ in signed[start : at + 2]}) > 1:
-        raise Unreadable("the signs around these dots differ", signed[at][1])
-    others = [times(sign, reader.value(term)) for sign, term in (*signed[:start], *signed[at + 2 :])]
-    return add([times(signed[start][0], Total(body, DUMMY, size)), *others])
-
-
-def dotted_product(reader: "Reader", row: "Row") -> list[sp.Expr] | None:
-    """x_1 x_2 ... x_n"""
-    if not any(kind(part) == "factor" and part.children[0] == "dots" for part in row[1:-1]):
-        return None
-    row = [part for part in row if part != "*"]
-    at = next(at for at, part in enumerate(row) if at and kind(part) == "factor" and part.children[0] == "dots")
-    if "/" in row[: at + 2] or any(kind(part) == "SIGN" for part in row) or not row[at + 1 :]:
-        raise Unreadable("it is not clear what these dots stand for", row[at])
-    start = _start(reader, row[:at], row[at + 1])
-    body, size = general_term(reader, row[start:at], row[at + 1])
-    return [*reader.factors(row[:start]), Product(body, DUMMY, size), *reader.factors(row[at + 2 :])]
-
-
-def _start(reader: "Reader", earlier: list[Part], last: Part) -> int:
-    """Where the run begins: at the part that is the last one with 1 for n."""
-    sizes = {name for size in reader.words.sizes.values() for name in (size.name, size.name.upper())}
-    for at in range(len(earlier) - 1, -1, -1):
-        pairs = list(zip(leaves(earlier[at]), leaves(last), strict=False))
-        if any(old == "1" and new in sizes for old, new in pairs):
-            return at
-    return 0
 
 
 def with_longer_reach(reader: "Reader", tree: Tree, terms: list[sp.Expr]) -> Tree | None:

@@ -7,76 +7,14 @@ from collections.abc import Collection
 from lark import Token
 
 from derive.algebra.printing.names import GREEK
+from derive.grading.reading import patterns
 from derive.grading.reading.spellings import ABBREVIATIONS, LOOKS, SIGNS, TAGS
 from derive.grading.reading.words import SHORT_WORDS, among_prose, word_tokens
-
-LOWERED, RAISED = "₀-₎ₐ-ₜᵢⱼᵣᵤᵥ", "⁰¹²³⁴-ⁿⁱᵏˣᵐ"
-COUNTED = r"(?:the )?number of (?:ones|zeros|heads|tails|successes|failures)"
-PATTERNS = {
-    "suffix": r"(?<=[^\s=(+*/{-])[-_ ](?:hat|bar)(?![A-Za-z(])",
-    "limits": r"(?:(?<=sum)|(?<=prod)|(?<=[Σ∑]))\s*(?:_?[({]\s*i\s*=\s*1\s*(?:to|\.\.\.?|:|,)\s*n\s*[)}]"
-    r"|_i=1\^n|\sof(?: all)?(?: the)?\b)"
-    r"|\sfor i (?:in|=) ?(?:1 ?(?:to|\.\.\.?|:) ?n|range\(n\))(?=\))",
-    "solved": r"(?<=\))\s*\\(?=\s*\(?[A-Z][^\\]*\Z)",
-    "worded": r"(?<==) (?:[a-z]{2,} ){2,}=",
-    "space": r"[^\S\n]+",
-    "newline": r"\n",
-    "equals": r"\\(?:overset|stackrel)\s*(?:\{(?:[^{}]|\{[^{}]*\})*\}|!)\s*(?:\{\s*=\s*\}|=)|<-(?=\s)",
-    "transposed": r"(?<=[\w)])\.T\b",
-    "angled": r"<(?=\w+, ?\w+>)|(?<=\w)>(?!=)",
-    "method": r"\.(?:sum|mean|max|min)\(\)",
-    "chi": r"(?:\\chi\^\{?2\}?|χ²)(?![_₀-₉ₙ])",
-    "dot": r"(?<=[a-zα-ω])\.(?=x(?:_|ᵢ|\[))",
-    "counted": rf"(?<=\(){COUNTED}(?=\) ?/)|(?<=/\(){COUNTED}(?=\))|(?<== ){COUNTED}(?= ?[/=])",
-    "tagged": r"\((?:MAP|MLE)\)(?= ?=)",
-    "rated": r"(?:[Ff]irst |[Ss]econd )?[Dd]erivative(?= ?=)",
-    "vulgar": r"[½⅓⅔¼¾]",
-    "unseen": r"\\(?:label|tag|underset|[hv]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
-    r"|\\emergencystretch=\\\w+|\\allowdisplaybreaks(?:\[\d\])?"
-    r"|\\(?:left|right)\s*\.|\{\}(?=\s*[-+=\\])"
-    r"|(?:\\(?:[bB]igg?r?|right)\s*)(?:\||\\r?vert)\s*_\s*\{(?:[^{}]|\{[^{}]*\})*\}",
-    "cases": r"\\begin\{d?cases\*?\}|\\left\s*\\\{\s*\\begin\{array\}\{[^{}]*\}",
-    "environment": r"\\(?:begin|end)\s*\{[A-Za-z]+\*?\}(?:\{\d\}|\{[lcr]+\})?",
-    "delimiter": r"\$\$?|\\[][()]",
-    "row": r"\\\\\*?(?:\[-?[\d.]+[a-z]{2}\])?",
-    "indicator": r"\\(?:mathbb|mathbbm|mathds|mathbf|boldsymbol|bm)\s*(?:\{\s*1\s*\}|1)|\\mathbb\s*(?:\{I\}|I)",
-    "argmax": r"\\mathop\{\\mathrm\{arg\\thinspace m(?:ax|in)\}\}"
-    r"|(?:\\operatorname\*?\{)?\\?arg\s*(?:\\[,;! ])?\s*\\?m(?:ax|in)(?:\}(?=_))?",
-    "constant": r"\(\\text\{\s*(?:terms?|const)[^{}]*\}[^()]{0,12}\)"
-    r"|\\text\{\s*(?:terms?|const)[^{}]* \}\s*\\?[a-z]+|\\text\{\s*(?:terms?|const)[^{}]*\}",
-    "logged": r"(?:\\text\{)?[Ll]og[- ](?:lik(?:elihood)?|post(?:erior)?)\}?(?=\(|[ &]*(?:=|∝|\\propto))",
-    "text": r"\\(?:text(?:rm|normal|sc|sf|tt|up|bf|it)?|mbox|emph|(?:short)?intertext|mathrm|operatorname\*?"
-    r"|paragraph|(?:sub)*section\*?)\s*\{[^{}$\\]*\}",
-    "box": r"\\(?:boxed|fbox|text|intertext|mbox)\s*\{",
-    "star": r"\^\s*(?:\*|\\star|\\ast|\{\s*(?:\*|\\star|\\ast)\s*\})|[*^](?=\s*=)",
-    "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
-    "curly": r"\\math(?:cal|scr)\s*\{\s*[A-Z]\s*\}",
-    "command": r"\\(?:[A-Za-z]+|[\s\S])",
-    "number": r"(?:[0-9]+(?:(?:\.|\{,\})[0-9]+)?|(?<![A-Za-z.)])\.[0-9]+)(?:[eE]-?[0-9]{1,2}(?![\w^]))?",
-    "word": r"(?:np\.(?:linalg\.)?|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|M\.L\.E\.?|M\.A\.P\.?|w\.r\.t\.?"
-    r"|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
-    r"(?:['’](?:s|t|ll|re|ve|m)\b)?)",
-    "lowered": f"[{LOWERED}]+",
-    "raised": f"[{RAISED}]+",
-    "percent": r"%(?!\*%)[^\n]*",
-    "sign": r"<=>|==>|-->|\+/-|%\*%|\.\.\.?|···|[<>=:~]=|(?<=\s)!=|=[>:]|->|\*\*|\|\||=\u0338|[\s\S]",
-}
-SCANNER = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in PATTERNS.items()))
-BULLET = re.compile(r"[^\S\n]*(?:(?:[•>]|#+|\d{1,2}[.)]|\(?[a-h]\)|\(\d\)(?= +[^-+*/ (])|[-*](?=.*[=$]))[^\S\n]+)+")
-STATISTICS = {"sample mean": "mean", "sample median": "median", "sample maximum": "max", "sample minimum": "min"}
-STATISTICS |= {"largest observation": "max", "smallest observation": "min"}
-IS_STATISTIC = re.compile(
-    rf"(?:(is|=) |\A)(one over |the reciprocal of )?(?:the )?({'|'.join(STATISTICS)})(?=\.(?!\S)|\s*\Z)", re.IGNORECASE
-)
-OPENING = {"the", "it", "mle", "estimate", "estimator", "answer"}
-CAPITALS = re.compile(r"(?:^|(?<=[$\s]))([A-Z]{1,4}) ?=")  # the student's own, such as SSW = ...
-DECIMAL_COMMA = re.compile(r",([0-9]+)(?![,0-9])")
-DISPLAYS = re.compile(r"equation|align|gather|multline|eqnarray|displaymath|flalign|alignat|dmath")
 
 
 def tokens_of(text: str, names: Collection[str]) -> list[Token]:
     """`text` is in Unicode's decomposed form. `names` are the words that the model gives a meaning."""
-    capitals = {name for name in CAPITALS.findall(text) if not set(name) & set(names) and name not in TAGS}
+    capitals = {name for name in patterns.CAPITALS.findall(text) if not set(name) & set(names) and name not in TAGS}
     return among_prose(_Scanner(text, {*names, *capitals - {"A", "I", "L"}}).scan())
 
 
@@ -92,7 +30,7 @@ class _Scanner:
 
     def scan(self) -> list[Token]:
         self._skip_bullet()
-        while match := SCANNER.match(self.text, self.end):
+        while match := patterns.SCANNER.match(self.text, self.end):
             self.start, self.end = match.span()
             if not self._names_statistic():
                 getattr(self, f"_{match.lastgroup}")(match[0])
@@ -107,11 +45,13 @@ class _Scanner:
 
     def _names_statistic(self) -> bool:
         """`mu_hat is the sample median.` Only after a name or as the whole answer, and if there is one sample."""
-        if not (match := IS_STATISTIC.match(self.text, self.start)):
+        if not (match := patterns.IS_STATISTIC.match(self.text, self.start)):
             return False
         samples = sorted(name[:-2] for name in self.names if name.endswith("[]"))
         is_after_name = self.follows("NAME", "MARK", "CLOSE", back=1 + self.follows("EDGE"))
-        is_whole = not self.text[match.end() :].strip(". \n") and all(each.lower() in OPENING for each in self.tokens)
+        is_whole = not self.text[match.end() :].strip(". \n") and all(
+            each.lower() in patterns.OPENING for each in self.tokens
+        )
         if len(set(map(str.lower, samples))) != 1 or not (is_after_name and match[1] or is_whole):
             return False
         self.end = match.end()
@@ -119,7 +59,7 @@ class _Scanner:
         lead += [("NUMBER", "1"), ("OP", "/")] * bool(match[2])
         for token in (
             *lead,
-            ("FUNC", STATISTICS[match[3].lower()]),
+            ("FUNC", patterns.STATISTICS[match[3].lower()]),
             ("OPEN", "("),
             ("NAME", samples[-1]),
             ("CLOSE", "("),
@@ -141,7 +81,7 @@ class _Scanner:
             self._skip_bullet()
 
     def _skip_bullet(self) -> None:
-        if bullet := BULLET.match(self.text, self.end):
+        if bullet := patterns.BULLET.match(self.text, self.end):
             self.end = bullet.end()
 
     def _equals(self, text: str) -> None:
@@ -243,7 +183,7 @@ class _Scanner:
             self.add("_END", self.opened.pop())
         elif "matrix" in text:
             self.add("OPEN" if text.startswith(r"\begin") else "CLOSE", "matrix")
-        elif DISPLAYS.search(text) and "ed}" not in text:
+        elif patterns.DISPLAYS.search(text) and "ed}" not in text:
             self._edge("end" if text.startswith(r"\end") else "display")
 
     def _delimiter(self, text: str) -> None:
@@ -280,7 +220,9 @@ class _Scanner:
         last = self.tokens[-1] if self.tokens else None
         if self.follows("FRAC") or (self.follows("FRAC", back=2) and self.follows("NUMBER")):
             text, self.end = text[0], self.start + 1  # \frac12
-        elif (not last or last.type in ("REL", "EDGE")) and (decimals := DECIMAL_COMMA.match(self.text, self.end)):
+        elif (not last or last.type in ("REL", "EDGE")) and (
+            decimals := patterns.DECIMAL_COMMA.match(self.text, self.end)
+        ):
             text, self.end = (
                 f"{text}.{decimals[1]}" if text.isdigit() else text,
                 decimals.end() if text.isdigit() else self.end,

@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.nodes import Entry, Group
+from derive.algebra.nodes import Entry, Group, symbols_in
 from derive.algebra.vector.nodes import Stacked, Table, entry, over
 from derive.grading import hedges
 from derive.grading.claims import ANNOUNCING, ESTIMATE_WORDS, IN_PASSING
@@ -28,7 +28,7 @@ OF_THE_MLE = {"mle", "ml", "ols", "ordinary", "without"}
 
 @dataclass(frozen=True)
 class VectorClaim:
-    target: sp.Expr  # an unknown, a list of several, or the entry for one of two classes
+    target: sp.Expr  # an unknown, a list of several, or one entry
     unknowns: tuple[sp.Symbol, ...]
     indices: tuple[sp.Symbol, ...]
     exponent: int  # 2 for sigma^2
@@ -38,8 +38,9 @@ class VectorClaim:
     is_alternative: bool = False  # it follows another answer with `or`
 
     @property
-    def is_one_class(self) -> bool:
-        return isinstance(self.target, Entry)
+    def number(self) -> int | None:
+        """2 for theta_2, which only the exercise's own data give a meaning."""
+        return next((int(at) for at in getattr(self.target, "indices", ()) if at.is_Integer), None)
 
 
 def is_remark(scope: Scope, side: Side, sentence: set[str]) -> bool:
@@ -61,7 +62,8 @@ def _target(scope: Scope, statement: Statement) -> VectorClaim | None:
         else [name]
     )
     unknowns = tuple(unknown for part in parts for unknown, hat in hats.items() if part in (unknown, hat))
-    fixed = [index for index in indices[:1] if isinstance(index, Named)]
+    is_number = statement.sides[1:] and not symbols_in(statement.sides[-1].value) and not scope.work.failures
+    fixed = [index for index in indices[:1] if isinstance(index, Named) or is_number and index.is_Integer]
     indices = indices[len(fixed) :]
     is_general = all(index.is_Symbol for index in indices) and len(set(indices)) == len(indices)
     if len(unknowns) < len(parts) or exponent not in (1, 2, -1) or not is_general or statement.is_definition:

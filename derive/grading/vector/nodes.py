@@ -61,6 +61,13 @@ class AsRow(Turned):
 class SideBySide(Times):
     """Two vectors side by side are multiplied entry by entry."""
 
+    def printed(self, layout: Layout) -> Piece:
+        *before, last = self.args
+        if not (last.is_Pow and last.exp == -1 or last.is_Rational and last.p == 1 != last.q):
+            return super().printed(layout)
+        top = layout.within(SideBySide(*before) if before[1:] else before[0], PRODUCT)
+        return f"{top}/{layout.within(last.base if last.is_Pow else 1 / last, APPLIED)}", PRODUCT
+
     def apply(self, *values: Any) -> Any:
         if not any(map(np.ndim, values)) and 0 in values:  # a count of 0 removes its term, even log(0)
             return np.float64(0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import symbols_in
+from derive.algebra.nodes import Entry, symbols_in
 from derive.grading.nodes import CONSTANT, Opaque, holds
 from derive.grading.reading.statements import Side
 from derive.grading.reading.syntax import Unreadable, factors_of, is_bracket, items
@@ -26,6 +26,7 @@ class Results:
     def __init__(self, scope: Scope, asked: list[sp.Symbol], given: Mapping[str, Any] | None) -> None:
         self.scope, self.key, self.given = scope, scope.key, given
         claims = claims_in(scope) or (bare_claims(scope, asked[0]) if len(asked) == 1 else [])
+        claims = [claim for claim in claims if given is not None or claim.number is None]
         targets = dict.fromkeys(claim.target for claim in claims if set(claim.unknowns) & set(asked))
         finals = [final_claims(scope, [claim for claim in claims if claim.target == each]) for each in targets]
         if self.key.derivation.kind == "numeric" and (count := len(scope.work.statements)) > 1:  # `w_j = 0 implies`
@@ -43,11 +44,15 @@ class Results:
         ]
 
     def _combined(self, judged: list[tuple[list[VectorClaim], Verdict]]) -> Verdict | None:
-        """An unknown may be given in a longer vector, or class by class. A solved form outweighs an arg max."""
+        """An unknown may be given in a longer vector, or entry by entry. A solved form outweighs an arg max."""
         solved = [each for each in judged if not self._is_working(each[0][-1], each[1])] or judged
-        faults = [verdict for _, verdict in solved if verdict.verdict != "correct"]
-        is_whole = sum(2 - own[0].is_one_class for own, _ in solved) > 1
+        faults = sorted((v for _, v in solved if v.verdict != "correct"), key=lambda each: each.verdict != "unreadable")
+        entries = [own[0] for own, _ in solved if isinstance(own[0].target, Entry)]
+        is_whole = len(entries) < len(solved) or entries and len(entries) >= len(self._truth(entries[0].unknowns[0]))
         return faults[0] if faults else Verdict("correct") if is_whole else None
+
+    def _truth(self, unknown: sp.Symbol) -> Any:
+        return np.atleast_1d(self.key.worlds[0][unknown] if self.given is None else self.given[unknown.name])
 
     def _is_working(self, claim: VectorClaim, verdict: Verdict) -> bool:
         """An arg max, or an equation that is not solved."""
@@ -92,6 +97,10 @@ class Results:
             return Verdict("incorrect", "restates", side.line)
         if not scope.is_explicit(side.value) or CONSTANT in held:
             return unreadable(scope.work.text, Unreadable("write this out in terms of the data", side.tree))
+        if claim.number is not None and not (
+            np.ndim(self.key.worlds[0][claim.unknowns[0]]) and claim.number <= len(self._truth(claim.unknowns[0]))
+        ):
+            return unreadable(scope.work.text, Unreadable("the data do not tell which entry this is", side.tree))
         if held & {*own, *(hats.keys() - plain), *multipliers}:
             return Verdict("incorrect", "holds-unknown", side.line)
         used = [other[-1] for other in self.finals if set(other[0].unknowns) & set(scope.estimated_in(side.value))]

@@ -10,7 +10,7 @@ from derive.algebra.nodes import Entry, Sigmoid, Total, relation, symbols_in
 from derive.algebra.terms import find, terms
 from derive.algebra.vector.nodes import AbsoluteNorm, Determinant, Diagonal, Pick, SquaredNorm, Table, Trace
 from derive.grading.nodes import CONSTANT, Opaque, add, applied, over
-from derive.grading.reading import calls, rates, series
+from derive.grading.reading import calls, dots, rates, series
 from derive.grading.reading.names import dressed
 from derive.grading.reading.reader import Reader, Row
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, spelled
@@ -203,8 +203,8 @@ class VectorReader(Reader):
         listed, is_list = items(tree), is_bracket(tree, "(", "[", "matrix")
         texts = [*map(spelled, listed)]
         if is_list and "dots" in texts[1:]:
-            body, size = series.general_term(self, listed[: texts.index("dots")], listed[-1])
-            return Table(Turned(body) if isinstance(body, Turned) else body, series.DUMMY, size)
+            body, size = dots.general_term(self, listed[: texts.index("dots")], listed[-1])
+            return Table(Turned(body) if isinstance(body, Turned) else body, dots.DUMMY, size)
         if is_list and len(listed) > 1:
             return nodes.Listed(*map(self.value, listed))
         if is_bracket(tree, "set", "{") and ":" in tree.children:  # a set serves for its size

@@ -1,0 +1,66 @@
+"""What the scanner looks for. The first pattern that matches wins, and names the method that handles it."""
+
+import re
+
+LOWERED, RAISED = "₀-₎ₐ-ₜᵢⱼᵣᵤᵥ", "⁰¹²³⁴-ⁿⁱᵏˣᵐ"
+COUNTED = r"(?:the )?number of (?:ones|zeros|heads|tails|successes|failures)"
+PATTERNS = {
+    "suffix": r"(?<=[^\s=(+*/{-])[-_ ](?:hat|bar)(?![A-Za-z(])",
+    "limits": r"(?:(?<=sum)|(?<=prod)|(?<=[Σ∑]))\s*(?:_?[({]\s*i\s*=\s*1\s*(?:to|\.\.\.?|:|,)\s*n\s*[)}]"
+    r"|_i=1\^n|\sof(?: all)?(?: the)?\b)"
+    r"|\sfor i (?:in|=) ?(?:1 ?(?:to|\.\.\.?|:) ?n|range\(n\))(?=\))",
+    "solved": r"(?<=\))\s*\\(?=\s*\(?[A-Z](?![A-Za-z])[^\\]*\Z)",
+    "worded": r"(?<==) (?:[a-z]{2,} ){2,}=",
+    "space": r"[^\S\n]+",
+    "newline": r"\n",
+    "equals": r"\\(?:overset|stackrel)\s*(?:\{(?:[^{}]|\{[^{}]*\})*\}|!)\s*(?:\{\s*=\s*\}|=)|<-(?=\s)",
+    "transposed": r"(?<=[\w)])\.T\b",
+    "angled": r"<(?=\w+, ?\w+>)|(?<=\w)>(?!=)",
+    "method": r"\.(?:sum|mean|max|min)\(\)",
+    "chi": r"(?:\\chi\^\{?2\}?|χ²)(?![_₀-₉ₙ])",
+    "dot": r"(?<=[a-zα-ω])\.(?=x(?:_|ᵢ|\[))",
+    "counted": rf"(?<=\(){COUNTED}(?=\) ?/)|(?<=/\(){COUNTED}(?=\))|(?<== ){COUNTED}(?= ?[/=])",
+    "tagged": r"\((?:MAP|MLE)\)(?= ?=)",
+    "rated": r"(?:[Ff]irst |[Ss]econd )?[Dd]erivative(?= ?=)",
+    "vulgar": r"[½⅓⅔¼¾]",
+    "unseen": r"\\(?:label|tag|underset|[hv]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
+    r"|\\emergencystretch=\\\w+|\\allowdisplaybreaks(?:\[\d\])?"
+    r"|\\(?:left|right)\s*\.|\{\}(?=\s*[-+=\\])"
+    r"|(?:\\(?:[bB]igg?r?|right)\s*)(?:\||\\r?vert)\s*_\s*\{(?:[^{}]|\{[^{}]*\})*\}",
+    "cases": r"\\begin\{d?cases\*?\}|\\left\s*\\\{\s*\\begin\{array\}\{[^{}]*\}",
+    "environment": r"\\(?:begin|end)\s*\{[A-Za-z]+\*?\}(?:\{\d\}|\{[lcr]+\})?",
+    "delimiter": r"\$\$?|\\[][()]",
+    "row": r"\\\\\*?(?:\[-?[\d.]+[a-z]{2}\])?",
+    "indicator": r"\\(?:mathbb|mathbbm|mathds|mathbf|boldsymbol|bm)\s*(?:\{\s*1\s*\}|1)|\\mathbb\s*(?:\{I\}|I)",
+    "argmax": r"\\mathop\{\\mathrm\{arg\\thinspace m(?:ax|in)\}\}"
+    r"|(?:\\operatorname\*?\{)?\\?arg\s*(?:\\[,;! ])?\s*\\?m(?:ax|in)(?:\}(?=_))?",
+    "constant": r"\(\\text\{\s*(?:terms?|const)[^{}]*\}[^()]{0,12}\)"
+    r"|\\text\{\s*(?:terms?|const)[^{}]* \}\s*\\?[a-z]+|\\text\{\s*(?:terms?|const)[^{}]*\}",
+    "logged": r"(?:\\text\{)?[Ll]og[- ](?:lik(?:elihood)?|post(?:erior)?)\}?(?=\(|[ &]*(?:=|∝|\\propto))",
+    "text": r"\\(?:text(?:rm|normal|sc|sf|tt|up|bf|it)?|mbox|emph|(?:short)?intertext|mathrm|operatorname\*?"
+    r"|paragraph|(?:sub)*section\*?)\s*\{[^{}$\\]*\}",
+    "box": r"\\(?:boxed|fbox|text|intertext|mbox)\s*\{",
+    "star": r"\^\s*(?:\*|\\star|\\ast|\{\s*(?:\*|\\star|\\ast)\s*\})|[*^](?=\s*=)",
+    "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
+    "curly": r"\\math(?:cal|scr)\s*\{\s*[A-Z]\s*\}",
+    "command": r"\\(?:[A-Za-z]+|[\s\S])",
+    "number": r"(?:[0-9]+(?:(?:\.|\{,\})[0-9]+)?|(?<![A-Za-z.)])\.[0-9]+)(?:[eE]-?[0-9]{1,2}(?![\w^]))?",
+    "word": r"(?:np\.(?:linalg\.)?|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|M\.L\.E\.?|M\.A\.P\.?|w\.r\.t\.?"
+    r"|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
+    r"(?:['’](?:s|t|ll|re|ve|m)\b)?)",
+    "lowered": f"[{LOWERED}]+",
+    "raised": f"[{RAISED}]+",
+    "percent": r"%(?!\*%)[^\n]*",
+    "sign": r"<=>|==>|-->|\+/-|%\*%|\.\.\.?|···|[<>=:~]=|(?<=\s)!=|=[>:]|->|\*\*|\|\||=\u0338|[\s\S]",
+}
+SCANNER = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in PATTERNS.items()))
+BULLET = re.compile(r"[^\S\n]*(?:(?:[•>]|#+|\d{1,2}[.)]|\(?[a-h]\)|\(\d\)(?= +[^-+*/ (])|[-*](?=.*[=$]))[^\S\n]+)+")
+STATISTICS = {"sample mean": "mean", "sample median": "median", "sample maximum": "max", "sample minimum": "min"}
+STATISTICS |= {"largest observation": "max", "smallest observation": "min"}
+IS_STATISTIC = re.compile(
+    rf"(?:(is|=) |\A)(one over |the reciprocal of )?(?:the )?({'|'.join(STATISTICS)})(?=\.(?!\S)|\s*\Z)", re.IGNORECASE
+)
+OPENING = {"the", "it", "mle", "estimate", "estimator", "answer"}
+CAPITALS = re.compile(r"(?:^|(?<=[$\s]))([A-Z]{1,4}) ?=")  # the student's own, such as SSW = ...
+DECIMAL_COMMA = re.compile(r",([0-9]+)(?![,0-9])")
+DISPLAYS = re.compile(r"equation|align|gather|multline|eqnarray|displaymath|flalign|alignat|dmath")
