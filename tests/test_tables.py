@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import derive
-from derive.tables import Reading, datasets, quick, read_datasets, read_inputs, read_rows
+from derive.tables import Reading, datasets, read_datasets, read_inputs, read_rows, scan
 
 ONE = derive.mle("x[i] ~ Normal(mu, sigma^2)")
 LINE = derive.mle("y[i] ~ Normal(a + b*x[i], 1)")
@@ -152,8 +152,8 @@ def untidy(seed):
 def test_a_long_file_is_read_as_a_short_one_would_be(saved, monkeypatch, seed):
     path, by = saved(untidy(seed)), ["g"] * (seed % 2)
     reading = Reading(by=by, drop_missing=seed % 3 > 0, totals="drop" if seed % 5 else "refuse")
-    monkeypatch.setattr(quick, "BLOCK", 5000)
-    monkeypatch.setattr(quick, "SMALLEST", 500)
+    monkeypatch.setattr(scan, "BLOCK", 5000)
+    monkeypatch.setattr(scan, "SMALLEST", 500)
 
     def outcome(long):
         monkeypatch.setattr(datasets, "LONG", long)
@@ -168,6 +168,7 @@ def test_a_long_file_is_read_as_a_short_one_would_be(saved, monkeypatch, seed):
 def test_an_unlabelled_sum_under_a_long_file(saved):
     with pytest.raises(derive.DataError, match="holds the sum"):
         read_inputs(ONE, saved("id,x\n" + "1234,2\n" * 9000 + ",18000\n"))
+    assert len(read_inputs(ONE, saved("id,x\n" + "1234,2\n" * 9000 + ",18001\n"))["x"]) == 9001
 
 
 def test_workbooks(tmp_path):

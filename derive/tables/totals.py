@@ -26,12 +26,8 @@ def summary_rows(table: Table) -> dict[int, str]:
     return found
 
 
-def needs_other_rows(some: Table, foot: Table, content: bytes) -> bool:
-    """Whether `summary_rows` could judge the whole file otherwise than these rows: its ends, and all that say total."""
-    labels = [cells[at] for cells in _texts(some) for at in _labelled(cells)]
-    if not labels:
-        return last_stands_apart(foot)
-    return any(not TOTAL.fullmatch(label) and content.count(label.encode()) != 1 for label in labels)
+def summary_labels(table: Table) -> list[str]:
+    return [cells[at] for cells in _texts(table) for at in _labelled(cells)]
 
 
 def _labelled(cells: list[str]) -> list[int]:
