@@ -122,6 +122,11 @@ def test_a_counterexample_is_small_and_true():
     assert example.truth == pytest.approx(np.linalg.solve(x.T @ x + ridge, x.T @ y)[at])
 
 
+def test_some_entries_leave_the_unknown_missing():
+    result = derived(*DIE[:2]).check("theta_1 = 0.20", x=[1, 2, 2, 3, 2])
+    assert (result.verdict, result.missing, result.score) == ("correct", ["theta"], 0.5)
+
+
 def test_putting_in_an_estimate_is_no_answer():
     derivation = derived("mle", "k[i] ~ Bernoulli(n); x[i] ~ MultivariateNormal(d[k[i]], S[k[i]])")
     assert derivation.check(derivation.latex()).verdict != "incorrect"

@@ -46,10 +46,11 @@ def same(batch: Batch, left: sp.Expr, right: sp.Expr, meanings: Meanings, slack:
     )
     judged = inside & np.isfinite(truth) & (batch.of(all_of(*view.ranges), at, 2) == 1)
     is_prior = symbols_in(right) <= {*batch.model.sought, *batch.model.known} and bool(batch.model.priors)
+    is_of_sample = not is_prior and not symbols_in(right) & batch.model.sizes.keys()
     if (
         slack == "factor"
         and holds(right, Indicator, sp.Piecewise)
-        and not is_prior
+        and is_of_sample
         and _outlives_support(batch, claim, at)
     ):
         return False

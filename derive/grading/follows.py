@@ -38,7 +38,7 @@ def _vanishes(batch: Batch, residual: sp.Expr, point: Values) -> bool | None:
     nearby = {unknown: value * 1.02 for unknown, value in point.items()}
     there, beside = (np.abs(batch.of(residual, _at(batch, each))) + np.zeros(batch.count) for each in (point, nearby))
     judged = np.isfinite(there + beside)
-    return bool(np.mean((there <= 1e-3 * beside)[judged]) > 0.6) if judged.sum() >= 3 else None
+    return bool(np.mean((there <= 0.02 * beside)[judged]) > 0.6) if judged.sum() >= 3 else None  # it may be rounded
 
 
 def _root(batch: Batch, residual: sp.Expr) -> Values:

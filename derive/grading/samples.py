@@ -42,7 +42,9 @@ class Batch:
             LOST: np.arange(count) % 2.0,
             **values,
         }
-        self.best = {unknown: values[hat] for unknown, hat in self.hats.items()}
+        # Without data, an estimate is one number for all the worlds.
+        self.values |= {hat: values[hat] + np.zeros(count) for hat in self.hats.values()}
+        self.best = {unknown: self.values[hat] for unknown, hat in self.hats.items()}
 
     def of(self, expr: sp.Basic, at: Mapping[Any, Any] | None = None, rank: int = 1) -> Array:
         """The value in each world; nan if it needs what this batch does not have."""

@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass, field
 
 import sympy as sp
-from lark import Tree
+from lark import Token, Tree
 
 from derive.algebra.nodes import all_of, symbols_in
 from derive.algebra.printing.names import read_name
@@ -62,8 +62,8 @@ class Work:
 
 def read_work(text: str, words: Vocabulary, names: type[Definitions] = Definitions) -> Work:
     text = unicodedata.normalize("NFD", text.replace("\r\n", "\n").replace("\r", "\n"))
-    tokens = tokens_of(text, words.words)
     letters = {read_name(unknown.name).base for unknown in words.unknowns}
+    tokens = _with_hats(tokens_of(text, words.words), letters)
     definitions = names(words, bool(letters & set(map(str, tokens))))
     work = Work(text, definitions, words=[token.lower() for token in tokens if token.type == "WORD"])
     formulas = formulas_in(tokens)
@@ -74,6 +74,19 @@ def read_work(text: str, words: Vocabulary, names: type[Definitions] = Definitio
         return work
     _Composer(work, definitions).compose(formulas)
     return work
+
+
+def _with_hats(tokens: list[Token], letters: set[str]) -> list[Token]:
+    """A tilde on an unknown is another estimator, unless that is the only form in which a short text has it."""
+    marked = [
+        at for at, token in enumerate(tokens) if token == "tilde" and letters & {*tokens[max(at - 1, 0) : at + 3]}
+    ]
+    is_only = len(marked) == sum(token in letters for token in tokens) and "hat" not in tokens
+    return (
+        [token.update(value="hat") if is_only and at in marked else token for at, token in enumerate(tokens)]
+        if marked
+        else tokens
+    )
 
 
 class _Composer:

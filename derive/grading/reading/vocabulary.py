@@ -65,6 +65,10 @@ def vocabulary_of(derivation: "ScalarDerivation") -> Vocabulary:
     }
     hats = {name: solution.hats.get(name, sp.Symbol(f"{name}_hat")) for name in (*model.sought, *model.reports)}
     statistics = [name for name in solution.definitions if name not in hats.values()]
+    for law in model.observations[:1] if not model.priors else ():  # `rate = ...`
+        arguments = {name: each for name, each in (law.whole or law).arguments.items() if each in hats}
+        own = {"rate": arguments["rate"]} | own if "rate" in arguments else own
+        own = {"variance_hat": hats[arguments["var"]]} | own if "var" in arguments else own
     words = Vocabulary(
         own, {}, data, model.sizes, hats, model.sought, bool(model.priors), derivation.objective.problem.objective
     )

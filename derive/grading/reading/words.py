@@ -140,7 +140,7 @@ def _settled(earlier: Token, before: Token, word: Token, after: Token, later: To
         return "WORD"
     if after.type == "MARK" and after in ("hat", "bar") and later.type in (*JOINING, "CLOSE"):
         return "NAME"
-    is_called = after == "(" and after.start_pos == word.end_pos
+    is_called = after == "(" and after.start_pos == word.end_pos or after in ("'", "''") and later == "("
     is_signed = after.type == "SIGN" and before.type not in ("WORD", "LOOSE")
     is_joined = before.type in JOINING or (after.type in JOINING and after.type != "SIGN") or is_signed
     return (

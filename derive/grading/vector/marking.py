@@ -99,7 +99,7 @@ class VectorMarking:
         elif not results:
             verdict = Verdict("incorrect", "restates", 1)
         parts = {unknown.name: result.verdict == "correct" for unknown, result in results.items()}
-        missing = [unknown.name for unknown in self.asked if unknown not in results]
+        missing = [unknown.name for unknown in self.asked if unknown not in results or results[unknown].missing]
         return replace(verdict, parts=parts, missing=missing, unjudged=unjudged)
 
     def _doubt(
@@ -111,7 +111,7 @@ class VectorMarking:
             return lost[0]
         if wrong and wrong.mistake == "restates" and later and not slip:
             return Verdict("unreadable", line=later[0], problem=f"Line {later[0]} has no sure meaning.")
-        is_partial = len(results) < len(self.asked)
+        is_partial = len(results) < len(self.asked) or any(each.missing for each in results.values())
         failures = [each for each in work.failures if is_partial or each.is_of_result and not self._is_settled(each)]
         if wrong or slip or not failures and (results or self._only_restates()):
             return None

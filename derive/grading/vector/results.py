@@ -49,7 +49,8 @@ class Results:
         faults = sorted((v for _, v in solved if v.verdict != "correct"), key=lambda each: each.verdict != "unreadable")
         entries = [own[0] for own, _ in solved if isinstance(own[0].target, Entry)]
         is_whole = len(entries) < len(solved) or entries and len(entries) >= len(self._truth(entries[0].unknowns[0]))
-        return faults[0] if faults else Verdict("correct") if is_whole else None
+        lacking = [] if is_whole else [claim.unknowns[0].name for claim in entries[:1]]
+        return faults[0] if faults else Verdict("correct", missing=lacking) if solved else None
 
     def _truth(self, unknown: sp.Symbol) -> Any:
         return np.atleast_1d(self.key.worlds[0][unknown] if self.given is None else self.given[unknown.name])

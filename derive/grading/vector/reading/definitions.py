@@ -42,6 +42,7 @@ class VectorDefinitions(Definitions):
 
     def consider(self, formula: Formula, chain: Tree, following: list[Formula]) -> bool:
         self.subscripts |= {text for node in chain.find_data("sub") for text in (spelled(node), *leaves(node))}
+        self.subscripts |= {"t+1"} & {spelled(node) for node in chain.find_data("sup")}
         first, *rest = chain.children
         atom, scripts = opened((row := factors_of(first))[0])
         if kind(atom) != "NAME" or not rest:
@@ -87,7 +88,7 @@ class VectorDefinitions(Definitions):
     def offer_function(self, atom: Token, scripts: list[Part], head: Tree, body: Part) -> None:
         """g(z) = ..., as against an objective Q(w), a density p(x | w) or a product A_k(1 - p)."""
         rows = [factors_of(item) for item in items(head)]
-        if any(len(row) > 1 or is_bracket(row[0].children[0], "(") for row in rows):
+        if "'" in map(spelled, scripts) or any(len(row) > 1 or is_bracket(row[0].children[0], "(") for row in rows):
             return
         self.values[f"{atom}()"] = sp.S.One
         letter = str(opened(rows[0][0])[0])

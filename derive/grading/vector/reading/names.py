@@ -130,8 +130,9 @@ def _is_place(script: Part) -> bool:
 
 def _drop_iteration(written: Dressed, counts_steps: bool) -> None:
     """w^(t+1) and w_new are w."""
-    written.others = [each for each in written.others if not ITERATION.fullmatch(spelled(each))]
-    written.tag = "" if ITERATION.fullmatch(written.tag) else written.tag
-    written.subscript = (
-        "" if ITERATION.fullmatch(written.subscript) or counts_steps and written.subscript == "t" else written.subscript
-    )
+
+    def is_step(text: str) -> bool:
+        return bool(ITERATION.fullmatch(text)) or counts_steps and text == "t"
+
+    written.others = [each for each in written.others if not is_step(spelled(each))]
+    written.tag, written.subscript = ("" if is_step(text) else text for text in (written.tag, written.subscript))

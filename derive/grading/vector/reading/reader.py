@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from lark import Token, Tree
 
-from derive.algebra.nodes import Entry, Sigmoid, Total, relation, symbols_in
+from derive.algebra.nodes import Entry, Indicator, Sigmoid, Total, relation, symbols_in
 from derive.algebra.terms import find, terms
 from derive.algebra.vector.nodes import AbsoluteNorm, Determinant, Diagonal, Pick, SquaredNorm, Table, Trace
 from derive.grading.nodes import CONSTANT, Opaque, add, applied, over
@@ -53,8 +53,12 @@ class VectorReader(Reader):
         return sp.Symbol(letter, integer=True) if sp.Symbol(letter) in self.words.symbols else sp.Symbol(letter)
 
     def _compared(self, left: Part, sign: Token, right: Part) -> sp.Basic:
+        is_labels = self.words.own.get(spelled(left)) in self.words.observed and spelled(left) not in self.indices
         letters = [text for text in map(spelled, (left, right)) if is_index(text) and text not in self.indices]
-        return Reader._compared(self.within({text: self.index(text) for text in letters}), left, sign, right)
+        meanings = {text: self.index(text) for text in letters}
+        if is_labels:  # g == k
+            meanings[spelled(left)] = Entry(self.value(left), next(iter(self.words.sizes)))
+        return Reader._compared(self.within(meanings), left, sign, right)
 
     def size_of(self, body: sp.Expr, index: sp.Symbol, upper: sp.Expr | None) -> sp.Expr | None:
         if upper is not None and upper.is_Symbol:
@@ -162,6 +166,9 @@ class VectorReader(Reader):
         if atom in ("mean", "sum") and len(leaves(bracket)) == 3 and not scripts:  # of the rows
             whole = Total(Entry(self.value(bracket), index), index, count)
             return over(whole, count) if atom == "mean" else whole
+        if atom in ("mean", "sum") and not scripts and "=" in leaves(bracket) and (mask := self._masked(listed[0])):
+            whole, test = Total(SideBySide(*mask), index, count), mask[-1]
+            return whole if atom == "sum" else over(whole, Total(test, index, count) if mask[1:] else count)
         if atom == "diagonal" and len(listed) > 1:
             return (
                 Diagonal(self.value(bracket))
@@ -175,6 +182,16 @@ class VectorReader(Reader):
         if atom == "diagonal" and len(free) == 1 and free[0].name in "in":  # diag(v_i)
             inner = Table(inner, free[0], self.size_of(inner, free[0], None))
         return OF_MATRICES[atom](inner)
+
+    def _masked(self, part: Tree) -> list[sp.Expr]:
+        """The factors of one observation in `g == k` or `y[g == k]`."""
+        name, *rest = factors_of(part)
+        if len(part.children) > 1:
+            return [Indicator(self.condition([part]))]
+        if len(rest) != 1 or kind(rest[0]) != "factor" or not is_bracket(mask := rest[0].children[0], "["):
+            return []
+        row = self.value(name)
+        return [Entry(row, next(iter(self.words.sizes))), self.value(mask)] if row in self.words.observed else []
 
     def scripted(self, value: sp.Expr, scripts: Row) -> sp.Expr:
         text, is_below = (spelled(scripts[0]).strip("()"), kind(scripts[0]) == "sub") if scripts else ("", True)

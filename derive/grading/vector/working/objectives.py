@@ -92,8 +92,9 @@ class _Objective:
         if passed == self.held or self._hides_the_rest(passed):
             self.curves.verified.add(curve.name)
             return True
-        is_loss = not self.key.model.has_priors and bool(LOSS_WORDS & sentence)
-        return False if not is_own or is_loss or is_lagrangian or curve.name in self.curves.verified else None
+        is_announced = not self.key.model.has_priors and bool(LOSS_WORDS & sentence)
+        is_announced |= announced_role(self.line.statement.formula) == "posterior"
+        return False if not is_own or is_announced or is_lagrangian or curve.name in self.curves.verified else None
 
     def _pull(self) -> float:
         """The slope at the estimate as that is scaled, which keeps its zeros. Of probabilities, the first row is."""
