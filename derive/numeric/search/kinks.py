@@ -3,7 +3,6 @@
 import numpy as np
 
 from derive.algebra.quadrature import Array
-from derive.numeric.compiler.passes import as_floats, rows_of
 from derive.numeric.newton import End, Rows
 from derive.numeric.search.ascent import held_at
 from derive.numeric.search.peaks import Peaks
@@ -36,8 +35,7 @@ def beside_data(terrain: Terrain, start: Array, unknown: int) -> Peaks:
 
 
 def _highest_stretch(task: Task, owners: Rows) -> tuple[Array, Array]:
-    context = [as_floats(np.asarray(each))[()] for each in rows_of(task.context, owners)]
-    found = [np.atleast_2d(values) + np.zeros((len(owners), 1)) for values in task.program.kinks(*context)]
+    found = task.listed(task.program.kinks, owners)
     kinks = np.sort(np.clip(np.concatenate(found, 1), task.lower[owners], task.upper[owners]))
     count = FEWEST_TRIED if task.stage.single_peak else max(FEWEST_TRIED, MOST_WORK // task.length)
     while (step := -(-kinks.shape[1] // count)) > 1:

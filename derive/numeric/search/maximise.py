@@ -7,6 +7,7 @@ import numpy as np
 from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.newton import End, Rows
 from derive.numeric.search.ascent import ascend, held_at, with_blunt_peaks, without_needles
+from derive.numeric.search.exact_fits import exact_fits
 from derive.numeric.search.kinks import at_kinks, beside_data
 from derive.numeric.search.peaks import Peaks
 from derive.numeric.search.starts import Terrain, scanned, scattered, survey, swept
@@ -74,16 +75,18 @@ def _with_two_peaks(peaks: Peaks) -> Rows:
 
 
 def _explored(terrain: Terrain, first: Peaks) -> Peaks:
-    """Climbs from scattered points, and then from the other peaks on each line through the best."""
+    """Climbs from scattered points, then from the other peaks on each line through the best, and from exact fits."""
     task, width = terrain.task, terrain.sizes.shape[1]
     if width == 1:
-        return ascend(task, *scanned(terrain, first.points, 0, STARTS))
+        peaks = ascend(task, *scanned(terrain, first.points, 0, STARTS))
+        return peaks + ascend(task, *exact_fits(terrain, terrain.guess(), STARTS))
     affordable = np.clip(START_VALUES // (task.effort * len(terrain.owners) * width), STARTS, 4 * STARTS)
     count = width * (int(affordable) if task.effort == task.length else 2)
     peaks = ascend(task, *scattered(terrain, count, 12 * count))
     best = (peaks + first).best().points
     points, owners = zip(*(scanned(terrain, best, unknown, 3) for unknown in range(width)), strict=True)
     peaks += ascend(task, np.concatenate(points), np.concatenate(owners))
+    peaks += ascend(task, *exact_fits(terrain, best, count))
     for unknown in terrain.places if task.stage.is_softened else ():
         peaks += beside_data(terrain, best, unknown)
     return peaks

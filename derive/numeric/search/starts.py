@@ -94,6 +94,12 @@ def scattered(terrain: Terrain, count: int, tries: int) -> tuple[Array, Rows]:
     return _chosen(points, heights, np.argsort(-heights)[:, ranks], terrain.owners)
 
 
+def highest(terrain: Terrain, points: Array, count: int) -> tuple[Array, Rows]:
+    """Of points of shape (owners, tries, unknowns)."""
+    heights = terrain.task.heights_of_each(points, terrain.owners)
+    return _chosen(points, heights, np.argsort(-heights)[:, :count], terrain.owners)
+
+
 def _drawn(pool: Array, shares: Array) -> Array:
     return np.take_along_axis(pool, (shares * np.isfinite(pool).sum(1, keepdims=True)).astype(int), 1)
 

@@ -6,14 +6,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from derive.algebra.nodes import Area, Reduction, Series
 from derive.algebra.quadrature import Array
 from derive.algebra.terms import find
-from derive.numeric.compiler.passes import rows_of
+from derive.numeric.compiler.passes import as_floats, rows_of
 from derive.numeric.iterate import has_bare_index, numbered
 from derive.numeric.newton import Derivatives, Rows
 from derive.numeric.plan import Iterate, Plan
+from derive.numeric.residuals import residuals
 from derive.numeric.search.sprint import sprint, sprint_alone, step_plan
 from derive.numeric.search.units import Units, units_of
 from derive.numeric.source import compiled
@@ -54,6 +56,14 @@ class Program:
     @cached_property
     def kinks(self) -> Function:
         return compiled(self.stage.kinks or Plan(self.stage.context, (), {}))
+
+    @cached_property
+    def residuals(self) -> list[sp.Tuple]:
+        return residuals(self.stage)
+
+    @cached_property
+    def residual_factors(self) -> Function:
+        return compiled(Plan(self.stage.context, (), numbered([factor for row in self.residuals for factor in row])))
 
     @cached_property
     def units(self) -> Units:
@@ -113,6 +123,11 @@ class Task:
         return self.heights(points.reshape(-1, points.shape[2]), owners.repeat(points.shape[1])).reshape(
             points.shape[:2]
         )
+
+    def listed(self, function: Function, owners: Rows) -> list[Array]:
+        """The outputs of a function of the data alone, each with one row for each of the owners."""
+        context = [as_floats(np.asarray(each))[()] for each in rows_of(self.context, owners)]
+        return [np.atleast_2d(values) + np.zeros((len(owners), 1)) for values in function(*context)]
 
     def derivatives(self, owners: Rows, softness: float, scales: Array) -> Derivatives:
         """For a climb whose rows have these owners."""

@@ -10,11 +10,11 @@ from derive.algebra.nodes import Area, Series
 from derive.algebra.terms import find, is_negated
 from derive.numeric.iterate import numbered
 from derive.numeric.plan import Iterate, Plan
+from derive.numeric.residuals import residuals
 from derive.numeric.search.units import units_of
 from derive.numeric.targets import library
 from derive.numeric.targets.names import Names
 from derive.numeric.targets.program import Walker, index_in
-from derive.numeric.targets.residuals import residuals
 from derive.numeric.targets.tree import (
     BLANK,
     assign,
