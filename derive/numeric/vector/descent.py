@@ -5,9 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
+from derive.numeric.vector.design import Design
 from derive.numeric.vector.loss import ROUNDING, SummedLoss
-from derive.numeric.vector.newton import Minimum, NoMinimum, minimise, settle
+from derive.numeric.vector.newton import Minimum, NoMinimum, minimise, settle, with_kinks
 from derive.numeric.vector.thinning import part_stride, roughness
 
 RANDOM_STARTS = 4
@@ -29,7 +31,7 @@ def minimum(summed: SummedLoss) -> Minimum:
         if stage.is_convex:
             return end
         if not summed.is_rounding(end.point):
-            found.append((summed(end.point, 1)[0] + (summed.kinks.height(end.point) if summed.kinks else 0), end))
+            found.append((with_kinks(summed(end.point, 1)[0], end.point, summed.kinks), end))
     if not found:
         raise failure
     return min(found, key=lambda pair: pair[0])[1]
@@ -40,7 +42,9 @@ def _from(summed: SummedLoss, start: Minimum) -> Minimum:
     rough = roughness(summed.n, summed.width, summed.share > 1) if is_convex else None
     enough = min(0.02, (summed.width / summed.n) ** 0.5) if summed.share > 1 else 0.0  # a part is off by that anyway
     end = minimise(summed, start, summed.kinks, is_convex, rough, summed.loss.noise * summed.n * summed.share, enough)
-    if summed.loss.may_cancel and summed.is_on_a_plateau(end.point):
+    # A search sees the curvature vanish only if there was some at its start, as there is where the predictor is 0.
+    is_blind = start.first is None and (summed.offset is not None or np.count_nonzero(start.point))
+    if (is_blind or summed.loss.may_cancel) and summed.is_on_a_plateau(end.point):
         raise NoMinimum
     return end
 
@@ -63,20 +67,25 @@ def _starts(summed: SummedLoss) -> Iterator[Any]:
     if stage.softness:
         summed.soften(0.0)
     constant, others = _best_constant(summed)
-    gram = summed.design.gram()
-    gram += np.diag(1e-10 * gram.diagonal() + 1e-300)
     offset, y = 0 if summed.offset is None else summed.offset, summed.values[stage.part.data]
     targets = [
         np.full(summed.n, constant),
         *(each for each in (y, np.log(y + (y.min() == 0))) if np.isfinite(each).all()),
     ]
-    starts = [np.append(np.linalg.solve(gram, summed.design.back(each - offset)), others) for each in targets]
-    yield from (_allowed(summed, each) for each in starts)
+    for target in targets:
+        yield _allowed(summed, np.append(_fitted(summed.design, target - offset, np.ones(summed.n), 1.0), others))
     random = np.random.default_rng(0)
     for _ in range(0 if stage.is_convex else RANDOM_STARTS):
         shares = random.exponential(size=summed.n) ** 4  # a few rows count for most, as outliers may not
-        matrix = summed.design.gram(shares) + 1e-6 * gram
-        yield _allowed(summed, np.append(np.linalg.solve(matrix, summed.design.back(shares * (y - offset))), others))
+        damping = 1e4 ** random.random(summed.width)  # a prior with heavy tails favours one of two collinear columns
+        yield _allowed(summed, np.append(_fitted(summed.design, y - offset, shares + 1e-6, damping), others))
+
+
+def _fitted(design: Design, target: Any, weights: Any, damping: Any) -> Any:
+    """Weighted least squares, with a trace of damping so that collinear columns have a solution too."""
+    gram = design.gram(weights)
+    gram += np.diag(1e-10 * damping * gram.diagonal() + 1e-300)
+    return dposv(gram, design.back(weights * target))[1]
 
 
 def _allowed(summed: SummedLoss, point: Any) -> Any:

@@ -17,6 +17,7 @@ from derive.numeric.vector.newton import SINGULAR, least_pivot
 from derive.numeric.vector.penalties import Penalties
 
 LEVEL = 1e-6  # a change in one row's log-likelihood
+FAR = 1e30  # a move of the predictor, beyond any scale of the loss
 ROUNDING = 1e-13  # of a sum, beside the sizes of its terms
 
 
@@ -145,10 +146,14 @@ class SummedLoss:
         eta = self.design.times(point[: self.width]) + (0 if self.offset is None else self.offset)
         values = self.values | dict(zip(self.loss.variables[1:], point[self.width :], strict=True))
         reach = 1 + abs(eta) / 20
-        low, here, high = (
-            self.loss.value(values | {self.loss.variables[0]: eta + way * reach}, careful=True)[0] for way in (-1, 0, 1)
-        )
-        is_level = np.maximum(abs(low - here), abs(high - here)) < LEVEL
+
+        def moved(by: float) -> Any:
+            return self.loss.value(values | {self.loss.variables[0]: eta + by * reach}, careful=True)[0]
+
+        here = moved(0)
+        if not (is_level := np.maximum(abs(moved(-1) - here), abs(moved(1) - here)) < LEVEL).any():
+            return False
+        is_level &= ~(np.minimum(moved(-FAR), moved(FAR)) > here + LEVEL)  # a wide bowl is no plateau
         free = ~self.penalties.is_penalised[: self.width] if self.penalties else np.ones(self.width, bool)
         if self.kinks:
             free &= self.kinks.is_free(point)[: self.width]

@@ -16,6 +16,7 @@ Objective = Callable[[Any, int], tuple[float, Any, Any]]  # point, stride -> val
 MAX_STEPS, MAX_EVALUATIONS = 300, 500
 SINGULAR = 1e-13  # a pivot of the Hessian, beside its diagonal at the start
 TOLERANCE, STALLED = 2e-8, 1e-5  # steps, beside the point; one that is small and no longer shrinks is rounding
+OUTGROWN = 1e3  # a curvature, beside that at the start, which then made the steps look too small
 FAR = 0.05  # a step after which even an exact Hessian may not halve the next
 
 
@@ -64,6 +65,9 @@ def minimise(
         rate = size / last if count and size < last / 4 else 1.0
         error = size * (max(rate, rough.error) if rough else rate)  # after this step; a rough rate may be a lucky one
         if error <= max(TOLERANCE, enough) or (is_convex and not rough and 0 < last / 2 < size < STALLED):
+            if largest(hessian.diagonal() / first) > OUTGROWN:
+                scale, last = np.sqrt(first := np.fmax(first, hessian.diagonal())), 0.0
+                continue
             if is_definite and (kinks is None or least_pivot(hessian, first, kinks.needed(point + step)) > SINGULAR):
                 return Minimum(point + step, hessian, first)
             raise NoMinimum
@@ -101,15 +105,21 @@ def settle(objective: Objective, point: Any, kinks: Kinks | None) -> Any:
     """Go downhill while that helps. This suits a loss with rounded kinks, which is nearly flat between them."""
     value, gradient, hessian = objective(point, 1)
     for _ in range(MAX_STEPS):
+        before = with_kinks(value, point, kinks)
         first = np.abs(hessian.diagonal()) + 1e-300
         step, _ = _step(point, gradient, hessian + np.diag(1e-12 * first), kinks, first, False)
         try:
-            point, lower, gradient, hessian = _search(objective, point, step, value, kinks, 1, 0.0)
+            point, value, gradient, hessian = _search(objective, point, step, value, kinks, 1, 0.0)
         except NoMinimum:
             break
-        if value - (value := lower) <= 1e-15 * abs(lower):
+        if before - with_kinks(value, point, kinks) <= 1e-15 * abs(before):
             break
     return point
+
+
+def with_kinks(value: float, point: Any, kinks: Kinks | None) -> float:
+    """The whole objective, from the value of its smooth part."""
+    return value + kinks.height(point) if kinks else value
 
 
 def least_pivot(hessian: Any, beside: Any, among: Any) -> float:
@@ -131,7 +141,7 @@ def _step(
     if not np.isfinite(hessian).all() or (is_convex and kinks is None):
         return None, False
     if not is_convex:
-        scale = np.sqrt(np.outer(first, first))
+        scale = np.outer(np.sqrt(first), np.sqrt(first))
         sizes, axes = np.linalg.eigh(hessian / scale)
         hessian = (axes * np.maximum(np.abs(sizes), 1e-12 * max(1, np.abs(sizes).max()))) @ axes.T * scale
     if kinks is None:
@@ -143,13 +153,11 @@ def _search(
     objective: Objective, point: Any, step: Any, value: float, kinks: Kinks | None, stride: int, noise: float
 ) -> tuple:
     """Shorten the step until it does not go up, beyond rounding."""
-    limit = value + 1e-13 * abs(value) + noise + (kinks.height(point) if kinks else 0)
+    limit = with_kinks(value, point, kinks) + 1e-13 * abs(value) + noise
     for _ in range(60 if step is not None else 0):
         trial = point + step
         found = objective(trial, stride)
-        if found[0] + (kinks.height(trial) if kinks else 0) <= limit and math.isfinite(
-            found[0] + found[1].dot(found[1])
-        ):
+        if with_kinks(found[0], trial, kinks) <= limit and math.isfinite(found[0] + found[1].dot(found[1])):
             return trial, *found
         step = step * 0.4
     raise NoMinimum

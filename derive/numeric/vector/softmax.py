@@ -17,6 +17,8 @@ from derive.numeric.vector.penalties import Penalties, Priors
 from derive.numeric.vector.regression import KINKED, SEPARATED
 from derive.numeric.vector.thinning import roughness
 
+DRAG = 1e-8  # of the curvature
+
 
 def log_softmax(scores: Any) -> Any:
     shifted = scores - scores.max(1, keepdims=True)
@@ -41,6 +43,9 @@ class _CrossEntropy:
         value = total @ self.pin @ total / 2 - logs[self.hits].sum()
         gradient = self.design.back(errors).T + self.pin @ total
         hessian = self._hessian(chances, stride) if stride else np.zeros(w.shape * 2)
+        if self.penalties and self.penalties.kinks:
+            # An L1 term can be level along a shift of all classes, where rounding alone would then set the step.
+            hessian += np.diag(DRAG * np.einsum("kjkj->j", hessian) * ~self.is_free)[:, None]
         if self.penalties:
             for k, row in enumerate(w):
                 height, slope, curvature = self.penalties.smooth(row, self.values)
