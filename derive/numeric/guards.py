@@ -9,6 +9,7 @@ from derive.algebra.printing.order import Order
 from derive.algebra.printing.text import TextPrinter
 from derive.algebra.terms import depends, find, is_inequality, is_strict, rewrite, slack
 from derive.errors import NoEstimateError
+from derive.inference.impossible import possible_data
 from derive.inference.solution import Solution
 from derive.inference.statistics import possible
 from derive.inference.steps import Need
@@ -16,8 +17,9 @@ from derive.model.model import Model, base_of
 from derive.numeric.rounding import noise
 from derive.numeric.scheduler import NeedsDataError, Scheduler
 
+UNBOUNDED = "grows without bound"
 FAILURES = {
-    "unbounded": "the {objective} grows without bound as {unknown} nears {edge}",
+    "unbounded": f"the {{objective}} {UNBOUNDED} as {{unknown}} nears {{edge}}",
     "endless": "the {objective} keeps rising as {unknown} goes to {edge}",
     "flat": "the {objective} has no single maximum in {unknown}",
     "empty": "no allowed value of {unknown} can produce these data",
@@ -65,7 +67,8 @@ def guard_inputs(scheduler: Scheduler, model: Model, given: list[sp.Expr]) -> No
         )
         for name, values in model.choices.items()
     ]
-    rules += [(each, f"the model needs {text(each, model)}") for each in model.conditions if each not in turning]
+    conditions = (*model.conditions, *possible_data(model))
+    rules += [(each, f"the model needs {text(each, model)}") for each in conditions if each not in turning]
     for condition, message in rules:
         if depends(condition, bases) and not depends(condition, model.sought):
             _guard_if_possible(scheduler, _for_all(condition, model), message, condition)

@@ -9,6 +9,7 @@ import sympy as sp
 from derive.algebra.nodes import Entry, any_of, cases, relation, symbols_in
 from derive.algebra.notation import Among, Boxed, equals
 from derive.algebra.terms import depends, rewrite, substitute
+from derive.inference.impossible import possible_data
 from derive.inference.introduction import introduce, ranges
 from derive.inference.steps import Step, step
 from derive.model.distributions import Distribution
@@ -68,10 +69,11 @@ def is_binary(law: Distribution) -> bool:
 
 
 def on_the_data(model: Model) -> list[sp.Basic]:
-    """The conditions without unknowns, and that a value from a table is one of its rows."""
+    """The conditions without unknowns, that the data are possible, and that a value from a table is one of its rows."""
     law = model.observations[0]
     rows = [relation(sp.Eq, law.variable, value) for value, _ in law.table]
-    return [each for each in model.conditions if not depends(each, model.sought)] + [any_of(*rows)] * bool(rows)
+    plain = [each for each in model.conditions if not depends(each, model.sought)]
+    return plain + possible_data(model) + [any_of(*rows)] * bool(rows)
 
 
 def incompleteness(model: Model, lift: Callable[[sp.Basic], sp.Basic]) -> list[Step]:
