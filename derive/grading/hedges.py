@@ -32,18 +32,15 @@ def replaces(formula: Formula, has_prior: bool) -> bool:
 
 
 def qualified(work: Work, results: list[Statement]) -> Verdict | None:
-    """The verdict, if the rest of the sentence that gives the last result takes it back or changes it."""
-    if not results:
-        return None
-    last = max((each.formula for each in results), key=lambda formula: formula.tokens[-1].end_pos or 0)
-    rest = re.split(r"\.(?!\d)|\n", work.text[last.tokens[-1].end_pos :], maxsplit=1)[0]
-    words = re.findall(r"(?<![\\a-z])[a-z]+", rest.lower())
-    if "or" in words[:2] and DOUBTS & set(words):
-        return Verdict("incorrect", "several-answers", last.line)
-    if CHANGES.search(" ".join(words)):
-        return unreadable(
-            work.text, Unreadable("the words after this formula change it; write that as a formula", last.tokens[-1])
-        )
+    """The verdict, if the rest of a sentence that gives a result takes it back or changes it."""
+    for formula in (each.formula for each in results):
+        rest = re.split(r"\.(?!\d)|\n", work.text[formula.tokens[-1].end_pos :], maxsplit=1)[0]
+        words = re.findall(r"(?<![\\a-z])[a-z]+", rest.lower())
+        if "or" in words[:2] and DOUBTS & set(words):
+            return Verdict("incorrect", "several-answers", formula.line)
+        if CHANGES.search(" ".join(words)):
+            problem = "the words after this formula change it; write that as a formula"
+            return unreadable(work.text, Unreadable(problem, formula.tokens[-1]))
     return None
 
 

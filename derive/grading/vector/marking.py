@@ -164,7 +164,8 @@ class VectorMarking:
                 other = self._verdict({name: self.key.definitions.get(twin, twin)})
                 is_later = other.verdict == "incorrect" and (other.line or 0) > max(line, verdict.line or 0)
                 if (other.verdict == "correct" or is_later) and set(other.unjudged) <= set(verdict.unjudged):
-                    return replace(verdict, line=line, role="definition", follows=verdict.mistake != "working")
+                    is_led = None if is_later else verdict.mistake != "working"
+                    return replace(verdict, line=line, role="definition", follows=is_led)
         return verdict
 
     def _differs(self, scope: Scope, name: sp.Symbol, twin: sp.Symbol) -> bool:

@@ -72,18 +72,8 @@ class Scope:
     def strangers_in(self, formula: sp.Expr) -> set[sp.Symbol]:
         """The names that have no value, and are no index."""
         labels = {name for node in find(formula, Opaque) for name in symbols_in(node.args[0])}
-        known = {
-            *self.key.worlds[0],
-            *self.definitions,
-            *self.indices_in(formula),
-            *labels,
-            IDENTITY,
-            MAX_INDICES,
-            ONES,
-        }
-        return {
-            name for name in self.rests_on(formula) - known if not name.name.startswith("∇") and "(" not in name.name
-        }
+        known = {*self.key.worlds[0], *self.definitions, *self.indices_in(formula), *labels, IDENTITY, ONES}
+        return {name for name in self.rests_on(formula) - known if not {"∇", "("} & set(name.name)}
 
     def is_explicit(self, formula: sp.Expr) -> bool:
         """Whether it has a value: each derivative in it has been stated, and it holds no other label."""

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from derive.grading.reading.passages import SOFT
 from derive.grading.reading.statements import Statement
+from derive.grading.vector.claims import claims_in
 from derive.grading.vector.scope import Scope
 from derive.grading.vector.working import derivatives, equations, kinks, objectives, updates
 from derive.grading.vector.working.answers import Answers
@@ -26,7 +27,7 @@ class Working:
 
     def _lines(self) -> Iterator[Line]:
         scope, work, last, was_inline = self.scope, self.scope.work, -1, False
-        sentence: set[str] = set()
+        sentence, claims = set[str](), {position(claim.statement) for claim in claims_in(scope)}
         for statement in sorted([*work.statements, *work.inequalities], key=position):
             words, at = {word for word in statement.formula.lead if word.isalpha()} - SOFT, position(statement)
             lead = [word for word in statement.formula.lead if word != "end"]
@@ -37,6 +38,7 @@ class Working:
             last, was_inline, names = at, statement.formula.is_inline, self.multipliers.names
             sides = [side for side in statement.sides if has_a_meaning(scope, side, names, self.has_numbers)]
             is_late = scope.key.derivation.kind == "closed" and at > max(self.results, default=at)
+            is_late &= at not in claims  # another value for the estimate is no mere remark
             if at not in self.results:
                 yield Line(scope, statement, sides, sentence, is_late)
 
