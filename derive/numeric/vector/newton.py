@@ -21,7 +21,7 @@ FAR = 0.05  # a step after which even an exact Hessian may not halve the next
 
 
 class NoMinimum(Exception):
-    """The curvature vanished, or the steps did not shrink."""
+    """The curvature vanished, or the steps did not shrink. An argument marks entries that may be collinear."""
 
 
 class Minimum(NamedTuple):
@@ -70,7 +70,7 @@ def minimise(
                 continue
             if is_definite and (kinks is None or least_pivot(hessian, first, kinks.needed(point + step)) > SINGULAR):
                 return Minimum(point + step, hessian, first)
-            raise NoMinimum
+            raise NoMinimum(kinks.needed(point + step)) if kinks else NoMinimum()
         stride = 1 if not rough else rough.stride if moved + size > rough.error else 0
         before, slope, moved = point, gradient, 0.0 if stride else moved + size
         last = min(size, 1.0)  # beside a start at 0 any step is huge, and the next would pass for rapid convergence
