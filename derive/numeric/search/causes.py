@@ -5,11 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from derive.algebra.quadrature import Array
+from derive.numeric.guards import UNBOUNDED
 from derive.numeric.inputs import listed
 from derive.numeric.newton import End
 from derive.numeric.search.peaks import Peaks
 from derive.numeric.search.starts import survey
 from derive.numeric.search.task import Task
+
+STILL_GAINING = "does not level off"
 
 
 def cause(task: Task, peak: Peaks, objective: str, observed: Mapping[str, Array]) -> str:
@@ -26,10 +29,11 @@ def cause(task: Task, peak: Peaks, objective: str, observed: Mapping[str, Array]
     if not drifts:
         point = ", ".join(f"{name} = {value:.4g}" for name, value in zip(names, peak.points[0], strict=True))
         if end == End.UNBOUNDED:
-            return f"the {objective} grows without bound towards {point}{_sign(observed, False)}"
+            return f"the {objective} {UNBOUNDED} towards {point}{_sign(observed, False)}"
         stop = f"it stopped at {point}{_sign(observed, False)}"
         return f"the {objective} has no single peak that the search could confirm; {stop}"
-    rise = "grows without bound" if end == End.UNBOUNDED else "keeps rising, as far as floating point can follow it,"
+    rise = UNBOUNDED if end == End.UNBOUNDED else "keeps rising, as far as floating point can follow it,"
+    rise += f" and {STILL_GAINING}," * bool(end == End.STUCK)
     return f"the {objective} {rise} as {listed(drifts)}{_sign(observed, end == End.ENDLESS and peak.heights[0] <= 0)}"
 
 

@@ -14,7 +14,7 @@ from derive.numeric.targets.tree import callee, holds_sample, target_of
 
 SETTINGS = "WIDTH SLOPES ARRAYS FIRST_DECADE WHOLE CHOICES CHOICE_COUNT RANK SHAPES STARTS"
 OWN_ROUTINES = """objective derivatives list_kinks list_residuals integrand
-sample number message result compare array labelled stated shaped attempted"""
+sample number message result compare array labelled stated shaped attempted collapses"""
 
 
 class _AllTurns(ast.NodeTransformer):

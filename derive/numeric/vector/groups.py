@@ -18,6 +18,7 @@ from derive.model.vector.parts import Indexed, VectorModel
 from derive.model.vector.roles import bare
 from derive.numeric.compiler.kernels import everywhere
 from derive.numeric.compiler.passes import as_floats
+from derive.numeric.vector.cell_starts import CellStarts
 from derive.numeric.vector.conditions import Conditions
 from derive.numeric.vector.data import Data, is_sparse, needs_dense, place_in
 from derive.numeric.vector.formulas import Program, stabilised
@@ -86,8 +87,8 @@ class GroupsKernel(Kernel):
                 data.values |= self._start(data)
             self._turn(data)
             if self.stage.alternate:
-                later = [name for level in self.part.levels[1:] for name in level.unknowns]
-                Turns(later, self._turn, self._height).settle(data)
+                starts = CellStarts(self.part, self.parameters, self.data, self._update)
+                Turns([level.unknowns for level in self.part.levels], self._update, self._height).settle(data, starts)
         except DataError:
             self.check(data)  # this names the place in the whole table, not in the cell
             raise
@@ -101,8 +102,11 @@ class GroupsKernel(Kernel):
         return {name: np.float64(value) for name, value in self.stage.whole.function()(**pooled, **known).items()}
 
     def _turn(self, data: Data) -> None:
-        for at, function in enumerate(self.functions):
-            data.values |= self.each_cell(data, at, function)
+        for at in range(len(self.functions)):
+            self._update(data, at)
+
+    def _update(self, data: Data, at: int) -> None:
+        data.values |= self.each_cell(data, at, self.functions[at])
 
     def _height(self, data: Data) -> float:
         return self.log_density(data).sum() + sum(map(np.sum, self._log_priors(data.values, careful=True)))

@@ -45,3 +45,18 @@ def by_turns(turn: function, start: function, codes: array, count: int):
         if any_of((abs(other - found) > abs(nudge) / 100 + 1e-12)[positions(last)]):
             raise ValueError("no estimate: in these data some unknowns are collinear with the groups' own")
     return found
+
+
+def require_bound(turn: function, fitted_alone: function, codes: array, count: int, shared: int):
+    """If the shared unknowns can fit one group exactly, its spread collapses, and no peak is the maximum."""
+    groups = members(codes, count)
+    for k in range(min(count, 100)):
+        # Where the group is too small to settle them, they can fit further observations as well.
+        for extra in range(shared):
+            others = which(codes != k)
+            point = attempted(fitted_alone, joined(member(groups, k), others[positions(min(extra, size(others)))]))
+            if not is_missing(point):
+                # Rounding may leave a trace of spread, whose weight then hides all the other observations.
+                if collapses(turn, point):
+                    raise ValueError("no estimate: the objective grows without bound, as a group can be fitted exactly")
+                break

@@ -74,7 +74,24 @@ def _by_turns(cells: Cells) -> None:
         give(_height(cells))
     code, size = writer.cell(cells.axes(levels[0]), cells.length)
     writer.add("point = quietly(by_turns(turn, start, code, size))", code=code, size=size)
+    if cells.axes(levels[0]) and not any(level.by or level.per_column for level in levels[1:]):
+        with writer.defining("fitted_alone", ["own"]):
+            unpack()
+            _fit_shared(cells)
+            give(node(0))
+        count = sum(len(level.unknowns) for level in levels[1:])
+        writer.add("quietly(require_bound(turn, fitted_alone, code, size, count))", code=code, size=size, count=count)
     unpack()
+
+
+def _fit_shared(cells: Cells) -> None:
+    """The levels after the first, which have one cell each, from the observations at the places `own`."""
+    writer = cells.writer
+    for level, derivation in [*zip(cells.stage.part.levels, cells.stage.derivations, strict=True)][1:]:
+        writer.add("found = value", value=cells.solved(derivation))
+        for name in level.unknowns:
+            writer.add("hat = lookup(found, key)", hat=writer.name(name), key=words(name))
+        cells.has_changed(level)
 
 
 def _height(cells: Cells) -> ast.expr:

@@ -1,0 +1,117 @@
+"""Data on which a search could stop short, at a lower peak, or where there is no maximum at all."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from exports import RUNNERS
+from scipy import optimize, special, stats
+
+import derive
+from derive import DataError, NoEstimateError
+
+derived = cache(derive.estimate)
+ETA, SPREADS = "b + dot(w, x[i])", "y[i] ~ Normal(mu, sigma[g[i]]^2)"
+RANDOM = np.random.default_rng(0)
+LONE = {"y": [*RANDOM.normal(size=40), 9.3], "g": [0] * 20 + [1] * 20 + [2]}
+SLOPED = "y[i] ~ Normal(a + b*t[i], sigma[g[i]]^2)", LONE | {"t": RANDOM.normal(size=41).tolist()}
+EXPOSED = [
+    ("y[i] ~ Poisson(r*t[i])", {}),
+    ("y[i] ~ Poisson(r[g[i]]*t[i])", {"g": [0, 0, 1]}),
+    ("y[i] ~ Poisson(t[i]*exp(dot(w, x[i])))", {"x": [[1, 0], [1, 1], [0, 1]]}),
+]
+
+
+def estimate(model, **inputs):
+    return derived(model).function()(**inputs)
+
+
+@pytest.mark.parametrize("seed", range(4, 10))
+def test_absolute_errors_with_an_l1_prior_reach_the_linear_programme(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(30, 3))
+    y = x[:, 0] + random.laplace(size=30)
+    found = estimate(f"y[i] ~ Laplace({ETA}, 1); w[j] ~ Laplace(0, 0.7)", x=x, y=y)
+    columns, costs = np.c_[np.ones(30), x, np.eye(30)], np.r_[0, [1 / 0.7] * 3, np.ones(30)]
+    least = optimize.linprog(np.tile(costs, 2), A_eq=np.c_[columns, -columns], b_eq=y).fun
+    assert abs(y - found["b"] - x @ found["w"]).sum() + abs(found["w"]).sum() / 0.7 == pytest.approx(least, rel=1e-9)
+
+
+def test_a_cauchy_slope_beats_every_line_through_an_observation():
+    x, y = np.random.default_rng(12).normal(size=(2, 40, 40)) * [[[1]], [[1000]]]
+    found = estimate("y[i] ~ Cauchy(b*x[i], 1)", x=x, y=y)["b"]
+    rivals = stats.cauchy.logpdf(y[:, None], (y / x)[:, :, None] * x[:, None]).sum(2)
+    assert (stats.cauchy.logpdf(y, found[:, None] * x).sum(1) >= rivals.max(1) - 1e-9).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shared_mean_has_the_highest_peak_of_its_profile(seed):
+    random = np.random.default_rng(seed)
+    table = 3 * random.normal(size=5) + 10 ** random.uniform(-2, 0.5, 5) * random.normal(size=(4, 5))
+    means = np.linspace(table.min(), table.max(), 20_001)
+    best = means[np.log(((table - means[:, None, None]) ** 2).mean(1)).sum(1).argmin()]
+    assert estimate(SPREADS, y=table.ravel(), g=np.arange(20) % 5)["mu"] == pytest.approx(best, abs=1e-3)
+    assert estimate("y[i, j] ~ Normal(mu, sigma[j]^2)", y=table)["mu"] == pytest.approx(best, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "inputs"),
+    [
+        (SPREADS, {"y": [0, 1, 5], "g": [0, 1, 2]}),
+        (SPREADS, LONE),
+        (f"{SPREADS}; mu ~ Normal(0, 4); estimate mu, sigma", LONE),
+        ("y[i] ~ Logistic(mu, s[g[i]])", LONE),
+        SLOPED,
+    ],
+)
+def test_a_group_that_can_be_fitted_exactly_leaves_no_maximum(model, inputs):
+    with pytest.raises(NoEstimateError, match="without bound|does not level off"):
+        estimate(model, **inputs)
+
+
+@pytest.mark.parametrize(("model", "inputs"), EXPOSED)
+def test_an_exposure_of_zero_allows_only_a_count_of_zero(model, inputs):
+    with pytest.raises(DataError, match=r"t\[0\] is 0 and y\[0\] is 1"):
+        estimate(model, y=[1, 2, 1], t=[0, 1, 2], **inputs)
+    rest = estimate(model, y=[2, 1], t=[1, 2], **{name: value[1:] for name, value in inputs.items()})
+    for name, value in estimate(model, y=[0, 2, 1], t=[0, 1, 2], **inputs).items():
+        assert value == pytest.approx(rest[name])
+
+
+@pytest.mark.parametrize("language", ["python", "r"])
+def test_exports_refuse_the_same_data(language, tmp_path, program):
+    jobs = [(derived(model), [inputs | {"y": [1, 2, 1], "t": [0, 1, 2]}]) for model, inputs in EXPOSED]
+    jobs += [(derived(model), [inputs]) for model, inputs in ((SPREADS, LONE), SLOPED)]
+    messages = [str(message) for [message] in RUNNERS[language](jobs, tmp_path, program)]
+    assert all("> 0 or y" in each for each in messages[:3]) and all("without bound" in each for each in messages[3:])
+
+
+def test_a_prior_with_heavy_tails_settles_collinear_columns():
+    random = np.random.default_rng(1)
+    x = random.normal(size=(20, 1)) * [1, 2, 0]
+    y = 8 * x[:, 0] + random.normal(size=20)
+    found = estimate(f"y[i] ~ Normal({ETA}, 1); w[j] ~ Cauchy(0, 1)", x=x, y=y)
+
+    def depth(at):
+        return ((y - at[0] - x @ at[1:]) ** 2).sum() / 2 + np.log1p(at[1:] ** 2).sum()
+
+    least = min(optimize.minimize(depth, start).fun for start in 8 * np.eye(4))
+    assert depth(np.append(found["b"], found["w"])) <= least + 1e-8
+
+
+@pytest.mark.parametrize(("link", "prior"), [("sigmoid", "Normal(0, 0.01)"), ("Phi", "Normal(0, 1)")])
+def test_one_class_leaves_a_free_intercept_without_a_maximum(link, prior):
+    for x in np.random.default_rng(2).normal(size=(4, 3, 5)) / 10:
+        with pytest.raises(NoEstimateError, match="only one occurs"):
+            estimate(f"y[i] ~ Bernoulli({link}({ETA})); w[j] ~ {prior}", x=x, y=[1, 1, 1])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_softmax_lasso_on_separated_classes_meets_the_conditions_for_a_minimum(seed):
+    x = 10 * np.random.default_rng(seed).normal(3, 1, (30, 5))
+    y = 1 * (x[:, 0] > x[:, 1])
+    found = estimate("y[i] ~ Categorical(softmax(b + dot(W, x[i]))); W[k, j] ~ Laplace(0, 100)", x=x, y=y)
+    errors = np.eye(2)[y] - special.softmax(found["b"] + x @ found["W"].T, 1)
+    pull = 100 * errors.T @ x
+    assert np.where(found["W"] == 0, abs(pull) - 1, abs(pull - np.sign(found["W"]))).max() < 1e-4
+    assert abs(errors.sum(0)).max() < 1e-7
