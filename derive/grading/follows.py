@@ -8,7 +8,7 @@ from derive.grading.equations import residuals_in
 from derive.grading.nodes import Curve, Rate, holds
 from derive.grading.question import Question
 from derive.grading.reading.statements import Work
-from derive.grading.results import values_on
+from derive.grading.results import close, values_on
 from derive.grading.samples import Batch, Values
 from derive.grading.verdict import Slip
 
@@ -22,7 +22,14 @@ def follows(question: Question, work: Work, slip: Slip, finals: dict[sp.Symbol, 
     if residual is None or holds(residual, Curve, Indicator) or is_of_each or slip.role == "prior":
         return None
     if finals:
-        return _vanishes(batch, residual, {u: values_on(question, batch, each) for u, each in finals.items()})
+        theirs = {unknown: values_on(question, batch, formula) for unknown, formula in finals.items()}
+        wrong = [u for u, value in theirs.items() if u in batch.best and not close(value, batch.best[u]).all()]
+        theirs |= {
+            u: batch.of(finals[u], _at(batch, theirs)) for u in finals if symbols_in(finals[u]) & question.moving
+        }
+        # An objective leads to an estimate by its derivative in that unknown.
+        residual = Rate(residual.args[0], wrong[0]) if isinstance(residual, Rate) and wrong else residual
+        return _vanishes(batch, residual, theirs)
     equations = [each for each in residuals_in(work) if symbols_in(each) & question.moving]
     if question.derivation.kind != "numeric" or len(batch.best) > 1 or not equations:
         return None

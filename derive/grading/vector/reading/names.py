@@ -14,7 +14,7 @@ from derive.algebra.vector.nodes import Pick
 from derive.grading.nodes import Named, power
 from derive.grading.reading.names import CONSTANTS, Dressed
 from derive.grading.reading.reader import is_transpose
-from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, spelled
+from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, spelled
 from derive.grading.reading.vocabulary import is_index, key_of
 from derive.grading.vector.nodes import IDENTITY, Turned
 
@@ -134,5 +134,9 @@ def _drop_iteration(written: Dressed, counts_steps: bool) -> None:
     def is_step(text: str) -> bool:
         return bool(ITERATION.fullmatch(text)) or counts_steps and text == "t"
 
-    written.others = [each for each in written.others if not is_step(spelled(each))]
+    turned = [
+        each for each in written.others if spelled(each).endswith("T") and is_step(spelled(each)[:-1])
+    ]  # w^{(t)T}
+    others = [leaves(each)[0].update("MARK", "T") if each in turned else each for each in written.others]
+    written.others = [each for each in others if not is_step(spelled(each))]
     written.tag, written.subscript = ("" if is_step(text) else text for text in (written.tag, written.subscript))
