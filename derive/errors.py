@@ -46,3 +46,7 @@ class NoEstimateError(DataError):
 
 class CheckError(DeriveError):
     """One of derive's own steps failed its check, so the derivation is withheld."""
+
+    @classmethod
+    def unconfirmed(cls, claim: str) -> "CheckError":
+        return cls(f"derive could not confirm one of its own steps ({claim}), so it gives no result")

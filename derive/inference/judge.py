@@ -88,7 +88,7 @@ class Judge:
 
     def _require(self, claim: str, verdicts: Iterator[bool | None]) -> None:
         if not next((verdict for verdict in verdicts if verdict is not None), False):
-            raise CheckError(f"derive could not confirm one of its own steps ({claim}), so it gives no result")
+            raise CheckError.unconfirmed(claim)
 
     def equal(self, left: sp.Expr, right: sp.Expr, claim: str) -> None:
         if left != right:

@@ -40,7 +40,7 @@ class VectorJudge:
 
     def require(self, holds: Any, claim: str) -> None:
         if not holds:
-            raise CheckError(f"derive could not confirm one of its own steps ({claim}), so it gives no result")
+            raise CheckError.unconfirmed(claim)
 
     def close(self, left: Any, right: Any, claim: str, margin: float = 0.0) -> None:
         is_alike = np.shape(left) == np.shape(right) or not np.ndim(right)
