@@ -27,6 +27,10 @@ RSS, HALF = r"\|y - Xw\|^2", r"J(w) = \frac{1}{2} \|y - Xw\|^2"
 ENTROPY = r"\ell(w) = \sum_i (y_i w^T x_i - \ln(1 + e^{w^T x_i}))"
 CASES = [
     (SQUARES, [f"l(w) = {RSS}"], None),
+    (SQUARES, [r"J(w) = \|y - Xw\|^2_2"], None),
+    (SQUARES, [r"J(w) = \|y + Xw\|^2_2"], 1),
+    (LASSO, [r"J(w) = \frac12 \|y - Xw\|^2_2 + \|w\|_1/b"], None),
+    (LASSO, [r"J(w) = \frac12 \|y - Xw\|^2_2 + \|w\|^2_1/b"], 1),
     (DIE, [r"\ell(\theta) = \sum_{k=1}^{K-1} N_k \ln\theta_k + N_K \ln(1 - \sum_{k=1}^{K-1} \theta_k)"], None),
     (SQUARES, [rf"\ell(w) = -\frac{{1}}{{2\sigma^2}} {RSS}"], None),
     (SQUARES, [rf"\ell(w, \sigma) = -n \ln\sigma - \frac{{1}}{{2\sigma^2}} {RSS}"], None),
@@ -130,3 +134,29 @@ def test_some_entries_leave_the_unknown_missing():
 def test_putting_in_an_estimate_is_no_answer():
     derivation = derived("mle", "k[i] ~ Bernoulli(n); x[i] ~ MultivariateNormal(d[k[i]], S[k[i]])")
     assert derivation.check(derivation.latex()).verdict != "incorrect"
+
+
+@pytest.mark.parametrize(
+    "squares",
+    [r"\|R\|^2_2", r"\|R\|_F^2", r"\|R\|_{\ell_2}^2", "|R|^2", "norm(R)^2", "sum((R)^2)", r"\sum (R)^2", "sum(|R|^2)"],
+)
+def test_a_sum_of_squares_is_read_however_it_is_spelled(squares):
+    for residuals, verdict in [(r"y - X\hat w", "correct"), (r"y + X\hat w", "incorrect")]:
+        answer = SQUARES[2] + "\n" + rf"\hat\sigma^2 = {squares.replace('R', residuals)}/n"
+        assert derived(*SQUARES[:2]).check(answer).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("model", "answer", "slip"),
+    [
+        (SQUARES[1], r"\hat w = (\sum x x^T)^{-1} \sum x y", (r"\sum x y", r"\sum x")),
+        (SQUARES[1], SQUARES[2] + r"; \hat\sigma^2 = \frac1n \sum (y - \hat y)^2", (r"\hat y", r"\bar y")),
+        (SQUARES[1], SQUARES[2] + r"; r = y - X\hat w; \hat\sigma^2 = \frac1n \sum r^2", ("r^2", "r^4")),
+        (LOGISTIC[1], r"\sum (y - \sigma(w^T x)) x = 0", ("y -", "y +")),
+        ("x[i] ~ MultivariateNormal(mu, Sigma)", r"\hat\Sigma = \frac1n \sum (x - \bar x)(x - \bar x)^T", ("-", "+")),
+        ("x ~ Multinomial(m, theta)", r"\hat\theta = x/sum(x)", ("sum(x)", "sum(x^2)")),
+    ],
+)
+def test_a_sum_needs_no_index(model, answer, slip):
+    assert derived("mle", model).check(answer).verdict == "correct"
+    assert derived("mle", model).check(answer.replace(*slip)).verdict == "incorrect"

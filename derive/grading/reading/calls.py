@@ -127,7 +127,7 @@ def _indicator(reader: "Reader", atom: Token, written: names.Dressed, rest: "Row
 
 
 def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Part) -> sp.Expr:
-    listed, primes = items(bracket), sum(len(spelled(each)) for each in written.others if "'" in spelled(each))
+    listed, primes = items(bracket), len(written.primes)
     if atom in ("B", "C") and len(listed) == 2:
         return applied(sp.beta if atom == "B" else sp.binomial, *map(reader.value, listed))
     if (
@@ -222,7 +222,7 @@ def _differentiated(
     variables = [each for each in arguments if len(symbols_in(each) & set(unknowns)) == 1]
     if variables and len(arguments) < len(unknowns):  # ell(mu) may leave out what holds only sigma
         value = Curve(value.args[0], *(u for u in unknowns if any(u in symbols_in(each) for each in variables)))
-    primes = sum(len(spelled(each)) for each in written.others if "'" in spelled(each))
+    primes = len(written.primes)
     below = reader.words.own.get(written.subscript) if CURVES.get(atom) == "ell" and len(unknowns) > 1 else None
     if below is not None and symbols_in(below) & set(unknowns) and written.subscript != "p":  # ell_p is a profile
         value = rates.rate(reader, value, [below], atom)

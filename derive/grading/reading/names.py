@@ -48,7 +48,14 @@ class Dressed:
     @property
     def own_key(self) -> str:
         """With the tag and the primes, which tell a student's own a' or a_post from a."""
-        return self.key + self.tag + "".join(spelled(each) for each in self.others if "'" in spelled(each))
+        return self.key + self.tag + self.primes
+
+    @property
+    def primes(self) -> str:
+        return "".join(spelled(each) for each in self.others if "'" in spelled(each))
+
+    def unknown(self, atom: Token) -> Unreadable:
+        return Unreadable(f"'{self.key}' is not a name of the model, and the answer does not define it", atom)
 
 
 def dressed(atom: Token, scripts: "Row") -> Dressed:
@@ -83,7 +90,7 @@ def name(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp
         atom, written, rest = inside[1], Dressed(str(inside[1]), ["hat"], tag=str(atom)), rest[1:]  # MLE(theta)
     value = meaning(reader, written, atom)
     if value is None:
-        raise Unreadable(f"'{written.key}' is not a name of the model, and the answer does not define it", atom)
+        raise written.unknown(atom)
     return reader.scripted(value, written.others), rest
 
 

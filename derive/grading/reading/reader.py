@@ -133,6 +133,10 @@ class Reader:
     def inner(self, left: sp.Expr, right: sp.Expr, place: Token) -> sp.Expr:
         return series.inner_product(self, left, right, place)
 
+    def summed_whole(self, body: sp.Expr) -> sp.Expr | None:
+        """The sum of a formula about arrays that has no index, as in sum((y - Xw)^2)."""
+        return None
+
     def size_of(self, body: sp.Expr, index: sp.Symbol, upper: sp.Expr | None) -> sp.Expr | None:
         return series.sample_size(self, body, index)
 

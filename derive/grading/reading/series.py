@@ -152,6 +152,8 @@ def sample_size(reader: "Reader", body: sp.Expr, index: sp.Symbol) -> sp.Expr | 
 
 def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: sp.Expr) -> sp.Expr:
     """Limits other than those of the whole sample switch terms off, so that no limit can make the sum long."""
+    if sign == "sum" and not limits and (entries := reader.summed_whole(body)) is not None:
+        return entries
     members = reader.members(index, limits["sup"]) if "sup" in limits and len(leaves(limits["sup"])) > 1 else []
     upper = reader.upper(limits["sup"]) if "sup" in limits and not members else None
     size = reader.size_of(body, index, upper)

@@ -136,4 +136,6 @@ def opened(factor: Tree) -> tuple[Part, list[Part]]:
         if kind(inner) not in ("NAME", "FUNC", "accent") and not is_bracket(inner, "{"):
             break
         atom, scripts = inner, [*([atom.children[0].update("MARK")] if is_accent else []), *more, *scripts]
+    if is_bracket(atom, "||") and [*map(kind, scripts[:2])] == ["sup", "sub"]:  # ||w||^2_1 is ||w||_1^2
+        scripts[:2] = scripts[1], scripts[0]
     return atom, scripts

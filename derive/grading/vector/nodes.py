@@ -84,6 +84,25 @@ class Bars(Operation):
         return np.linalg.det(values[0]) if np.ndim(values[0]) == 2 else np.abs(values[0])
 
 
+class SquaredBars(Operation):
+    """Of a vector, this is its squared length."""
+
+    FORMS, HOLDS = ("|{0}|^2", "|{0}|²"), APPLIED
+
+    def of_numbers(self) -> sp.Expr:
+        return power(self.args[0], sp.Integer(2))
+
+    def apply(self, *values: Any) -> Any:
+        return np.linalg.det(values[0]) ** 2 if np.ndim(values[0]) == 2 else np.sum(values[0] ** 2)
+
+
+class SumOfEntries(Operation):
+    FORMS = (r"\operatorname{{sum}}({0})", "sum({0})")
+
+    def apply(self, *values: Any) -> Any:
+        return np.sum(np.atleast_1d(values[0]), axis=0)
+
+
 class Listed(Operation):
     """(b, w) is one long vector, and [1, X] a wider matrix."""
 

@@ -52,7 +52,7 @@ def named(reader: "VectorReader", written: Dressed, atom: Token) -> sp.Expr:
         return CONSTANTS.get(base, CONSTANTS["const"])
     if base in OPEN_NAMES or not places and is_index(base):
         return Entry(sp.Symbol(base), *places) if places else sp.Symbol(base)
-    raise Unreadable(f"'{written.key}' is not a name of the model, and the answer does not define it", atom)
+    raise written.unknown(atom)
 
 
 def places_of(reader: "VectorReader", written: Dressed) -> list[sp.Expr]:

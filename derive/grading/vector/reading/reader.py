@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from lark import Token, Tree
 
-from derive.algebra.nodes import Entry, Indicator, Sigmoid, Total, relation, symbols_in
-from derive.algebra.terms import find, terms
+from derive.algebra.nodes import Entry, Indicator, Reduction, Sigmoid, Total, relation, symbols_in
+from derive.algebra.terms import find, rebuild, terms
 from derive.algebra.vector.nodes import AbsoluteNorm, Determinant, Diagonal, Pick, SquaredNorm, Table, Trace
-from derive.grading.nodes import CONSTANT, Opaque, add, applied, over
+from derive.grading.nodes import CONSTANT, Opaque, add, applied, over, power
 from derive.grading.reading import calls, dots, rates, series
 from derive.grading.reading.names import dressed
 from derive.grading.reading.reader import Reader, Row
@@ -28,6 +28,7 @@ OF_MATRICES = {"diagonal": Diagonal, "trace": Trace, "determinant": Determinant,
 BY_NAME: dict[str, Any] = {"sigma": Sigmoid, "t": Turned, "softmax": nodes.Softmax, "pinv": nodes.PseudoInverse}
 BY_NAME |= {"solve": lambda matrix, *right: SideBySide(Inverted(matrix), *right), "logistic": Sigmoid}
 RATES = {"gradient": 1, "score": 1, "Gradient": 1, "Hessian": 2, "hessian": 2, "hess": 2}
+NORMS = {"F": "2", "ell2": "2", "ell1": "1"}
 Read = tuple[list[sp.Expr], Row]
 
 
@@ -41,10 +42,13 @@ class VectorReader(Reader):
     def is_free(self, name: str) -> bool:
         return name not in self.words.own and name not in self.functions and name not in self.own.given
 
-    def is_moving(self, formula: sp.Expr) -> bool:
-        """Whether it holds an unknown, perhaps under another name."""
+    def rests_on(self, formula: sp.Expr, names: frozenset[sp.Symbol]) -> bool:
+        """Whether it holds one of the names, perhaps under another."""
         inner = (self.own.arrays[name].definition for name in symbols_in(formula) if name in self.own.arrays)
-        return bool(symbols_in(formula) & self.words.moving) or any(map(self.is_moving, inner))
+        return bool(symbols_in(formula) & names) or any(self.rests_on(each, names) for each in inner)
+
+    def is_moving(self, formula: sp.Expr) -> bool:
+        return self.rests_on(formula, self.words.moving)
 
     # Indices
 
@@ -83,6 +87,26 @@ class VectorReader(Reader):
         places = places_of(self, dressed(atom, scripts)) or [self.index(atom)] * (atom in ("k", "c"))
         pairs = zip(labels, places, strict=True) if len(places) == len(labels) else ()
         return [relation(sp.Eq, Entry(name, index), place) for name, place in pairs]
+
+    def summed_whole(self, body: sp.Expr) -> sp.Expr | None:
+        """With the design matrix, it is the sum of the entries. Otherwise x and y stand for one observation."""
+        index, count = next(iter(self.words.sizes.items()))
+        if free_indices(body, self.words.symbols):
+            return None
+        if self.rests_on(body, self.words.whole):
+            return nodes.SumOfEntries(body)
+        if not symbols_in(body) & self.words.observed:
+            return None
+
+        def of_one(node: sp.Basic) -> sp.Basic:
+            if node in self.words.observed:
+                return Entry(node, index)
+            if isinstance(node, (Entry, Pick, Reduction)) or not node.args:
+                return node
+            parts = [*map(of_one, node.args)]
+            return self.multiplied(parts) if isinstance(node, SideBySide) else rebuild(node, parts)
+
+        return Total(of_one(body), index, count)
 
     # Products
 
@@ -157,6 +181,8 @@ class VectorReader(Reader):
         if kind(atom) == "NAME":
             if atom in ("eye", "identity"):
                 return nodes.IDENTITY
+            if atom == "norm" and not scripts and len(listed) == 1:
+                return power(SquaredNorm(self.value(bracket)), sp.S.Half)
             if atom in BY_NAME and not scripts and self.is_free(atom) and len(listed) <= 1 + (atom == "solve"):
                 return BY_NAME[atom](*map(self.value, listed))
             return labelled(self, atom, dressed(atom, scripts), bracket)
@@ -164,6 +190,8 @@ class VectorReader(Reader):
         if atom == "dot" and len(listed) == 2:
             return self.inner(self.value(listed[0]), self.value(listed[1]), atom)
         if atom in ("mean", "sum") and len(leaves(bracket)) == 3 and not scripts:  # of the rows
+            if atom == "sum" and self.value(bracket) in self.words.whole:
+                return nodes.SumOfEntries(self.value(bracket))
             whole = Total(Entry(self.value(bracket), index), index, count)
             return over(whole, count) if atom == "mean" else whole
         if atom in ("mean", "sum") and not scripts and "=" in leaves(bracket) and (mask := self._masked(listed[0])):
@@ -195,14 +223,17 @@ class VectorReader(Reader):
 
     def scripted(self, value: sp.Expr, scripts: Row) -> sp.Expr:
         text, is_below = (spelled(scripts[0]).strip("()"), kind(scripts[0]) == "sub") if scripts else ("", True)
-        norms = find(value, SquaredNorm) if is_below else []
+        is_norm = value.is_Pow and value.exp is sp.S.Half and isinstance(value.base, SquaredNorm)
+        text = NORMS.get(text, text) if is_norm and is_below else text
         if text in ("positive", "dagger"):
             value = nodes.PseudoInverse(value)
         elif not is_below and text in ("T", "'", "t", "-1", "-T"):
             value = Inverted(value) if text[0] == "-" else value
             value = value if text == "-1" else Turned(value)
-        elif norms and text in ("1", "2"):
-            value = AbsoluteNorm(*norms[0].args) if text == "1" else value
+        elif is_norm and is_below and text == "1":
+            value = AbsoluteNorm(*value.base.args)
+        elif text == "2" and (is_norm or isinstance(value, Bars) and not is_below):
+            value = value if is_below else value.base if is_norm else nodes.SquaredBars(*value.args)
         elif is_below and is_index(text):
             value = Pick(value, self.indices.get(text) or self.index(text))
         else:

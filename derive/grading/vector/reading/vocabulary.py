@@ -35,6 +35,7 @@ class VectorVocabulary(Vocabulary):
     matrices: frozenset[sp.Symbol] = frozenset()  # of covariates
     weights: frozenset[sp.Symbol] = frozenset()  # their coefficients, with and without a hat
     observed: frozenset[sp.Symbol] = frozenset()  # the data, as against the known values
+    whole: frozenset[sp.Symbol] = frozenset()  # X, fitted values, a lone row of counts: never of one observation
     moving: frozenset[sp.Symbol] = frozenset()  # the unknowns, and the names of the notes that rest on them
     lengths: frozenset[sp.Symbol] = frozenset()  # n, K and the like
     is_two_class: bool = False  # the groups are labelled 0 and 1
@@ -91,6 +92,7 @@ def vocabulary_of(key: "VectorKey") -> VectorVocabulary:
     sums = find(sp.Tuple(key.objective, *work.definitions.values()), Binder)
     sizes = {model.index: work.n} | {node.index: node.args[2] for node in sums if node.args[2].is_Symbol}
     terms = [term for part in model.parts for term in getattr(part, "terms", ()) if term.kind == "matrix"]
+    rows = [part.data for part in model.parts if isinstance(part, Counts) and part.rank == 1 and not part.is_labels]
     return VectorVocabulary(
         *(own, customary, {}, sizes, key.hats, tuple(key.hats), model.has_priors, sp.S.Zero),
         has_vectors=True,
@@ -100,6 +102,7 @@ def vocabulary_of(key: "VectorKey") -> VectorVocabulary:
             each for t in terms for name in (t.name, "theta") for each in (sp.Symbol(name), work.hat(name))
         ),
         observed=frozenset(sp.Symbol(name) for name, each in model.inputs.items() if each.kind != "known"),
+        whole=frozenset(map(sp.Symbol, [*rows, *["X", "X_tilde", "eta", "eta_hat"] * bool(terms)])),
         moving=key.moving,
         lengths=frozenset([work.n, *work.sizes.values()]),
         is_two_class=any(model.inputs[name].kind == "numbers" for name in list(model.letters)[:1]),
