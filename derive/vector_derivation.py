@@ -54,7 +54,7 @@ class VectorDerivation(Derivation):
     @cached_property
     def order(self) -> Order:
         inner = [derivation.order for part in self.parts for derivation in part.derivations]
-        given = sorted(self.model.inputs.values(), key=lambda each: (each.kind == "known", not each.observed))
+        given = self.model.ordered_inputs
         data, known = ([sp.Symbol(each.name) for each in given if (each.kind == "known") == side] for side in (0, 1))
         moving = [
             name for name in self.work.definitions if name not in self.work.statistics and "_hat" not in name.name

@@ -36,6 +36,11 @@ def terms(expr: sp.Expr) -> tuple[sp.Expr, ...]:
     return expr.args if expr.is_Add else (expr,)
 
 
+def terms_in(expr: sp.Expr, symbols: Symbols) -> sp.Expr:
+    """The sum of the terms that hold one of the symbols."""
+    return sp.Add(*(term for term in terms(expr) if depends(term, symbols)))
+
+
 def factors(expr: sp.Expr) -> tuple[sp.Expr, ...]:
     return expr.args if expr.is_Mul else (expr,)
 

@@ -7,8 +7,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, settings_of, text_or_file
-from derive.cli.fit import add_reading, labels_of, reading_of
-from derive.errors import DeriveError
+from derive.cli.fit import add_reading, data_of, labels_of
 from derive.files import MAX_TEXT_BYTES, decoded
 
 if TYPE_CHECKING:
@@ -45,13 +44,7 @@ def ask_of(options: argparse.Namespace) -> list[str] | None:
 def inputs_of(options: argparse.Namespace, derivation: "Derivation") -> dict[str, Any]:
     settings = settings_of(options)
     labels = {"labels": labels_of(options.labels)} if options.labels else {}
-    if not options.data:
-        if options.column:
-            raise DeriveError("--column names a column of the file that --data gives")
-        return settings | labels
-    from derive.tables import read_datasets
-
-    return read_datasets(derivation, options.data, reading_of(options), settings)[()].inputs | settings | labels
+    return data_of(options, derivation, settings) | settings | labels
 
 
 def run(options: argparse.Namespace) -> int:

@@ -81,6 +81,17 @@ def reading_of(options: argparse.Namespace) -> "Reading":
     return Reading(columns, by, options.decimal, options.drop_missing, options.totals)
 
 
+def data_of(options: argparse.Namespace, derivation: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """The inputs in the file that --data gives, if it gives one."""
+    if not options.data:
+        if options.column:
+            raise DeriveError("--column names a column of the file that --data gives")
+        return {}
+    from derive.tables import read_datasets
+
+    return read_datasets(derivation, options.data, reading_of(options), settings)[()].inputs
+
+
 def labels_of(arguments: list[str]) -> Any:
     if arguments in ([], ["seen"]):
         return "seen" if arguments else None

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import derive
 from derive.cli.arguments import Commands, add_model, add_settings, pairs_of, settings_of, text_or_file
-from derive.cli.fit import add_reading, labels_of, reading_of
-from derive.errors import DeriveError
+from derive.cli.fit import add_reading, data_of, labels_of
 
 if TYPE_CHECKING:
     from derive.derivation import Derivation
@@ -69,11 +68,9 @@ def run(options: argparse.Namespace) -> None:
 
 def _inputs(derivation: "Derivation", options: argparse.Namespace) -> dict[str, Any]:
     settings = settings_of(options)
-    if options.column and not options.data:
-        raise DeriveError("--column names a column of the file that --data gives")
-    if not (options.data or settings):
-        return {}
-    from derive.tables import read_datasets, with_lists
+    read = data_of(options, derivation, settings)
+    if not settings:
+        return read
+    from derive.tables import with_lists
 
-    read = read_datasets(derivation, options.data, reading_of(options), settings)[()].inputs if options.data else {}
     return read | with_lists(derivation, settings)

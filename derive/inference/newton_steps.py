@@ -8,7 +8,7 @@ import sympy as sp
 from derive.algebra.collecting import common_factor, distribute, expand, gather
 from derive.algebra.notation import Boxed, call, chain, equals, slope
 from derive.algebra.sums import merged_sums, resum
-from derive.algebra.terms import depends, shortest, size, split, substitute, terms
+from derive.algebra.terms import shortest, size, split, substitute, terms_in
 from derive.inference.naming import with_means
 from derive.inference.problem import Problem, score_of
 from derive.inference.steps import Step, step
@@ -41,7 +41,7 @@ def _curvature(problem: Problem, score: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
 
 def _newton(problem: Problem, unknown: sp.Symbol, score: sp.Expr) -> tuple[list[Step], bool]:
     work = problem.work
-    moving = sp.Add(*(term for term in terms(score) if depends(term, [unknown])))
+    moving = terms_in(score, [unknown])
     shared = split(common_factor(moving)[0] if moving.is_Add else moving, [unknown])[0]
     scale = shared if problem.facts.positive(shared) else sp.S.One
     left, (right, means) = distribute(1 / scale, moving), with_means(work, distribute(-1 / scale, score - moving))

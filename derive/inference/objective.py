@@ -9,7 +9,19 @@ from derive.algebra.logs import cancel_gammas, logarithm
 from derive.algebra.nodes import Entry, Group, Indicator, Product, Total, all_of, log
 from derive.algebra.notation import CONSTANT, DATA, call, equals
 from derive.algebra.sums import cases_as_indicators, resum, total
-from derive.algebra.terms import ONE, depends, factors, find, multiply, power, substitute, terms, ungroup, without
+from derive.algebra.terms import (
+    ONE,
+    depends,
+    factors,
+    find,
+    multiply,
+    power,
+    substitute,
+    terms,
+    terms_in,
+    ungroup,
+    without,
+)
 from derive.inference.naming import count_outcomes
 from derive.inference.problem import Problem
 from derive.inference.steps import Step, step
@@ -83,10 +95,10 @@ def _with_prior(log_likelihood: sp.Expr, log_prior: sp.Expr, work: Working) -> t
     """The log-posterior without its constants, its label, and the step."""
     sought = work.model.sought
     work.judge.logarithm(sp.Mul(*(law.density for law in work.model.priors)), log_prior, "the log-prior")
-    objective = gather_logs(_moving(log_likelihood + log_prior, work), sought)
-    work.judge.equal(objective, _moving(log_likelihood + log_prior, work), "the log-posterior")
+    objective = gather_logs(terms_in(log_likelihood + log_prior, sought), sought)
+    work.judge.equal(objective, terms_in(log_likelihood + log_prior, sought), "the log-posterior")
     posterior, evidence = call("p", *sought, given=(DATA,)), call("p", DATA)
-    line = equals(log(posterior), call("ell", *sought) + _moving(log_prior, work) + CONSTANT, objective + CONSTANT)
+    line = equals(log(posterior), call("ell", *sought) + terms_in(log_prior, sought) + CONSTANT, objective + CONSTANT)
     bayes = equals(posterior, call("L", *sought) * call("p", *sought) / evidence)
     return objective, log(posterior), step("add_log_prior", line, bayes=bayes, evidence=evidence, unknowns=sought)
 
@@ -98,10 +110,6 @@ def has_table(model: Model) -> bool:
 def log_density(density: sp.Expr, work: Working) -> sp.Expr:
     sought = work.model.sought
     return gather_logs(cases_as_indicators(cancel_gammas(logarithm(density, work.facts, sought)), sought), sought)
-
-
-def _moving(expr: sp.Expr, work: Working) -> sp.Expr:
-    return sp.Add(*(term for term in terms(expr) if depends(term, work.model.sought)))
 
 
 def _over_sample(kind: type, body: sp.Expr, law: Distribution, work: Working) -> sp.Expr:

@@ -27,6 +27,7 @@ from derive.algebra.terms import (
     split,
     substitute,
     terms,
+    terms_in,
     ungroup,
     without,
 )
@@ -62,10 +63,10 @@ class Problem:
         constraints += [each for each in extra if depends(each, rest)]
         known += [each for each in extra if not depends(each, rest)]
         left = Problem(self.work, self.objective, label, rest, tuple(dict.fromkeys(constraints)), tuple(known))
-        moving = sp.Add(*(term for term in terms(self.objective) if depends(term, self.unknowns)))
+        moving = terms_in(self.objective, self.unknowns)
         profile = left.tidied(plain_roots(substitute(self._opened_for(moving, values), values), left.facts))
         self.work.judge.equal(profile, substitute(moving, values), "a substitution")
-        return replace(left, objective=sp.Add(*(term for term in terms(profile) if depends(term, rest))))
+        return replace(left, objective=terms_in(profile, rest))
 
     def _opened_for(self, expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
         """A value that is made of the objective's own sums cancels against them, once they are opened."""
@@ -168,7 +169,7 @@ class Line:
 
     @cached_property
     def objective(self) -> sp.Expr:
-        return sp.Add(*(term for term in terms(self.problem.objective) if depends(term, [self.unknown])))
+        return terms_in(self.problem.objective, [self.unknown])
 
     @cached_property
     def score(self) -> sp.Expr:

@@ -7,7 +7,7 @@ import sympy as sp
 from derive.algebra.bounds import balanced, beyond, bound_on
 from derive.algebra.nodes import Entry, Largest, Smallest, relation
 from derive.algebra.signs import Facts
-from derive.algebra.terms import depends, find, is_strict, slack, split, terms, ungroup
+from derive.algebra.terms import depends, find, is_strict, slack, split, terms_in, ungroup
 from derive.inference.steps import Step, step
 from derive.inference.working import Working
 
@@ -61,7 +61,7 @@ def _for_all(condition: sp.Basic, index: sp.Symbol, work: Working) -> sp.Basic:
     """x[i] <= theta for every i -> theta >= max(x[i])"""
     sought, strict = work.model.sought, is_strict(condition)
     expr = ungroup(slack(condition))
-    varying = sp.Add(*(term for term in terms(expr) if depends(term, [index])))
+    varying = terms_in(expr, [index])
     unknowns = [symbol for symbol in sought if depends(condition, [symbol])]
     if (
         depends(split(varying, [index])[1], sought)

@@ -28,11 +28,10 @@ class _Counts:
         self.ranges = [*self.rows, self.category]
         self.indices = [index for index, _ in self.ranges]
         self.chance = work.in_cell(parameter, self.v)
-        self.is_single = not part.is_labels and part.rank == 1
-        self.x = work.observed(part.data, 0 if self.is_single else part.rank if part.is_labels else 1)
+        self.x = work.observed(part.data, 0 if self.part.is_single else part.rank if part.is_labels else 1)
         self.x_v = Entry(sp.Symbol(part.data), *getattr(self.x, "indices", ()), self.v)
         self.tally = self._tally()
-        self.count = self.x_v if self.is_single else Entry(self._named(self.tally, self.ranges), *self.indices)
+        self.count = self.x_v if self.part.is_single else Entry(self._named(self.tally, self.ranges), *self.indices)
         self.alpha = self._concentration()
         self.weight = self.count if self.alpha is None else plus(self.count, *_less_one(self.alpha))
 
@@ -98,7 +97,7 @@ class _Counts:
 
     def _over_sample(self, body: sp.Expr, kind: type) -> sp.Expr:
         inner = over(ProductAcross if kind is Product else Across, body, *self.columns)
-        return inner if self.is_single else self.work.total(inner, kind=kind)
+        return inner if self.part.is_single else self.work.total(inner, kind=kind)
 
     def _likelihood(self) -> tuple[sp.Expr, list[Step]]:
         work = self.work
@@ -107,14 +106,14 @@ class _Counts:
         summed = over(Across, self.count * log(self.chance), *self.ranges)
         work.judge.equal("the log-likelihood", log(product), log(collected), summed)
         sign = "=" if self.part.is_labels else "propto"
-        line = chain(call("L", self.theta), sign, product, *(() if self.is_single else ("=", collected)))
-        rule = "counts_given" if self.is_single else "count_labels" if self.part.is_labels else "count_totals"
+        line = chain(call("L", self.theta), sign, product, *(() if self.part.is_single else ("=", collected)))
+        rule = "counts_given" if self.part.is_single else "count_labels" if self.part.is_labels else "count_totals"
         where = step("in_group", tests=work.total(self.x, self.by).args[3:]) if self.by else ""
         shown = summed if self.part.is_labels else up_to_a_constant(summed)
-        definition = () if self.is_single else (equals(self.count, self.tally),)
+        definition = () if self.part.is_single else (equals(self.count, self.tally),)
         steps = [
             step(rule, *definition, count=self.count, index=self.v, where=where),
-            step("collect_powers" if not self.is_single else "plain_line", line),
+            step("collect_powers" if not self.part.is_single else "plain_line", line),
             step("take_logs", equals(call("ell", self.theta), shown)),
         ]
         whole = summed if self.part.is_labels else plus(summed, self._over_sample(log(self._coefficient()), Total))
@@ -141,7 +140,7 @@ class _Counts:
         if part.is_labels and part.rank - part.parameter.per_column == 1:
             total, line = work.group_size(self.by)
             steps = [step("group_total", definition=line)] * bool(self.by)
-        elif part.trials is not None and self.is_single:
+        elif part.trials is not None and self.part.is_single:
             total = part.trials
         else:
             added = Across(self.count, *self.category)

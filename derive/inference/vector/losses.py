@@ -10,7 +10,7 @@ from derive.algebra.logs import logarithm
 from derive.algebra.nodes import Phi, Sigmoid
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import depends, factors, find, rewrite, shortest, split, substitute, terms, ungroup
+from derive.algebra.terms import depends, factors, find, rewrite, shortest, split, substitute, terms, terms_in, ungroup
 from derive.errors import UnsupportedError
 from derive.model.vector.parts import Regression
 
@@ -43,10 +43,6 @@ def with_links(expr: sp.Basic) -> sp.Basic:
     return rewrite(expr, rule)
 
 
-def moving(expr: sp.Expr, variables: list[sp.Symbol]) -> sp.Expr:
-    return sp.Add(*(term for term in terms(expr) if depends(term, variables)))
-
-
 def pointwise(part: Regression, has_penalty: bool) -> Pointwise:
     """The other unknowns are left for later if they only scale the loss, and no prior competes with it."""
     model, eta = part.law, part.eta
@@ -55,9 +51,9 @@ def pointwise(part: Regression, has_penalty: bool) -> Pointwise:
     log_density = gather_logs(logarithm(density, model.facts, model.sought), model.sought)
     if find(log_density, (sp.Piecewise, sp.floor, sp.sign, sp.Max, sp.Min), [eta]):
         raise UnsupportedError("a density with cases or steps in the linear predictor is not supported", part.span)
-    found = _scaled(Pointwise(density, log_density, -moving(log_density, [eta]), sp.S.One), part)
+    found = _scaled(Pointwise(density, log_density, -terms_in(log_density, [eta]), sp.S.One), part)
     if depends(found.loss, others) or (has_penalty and depends(found.scale, others)):
-        return Pointwise(density, log_density, -moving(log_density, [eta, *others]), sp.S.One, tuple(others))
+        return Pointwise(density, log_density, -terms_in(log_density, [eta, *others]), sp.S.One, tuple(others))
     return found
 
 

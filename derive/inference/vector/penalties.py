@@ -11,7 +11,7 @@ from derive.algebra.nodes import Entry, greatest, least, log, symbols_in
 from derive.algebra.notation import call, equals
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import depends, find, split, substitute, terms, ungroup
+from derive.algebra.terms import depends, find, split, substitute, terms, terms_in, ungroup
 from derive.algebra.vector.nodes import (
     AbsoluteNorm,
     Across,
@@ -28,7 +28,7 @@ from derive.errors import UnsupportedError
 from derive.inference.steps import Step, step
 from derive.inference.vector.embedding import stated
 from derive.inference.vector.gaussian import centre_of, normal_prior_law, quadratic_form
-from derive.inference.vector.losses import is_convex, moving, slope_of
+from derive.inference.vector.losses import is_convex, slope_of
 from derive.inference.vector.stages import Penalty
 from derive.inference.vector.working import Range, VectorWorking
 from derive.model.distributions import Distribution
@@ -73,6 +73,10 @@ def regulariser(part: Regression, term: Term, each: Range | None, scale: sp.Expr
         if prior.is_matrix:
             return _correlated(nothing, prior, w, each[1], scale, work)
     return _Entrywise(w, each, work).regulariser(nothing, prior, scale, part)
+
+
+def strengths_of(regularisers: list[Regulariser]) -> dict[str, sp.Expr]:
+    return {name.name: value for each in regularisers for name, value in each.strengths.items()}
 
 
 def _bounded(part: Regression, w: sp.Symbol, prior: Distribution | NormalPrior | None) -> Penalty:
@@ -149,7 +153,7 @@ class _Entrywise:
             density, requires = prior.density, list(prior.requires)
         names = sorted(symbols_in(density) - {self.w}, key=str)
         requires = [above(name, 0, True) for name in names if only_squared(name, [density])] + requires
-        shape = -moving(logarithm(density, Facts([*requires, *getattr(prior, "support", ())]), [self.w]), [self.w])
+        shape = -terms_in(logarithm(density, Facts([*requires, *getattr(prior, "support", ())]), [self.w]), [self.w])
         self.work.judge.same_up_to_a_constant("the log-prior", self.summed(shape), -self.summed(log(density)), [self.w])
         return shape, requires, law
 

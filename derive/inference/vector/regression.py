@@ -9,13 +9,13 @@ from derive.algebra.logs import logarithm
 from derive.algebra.nodes import Entry, Phi, Product, Sigmoid, Total, log
 from derive.algebra.notation import call, equals, words
 from derive.algebra.sums import total
-from derive.algebra.terms import depends, find, is_negated, substitute, terms
+from derive.algebra.terms import depends, find, is_negated, substitute, terms, terms_in
 from derive.algebra.vector.nodes import Table, plus, times
 from derive.inference.steps import Step, step
 from derive.inference.vector.design import Design
 from derive.inference.vector.embedding import incompleteness, on_the_data, passage, spelled_out, stated
-from derive.inference.vector.losses import is_convex, moving, pointwise, slope_of, softened, with_links
-from derive.inference.vector.penalties import regulariser
+from derive.inference.vector.losses import is_convex, pointwise, slope_of, softened, with_links
+from derive.inference.vector.penalties import regulariser, strengths_of
 from derive.inference.vector.stages import Minimise
 from derive.inference.vector.working import Loss, VectorWorking, log_posterior, up_to_a_constant
 from derive.model.vector.parts import Regression
@@ -39,7 +39,7 @@ class Objective:
         self.regularisers = [regulariser(part, term, each, self.point.scale, work) for term, each in ranges]
         self.means, self.naming = self._name_the_mean()
         priors = (logarithm(law.density, self.model.facts, self.model.sought) for law in self.model.priors)
-        self.other_priors = -moving(sp.Add(*priors), list(self.point.others))
+        self.other_priors = -terms_in(sp.Add(*priors), list(self.point.others))
         self.data_term = self._split_sum(self.point.loss) if self.point.others else self._sum(self.point.loss)
         self.smooth = plus(self.data_term, *(each.smooth for each in self.regularisers), self.other_priors)
         self.penalty = plus(
@@ -93,7 +93,7 @@ class Objective:
     @property
     def log_likelihood(self) -> sp.Expr:
         point = self.point
-        fit = moving(point.log_density, [self.part.eta])
+        fit = terms_in(point.log_density, [self.part.eta])
         rest = self._split_sum(point.log_density - fit)
         if point.squares or point.others:
             return plus(rest, self._split_sum(fit))
@@ -109,7 +109,7 @@ class Objective:
             step("vector_likelihood", equals(call("L", *self.unknowns), Product(density, work.i, work.n))),
             step("take_logs", equals(label, ell)),
         ]
-        has_constant = self.point.log_density != moving(self.point.log_density, [self.part.eta, *self.point.others])
+        has_constant = self.point.log_density != terms_in(self.point.log_density, [self.part.eta, *self.point.others])
         line = equals(-label, up_to_a_constant(scaled) if has_constant else scaled)
         steps += [
             step("to_loss" if has_constant else "to_loss_plain", line, unknowns=self.variables),
@@ -170,8 +170,12 @@ class Objective:
         )
 
     def loss(self) -> Loss:
-        strengths = {name.name: value for each in self.regularisers for name, value in each.strengths.items()}
-        return Loss(self.loss_name.replace("_", " "), self.in_full(self.data_term), self.penalty, strengths)
+        return Loss(
+            self.loss_name.replace("_", " "),
+            self.in_full(self.data_term),
+            self.penalty,
+            strengths_of(self.regularisers),
+        )
 
     def in_full(self, expr: sp.Expr) -> sp.Expr:
         """In the model's own names."""

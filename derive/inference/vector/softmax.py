@@ -24,7 +24,7 @@ from derive.inference.steps import Step, step
 from derive.inference.vector.descent import existence, updates
 from derive.inference.vector.design import Design, block_diagonal, joined
 from derive.inference.vector.embedding import mapped
-from derive.inference.vector.penalties import regulariser
+from derive.inference.vector.penalties import regulariser, strengths_of
 from derive.inference.vector.sparsity import is_constrained, optimality
 from derive.inference.vector.stages import Minimise
 from derive.inference.vector.working import Loss, Solved, VectorWorking, log_posterior, up_to_a_constant
@@ -91,8 +91,7 @@ class _Softmax:
         stage = Minimise(
             self.part, tuple(each.penalty for each in self.regularisers), requires, is_convex=self.is_convex
         )
-        strengths = {name.name: value for each in self.regularisers for name, value in each.strengths.items()}
-        loss = Loss("cross entropy", self.loss, self.penalty, strengths)
+        loss = Loss("cross entropy", self.loss, self.penalty, strengths_of(self.regularisers))
         estimates = {w.name: work.hat(w) for w in self.unknowns}
         steps = self._objective() + solving
         return Solved(stage, law, steps, estimates, -self.loss, score, "numeric", loss, log_prior=-self.penalty)

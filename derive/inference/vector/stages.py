@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from derive.algebra.terms import ZERO, substitute
 from derive.model.vector.parts import Counts, Gaussian, Grouped, NormalPrior, Proportions, Regression
 
 
@@ -31,6 +32,17 @@ class Penalty:
     @property
     def is_quadratic(self) -> bool:
         return not self.curvature.has(sp.Symbol(self.name))
+
+    @property
+    def is_kinked(self) -> bool:
+        return self.l1 != 0 or self.is_bounded
+
+    @property
+    def at_zero(self) -> tuple[sp.Expr, sp.Expr]:
+        """The curvature and the slope at 0, which settle a quadratic. For any other penalty, zeros."""
+        if not self.is_quadratic:
+            return ZERO, ZERO
+        return self.curvature, substitute(self.slope, {sp.Symbol(self.name): ZERO})
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,11 @@ class Counts:
     prior: sp.Expr | None = None  # the Dirichlet's argument: one number, or one for each category
     trials: sp.Expr | None = None
 
+    @property
+    def is_single(self) -> bool:
+        """Whether the data are one row of counts, and not a row for each observation."""
+        return not self.is_labels and self.rank == 1
+
 
 @dataclass(frozen=True)
 class Gaussian:
@@ -148,6 +153,21 @@ class VectorModel:
     def labelled(self) -> list[str]:
         """The inputs that hold labels. Numbers, such as a Bernoulli class, may serve as labels too."""
         return [name for name, each in self.inputs.items() if each.kind == "labels" or name in self.letters]
+
+    @property
+    def single_rows(self) -> list[str]:
+        return [part.data for part in self.parts if isinstance(part, Counts) and part.is_single]
+
+    @property
+    def smoothed(self) -> list[str]:
+        """The labels whose probabilities have a prior, so that those which were never seen matter too."""
+        counts = (part for part in self.parts if isinstance(part, Counts))
+        return [part.data for part in counts if part.is_labels and part.prior is not None]
+
+    @property
+    def ordered_inputs(self) -> list[Input]:
+        """The observed names, then the other data, then the known values."""
+        return sorted(self.inputs.values(), key=lambda each: (each.kind == "known", not each.observed))
 
     @property
     def classes(self) -> list[str]:

@@ -29,19 +29,6 @@ class Fitted:
         }
 
     @cached_property
-    def axes(self) -> dict[str, list[list[Any]]]:
-        found = {
-            name: [np.asarray(axis).tolist() for axis in axes]
-            for kernel in self.kernels
-            for name, axes in kernel.axes(self.data).items()
-        }
-        reports = {
-            name: next(found[each.name] for each in formula.free_symbols if each.name in found)
-            for name, formula in self.model.reports.items()
-        }
-        return found | reports
-
-    @cached_property
     @np.errstate(all="ignore")
     def log_likelihood(self) -> float:
         return float(sum(np.sum(kernel.log_density(self.data)) for kernel in self.kernels))

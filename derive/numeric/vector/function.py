@@ -53,17 +53,14 @@ class VectorEstimator:
         self.labelled = model.labelled
         self.labels, self.allowed = self._stated(labels)
         self.reports = Program(model.reports.values())
-        singles = [part.data for part in model.parts if isinstance(part, Counts) and part.rank + part.is_labels == 1]
+        singles = model.single_rows
         self.rows = {name for name, each in model.inputs.items() if each.kind != "known" and name not in singles}
         self.batch_ranks = {
             name: None if each.kind == "known" else each.ranks[0] + 1 for name, each in model.inputs.items()
         }
         self.required = {name for name, each in model.inputs.items() if not each.optional}
         self.tables = {name for kernel in kernels for name in kernel.tables if on_error == "raise"}
-        smoothed = (
-            part.data for part in model.parts if isinstance(part, Counts) and part.is_labels and part.prior is not None
-        )
-        self.unstated = [name for name in smoothed if labels != "seen" and name not in (labels or {})]
+        self.unstated = [name for name in model.smoothed if labels != "seen" and name not in (labels or {})]
 
     def _stated(self, labels: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         if labels is not None and not self.labelled:

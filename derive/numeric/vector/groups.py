@@ -99,7 +99,11 @@ class GroupsKernel(Kernel):
             return {name: np.float64(value) for name, value in self.stage.starts.items()}
         pooled = {name: self._table(data, self._column(data, name)).ravel() for name in self.data}
         known = {each.name: np.mean(data.values[each.name]) for each in self.parameters if not each.sought}
-        return {name: np.float64(value) for name, value in self.stage.whole.function()(**pooled, **known).items()}
+        return {name: np.float64(value) for name, value in self._pooled(**pooled, **known).items()}
+
+    @cached_property
+    def _pooled(self) -> Callable[..., Arrays]:
+        return self.stage.whole.function()
 
     def _turn(self, data: Data) -> None:
         for at in range(len(self.functions)):

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.terms import ZERO, substitute
 from derive.errors import DataError
 from derive.inference.vector.stages import Minimise, Penalty
 from derive.model.vector.parts import VectorModel
@@ -52,9 +51,8 @@ class _Prior:
     """One term's penalty, compiled."""
 
     def __init__(self, penalty: Penalty, model: VectorModel) -> None:
-        self.name, w = penalty.name, sp.Symbol(penalty.name)
-        at_zero = (penalty.curvature, substitute(penalty.slope, {w: ZERO})) if penalty.is_quadratic else (ZERO, ZERO)
-        numbers = {row: each for row, each in enumerate([*at_zero, penalty.l1]) if each != 0}
+        self.name = penalty.name
+        numbers = {row: each for row, each in enumerate([*penalty.at_zero, penalty.l1]) if each != 0}
         numbers |= {LOWER: penalty.lower, UPPER: penalty.upper} if penalty.is_bounded else {}
         self.rows, self.numbers = list(numbers), Program(numbers.values())
         self.curved = None if penalty.is_quadratic else Program([penalty.smooth, penalty.slope, penalty.curvature])
@@ -68,11 +66,11 @@ class Priors:
         self.by_term = {
             at: _Prior(each, model)
             for at, each in enumerate(stage.penalties)
-            if each.smooth != 0 or each.l1 != 0 or each.normal or each.is_bounded
+            if each.smooth != 0 or each.normal or each.is_kinked
         }
         self.scale = Program([stage.scale])
         self.is_bounded = any(each.is_bounded for each in stage.penalties)
-        self.has_kinks = self.is_bounded or any(each.l1 != 0 for each in stage.penalties)
+        self.has_kinks = any(each.is_kinked for each in stage.penalties)
 
     def __call__(self, data: Data, widths: list[int], extra: int = 0) -> Penalties | None:
         """`extra` counts further unknowns, which have no penalty."""

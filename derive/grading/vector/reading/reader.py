@@ -230,10 +230,10 @@ class VectorReader(Reader):
         elif not is_below and text in ("T", "'", "t", "-1", "-T"):
             value = Inverted(value) if text[0] == "-" else value
             value = value if text == "-1" else Turned(value)
-        elif is_norm and is_below and text == "1":
-            value = AbsoluteNorm(*value.base.args)
-        elif text == "2" and (is_norm or isinstance(value, Bars) and not is_below):
-            value = value if is_below else value.base if is_norm else nodes.SquaredBars(*value.args)
+        elif is_norm and is_below and text in ("1", "2"):
+            value = AbsoluteNorm(*value.base.args) if text == "1" else value
+        elif not is_below and text == "2" and (is_norm or isinstance(value, Bars)):
+            value = value.base if is_norm else nodes.SquaredBars(*value.args)
         elif is_below and is_index(text):
             value = Pick(value, self.indices.get(text) or self.index(text))
         else:

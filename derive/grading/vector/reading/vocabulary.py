@@ -92,7 +92,6 @@ def vocabulary_of(key: "VectorKey") -> VectorVocabulary:
     sums = find(sp.Tuple(key.objective, *work.definitions.values()), Binder)
     sizes = {model.index: work.n} | {node.index: node.args[2] for node in sums if node.args[2].is_Symbol}
     terms = [term for part in model.parts for term in getattr(part, "terms", ()) if term.kind == "matrix"]
-    rows = [part.data for part in model.parts if isinstance(part, Counts) and part.rank == 1 and not part.is_labels]
     return VectorVocabulary(
         *(own, customary, {}, sizes, key.hats, tuple(key.hats), model.has_priors, sp.S.Zero),
         has_vectors=True,
@@ -102,7 +101,7 @@ def vocabulary_of(key: "VectorKey") -> VectorVocabulary:
             each for t in terms for name in (t.name, "theta") for each in (sp.Symbol(name), work.hat(name))
         ),
         observed=frozenset(sp.Symbol(name) for name, each in model.inputs.items() if each.kind != "known"),
-        whole=frozenset(map(sp.Symbol, [*rows, *["X", "X_tilde", "eta", "eta_hat"] * bool(terms)])),
+        whole=frozenset(map(sp.Symbol, [*model.single_rows, *["X", "X_tilde", "eta", "eta_hat"] * bool(terms)])),
         moving=key.moving,
         lengths=frozenset([work.n, *work.sizes.values()]),
         is_two_class=any(model.inputs[name].kind == "numbers" for name in list(model.letters)[:1]),

@@ -50,11 +50,7 @@ def _read(writer: Writer, given: Input) -> None:
 
 
 def _encode(writer: Writer, given: Input, parts: dict[str, Any]) -> None:
-    stages = writer.recipe.derivation.stages
-    needed = any(
-        isinstance(each, Counts) and each.data == given.name and each.is_labels and each.prior is not None
-        for each in stages
-    )
+    needed = given.name in writer.model.smoothed
     every = ast.Tuple([*map(words, writer.model.labelled)])
     parts |= {key: writer.names(f"{given.name}_{key}") for key in ("listed", "levels", "codes", "count")}
     writer.optional.append(writer.name("labels"))
@@ -66,8 +62,7 @@ def _encode(writer: Writer, given: Input, parts: dict[str, Any]) -> None:
 
 
 def _same_rows(writer: Writer) -> None:
-    stages = writer.recipe.derivation.stages
-    lone = [each.data for each in stages if isinstance(each, Counts) and not each.is_labels and each.rank == 1]
+    lone = writer.model.single_rows
     data = [name for name, each in writer.model.inputs.items() if each.kind != "known" and name not in lone]
     for name in data[:1]:
         writer.add("n = rows(x)", x=writer.name(name))

@@ -7,10 +7,11 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.nodes import Area, Entry, Series
-from derive.algebra.terms import find, rewrite, substitute
+from derive.algebra.nodes import Area, Series
+from derive.algebra.terms import find
 from derive.inference.vector.stages import Minimise, Penalty
 from derive.model.vector.parts import Term
+from derive.model.vector.roles import bare
 from derive.numeric.targets.tree import binary, call, node
 from derive.numeric.targets.vector import losses
 from derive.numeric.targets.vector.families import normal_prior
@@ -21,10 +22,9 @@ def minimise(writer: Writer, stage: Minimise) -> None:
     _refuse_the_rare(stage)
     part = stage.part
     writer.section(f"The regression of {part.data}.")
-    for whole in part.scalar.integers if part.scalar else ():
-        bare = rewrite(whole, lambda each: each.base if isinstance(each, Entry) else each)
-        if all(symbol.name in writer.model.inputs for symbol in bare.free_symbols):
-            writer.require(call("is_whole", writer.formula(bare)), f"{bare} must be a whole number")
+    for whole in map(bare, part.scalar.integers if part.scalar else ()):
+        if all(symbol.name in writer.model.inputs for symbol in whole.free_symbols):
+            writer.require(call("is_whole", writer.formula(whole)), f"{whole} must be a whole number")
     writer.needs(stage.requires)
     blocks, widths = zip(*(_columns(writer, term) for term in part.terms), strict=True)
     priors = [_prior(writer, *pair) for pair in zip(stage.penalties, widths, strict=True)]
@@ -66,10 +66,6 @@ def _refuse_the_rare(stage: Minimise) -> None:
             raise refuse(reason)
 
 
-def _is_kinked(penalty: Penalty) -> bool:
-    return penalty.l1 != 0 or penalty.is_bounded
-
-
 def _beside(blocks: Any) -> ast.expr:
     return reduce(lambda left, right: call("beside", left, right), blocks)
 
@@ -92,15 +88,13 @@ def _prior(writer: Writer, penalty: Penalty, width: ast.expr) -> ast.expr:
         if (given := writer.model.inputs.get(symbol.name)) and given.ranks == (1,):
             is_long_enough = writer.value("size(x) == width", x=writer.name(given.name), width=width)
             writer.require(is_long_enough, f"{given.name} must have one value for each entry of {penalty.name}")
-    at_zero = substitute(penalty.slope, {sp.Symbol(penalty.name): sp.S.Zero})
-    quadratic = (penalty.curvature, at_zero) if penalty.is_quadratic else (sp.S.Zero, sp.S.Zero)
-    formulas = map(writer.formula, (*quadratic, penalty.l1, penalty.lower, penalty.upper))
+    formulas = map(writer.formula, (*penalty.at_zero, penalty.l1, penalty.lower, penalty.upper))
     return call("penalty", width, words(f"each known value in the prior of {penalty.name}"), *formulas)
 
 
 def _is_least_squares(stage: Minimise) -> bool:
     plain = (
-        each.is_quadratic and not _is_kinked(each) and (each.curvature != 0 or each.slope == 0)
+        each.is_quadratic and not each.is_kinked and (each.curvature != 0 or each.slope == 0)
         for each in stage.penalties
     )
     return stage.squares is not None and all(plain)
@@ -123,8 +117,8 @@ def _least_squares(writer: Writer, stage: Minimise, places: list[ast.expr]) -> a
 
 def _solver(writer: Writer, stage: Minimise, places: list[ast.expr]) -> ast.expr:
     part, first = stage.part, stage.penalties[0]
-    writer.settings["KINKED"] |= any(map(_is_kinked, stage.penalties))
-    is_free = part.terms[0].source == 1 and first.smooth == 0 and not _is_kinked(first)
+    writer.settings["KINKED"] |= any(each.is_kinked for each in stage.penalties)
+    is_free = part.terms[0].source == 1 and first.smooth == 0 and not first.is_kinked
     if part.scalar is None:
         outcomes = _indicators(writer, part.data)
         return writer.value("softmax_regression(design, free, outcomes, prior)", free=is_free, outcomes=outcomes)
