@@ -2,12 +2,23 @@
 
 from typing import TYPE_CHECKING
 
-from derive.errors import DataError, DeriveError, ModelError, NoEstimateError, UnsupportedError
+from derive.errors import CheckError, DataError, DeriveError, ModelError, NoEstimateError, SearchError, UnsupportedError
 
 if TYPE_CHECKING:
     from derive.derivation import Derivation
 
-__all__ = ["DataError", "DeriveError", "ModelError", "NoEstimateError", "UnsupportedError", "estimate", "map", "mle"]
+__all__ = [
+    "CheckError",
+    "DataError",
+    "DeriveError",
+    "ModelError",
+    "NoEstimateError",
+    "SearchError",
+    "UnsupportedError",
+    "estimate",
+    "map",
+    "mle",
+]
 
 
 def mle(model: str) -> "Derivation":

@@ -1,6 +1,11 @@
 """Every error that derive raises for a bad model, data set or file."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+# unbounded: the objective grows without bound; endless: it keeps rising towards an edge that is not attained;
+# flat: it has no single peak; empty: no value of the unknowns can produce the data.
+Cause = Literal["unbounded", "endless", "flat", "empty"]
 
 
 class DeriveError(ValueError):
@@ -31,17 +36,34 @@ class ModelError(DeriveError):
         where = span.underline(hint) if span else f"    {hint}"
         super().__init__(f"{problem}\n{where}".rstrip())
 
+    def __reduce__(self) -> tuple[type, tuple[str, Span | None, str]]:
+        return type(self), (self.problem, self.span, self.hint)
+
 
 class UnsupportedError(ModelError):
     """The model may be sound, but derive cannot solve it, and does not guess."""
 
 
 class DataError(DeriveError):
-    """The inputs do not fit the model."""
+    """The inputs do not fit the model. `name` is the input or unknown at fault, and `row` counts from 0."""
+
+    def __init__(self, message: str, *, name: str | None = None, row: int | None = None) -> None:
+        super().__init__(message)
+        self.name, self.row = name, row
 
 
 class NoEstimateError(DataError):
-    """The inputs fit the model, but its objective has no maximum for them."""
+    """It is established that the objective has no single maximum for these inputs."""
+
+    def __init__(
+        self, message: str, *, cause: Cause | None = None, name: str | None = None, row: int | None = None
+    ) -> None:
+        super().__init__(message, name=name, row=row)
+        self.cause = cause
+
+
+class SearchError(DataError):
+    """The search did not find a maximum that it can vouch for. There may be one."""
 
 
 class CheckError(DeriveError):
