@@ -14,7 +14,7 @@ from derive.numeric.culprit import culprit
 from derive.numeric.newton import Mask
 from derive.numeric.plan import Guard, Iterate
 from derive.numeric.route import Route
-from derive.numeric.search.causes import cause
+from derive.numeric.search.causes import CAUSES, cause, is_unbounded
 from derive.numeric.search.maximise import find_peaks, hints_from, maximum
 from derive.numeric.search.peaks import Peaks
 from derive.numeric.search.sprint import sprint_alone
@@ -46,18 +46,25 @@ class Call:
 
     def fail(self, guard: Guard, holds: Any) -> None:
         if not everywhere(holds):
-            bad = ~np.ravel(holds)
-            self._report(bad, lambda row: guard.message + culprit(guard, self._data_set(row)), guard.is_input)
+            self._report(~np.ravel(holds), lambda row: self._guard_error(guard, row))
 
-    def _report(self, bad: Mask, message: Callable[[int], str], is_input: bool) -> None:
+    def _guard_error(self, guard: Guard, row: int) -> DataError:
+        if not guard.is_input:
+            return NoEstimateError(f"no estimate: {guard.message}", cause=guard.cause, name=guard.name)
+        found = culprit(guard, self._data_set(row))
+        return DataError(guard.message + found.words, name=found.name, row=found.row)
+
+    def _report(self, bad: Mask, error_of: Callable[[int], DataError]) -> None:
         if not bad.any():
             return
         if not self.raises:
             self.failed = self.failed | bad
             return
         row = int(bad.argmax())
-        where = f"data set {row} of the batch: " if len(bad) > 1 else ""
-        raise DataError(where + message(row)) if is_input else NoEstimateError(f"{where}no estimate: {message(row)}")
+        error = error_of(row)
+        if len(bad) > 1:
+            error.args = (f"data set {row} of the batch: {error}",)
+        raise error
 
     def _data_set(self, row: int) -> dict[str, Any]:
         return {name: value[row] if value.ndim == 2 else value for name, value in self.values.items()}
@@ -74,14 +81,15 @@ class Call:
         if len(owners := np.flatnonzero(~(failed | self.failed))):
             best = maximum(task, owners, self._hints(task))
             points[owners], failed[owners] = best.points, ~best.converged
-            self._report(failed, lambda row: self._cause(task, best[row : row + 1], row), False)
+            self._report(failed, lambda row: self._search_error(task, best[row : row + 1], row))
         return points[0] if self.batch is None else points.T[:, :, None]
 
-    def _cause(self, task: Task, peak: Peaks, row: int) -> str:
+    def _search_error(self, task: Task, peak: Peaks, row: int) -> DataError:
         values = self._data_set(row)
         observed = {name: values[name] for name in self.route.observed if not is_chunked(values[name])}
         doubt = "; it may be that no data have these statistics" if self.route.takes_statistics else ""
-        return cause(task, peak, self.route.objective, observed) + doubt
+        message = f"no estimate: {cause(task, peak, self.route.objective, observed)}{doubt}"
+        return NoEstimateError(message, cause="unbounded" if is_unbounded(task, peak) else CAUSES.get(peak.ends[0]))
 
     def _task(self, lower: tuple, upper: tuple, context: tuple) -> Task:
         rows = np.zeros((self.batch or 1, 1))

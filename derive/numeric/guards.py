@@ -14,6 +14,7 @@ from derive.inference.solution import Solution
 from derive.inference.statistics import possible
 from derive.inference.steps import Need
 from derive.model.model import Model, base_of
+from derive.numeric.plan import Guard
 from derive.numeric.rounding import noise
 from derive.numeric.scheduler import NeedsDataError, Scheduler
 
@@ -41,7 +42,9 @@ def failure(need: Need, model: Model) -> str:
 
 def require_an_estimate(model: Model, solution: Solution) -> None:
     if solution.kind == "none":
-        raise NoEstimateError(f"this model has no estimate for any data: {failure(solution.needs[0], model)}")
+        need = solution.needs[0]
+        message = f"this model has no estimate for any data: {failure(need, model)}"
+        raise NoEstimateError(message, cause=need.failure, name=model.own(need.unknown).name)
 
 
 def _finite(value: sp.Expr) -> sp.Basic:
@@ -92,7 +95,7 @@ def _for_all(condition: sp.Basic, model: Model) -> sp.Basic:
 
 def _guard_if_possible(scheduler: Scheduler, condition: sp.Basic, message: str, each: sp.Basic | None = None) -> None:
     try:
-        scheduler.guard(condition, message, True, each)
+        scheduler.guard(Guard(condition, message, True, each))
     except NeedsDataError:
         return  # it is about inputs that this plan does without
 
@@ -121,13 +124,16 @@ def guard_need(scheduler: Scheduler, need: Need, model: Model, solution: Solutio
 
     parts = need.condition.args if isinstance(need.condition, Either) else [need.condition]
     message = f"{failure(need, model)}; an estimate needs {text(need.condition, model)}"
-    scheduler.guard(any_of(*map(beyond_rounding, parts)), message, False)
+    condition = any_of(*map(beyond_rounding, parts))
+    scheduler.guard(Guard(condition, message, False, cause=need.failure, name=model.own(need.unknown).name))
 
 
 def guard_results(scheduler: Scheduler, results: dict[str, sp.Expr], model: Model) -> None:
     """A report may be infinite, as the odds are after heads alone."""
     for name, value in results.items():
         if sp.Symbol(name) in model.reports:
-            scheduler.guard(relation(sp.Ge, value, -sp.oo), f"{name} has no value at the estimate", False)
+            scheduler.guard(
+                Guard(relation(sp.Ge, value, -sp.oo), f"{name} has no value at the estimate", False, name=name)
+            )
         else:
-            scheduler.guard(_finite(value), f"{name} has no finite estimate", False)
+            scheduler.guard(Guard(_finite(value), f"{name} has no finite estimate", False, name=name))

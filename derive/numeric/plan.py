@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import sympy as sp
 
 from derive.algebra.nodes import Reduction
+from derive.errors import Cause
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Guard:
     message: str
     is_input: bool  # the inputs do not fit the model; otherwise they fit, but have no estimate
     each: sp.Basic | None = None  # the same condition for one observation, to find the one at fault
+    cause: Cause | None = None  # why there is no estimate where it fails
+    name: str | None = None  # the input or the unknown at fault
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Puts formulas into stages, with as few passes over the data as their dependencies allow."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import count
 
 import sympy as sp
@@ -43,8 +44,8 @@ class Scheduler:
         self.ready |= {name: name for name in made}
         self.stages.append(stage)
 
-    def guard(self, condition: sp.Basic, message: str, is_input: bool, each: sp.Basic | None = None) -> None:
-        self.add(Guard(self.lower(condition), message, is_input, each))
+    def guard(self, guard: Guard) -> None:
+        self.add(replace(guard, condition=self.lower(guard.condition)))
 
     def lower(self, expr: sp.Basic, bound: frozenset[sp.Symbol] = frozenset()) -> sp.Basic:
         """The expression in terms of what earlier stages have made. `bound` are the indices of enclosing sums."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from derive.algebra.quadrature import Array
+from derive.errors import Cause
 from derive.numeric.guards import UNBOUNDED
 from derive.numeric.inputs import listed
 from derive.numeric.newton import End
@@ -13,6 +14,11 @@ from derive.numeric.search.starts import survey
 from derive.numeric.search.task import Task
 
 STILL_GAINING = "does not level off"
+CAUSES: dict[int, Cause] = {End.ENDLESS: "endless", End.FLAT: "flat", End.IMPOSSIBLE: "empty"}
+
+
+def is_unbounded(task: Task, peak: Peaks) -> bool:
+    return bool(peak.ends[0] == End.UNBOUNDED or (peak.ends[0] == End.STUCK and _drifts(task, peak)))
 
 
 def cause(task: Task, peak: Peaks, objective: str, observed: Mapping[str, Array]) -> str:
