@@ -78,6 +78,10 @@ class Derivation:
     def _repr_markdown_(self) -> str:
         return self.markdown()
 
+    def __reduce__(self) -> tuple[type, tuple[str, bool]]:
+        """The working holds compiled functions, so a pickle keeps the text and derives it again."""
+        return type(self), (self.text, self.method == "map")
+
     def __str__(self) -> str:
         return self._notes("text")
 

@@ -120,4 +120,4 @@ class ScalarDerivation(Derivation):
 
         if labels is not None:
             raise DeriveError("this model has no categories or groups, so it takes no labels")
-        return Estimator(self.model, self.solution, self.named, on_error)
+        return Estimator(self, on_error)

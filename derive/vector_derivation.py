@@ -73,10 +73,10 @@ class VectorDerivation(Derivation):
     def function(self, labels: Labels = None, on_error: str = "raise") -> "VectorEstimator":
         from derive.numeric.vector.function import VectorEstimator
 
-        return VectorEstimator(self.model, self._kernels, labels, on_error)
+        return VectorEstimator(self, labels, on_error)
 
     @cached_property
-    def _kernels(self) -> list[Any]:
+    def kernels(self) -> list[Any]:
         from derive.numeric.vector.function import kernels
 
         return kernels(self.model, self.stages, self.kind)

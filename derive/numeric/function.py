@@ -1,25 +1,30 @@
 """The estimator as a Python function."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from derive.errors import DataError
-from derive.inference.solution import Solution
-from derive.inference.statistics import Statistics
-from derive.model.model import Model, base_of
+from derive.model.model import base_of
 from derive.numeric.call import Call
 from derive.numeric.guards import require_an_estimate
 from derive.numeric.inputs import check_on_error
 from derive.numeric.route import Route
 
+if TYPE_CHECKING:
+    from derive.scalar_derivation import ScalarDerivation
+
 
 class Estimator:
     """Takes the data and the known symbols by keyword, or the statistics in place of the data."""
 
-    def __init__(self, model: Model, solution: Solution, statistics: Statistics, on_error: str = "raise") -> None:
+    def __init__(self, derivation: "ScalarDerivation", on_error: str = "raise") -> None:
         check_on_error(on_error)
-        require_an_estimate(model, solution)
-        self.model, self.solution, self.statistics, self.on_error = model, solution, statistics, on_error
+        require_an_estimate(derivation.model, derivation.solution)
+        self.derivation, self.on_error = derivation, on_error
+        self.model, self.solution, self.statistics = derivation.model, derivation.solution, derivation.named
         self._routes: dict[tuple[str, ...], Route] = {}
+
+    def __reduce__(self) -> tuple[type, tuple["ScalarDerivation", str]]:
+        return type(self), (self.derivation, self.on_error)
 
     def __call__(self, /, *positional: Any, **given: Any) -> dict[str, Any]:
         if positional:

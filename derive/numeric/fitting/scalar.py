@@ -27,6 +27,11 @@ class ScalarFit(Fit):
         }
         self.data_names = {entry.base.name for entry in self.model.data}
 
+    def __reduce__(self) -> tuple[type, tuple[Any, ...], dict[str, Any]]:
+        """What has been compiled for this fit is left out."""
+        source = {"headers": self.headers, "dropped": self.dropped}
+        return type(self), (self.derivation, self.given, self.estimates), source
+
     @cached_property
     def _sets(self) -> list[Sample]:
         if not np.ndim(first := next(iter(self.estimates.values()))):

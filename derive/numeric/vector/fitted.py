@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from derive.errors import DataError, DeriveError, NoEstimateError
-from derive.model.vector.parts import grouping
+from derive.model.vector.parts import VectorModel, grouping
 from derive.numeric.inputs import listed
 from derive.numeric.vector.data import Data
 from derive.numeric.vector.function import VectorEstimator
@@ -18,7 +18,7 @@ from derive.numeric.vector.softmax import log_softmax
 
 class Fitted:
     def __init__(self, function: VectorEstimator, inputs: Mapping[str, Any]) -> None:
-        self.function, self.model, self.kernels = function, function.model, function.kernels
+        self.function = function
         with np.errstate(all="ignore"):
             self._arrays = function.arrays(inputs)
             self.data = function.data(self._arrays)
@@ -27,6 +27,14 @@ class Fitted:
         self.ranges = {
             name: ends for kernel in self.kernels for name, ends in kernel.ranges().items() if name in self.estimates
         }
+
+    @property
+    def model(self) -> VectorModel:
+        return self.function.model
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return self.function.kernels
 
     @cached_property
     @np.errstate(all="ignore")

@@ -1,7 +1,7 @@
 """The estimator of a vector model as a Python function."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,6 +29,9 @@ from derive.numeric.vector.proportions import ProportionsKernel
 from derive.numeric.vector.regression import RegressionKernel
 from derive.numeric.vector.softmax import SoftmaxKernel
 
+if TYPE_CHECKING:
+    from derive.vector_derivation import VectorDerivation
+
 KERNELS: dict[type, Any] = {
     Counts: CountsKernel,
     Gaussian: GaussianKernel,
@@ -47,8 +50,10 @@ def kernels(model: VectorModel, stages: Sequence[Stage], kind: str) -> list[Kern
 class VectorEstimator:
     """Takes the data and the known values by keyword. Data with one more axis, in front, are a batch."""
 
-    def __init__(self, model: VectorModel, kernels: list[Kernel], labels: Any = None, on_error: str = "raise") -> None:
+    def __init__(self, derivation: "VectorDerivation", labels: Any = None, on_error: str = "raise") -> None:
         check_on_error(on_error)
+        model, kernels = derivation.model, derivation.kernels
+        self.arguments = (derivation, labels, on_error)
         self.model, self.kernels, self.on_error = model, kernels, on_error
         self.labelled = model.labelled
         self.labels, self.allowed = self._stated(labels)
@@ -61,6 +66,9 @@ class VectorEstimator:
         self.required = {name for name, each in model.inputs.items() if not each.optional}
         self.tables = {name for kernel in kernels for name in kernel.tables if on_error == "raise"}
         self.unstated = [name for name in model.smoothed if labels != "seen" and name not in (labels or {})]
+
+    def __reduce__(self) -> tuple[type, tuple["VectorDerivation", Any, str]]:
+        return type(self), self.arguments
 
     def _stated(self, labels: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         if labels is not None and not self.labelled:

@@ -138,7 +138,7 @@ class GroupsKernel(Kernel):
         for chosen, inputs in self._batches(data, at, cells, sizes):
             try:
                 if len(chosen) * width > 1 and np.shape(inputs.get(self.name, 0))[-1:] == (1,):
-                    raise DataError  # a batch of single observations would be taken for a column
+                    raise DataError("a batch of single observations would be taken for a column")
                 results = function(**(_one(inputs, 0) if len(chosen) * width == 1 else inputs))
             except DataError:
                 results = self._one_by_one(data, at, function, inputs, chosen, width)
