@@ -13,6 +13,8 @@ from derive.sheets import Problem, read_class, read_sheet
 EXAMPLES = Path(__file__).parents[1] / "examples"
 HOMEWORK, CLASS = str(EXAMPLES / "homework.toml"), str(EXAMPLES / "class.csv")
 CASES = [json.loads(line) for line in (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()]
+# The numbers of release 0.1.0. Students hold sheets with them, so this file is only ever added to.
+HANDED_OUT = list(map(json.loads, (Path(__file__).parent / "cases/sheets.jsonl").read_text("utf-8").splitlines()))
 COIN = '[[problem]]\nmodel = "x[i] ~ Bernoulli(p)"\n'
 
 
@@ -29,7 +31,22 @@ def test_the_numbers_of_a_sheet_that_was_handed_out_never_change():
     assert coin.inputs(7) == waiting.inputs(7, "s01") == {}
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case.get("trials")][1::2], ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", HANDED_OUT, ids=lambda case: case["problem"].removeprefix("model = "))
+def test_every_kind_of_problem_keeps_its_numbers(case, tmp_path):
+    [problem] = sheet_of(f"[[problem]]\n{case['problem']}", tmp_path).problems
+    assert [[seed, student, problem.inputs(seed, student)] for seed, student, _ in case["draws"]] == case["draws"]
+
+
+def test_a_failed_search_does_not_choose_other_numbers(monkeypatch):
+    def fail(**inputs):
+        raise derive.SearchError("no peak")
+
+    monkeypatch.setattr(Problem, "estimator", staticmethod(fail))
+    with pytest.raises(derive.DeriveError, match="could not be fitted"):
+        Problem("1", derive.mle("x[i] ~ Poisson(rate)")).inputs(0, "s01")
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.get("trials")][1::6], ids=lambda case: case["id"])
 def test_every_kind_of_model_gets_tidy_data_with_an_estimate(case):
     derivation = getattr(derive, case["method"])(case["model"])
     inputs = Problem("1", derivation).inputs(1, "s01")

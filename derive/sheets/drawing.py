@@ -1,7 +1,8 @@
 """Small, tidy numbers for one student and one problem.
 
-A marker must be able to draw them again, on another machine. So all chance comes from `random.random`, whose sequence
-Python promises to keep, and every value is a quantile that is then rounded far more coarsely than floats differ.
+A marker must be able to draw them again, on another machine and with a later derive. So nothing here may change what
+is drawn. All chance comes from `random.random`, whose sequence Python promises to keep, and every value is a quantile
+that is then rounded far more coarsely than floats differ. Data are passed over only for what is true of them.
 """
 
 import math
@@ -14,15 +15,14 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.bounds import above
-from derive.algebra.evaluate import evaluate, evaluate_log
+from derive.algebra.evaluate import Values, evaluate
 from derive.algebra.nodes import Entry, symbols_in
-from derive.algebra.quadrature import Array
 from derive.algebra.terms import depends
-from derive.errors import DataError, DeriveError
+from derive.errors import DataError, DeriveError, SearchError
 from derive.model.distributions import Distribution
 from derive.model.model import Model, base_of, in_drawing_order
-from derive.model.worlds import indexed, nodes_of, satisfied
 from derive.numeric.fitting.prediction import uncensored
+from derive.sheets.quantiles import Array, distribution, quantile
 from derive.sheets.sheet import DEFAULT_SIZE, Problem
 
 ATTEMPTS, CHOOSY_ATTEMPTS = 240, 120
@@ -44,6 +44,8 @@ def drawn_inputs(problem: Problem, key: str) -> dict[str, Any]:
                 estimates = estimator(**inputs)
                 if attempt >= CHOOSY_ATTEMPTS or draw.is_typical(estimates):
                     return inputs
+        except SearchError as error:  # a better search would keep these data, so no others may take their place
+            raise DeriveError(f"the drawn data could not be fitted ({error}); change size, draw or the seed") from None
         except DataError as error:
             reason = str(error)
     raise DeriveError(f"no drawn data set had an estimate ({reason}); set size, draw or given, or size = 0 for no data")
@@ -97,7 +99,7 @@ class _Draw:
         for pool in pools:
             options = np.array(pool, float) ** (2 if name in model.squares else 1)
             allowed.append(
-                options[satisfied(conditions, model, {**self.values, symbol: options}) & (options == options)]
+                options[_satisfied(conditions, model, {**self.values, symbol: options}) & (options == options)]
             )
             if len(allowed[-1]) > 1:
                 break
@@ -136,17 +138,12 @@ class _Draw:
 
     def _observed(self, law: Distribution) -> Array:
         """Invert the distribution function."""
-        index, values = self.model.index_of(law.variable), indexed(self.model, self.values)
+        index = self.model.index_of(law.variable)
         count = 1 if index is None else self._size(index)
-        points, weights = nodes_of(law, values)
-        logs = np.where(weights > 0, evaluate_log(law.density, {**values, law.variable: points}, 3), -np.inf)
-        logs = np.where(np.isfinite(logs), logs, -np.inf)
-        masses = np.exp(logs - logs.max(0)) * weights
-        points, masses = (np.broadcast_to(each, (len(points), count, 1))[:, :, 0].T for each in (points, masses))
-        if not np.isfinite(masses).all():
-            raise DataError(f"{base_of(law.variable)} has no distribution at the values drawn")
-        shares = [0.005 + 0.99 * self.chance.random() for _ in range(count)]
-        drawn = [_quantile(*each, law.discrete) for each in zip(points, masses, shares, strict=True)]
+        drawn = [
+            quantile(points, masses, 0.005 + 0.99 * self.chance.random(), law.discrete)
+            for points, masses in distribution(law, _indexed(self.model, self.values), count)
+        ]
         drawn = drawn if law.discrete else self._rounded(drawn)
         return np.array(drawn)[:, None] if index else np.array(drawn)
 
@@ -182,15 +179,21 @@ class _Draw:
         edges = [each for law in model.observations if not law.discrete for each in (law.whole or law).support]
         edges = [each for each in edges if not depends(each, model.sought)]
         edges += [each for law in model.observations for each in law.requires if depends(each, model.sought)]
-        return bool(satisfied([_strict(each) for each in edges if not model.is_discrete(each)], model, values).all())
+        return bool(_satisfied([_strict(each) for each in edges if not model.is_discrete(each)], model, values).all())
 
 
 def _strict(condition: sp.Basic) -> sp.Basic:
     return above(condition.gts, condition.lts, True)
 
 
-def _quantile(points: Array, masses: Array, share: float, is_discrete: bool) -> float:
-    below = np.cumsum(masses)
-    if is_discrete:
-        return float(points[np.searchsorted(below, share * below[-1])])
-    return float(np.interp(share * below[-1], (below - masses / 2)[masses > 0], points[masses > 0]))
+def _indexed(model: Model, values: Values) -> Values:
+    """The values, with every index running along a first axis."""
+    return {**values, **{index: np.arange(1.0, values[size][0] + 1)[:, None] for index, size in model.sizes.items()}}
+
+
+def _satisfied(conditions: Sequence[sp.Basic], model: Model, values: Values) -> Array:
+    """For each value on the last axis, whether the conditions hold for every observation."""
+    holds, values = np.ones(1, bool), _indexed(model, values)
+    for condition in conditions:
+        holds = holds & np.atleast_2d(evaluate(condition, values, 2)).all(0)
+    return holds
