@@ -72,7 +72,7 @@ def test_a_jump_is_tried_at_every_observation():
         assert height(row, c) == pytest.approx(max(height(row, cut) for cut in cuts), abs=1e-6)
 
 
-def test_students_t_is_not_lost_to_the_needle_that_all_data_have():
+def test_students_t_is_not_lost_to_the_spike_that_all_data_have():
     assert_unbeaten("t", seed=3, n=10)
 
 

@@ -17,8 +17,8 @@ from derive.numeric.route import Route
 from derive.numeric.search.causes import CAUSES, cause, is_unbounded
 from derive.numeric.search.maximise import find_peaks, hints_from, maximum
 from derive.numeric.search.peaks import Peaks
-from derive.numeric.search.sprint import sprint_alone
 from derive.numeric.search.task import Task, tolerance
+from derive.numeric.search.undamped import undamped_alone
 
 ONE, INFINITY = np.float64(1), np.float64("inf")
 TOLERANCE = tolerance(1)
@@ -73,8 +73,8 @@ class Call:
         program = self.route.program
         if program.is_plain and self.batch is None and self.failed is False:
             fixed = (TOLERANCE, *lower, *upper, *context)
-            height, peak = sprint_alone(program.step, [*map(_inside, lower, upper)], fixed)
-            if not math.isnan(height):
+            value, peak = undamped_alone(program.step, [*map(_inside, lower, upper)], fixed)
+            if not math.isnan(value):
                 return peak
         task = self._task(lower, upper, context)
         points, failed = np.full(task.lower.shape, np.nan), np.zeros(len(task.lower), bool)

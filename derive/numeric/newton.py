@@ -11,7 +11,7 @@ from derive.algebra.quadrature import Array
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Derivatives = Callable[[Array, Rows], tuple[Array, Array, Array]]  # points -> heights, gradients, Hessians
+Derivatives = Callable[[Array, Rows], tuple[Array, Array, Array]]  # points -> values, gradients, Hessians
 MAX_STEPS = 300
 NEGLIGIBLE = 1e-9  # a gain in the objective
 SINGULAR = 1e-13  # a curvature, as a share of those along the axes
@@ -30,7 +30,7 @@ class End(IntEnum):
 @dataclass
 class Climb:
     points: Array  # (rows, unknowns)
-    heights: Array
+    values: Array
     ends: NDArray[np.int_]
     spreads: Array  # (rows, unknowns, unknowns): the inverse of the curvature
 
@@ -41,14 +41,14 @@ class _Climbers:
 
     rows: Rows
     point: Array
-    height: Array
+    value: Array
     gradient: Array
     hessian: Array
     lower: Array
     upper: Array
     walls: Mask  # edges at which the formula has no value are only approached
     length: Array  # of the next trial, in Newton steps
-    idle: Array
+    stalled: Array
     last_gain: Array  # before the last move, if that was one whole Newton step; otherwise nan
     last_volume: Array
     was_definite: Mask
@@ -69,13 +69,13 @@ class _Step:
 def climb(derivatives: Derivatives, start: Array, lower: Array, upper: Array) -> Climb:
     """A step is cut at the box, and shortened until it gains. No row counts as converged until it has."""
     count, width = start.shape
-    height, gradient, hessian = derivatives(start, np.arange(count))
-    ends = np.where(np.isfinite(height), End.STUCK, End.IMPOSSIBLE)
-    result = Climb(start.copy(), np.where(np.isnan(height), -np.inf, height), ends, np.zeros((count, width, width)))
+    value, gradient, hessian = derivatives(start, np.arange(count))
+    ends = np.where(np.isfinite(value), End.STUCK, End.IMPOSSIBLE)
+    result = Climb(start.copy(), np.where(np.isnan(value), -np.inf, value), ends, np.zeros((count, width, width)))
     box, unknown = np.broadcast_arrays(lower, upper, start)[:2], np.full(count, np.nan)
     history = np.zeros(start.shape, bool), np.ones(count), np.zeros(count), unknown, unknown, np.zeros(count, bool)
-    now = _Climbers(np.arange(count), start, height, gradient, hessian, box[0], box[1], *history)
-    now = now.kept(_is_sound(height, gradient, hessian))
+    now = _Climbers(np.arange(count), start, value, gradient, hessian, box[0], box[1], *history)
+    now = now.kept(_is_sound(value, gradient, hessian))
     for turn in range(MAX_STEPS):
         if not len(now.rows):
             break
@@ -87,22 +87,22 @@ def climb(derivatives: Derivatives, start: Array, lower: Array, upper: Array) ->
         now.was_definite |= step.definite
         done = _has_converged(now, step)
         unbounded = ((room < 1e-14 * first_room) & (room * abs(now.gradient) > 1e-6)).any(1)
-        over = done | unbounded | (now.idle > PATIENCE) | (step.gain < 1e-30) | (turn == MAX_STEPS - 1)
+        over = done | unbounded | (now.stalled > PATIENCE) | (step.gain < 1e-30) | (turn == MAX_STEPS - 1)
         if over.any():
             level = np.where(step.gain > 1e-3, End.STUCK, np.where(now.was_definite, End.ENDLESS, End.FLAT))
             peak = np.where(at_wall, edge, np.clip(now.point + step.move, now.lower, now.upper))
             rows = now.rows[over]
             result.ends[rows] = np.where(done, End.CONVERGED, np.where(unbounded, End.UNBOUNDED, level))[over]
             result.points[rows] = np.where(done[:, None], peak, now.point)[over]
-            result.heights[rows], result.spreads[rows] = now.height[over], step.spread[over]
+            result.values[rows], result.spreads[rows] = now.value[over], step.spread[over]
             now, step = now.kept(~over), _Step(*(values[~over] for values in vars(step).values()))
         if len(now.rows):
             now = _tried(now, step, derivatives)
     return result
 
 
-def _is_sound(height: Array, gradient: Array, hessian: Array) -> Mask:
-    return np.isfinite(height + np.einsum("ri->r", gradient) + np.einsum("rij->r", hessian))
+def _is_sound(value: Array, gradient: Array, hessian: Array) -> Mask:
+    return np.isfinite(value + np.einsum("ri->r", gradient) + np.einsum("rij->r", hessian))
 
 
 def _levels_off(now: _Climbers, room: Array) -> Mask:
@@ -114,7 +114,7 @@ def _levels_off(now: _Climbers, room: Array) -> Mask:
 def _has_converged(now: _Climbers, step: _Step) -> Mask:
     """At a true peak the curvature settles. On a slope that levels off it keeps changing as the gains die away."""
     is_last_digit = (abs(step.move) <= 1e-15 * abs(now.point)).all(1) & (step.gain < 1e-3)
-    is_settled = (abs(step.volume - now.last_volume) < 0.05) & (step.gain < NEGLIGIBLE + 1e-15 * abs(now.height))
+    is_settled = (abs(step.volume - now.last_volume) < 0.05) & (step.gain < NEGLIGIBLE + 1e-15 * abs(now.value))
     is_exact = (step.gain**3 <= 1e-19 * now.last_gain**2) | (step.gain > 0.3 * now.last_gain)  # or down to rounding
     return step.definite & (is_last_digit | (is_settled & is_exact))
 
@@ -124,24 +124,24 @@ def _tried(now: _Climbers, step: _Step, derivatives: Derivatives) -> _Climbers:
     low, high = (np.where(now.walls, now.point + 0.9 * (end - now.point), end) for end in (now.lower, now.upper))
     wanted = now.point + now.length[:, None] * step.move
     trial = np.clip(wanted, low, high)
-    height, gradient, hessian = derivatives(trial, now.rows)
-    sound, rise, is_whole = _is_sound(height, gradient, hessian), height - now.height, (now.length == 1) & step.definite
-    rounding = 1e-7 * (1 + abs(now.height))  # a gain this small cannot be confirmed, so the derivatives are trusted
+    value, gradient, hessian = derivatives(trial, now.rows)
+    sound, rise, is_whole = _is_sound(value, gradient, hessian), value - now.value, (now.length == 1) & step.definite
+    rounding = 1e-7 * (1 + abs(now.value))  # a gain this small cannot be confirmed, so the derivatives are trusted
     better = sound & (rise >= -rounding * (is_whole & (step.gain < rounding))) & (trial != now.point).any(1)
     walls = ~sound[:, None] & ((trial == now.lower) | (trial == now.upper)) & (trial != now.point) & ~now.walls
     is_short = (now.length >= 1) & (np.einsum("ri,ri->r", gradient, trial - now.point) > 0.2 * step.gain)
     shorter = np.where(walls.any(1), now.length, _shortened(now, step, low, high))
     is_newton = np.where(is_whole & (trial == wanted).all(1), 1, np.nan)
-    weariness = np.where((trial == now.point).all(1), PATIENCE, np.where(better | (step.gain > 1e-6), 1, 3))
+    stalls = np.where((trial == now.point).all(1), PATIENCE, np.where(better | (step.gain > 1e-6), 1, 3))
     return replace(
         now,
         point=np.where(better[:, None], trial, now.point),
-        height=np.where(better, height, now.height),
+        value=np.where(better, value, now.value),
         gradient=np.where(better[:, None], gradient, now.gradient),
         hessian=np.where(better[:, None, None], hessian, now.hessian),
         walls=now.walls | walls,
         length=np.where(better, np.where(is_short, 2 * now.length, np.minimum(1, 10 * now.length**0.5)), shorter),
-        idle=np.where(better & (rise > np.minimum(rounding, 1e-4)), 0, now.idle + weariness),
+        stalled=np.where(better & (rise > np.minimum(rounding, 1e-4)), 0, now.stalled + stalls),
         last_gain=np.where(better, step.gain * is_newton, now.last_gain),
         last_volume=np.where(better, step.volume * is_newton, now.last_volume),
     )

@@ -99,9 +99,9 @@ class Scheduler:
         best, highest = sp.nan, -sp.oo
         for candidate in node.args[2:]:
             point = self._named(Group(candidate), self.lower(candidate))
-            height = self._named(self.temporary(), self.lower(stable(substitute(node.body, {node.index: point}))))
-            margin = 0 if best is sp.nan else ROUNDING * sp.Abs(height, evaluate=False)
-            wins = relation(sp.Gt if best is sp.nan else sp.Ge, height + margin, highest)
+            value = self._named(self.temporary(), self.lower(stable(substitute(node.body, {node.index: point}))))
+            margin = 0 if best is sp.nan else ROUNDING * sp.Abs(value, evaluate=False)
+            wins = relation(sp.Gt if best is sp.nan else sp.Ge, value + margin, highest)
             best = self._named(self.temporary(), cases((point, wins), (best, sp.true)))
-            highest = self._named(self.temporary(), cases((height, wins), (highest, sp.true)))
+            highest = self._named(self.temporary(), cases((value, wins), (highest, sp.true)))
         return self._named(node, cases((best, relation(sp.Lt, highest, sp.oo)), (sp.nan, sp.true)))

@@ -35,17 +35,17 @@ def integrals(bodies: Bodies, count: int, whole: bool, needed: Any, *values: Any
 def _integrated(bodies: Bodies, lower: Array, upper: Array, *inputs: Array) -> Array:
     """The range is stretched over the whole line, where a trapezoid rule spreads out from the peak."""
 
-    def heights(places: Array) -> Array:
-        points, pace = _unstretched(places, lower, upper)
-        return np.nan_to_num(bodies(points, *inputs)[-1] + np.log(pace), nan=-np.inf, posinf=-np.inf)
+    def log_sizes(places: Array) -> Array:
+        points, jacobian = _unstretched(places, lower, upper)
+        return np.nan_to_num(bodies(points, *inputs)[-1] + np.log(jacobian), nan=-np.inf, posinf=-np.inf)
 
-    centre, width = _peak(heights, len(lower))
+    centre, width = _peak(log_sizes, len(lower))
     rows, results = np.arange(len(lower)), np.zeros(0)
     for count in NODES:
         t, step = np.linspace(-REACH, REACH, count + 1, retstep=True)
-        points, pace = _unstretched(centre[rows] + width[rows] * np.sinh(t), lower[rows], upper[rows])
+        points, jacobian = _unstretched(centre[rows] + width[rows] * np.sinh(t), lower[rows], upper[rows])
         parts = np.array(bodies(points, *(each[rows] for each in inputs))[:-1]) * (
-            pace * width[rows] * np.cosh(t) * step
+            jacobian * width[rows] * np.cosh(t) * step
         )
         parts[~np.isfinite(parts)] = 0
         results = results if results.size else np.empty((len(parts), len(lower)))
@@ -68,12 +68,12 @@ def _unstretched(places: Array, lower: Array, upper: Array) -> tuple[Array, Arra
     return np.where(places < 0, lower + width * reach * rest, upper - width * rest), width * reach * rest * rest
 
 
-def _peak(heights: Callable[[Array], Array], count: int) -> tuple[Array, Array]:
+def _peak(log_sizes: Callable[[Array], Array], count: int) -> tuple[Array, Array]:
     """Close in on the highest place until it is resolved; the spacing then gives the peak's width."""
-    centre = COARSE[heights(np.tile(COARSE, (count, 1))).argmax(1)][:, None]
+    centre = COARSE[log_sizes(np.tile(COARSE, (count, 1))).argmax(1)][:, None]
     spacing, width = 7.0, np.full((count, 1), np.nan)
     while np.isnan(width).any() and spacing > 1e-7:
-        found = heights(centre + spacing * ZOOM)
+        found = log_sizes(centre + spacing * ZOOM)
         centre, spacing = centre + spacing * ZOOM[found.argmax(1)][:, None], spacing / 4
         second, first = np.sort(found)[:, -3::2].T[..., None]
         resolved = np.isnan(width) & ~(first - second > 1) & (spacing < 1)

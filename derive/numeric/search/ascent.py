@@ -6,7 +6,7 @@ import numpy as np
 
 from derive.algebra.quadrature import Array
 from derive.numeric.newton import End, Rows, climb
-from derive.numeric.search.hardening import hardened
+from derive.numeric.search.continuation import by_continuation
 from derive.numeric.search.peaks import Peaks, confirmed
 from derive.numeric.search.starts import survey
 from derive.numeric.search.task import Task
@@ -15,13 +15,13 @@ SMALL_SHAPE = 0.4
 
 
 def ascend(task: Task, points: Array, owners: Rows) -> Peaks:
-    """A sprint where that will do, and a careful climb for the rest."""
+    """Undamped Newton where that will do, and a careful climb for the rest."""
     if not task.program.is_smooth or not len(owners):
         return climbed(task, points, owners, task.lower[owners], task.upper[owners])
-    peaks = Peaks(*task.sprint(points, owners), np.full(len(owners), End.CONVERGED), owners)
-    if len(left := np.flatnonzero(np.isnan(peaks.heights))):
+    peaks = Peaks(*task.undamped(points, owners), np.full(len(owners), End.CONVERGED), owners)
+    if len(left := np.flatnonzero(np.isnan(peaks.values))):
         rest = climbed(task, peaks.points[left], owners[left], task.lower[owners[left]], task.upper[owners[left]])
-        peaks.points[left], peaks.heights[left], peaks.ends[left] = rest.points, rest.heights, rest.ends
+        peaks.points[left], peaks.values[left], peaks.ends[left] = rest.points, rest.values, rest.ends
     return peaks
 
 
@@ -29,12 +29,12 @@ def held_at(task: Task, points: Array, owners: Rows, unknown: int) -> Peaks:
     """Climb in the other unknowns only."""
     lower, upper, held = task.lower[owners], task.upper[owners], np.arange(points.shape[1]) == unknown
     if held.all():
-        heights = task.heights(points, owners)
-        return Peaks(points, heights, np.where(heights > -np.inf, End.CONVERGED, End.IMPOSSIBLE), owners)
+        values = task.values(points, owners)
+        return Peaks(points, values, np.where(values > -np.inf, End.CONVERGED, End.IMPOSSIBLE), owners)
     peaks = climbed(task, points, owners, np.where(held, points, lower), np.where(held, points, upper))
     inside = ((lower <= points) & (points <= upper))[:, unknown]
     return replace(
-        peaks, heights=np.where(inside, peaks.heights, -np.inf), ends=np.where(inside, peaks.ends, End.IMPOSSIBLE)
+        peaks, values=np.where(inside, peaks.values, -np.inf), ends=np.where(inside, peaks.ends, End.IMPOSSIBLE)
     )
 
 
@@ -42,7 +42,7 @@ def climbed(task: Task, points: Array, owners: Rows, lower: Array, upper: Array)
     if not len(owners):
         return Peaks(points, np.zeros(0), np.zeros(0, int), owners)
     if task.stage.is_softened:
-        return hardened(task, points, owners, lower, upper)
+        return by_continuation(task, points, owners, lower, upper)
     result = climb(task.derivatives(owners, 0, np.ones(len(owners))), points, lower, upper)
     return confirmed(task, result, owners)
 
@@ -58,18 +58,18 @@ def with_blunt_peaks(task: Task, best: Peaks) -> Peaks:
     for unknown, side in ((unknown, side) for unknown in range(sizes.shape[1]) for side in (0.1, -0.1)):
         probes = best.points[rows] + side * sizes * (np.arange(sizes.shape[1]) == unknown)
         beside = held_at(task, probes, best.owners[rows], unknown)
-        falls = beside.converged & (beside.heights < best.heights[rows] - best.margins[rows])
+        falls = beside.converged & (beside.values < best.values[rows] - best.margins[rows])
         rows, sizes = rows[falls], sizes[falls]
     best.ends[rows] = End.CONVERGED
     return best
 
 
-def without_needles(task: Task, peaks: Peaks) -> Peaks:
+def without_spikes(task: Task, peaks: Peaks) -> Peaks:
     """A scale that collapses onto one observation does not count if it takes a shape near 0 to make that pay.
 
-    Student's t has such a needle for all data, with fewer than 1/n degrees of freedom, and nobody means it.
+    Student's t has such a spike for all data, with fewer than 1/n degrees of freedom, and nobody means it.
     """
-    if not len(rows := np.flatnonzero(~peaks.converged & (peaks.heights > -np.inf))):
+    if not len(rows := np.flatnonzero(~peaks.converged & (peaks.values > -np.inf))):
         return peaks
     points, owners = peaks.points[rows], peaks.owners[rows]
     data_sets, places = np.unique(owners, return_inverse=True)
@@ -77,6 +77,6 @@ def without_needles(task: Task, peaks: Peaks) -> Peaks:
     is_collapsed = points - lower < 1e-6 * sizes
     sharp = np.where(is_collapsed, points, np.maximum(points, lower + SMALL_SHAPE * sizes))
     blunt = np.where(is_collapsed, lower + 100 * (points - lower), sharp)
-    is_needle = (sharp != points).any(1) & (task.heights(blunt, owners) > task.heights(sharp, owners) + 1)
-    peaks.heights[rows[is_needle]] = -np.inf
+    is_spike = (sharp != points).any(1) & (task.values(blunt, owners) > task.values(sharp, owners) + 1)
+    peaks.values[rows[is_spike]] = -np.inf
     return peaks

@@ -40,7 +40,7 @@ def cause(task: Task, peak: Peaks, objective: str, observed: Mapping[str, Array]
         return f"the {objective} has no single peak that the search could confirm; {stop}"
     rise = UNBOUNDED if end == End.UNBOUNDED else "keeps rising, as far as floating point can follow it,"
     rise += f" and {STILL_GAINING}," * bool(end == End.STUCK)
-    return f"the {objective} {rise} as {listed(drifts)}{_sign(observed, end == End.ENDLESS and peak.heights[0] <= 0)}"
+    return f"the {objective} {rise} as {listed(drifts)}{_sign(observed, end == End.ENDLESS and peak.values[0] <= 0)}"
 
 
 def _drifts(task: Task, peak: Peaks) -> list[str]:

@@ -16,12 +16,12 @@ TIE = 1e-13
 
 def at_kinks(task: Task, owners: Rows) -> Peaks:
     """For one unknown. Where the best kinks tie, and so does their midpoint, that is taken."""
-    kinks, heights = _highest_stretch(task, owners)
-    top = heights.max(1)
+    kinks, values = _highest_stretch(task, owners)
+    top = values.max(1)
     level = (top - TIE * abs(top))[:, None]
-    first, last = np.where(heights >= level, kinks, np.inf).min(1), np.where(heights >= level, kinks, -np.inf).max(1)
+    first, last = np.where(values >= level, kinks, np.inf).min(1), np.where(values >= level, kinks, -np.inf).max(1)
     middle = ((first + last) / 2)[:, None]
-    points = np.where(task.heights(middle, owners)[:, None] >= level, middle, last[:, None])
+    points = np.where(task.values(middle, owners)[:, None] >= level, middle, last[:, None])
     return Peaks(points, top + TIE * (1 + abs(top)), np.where(top > -np.inf, End.CONVERGED, End.IMPOSSIBLE), owners)
 
 
@@ -39,13 +39,13 @@ def _highest_stretch(task: Task, owners: Rows) -> tuple[Array, Array]:
     kinks = np.sort(np.clip(np.concatenate(found, 1), task.lower[owners], task.upper[owners]))
     count = FEWEST_TRIED if task.stage.single_peak else max(FEWEST_TRIED, MOST_WORK // task.length)
     while (step := -(-kinks.shape[1] // count)) > 1:
-        best = _heights(task, kinks[:, ::step], owners).argmax(1)[:, None] * step
+        best = _values(task, kinks[:, ::step], owners).argmax(1)[:, None] * step
         reach = count // 16 * step
         kinks = np.take_along_axis(kinks, np.clip(best + np.arange(-reach, reach + 1), 0, kinks.shape[1] - 1), 1)
-    return kinks, _heights(task, kinks, owners)
+    return kinks, _values(task, kinks, owners)
 
 
-def _heights(task: Task, kinks: Array, owners: Rows) -> Array:
+def _values(task: Task, kinks: Array, owners: Rows) -> Array:
     """The objective may jump at a kink, so the higher side counts."""
     sides = [kinks] if task.stage.single_peak else [kinks, np.nextafter(kinks, -np.inf), np.nextafter(kinks, np.inf)]
-    return np.max([task.heights_of_each(side[:, :, None], owners) for side in sides], 0)
+    return np.max([task.values_of_each(side[:, :, None], owners) for side in sides], 0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.newton import End, Rows
-from derive.numeric.search.ascent import ascend, held_at, with_blunt_peaks, without_needles
+from derive.numeric.search.ascent import ascend, held_at, with_blunt_peaks, without_spikes
 from derive.numeric.search.exact_fits import exact_fits
 from derive.numeric.search.kinks import at_kinks, beside_data
 from derive.numeric.search.peaks import Peaks
@@ -38,7 +38,7 @@ def find_peaks(task: Task, owners: Rows, hints: Peaks | None = None) -> Peaks:
     terrain = survey(task, owners)
     peaks = ascend(task, terrain.guess(), owners)
     if not task.stage.single_peak:
-        peaks = without_needles(task, peaks + _rivals(terrain, peaks))
+        peaks = without_spikes(task, peaks + _rivals(terrain, peaks))
     if not (best := peaks.best()).converged.all():
         peaks += _second_try(terrain[np.flatnonzero(~best.converged)], task.stage.single_peak)
     return peaks
@@ -70,8 +70,8 @@ def _rivals(terrain: Terrain, first: Peaks) -> Peaks:
 def _with_two_peaks(peaks: Peaks) -> Rows:
     """The data sets in which a climb converged below the best."""
     best = peaks.best()
-    highest = best.heights[np.searchsorted(best.owners, peaks.owners)]
-    return np.unique(peaks.owners[peaks.converged & (peaks.heights < highest - 1e-4)])
+    highest = best.values[np.searchsorted(best.owners, peaks.owners)]
+    return np.unique(peaks.owners[peaks.converged & (peaks.values < highest - 1e-4)])
 
 
 def _explored(terrain: Terrain, first: Peaks) -> Peaks:
@@ -98,14 +98,14 @@ def _second_try(terrain: Terrain, scatter: bool) -> Peaks:
     if scatter:
         more, their_owners = scattered(terrain, 2, 30 * points.shape[1])
         points, owners = np.concatenate([points, more]), np.concatenate([owners, their_owners])
-    return without_needles(terrain.task, ascend(terrain.task, points, owners))
+    return without_spikes(terrain.task, ascend(terrain.task, points, owners))
 
 
 def hints_from(peaks: Peaks, count: int) -> Peaks:
     """The distinct peaks for `count` observations of a sample, with those that chance may have ranked too low."""
     peaks = peaks[peaks.converged] + peaks.best()
-    peaks = peaks[np.unique(-peaks.heights.round(3), return_index=True)[1][:STARTS]]
-    return peaks[peaks.heights >= peaks.heights[0] - 100 * np.sqrt(count)]
+    peaks = peaks[np.unique(-peaks.values.round(3), return_index=True)[1][:STARTS]]
+    return peaks[peaks.values >= peaks.values[0] - 100 * np.sqrt(count)]
 
 
 def _at_whole_numbers(task: Task, peaks: Peaks, unknown: int) -> Peaks:
@@ -119,7 +119,7 @@ def _at_whole_numbers(task: Task, peaks: Peaks, unknown: int) -> Peaks:
 
 
 def _favoured(peaks: Peaks, edge: float) -> Peaks:
-    return replace(peaks, heights=peaks.heights + edge * (1 + abs(np.nan_to_num(peaks.heights, neginf=0))))
+    return replace(peaks, values=peaks.values + edge * (1 + abs(np.nan_to_num(peaks.values, neginf=0))))
 
 
 def _over_choices(task: Task, owners: Rows) -> Peaks:
@@ -128,6 +128,6 @@ def _over_choices(task: Task, owners: Rows) -> Peaks:
         allowed = ((task.lower <= choice) & (choice <= task.upper))[owners, task.stage.whole]
         fixed = replace(task, lower=np.where(held, choice, task.lower), upper=np.where(held, choice, task.upper))
         best = _favoured(find_peaks(fixed, owners).best(), 1e-13 * rank)
-        best.heights[~allowed], best.ends[~allowed] = -np.inf, End.IMPOSSIBLE
+        best.values[~allowed], best.ends[~allowed] = -np.inf, End.IMPOSSIBLE
         found.append(best)
     return sum(found[1:], found[0]).best()

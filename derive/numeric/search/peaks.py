@@ -17,12 +17,12 @@ class Peaks:
     """Where climbs ended. Each row belongs to one data set."""
 
     points: Array
-    heights: Array
+    values: Array
     ends: NDArray[np.int_]
     owners: Rows
 
     def __getitem__(self, rows: NDArray | slice) -> "Peaks":
-        return Peaks(self.points[rows], self.heights[rows], self.ends[rows], self.owners[rows])
+        return Peaks(self.points[rows], self.values[rows], self.ends[rows], self.owners[rows])
 
     def __add__(self, other: "Peaks") -> "Peaks":
         return Peaks(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -33,13 +33,13 @@ class Peaks:
 
     @property
     def margins(self) -> Array:
-        return CLEARLY + 1e-12 * abs(np.nan_to_num(self.heights, neginf=0))
+        return CLEARLY + 1e-12 * abs(np.nan_to_num(self.values, neginf=0))
 
     def best(self) -> "Peaks":
         """One row a data set, in order. A failed climb wins if it got clearly higher: then no peak is the maximum."""
         if (np.diff(self.owners) > 0).all():
             return self
-        order = np.lexsort((-self.ends, self.heights - self.margins * ~self.converged, self.owners))
+        order = np.lexsort((-self.ends, self.values - self.margins * ~self.converged, self.owners))
         return self[order[np.r_[np.diff(self.owners[order]) != 0, True]]]
 
 
@@ -52,7 +52,7 @@ def confirmed(task: Task, result: Climb, owners: Rows) -> Peaks:
         probes = result.points[rows, None] + reach[:, None] * np.array([[0.05], [-0.05]])
         lower, upper = task.lower[owners[rows], None], task.upper[owners[rows], None]
         inside = ((lower < probes) & (probes < upper) | (reach[:, None] == 0)).all(2)
-        heights = task.heights_of_each(probes, owners[rows])
-        falls = (heights > -np.inf) & (heights < result.heights[rows, None] - CLEARLY)
+        values = task.values_of_each(probes, owners[rows])
+        falls = (values > -np.inf) & (values < result.values[rows, None] - CLEARLY)
         result.ends[rows[(inside & ~falls).any(1)]] = End.ENDLESS
-    return Peaks(result.points, result.heights, result.ends, owners)
+    return Peaks(result.points, result.values, result.ends, owners)

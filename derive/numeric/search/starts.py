@@ -89,15 +89,15 @@ def scattered(terrain: Terrain, count: int, tries: int) -> tuple[Array, Rows]:
     """Of so many random points, the highest few and then ever lower ones, which may lie under other peaks."""
     random, width = np.random.default_rng(0), terrain.sizes.shape[1]
     points = np.stack([_drawn(terrain.pool(unknown), random.random(tries)) for unknown in range(width)], 2)
-    heights = terrain.task.heights_of_each(points, terrain.owners)
+    values = terrain.task.values_of_each(points, terrain.owners)
     ranks = np.arange(count) + np.geomspace(1, max(1, tries // 3 - count), count).astype(int) - 1
-    return _chosen(points, heights, np.argsort(-heights)[:, ranks], terrain.owners)
+    return _chosen(points, values, np.argsort(-values)[:, ranks], terrain.owners)
 
 
 def highest(terrain: Terrain, points: Array, count: int) -> tuple[Array, Rows]:
     """Of points of shape (owners, tries, unknowns)."""
-    heights = terrain.task.heights_of_each(points, terrain.owners)
-    return _chosen(points, heights, np.argsort(-heights)[:, :count], terrain.owners)
+    values = terrain.task.values_of_each(points, terrain.owners)
+    return _chosen(points, values, np.argsort(-values)[:, :count], terrain.owners)
 
 
 def _drawn(pool: Array, shares: Array) -> Array:
@@ -110,27 +110,27 @@ def scanned(terrain: Terrain, through: Array, unknown: int, count: int) -> tuple
     parts = int(np.clip(SCAN_VALUES / terrain.task.effort / pool.size, 1, 50))
     between = pool[:, :-1, None] + np.diff(pool)[:, :, None] * np.arange(1, parts) / parts
     line = np.sort(np.concatenate([pool, between.reshape(len(pool), -1)], 1))
-    points, heights = _along(terrain, through, unknown, line)
-    around = np.pad(heights, ((0, 0), (1, 1)), constant_values=-np.inf)
-    heights = np.where((heights > around[:, :-2]) & (heights >= around[:, 2:]), heights, -np.inf)
-    return _chosen(points, heights, np.argsort(-heights)[:, :count], terrain.owners)
+    points, values = _along(terrain, through, unknown, line)
+    around = np.pad(values, ((0, 0), (1, 1)), constant_values=-np.inf)
+    values = np.where((values > around[:, :-2]) & (values >= around[:, 2:]), values, -np.inf)
+    return _chosen(points, values, np.argsort(-values)[:, :count], terrain.owners)
 
 
 def swept(terrain: Terrain, point: Array) -> Array:
     """Improve one unknown at a time, twice over, on every scale that floating point has."""
     for unknown in [*range(point.shape[1])] * min(2, point.shape[1]):
         line = np.concatenate([point[:, unknown, None], terrain.pool(unknown, FAR)], 1)
-        points, heights = _along(terrain, point, unknown, line)
-        point = points[np.arange(len(point)), heights.argmax(1)]
+        points, values = _along(terrain, point, unknown, line)
+        point = points[np.arange(len(point)), values.argmax(1)]
     return point
 
 
 def _along(terrain: Terrain, through: Array, unknown: int, line: Array) -> tuple[Array, Array]:
     points = through[:, None].repeat(line.shape[1], 1)
     points[:, :, unknown] = line
-    return points, terrain.task.heights_of_each(points, terrain.owners)
+    return points, terrain.task.values_of_each(points, terrain.owners)
 
 
-def _chosen(points: Array, heights: Array, order: Rows, owners: Rows) -> tuple[Array, Rows]:
-    kept = np.take_along_axis(heights, order, 1) > -np.inf
+def _chosen(points: Array, values: Array, order: Rows, owners: Rows) -> tuple[Array, Rows]:
+    kept = np.take_along_axis(values, order, 1) > -np.inf
     return np.take_along_axis(points, order[:, :, None], 1)[kept], np.broadcast_to(owners[:, None], kept.shape)[kept]

@@ -16,7 +16,7 @@ from derive.numeric.iterate import has_bare_index, numbered
 from derive.numeric.newton import Derivatives, Rows
 from derive.numeric.plan import Iterate, Plan
 from derive.numeric.residuals import residuals
-from derive.numeric.search.sprint import sprint, sprint_alone, step_plan
+from derive.numeric.search.undamped import step_plan, undamped, undamped_alone
 from derive.numeric.search.units import Units, units_of
 from derive.numeric.source import compiled
 
@@ -33,7 +33,7 @@ class Program:
     def __init__(self, stage: Iterate) -> None:
         self.stage = stage
         self.is_smooth = not stage.is_softened and not stage.choices
-        # One real peak, and the data enter only through statistics: a sprint from anywhere is then worth a try.
+        # One real peak, and the data enter only through statistics: undamped Newton is then worth a try.
         self.is_plain = self.is_smooth and stage.single_peak and stage.whole is None and not stage.value.stages
 
     @cached_property
@@ -75,7 +75,7 @@ class Program:
 
 
 def tolerance(count: float) -> np.float64:
-    """The gain that a sprint may leave. It is about the square of the error, in standard errors."""
+    """The gain that undamped Newton may leave. It is about the square of the error, in standard errors."""
     return np.float64(1e-19 * max(count, 30) ** 1.5)
 
 
@@ -110,17 +110,17 @@ class Task:
             return 0
         return max(min(self.length // THINNING, LARGEST_PART), min(SUBSAMPLE, self.length // 4))
 
-    def heights(self, points: Array, owners: Rows) -> Array:
+    def values(self, points: Array, owners: Rows) -> Array:
         """The objective; -inf outside the space, and where it has no finite value."""
         inside = np.flatnonzero(((self.lower[owners] <= points) & (points <= self.upper[owners])).all(1))
-        heights = np.full(len(points), -np.inf)
+        values = np.full(len(points), -np.inf)
         if len(inside):
-            heights[inside] = self._call(self.program.value, points[inside], owners[inside], 0, np.ones(len(inside)))[0]
-        return np.where(np.isfinite(heights), heights, -np.inf)
+            values[inside] = self._call(self.program.value, points[inside], owners[inside], 0, np.ones(len(inside)))[0]
+        return np.where(np.isfinite(values), values, -np.inf)
 
-    def heights_of_each(self, points: Array, owners: Rows) -> Array:
+    def values_of_each(self, points: Array, owners: Rows) -> Array:
         """For points of shape (owners, tries, unknowns)."""
-        return self.heights(points.reshape(-1, points.shape[2]), owners.repeat(points.shape[1])).reshape(
+        return self.values(points.reshape(-1, points.shape[2]), owners.repeat(points.shape[1])).reshape(
             points.shape[:2]
         )
 
@@ -141,17 +141,17 @@ class Task:
 
         return at
 
-    def sprint(self, points: Array, owners: Rows) -> tuple[Array, Array]:
+    def undamped(self, points: Array, owners: Rows) -> tuple[Array, Array]:
         if len(points) == 1 == len(self.lower) and all(each.ndim < 2 for each in self.context):
             fixed = [tolerance(self.length), *self.lower[0], *self.upper[0], *self.context]
-            height, point = sprint_alone(self.program.step, points[0], fixed)
-            return np.array([point]), np.array([height])
+            value, point = undamped_alone(self.program.step, points[0], fixed)
+            return np.array([point]), np.array([value])
         found = []
         for part, context in self._parts(owners):
             lower, upper = (_columns(ends[owners[part]]) for ends in (self.lower, self.upper))
-            found.append(sprint(self.program.step, points[part], [tolerance(self.length), *lower, *upper, *context]))
-        peaks, heights = zip(*found, strict=True)
-        return np.concatenate(peaks), np.concatenate(heights)
+            found.append(undamped(self.program.step, points[part], [tolerance(self.length), *lower, *upper, *context]))
+        peaks, values = zip(*found, strict=True)
+        return np.concatenate(peaks), np.concatenate(values)
 
     def _call(self, function: Function, points: Array, owners: Rows, softness: float, scales: Array) -> Array:
         """The outputs, one a row."""

@@ -1,6 +1,6 @@
 """Newton's method with nothing to fall back on, written as one formula a step, for the usual case of a smooth peak.
 
-It gives up on a row as soon as a step loses height or leaves the space, or the objective does not curve down.
+It gives up on a row as soon as a step lowers the objective or leaves the space, or the objective does not curve down.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from derive.numeric.plan import Iterate, Plan
 
 MAX_STEPS = 14
 LONGEST_STRIDE = 8  # times the distance from a bound
-UNTRIED = (np.float64("-inf"), np.float64("nan"), np.float64("nan"))  # the last height, gain and determinant
+UNTRIED = (np.float64("-inf"), np.float64("nan"), np.float64("nan"))  # the last value, gain and determinant
 Step = Callable[..., tuple]
 
 
@@ -26,17 +26,17 @@ def step_plan(stage: Iterate) -> Plan:
     """(*last, *point, tolerance, *lower, *upper, *context) -> (sound, settled, *last, *point), one step later."""
     width = len(stage.symbols)
     lower, upper = ([sp.Symbol(f"#{side}{at}") for at in range(width)] for side in ("lower", "upper"))
-    last_height, last_gain, last_size, tolerance = (sp.Symbol(f"#step{at}") for at in range(4))
-    value, *slopes = stage.derivatives.outputs.values()
+    last_value, last_gain, last_size, tolerance = (sp.Symbol(f"#step{at}") for at in range(4))
+    objective, *slopes = stage.derivatives.outputs.values()
     curvature = iter(Group(-entry) for entry in slopes[width:])
     matrix = {(row, column): next(curvature) for row in range(width) for column in range(row, width)}
     pivots, moves, promised = _solved(matrix, [Group(slope) for slope in slopes[:width]])
     point = list(map(_moved, stage.symbols, moves, lower, upper, stage.lower, stage.upper))
     size, gain = Group(sp.Mul(*pivots)), Group(promised)
-    height = Group(value)
+    value = Group(objective)
     noise = [1e-9 * Group(sp.Add(*map(_abs, terms(matrix[at, at].args[0])))) for at in range(width)]
     sound = all_of(
-        relation(sp.Ge, height, last_height - 1e-9 * _abs(last_height)),
+        relation(sp.Ge, value, last_value - 1e-9 * _abs(last_value)),
         *(relation(sp.Gt, *pair) for pair in zip(pivots, noise, strict=True)),
         *(relation(sp.Lt, *pair) for pair in (*zip(lower, point, strict=True), *zip(point, upper, strict=True))),
     )
@@ -45,8 +45,8 @@ def step_plan(stage: Iterate) -> Plan:
         relation(sp.Le, gain, 1e9 * tolerance),
         relation(sp.Lt, _abs(size - last_size), size / 20),
     )
-    inputs = (last_height, last_gain, last_size, *stage.symbols, tolerance, *lower, *upper, *stage.context)
-    return Plan(inputs, stage.derivatives.stages, numbered([sound, settled, height, gain, size, *point]))
+    inputs = (last_value, last_gain, last_size, *stage.symbols, tolerance, *lower, *upper, *stage.context)
+    return Plan(inputs, stage.derivatives.stages, numbered([sound, settled, value, gain, size, *point]))
 
 
 def _abs(expr: sp.Expr) -> sp.Expr:
@@ -84,31 +84,31 @@ def _moved(
     return Group(unknown + move / greatest(Group(1 - move / distance), ONE / LONGEST_STRIDE))
 
 
-def sprint_alone(step: Step, point: Any, fixed: Sequence[Any]) -> tuple[Any, Any]:
-    """`sprint` for one row, in scalars: the height and the point. `fixed` are the step's inputs that do not change."""
+def undamped_alone(step: Step, point: Any, fixed: Sequence[Any]) -> tuple[Any, Any]:
+    """`undamped` for one row, in scalars: the value and the point. `fixed` are the step's inputs that do not change."""
     last, earlier = UNTRIED, point
     for _ in range(MAX_STEPS):
-        sound, settled, height, gain, size, *later = step(*last, *point, *fixed)
+        sound, settled, value, gain, size, *later = step(*last, *point, *fixed)
         if not sound:
             return np.nan, earlier
         if settled:
-            return height + gain / 2, later
-        last, earlier, point = (height, gain, size), point, later
+            return value + gain / 2, later
+        last, earlier, point = (value, gain, size), point, later
     return np.nan, earlier
 
 
-def sprint(step: Step, points: Array, fixed: Sequence[Any]) -> tuple[Array, Array]:
-    """For each row, the peak and its height; or else the last sound point, and nan."""
-    points, heights = points.copy(), np.full(len(points), np.nan)
+def undamped(step: Step, points: Array, fixed: Sequence[Any]) -> tuple[Array, Array]:
+    """For each row, the peak and its value; or else the last sound point, and nan."""
+    points, values = points.copy(), np.full(len(points), np.nan)
     state: Sequence[Any] = [*UNTRIED, *points.T[:, :, None].copy()]
     rows, running, earlier = np.arange(len(points)), np.ones(len(points), bool), state
     for _ in range(MAX_STEPS):
         sound, settled, *later = step(*state, *fixed)
         sound, settled = np.ravel(sound), np.ravel(settled)
-        for ended, values in ((running & sound & settled, later), (running & ~sound, earlier)):
+        for ended, final in ((running & sound & settled, later), (running & ~sound, earlier)):
             if (places := np.flatnonzero(ended)).size:
-                points[rows[places]] = np.concatenate([each[places] for each in values[len(UNTRIED) :]], 1)
-                heights[rows[places]] = later[0][places, 0] + later[1][places, 0] / 2 if values is later else np.nan
+                points[rows[places]] = np.concatenate([each[places] for each in final[len(UNTRIED) :]], 1)
+                values[rows[places]] = later[0][places, 0] + later[1][places, 0] / 2 if final is later else np.nan
         running &= sound & ~settled
         earlier, state, left = state, later, np.flatnonzero(running)
         if not left.size:
@@ -116,4 +116,4 @@ def sprint(step: Step, points: Array, fixed: Sequence[Any]) -> tuple[Array, Arra
         if left.size < 0.8 * len(rows):
             rows, running = rows[left], running[left]
             earlier, state, fixed = (rows_of(values, left) for values in (earlier, state, fixed))
-    return points, heights
+    return points, values
