@@ -50,8 +50,10 @@ def text_of(pdf, program):
 
 
 @pytest.mark.parametrize("layout", ["article", "beamer", "latex"])
-def test_latex_compiles_with_nothing_overfull(course, layout, program, tmp_path):
+def test_latex_compiles_with_nothing_overfull(course, layout, program, tex_files, tmp_path):
     source = course.render(layout)
+    if layout == "beamer":
+        tex_files("beamer.cls", "pgf.sty")
     if layout == "latex":
         preamble = r"\documentclass{article}\usepackage{amsmath,amssymb,graphicx}\begin{document}"
         source = preamble + source + r"\end{document}"
@@ -63,10 +65,30 @@ def test_latex_compiles_with_nothing_overfull(course, layout, program, tmp_path)
 
 
 @pytest.mark.parametrize("layout", ["article", "typst"])
-def test_a_title_stays_text_in_a_pdf(coin, layout, program, tmp_path):
-    program("pdflatex")
+def test_a_title_stays_text_in_a_pdf(coin, layout, program, tex_files, tmp_path):
+    if layout == "article":
+        tex_files("lmodern.sty")  # without it, letters such as ü and _ are drawn in pieces
     coin.save(tmp_path / "n.pdf", layout=layout, title=TITLE)
     assert TITLE in text_of(tmp_path / "n.pdf", program)
+
+
+def test_a_template_finds_the_files_beside_it_and_no_others(coin, program, tmp_path):
+    program("pdflatex")
+    (folder := tmp_path / "week 3, part:{a}").mkdir()
+    (folder / "notes.tex").write_text("not the document")
+    for place in (folder, tmp_path):
+        (place / "course.tex").write_text("Statistics 101")
+    template, layout = (
+        folder / "own.tex",
+        r"\documentclass{article}\begin{document}\input{%s} << title >>\end{document}",
+    )
+    template.write_text(layout % "course")
+    coin.save(tmp_path / "n.pdf", template=template)
+    assert "Statistics 101" in text_of(tmp_path / "n.pdf", program)
+    assert len(list(folder.iterdir())) == 3
+    template.write_text(layout % (tmp_path / "course"))
+    with pytest.raises(DeriveError, match="course.tex' not found"):
+        coin.save(tmp_path / "n.pdf", template=template)
 
 
 def test_without_tex_typst_makes_the_pdf(course, program, tmp_path, monkeypatch):
@@ -106,10 +128,12 @@ def test_markdown_leaves_formulas_and_titles_alone(course):
     children = [token.children for token in MarkdownIt().enable("table").parse(source) if token.type == "inline"]
     texts = ["".join(child.content or " " * (child.type == "softbreak") for child in row) for row in children]
     assert re.sub("</?span>", "", texts[0]) == TITLE
-    formulas = re.findall(r"\$\$\n(.*)\n\$\$|\$([^$\n]+)\$", source)
+    formulas = re.findall(r"\$\$\n([^$]*)\n\$\$|\$([^$\n]+)\$", source)
     assert len(formulas) > 500
     whole = "\n".join(texts)
-    assert [formula for pair in formulas for formula in pair if formula not in whole] == []
+    rows = [row for pair in formulas for formula in pair for row in formula.split("\\\\\n    ")]
+    assert [row for row in rows if row not in whole] == []
+    assert not re.search(r"\\cr|\\thinspace", source)  # pandoc does not know them
     assert r"\operatorname" not in source
     assert r"\text{größe}" in source
 

@@ -18,6 +18,8 @@ from derive.notes.layouts import Pages
 
 ENGINES = ("pdflatex", "lualatex", "xelatex")
 INSTALL_TEX = "apt install texlive-latex-recommended texlive-pictures lmodern    (macOS: brew install --cask basictex)"
+OPTIONS = ("-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape")
+SETTINGS = {"openin_any": "p", "max_print_line": "500"}  # p: no hidden file, absolute path or parent folder is read
 SECONDS = 300
 
 
@@ -54,12 +56,14 @@ def _written(pages: Pages, name: str) -> Iterator[Path]:
 
 
 def _by_tex(engine: str, pages: Pages, beside: Path | None) -> bytes:
-    """A template finds the class files and logos beside it. A second run fills in references and slide counts."""
-    searched = os.pathsep.join([".", str(beside or "."), os.environ.get("TEXINPUTS", "")])
+    """TeX runs in the template's folder, and so finds its class files and logos whatever that folder is called."""
     with _written(pages, "notes.tex") as source:
-        command = [engine, "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", source.name]
-        for _ in range(2 if re.search(r"\\(\w*ref|tableofcontents|begin\{frame\})", pages.source) else 1):
-            _run(command, source.parent, {**os.environ, "TEXINPUTS": searched, "max_print_line": "500"})
+        command = [engine, *OPTIONS, f"-output-directory={source.parent}", source.name]
+        searched = os.pathsep.join([str(source.parent), ".", os.environ.get("TEXINPUTS", "")])
+        environment = {**os.environ, **SETTINGS, "TEXINPUTS": searched}
+        has_references = re.search(r"\\(\w*ref|tableofcontents|begin\{frame\})", pages.source)
+        for _ in range(2 if has_references else 1):  # a second run fills in references and slide counts
+            _run(command, beside or source.parent, environment)
         if not source.with_suffix(".pdf").exists():
             raise DeriveError(f"{Path(engine).stem} made no pages")
         return source.with_suffix(".pdf").read_bytes()

@@ -48,13 +48,17 @@ class Spelling(Markup):
         for at, part in enumerate(items):
             if isinstance(part, str):
                 text += self.words(part) if part else ""
-            elif len(source := self.printer.show(part)) > self.width and self.length(part) > INLINE_SHARE * self.width:
+            elif self.stands_apart(part):
+                source = self.printer.show(part)
                 if isinstance(after := items[at + 1], str) and after.startswith(tuple(".,;:")):
                     source, items[at + 1] = source + after[0], after[1:]
                 text += self.set_apart(source)
             else:
                 text += self.inline(part)
         return text
+
+    def stands_apart(self, part: sp.Basic) -> bool:
+        return len(self.printer.show(part)) > self.width and self.length(part) > INLINE_SHARE * self.width
 
     def set_apart(self, source: str) -> str:
         line = self.line(source, self.width)

@@ -3,17 +3,19 @@
 import re
 from typing import Any
 
+import sympy as sp
+
 from derive.notes.markup import Line, latex
 
 # GitHub reads a formula as Markdown first, which eats a backslash before punctuation and pairs up _ and *.
-# It also refuses \operatorname.
+# It also refuses \operatorname, and pandoc knows neither \cr nor \thinspace.
 SAFE_SPELLINGS = [
     (re.compile(pattern), safe)
     for pattern, safe in [
-        (r"\\\\\s*", r"\\cr "),
+        (r"\\operatorname\*\{arg\\,(max|min)\}", r"\\arg\\\1"),
         (r"\\\{", r"\\lbrace "),
         (r"\\\}", r"\\rbrace "),
-        (r"\\[,;:]", r"\\thinspace "),
+        (r"(?<!\\)\\[,;:]", r"\\ "),
         (r"\\!", ""),
         (r"\\\|", r"\\Vert "),
         (r"\\operatorname\*\{([^{}]*)\}", r"\\mathop{\\mathrm{\1}}\\limits"),
@@ -22,6 +24,9 @@ SAFE_SPELLINGS = [
         (r"(?<![A-Za-z0-9\\])_|(?<!\\)_(?![A-Za-z0-9])", " _ "),
         (r"\]\(", "] ("),
         (r"\s+", " "),
+        (r"(\\ | )+$", ""),
+        # GitHub keeps a \\ that ends a line. Indented, the next row cannot pass for an item of a list.
+        (r"\\\\ ?", r"\\\\\n    "),
     ]
 ]
 SPECIAL = re.compile(r"[\\`*_#|~@^{}]|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= |$)")
@@ -39,6 +44,10 @@ class Spelling(latex.Derived):
         for pattern, safe in SAFE_SPELLINGS:
             source = pattern.sub(safe, source)
         return source.strip() if displayed else f"${source.strip()}$"
+
+    def stands_apart(self, part: sp.Basic) -> bool:
+        """Rows need lines of their own, which only a display has."""
+        return super().stands_apart(part) or r"\\" in self.printer.show(part)
 
     def set_apart(self, source: str) -> str:
         return f"\n\n$$\n{self.line(source, self.width).text}\n$$\n\n"
