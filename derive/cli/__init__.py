@@ -8,7 +8,10 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from derive.cli.arguments import add_encoding
 from derive.errors import DeriveError
+
+INTERRUPTED = 130  # the status that a shell gives for Ctrl-C
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,12 +22,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in pkgutil.iter_modules(__path__):
         if module.name != "arguments":
             import_module(f"{__name__}.{module.name}").add(commands)
+    for command in commands.choices.values():
+        add_encoding(command)
     options = parser.parse_args(arguments)
     try:
         return options.run(options) or 0
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has left, as `head` does
         return 0
+    except KeyboardInterrupt:
+        print("derive: interrupted", file=sys.stderr)
+        return INTERRUPTED
     except DeriveError as error:
         print(f"derive: {error}", file=sys.stderr)
     except OSError as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import derive
 from derive.errors import DeriveError
-from derive.files import read_text
+from derive.files import codec_named, read_text
 
 if TYPE_CHECKING:
     from derive.derivation import Derivation
@@ -28,12 +28,24 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help=help_text)
 
 
-def text_or_file(argument: str, file_name: re.Pattern[str] = FILE_NAME) -> str:
-    return read_text(argument) if os.path.isfile(argument) or file_name.fullmatch(argument) else argument
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    help_text = "of the text files that are not UTF-8, such as cp1251; the default is Windows-1252"
+    parser.add_argument("--encoding", type=_encoding, metavar="NAME", help=help_text)
+
+
+def _encoding(name: str) -> str:
+    try:
+        return codec_named(name)
+    except DeriveError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def text_or_file(argument: str, encoding: str | None, file_name: re.Pattern[str] = FILE_NAME) -> str:
+    return read_text(argument, encoding) if os.path.isfile(argument) or file_name.fullmatch(argument) else argument
 
 
 def derivation_of(options: argparse.Namespace) -> "Derivation":
-    text = text_or_file(options.model)
+    text = text_or_file(options.model, options.encoding)
     return derive.mle(text) if options.mle else derive.estimate(text)
 
 

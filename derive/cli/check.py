@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, settings_of, text_or_file
 from derive.cli.fit import add_reading, data_of, labels_of
-from derive.files import MAX_TEXT_BYTES, decoded
+from derive.files import read_stream
 
 if TYPE_CHECKING:
     from derive.derivation import Derivation
@@ -49,7 +49,7 @@ def inputs_of(options: argparse.Namespace, derivation: "Derivation") -> dict[str
 
 def run(options: argparse.Namespace) -> int:
     derivation = derivation_of(options)
-    result = derivation.check(_answer(options.answer), ask_of(options), **inputs_of(options, derivation))
+    result = derivation.check(_answer(options), ask_of(options), **inputs_of(options, derivation))
     feedback = result.hint if options.hint else result.feedback
     if options.json:
         print(json.dumps(result.as_dict(options.hint), indent=2, ensure_ascii=False))
@@ -63,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
     return int(result.verdict != "correct" or bool(result.missing))
 
 
-def _answer(argument: str) -> str:
-    if argument == "-":
-        return decoded(sys.stdin.buffer.read(MAX_TEXT_BYTES), "the standard input")
-    return text_or_file(argument, ANSWER_FILE)
+def _answer(options: argparse.Namespace) -> str:
+    if options.answer == "-":
+        return read_stream(sys.stdin.buffer, "the standard input", options.encoding)
+    return text_or_file(options.answer, options.encoding, ANSWER_FILE)

@@ -3,10 +3,11 @@
 import argparse
 import json
 import sys
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 from derive.cli.arguments import Commands, add_model, add_settings, derivation_of, pairs_of, settings_of
-from derive.errors import DeriveError, NoEstimateError
+from derive.errors import DataError, DeriveError, NoEstimateError, SearchError
 
 if TYPE_CHECKING:
     from derive.tables import Reading
@@ -23,7 +24,7 @@ def add(commands: Commands) -> None:
     add("--by", action="append", default=[], metavar="HEADER", help="fit each group of rows by itself")
     add("--level", type=float, default=0.95, help="of the intervals (default 0.95)")
     add("--json", action="store_true", help="print JSON in place of the table")
-    add("--keep-going", action="store_true", help="with --by, report a group that has no estimate and fit the others")
+    add("--keep-going", action="store_true", help="with --by, report a group that gets no estimate and fit the others")
     parser.set_defaults(run=run)
 
 
@@ -42,15 +43,23 @@ def run(options: argparse.Namespace) -> None:
 
     fits = _fits(options)
     if not options.json:
-        print(table(fits, options.by, options.level))
+        fitted = {key: fit for key, fit in fits.items() if not isinstance(fit, DataError)}
+        print(table(fitted, options.by, options.level))
+        for failure in (fit for fit in fits.values() if isinstance(fit, DataError)):
+            print(textwrap.fill(_printable(str(failure)), 100))
         return
     records = [
         ({"group": plain(dict(zip(options.by, key, strict=True)))} if key else {})
-        | ({"error": str(fit)} if isinstance(fit, DeriveError) else record(fit, options.level))
+        | ({"error": str(fit)} if isinstance(fit, DataError) else record(fit, options.level))
         for key, fit in fits.items()
     ]
     total = sum(getattr(fit, "n", 0) or 0 for fit in fits.values())
     print(json.dumps({"n": total, "groups": records} if options.by else records[0], indent=2, ensure_ascii=False))
+
+
+def _printable(text: str) -> str:
+    """A group's label comes from the file, and must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
@@ -67,10 +76,12 @@ def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
     for key, dataset in read_datasets(derivation, options.data or "-", reading_of(options), settings).items():
         try:
             fits[key] = fitter.of_dataset(dataset, settings, key)
-        except NoEstimateError as error:
-            if not (key and options.keep_going):
-                raise NoEstimateError(f"{error}{'; --keep-going fits the other groups' * bool(key)}") from None
-            fits[key] = NoEstimateError(str(error).partition("no estimate: ")[2] or error)
+        except (NoEstimateError, SearchError) as error:
+            if not key:
+                raise
+            if not options.keep_going:
+                raise DeriveError(f"{error}; --keep-going fits the other groups") from None
+            fits[key] = error
     return fits
 
 
@@ -78,7 +89,7 @@ def reading_of(options: argparse.Namespace) -> "Reading":
     from derive.tables import Reading
 
     columns, by = pairs_of("--column", options.column), getattr(options, "by", ())
-    return Reading(columns, by, options.decimal, options.drop_missing, options.totals)
+    return Reading(columns, by, options.decimal, options.drop_missing, options.totals, options.encoding)
 
 
 def data_of(options: argparse.Namespace, derivation: Any, settings: dict[str, Any]) -> dict[str, Any]:

@@ -45,9 +45,8 @@ def run(options: argparse.Namespace) -> None:
     from derive.grading.classroom.submissions import read_submissions
 
     assignment = _assignment(options)
-    submissions = [
-        each for each in read_submissions(options.submissions) if not _is_earlier_output(each.files, options)
-    ]
+    found = read_submissions(options.submissions, options.encoding)
+    submissions = [each for each in found if not _is_earlier_output(each.files, options)]
     groups = by_student(submissions, list(assignment.students or ()))
     results = _result_files(options.gradescope, list(groups))
     marks: dict[str, list[Mark]] = {}
@@ -71,7 +70,7 @@ def _assignment(options: argparse.Namespace) -> "Assignment":
     from derive.grading.classroom.marks import Assignment
     from derive.sheets import Problem, is_sheet, read_class, read_sheet
 
-    students = read_class(options.students) if options.students else None
+    students = read_class(options.students, options.encoding) if options.students else None
     if not is_sheet(options.model):
         derivation, points = derivation_of(options), 1 if options.points is None else options.points
         if not 0 < points < float("inf"):
@@ -81,7 +80,7 @@ def _assignment(options: argparse.Namespace) -> "Assignment":
     for flag in ("ask", "data", "set", "column", "labels", "mle", "points"):
         if getattr(options, flag):
             raise DeriveError(f"a sheet sets its own questions, so it takes no --{flag}")
-    sheet = read_sheet(options.model)
+    sheet = read_sheet(options.model, options.encoding)
     return Assignment(sheet.problems, sheet.seed if options.seed is None else options.seed, students)
 
 

@@ -56,7 +56,7 @@ def _add_example(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from derive.notes.render import render, save
 
-    derivation = getattr(derive, options.method)(text_or_file(options.model))
+    derivation = getattr(derive, options.method)(text_or_file(options.model, options.encoding))
     chosen = {name: getattr(options, name) for name in ("detail", "log", "title", "numbered", "label", "template")}
     chosen |= {"symbols": pairs_of("--symbol", options.symbol), "figures": options.figures}
     chosen |= {"data": _inputs(derivation, options), "labels": labels_of(options.labels)}

@@ -32,8 +32,8 @@ def run(options: argparse.Namespace) -> None:
     from derive.sheets import read_class, read_sheet
     from derive.sheets.pages import Pages
 
-    sheet = read_sheet(options.sheet)
-    students: Mapping = read_class(options.students) if options.students else {None: ""}
+    sheet = read_sheet(options.sheet, options.encoding)
+    students: Mapping = read_class(options.students, options.encoding) if options.students else {None: ""}
     seed = sheet.seed if options.seed is None else options.seed
     pages = Pages(sheet, seed, {"detail": options.detail, "log": options.log, "template": options.template})
     if options.output in (None, "-"):
@@ -48,7 +48,11 @@ def run(options: argparse.Namespace) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     write_together(files, [options.sheet, options.students, options.template])
     print(f"Wrote {' and '.join(map(str, files)) if len(files) == 2 else f'{len(files)} files'}.")
-    flags = ["--students", options.students] * bool(options.students) + ["--seed", str(seed)] * (seed != sheet.seed)
+    flags = ["--students", options.students] if options.students else []
+    if seed != sheet.seed:
+        flags += ["--seed", str(seed)]
+    if options.encoding:
+        flags += ["--encoding", options.encoding]
     print(f"To mark: {shlex.join(['derive', 'grade', options.sheet, 'SUBMISSIONS', *flags, '-o', 'grades.csv'])}")
 
 

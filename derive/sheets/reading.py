@@ -15,6 +15,7 @@ from derive.model.syntax import plain_name
 from derive.sheets.sheet import TOPICS, Problem, Sheet, student_key
 
 MAX_PROBLEMS, MAX_SIZE, MAX_STUDENTS = 100, 200, 5000
+ID_HEADERS = ("student", "student id", "student number", "id", "id number", "name")
 Rule = tuple[Callable[[Any], Any], str]  # the test of a value, and what it must be
 
 
@@ -76,9 +77,9 @@ def is_sheet(path: PathLike) -> bool:
     return os.fspath(path).lower().endswith(".toml")
 
 
-def read_sheet(path: PathLike) -> Sheet:
+def read_sheet(path: PathLike, encoding: str | None = None) -> Sheet:
     try:
-        table = tomllib.loads(read_text(path).lstrip("\ufeff"))
+        table = tomllib.loads(read_text(path, encoding))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise DeriveError(f"{path} is not valid TOML: {error}") from None
     if fault := _fault(table, SHEET_KEYS):
@@ -153,13 +154,13 @@ def _check_numbers(problem: Problem, model: Any) -> None:
             raise DeriveError(f"{key} cannot hold '{unknown[0]}'; it takes {', '.join(names) or 'nothing here'}")
 
 
-def read_class(path: PathLike) -> dict[str, str]:
+def read_class(path: PathLike, encoding: str | None = None) -> dict[str, str]:
     """id -> the name to print beside it, which may be empty."""
     from derive.tables import read_rows
 
     students: dict[str, str] = {}
     rows: dict[str, int] = {}
-    for row in read_rows(path, [("student", "student id", "student number", "id", "id number", "name")], ["name"]):
+    for row in read_rows(path, [ID_HEADERS], ["name"], encoding):
         student = " ".join(row["student"].split())
         if not student:
             raise DeriveError(f"{path}, row {row.number}: the student is missing")

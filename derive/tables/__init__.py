@@ -31,10 +31,12 @@ class Row(dict[str, str]):
     number: int
 
 
-def read_rows(path: PathLike, columns: Sequence[Column], optional: Sequence[Column] = ()) -> list[Row]:
+def read_rows(
+    path: PathLike, columns: Sequence[Column], optional: Sequence[Column] = (), encoding: str | None = None
+) -> list[Row]:
     """An optional column that the file lacks is left out of each row."""
     wanted, others = ([[each] if isinstance(each, str) else each for each in group] for group in (columns, optional))
-    table = opened(path)
+    table = opened(path, encoding)
     if not isinstance(table, Table):
         if (header := named_header(table, wanted)) is None:
             likely = likely_header(table)
@@ -51,10 +53,14 @@ def read_rows(path: PathLike, columns: Sequence[Column], optional: Sequence[Colu
 
 
 def read_inputs(
-    derivation: Any, path: PathLike, columns: Columns | None = None, given: Collection[str] = ()
+    derivation: Any,
+    path: PathLike,
+    columns: Columns | None = None,
+    given: Collection[str] = (),
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """The keywords for the model's function. `columns` maps its names to headers; `given` are not looked for."""
-    return read_datasets(derivation, path, Reading(columns or {}), given)[()].inputs
+    return read_datasets(derivation, path, Reading(columns or {}, encoding=encoding), given)[()].inputs
 
 
 def needs_table(derivation: Any, given: Collection[str]) -> bool:

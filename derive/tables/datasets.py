@@ -28,6 +28,7 @@ class Reading:
     decimal: str | None = None
     drop_missing: bool = False
     totals: str = "refuse"  # or "drop" or "keep"
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def read_datasets(derivation: Any, source: Any, reading: Reading, given: Collect
     inputs = inputs_of(derivation, reading.columns, given)
     if not any(each.needs or each.is_wide for each in inputs):
         raise DataError("the data are given twice: as values, and as a table")
-    found = opened(source)
+    found = opened(source, reading.encoding)
     table = found if isinstance(found, Table) else _table(found, inputs, reading)
     keys = [required(table, header) for header in reading.by]
     read = {each: _values(table, each, at, reading.decimal) for each, at in places_for(inputs, table, keys).items()}

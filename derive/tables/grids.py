@@ -38,11 +38,11 @@ class Grid:
         return head
 
 
-def grids_of(content: bytes, source: str) -> list[Grid]:
+def grids_of(content: bytes, source: str, encoding: str | None) -> list[Grid]:
     if content.startswith(WORKBOOK_MARKS):
         return _sheets(content, source)
     if not content.isascii() or b"\0" in content:  # plain ASCII is UTF-8 already, and a long file is dear to copy
-        content = decoded(content, source).lstrip("\ufeff").encode()
+        content = decoded(content, source, encoding).encode()
     content = content.rstrip(b"\x1a")
     if not content or content.isspace():
         raise DataError(f"{source} is empty")

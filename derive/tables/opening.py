@@ -12,14 +12,14 @@ from derive.tables.table import Table
 MAX_BYTES = 2_000_000_000
 
 
-def opened(source: Any) -> list[Grid] | Table:
+def opened(source: Any, encoding: str | None = None) -> list[Grid] | Table:
     """A path may be '-' for standard input, or 'book.xlsx#Sheet' for one sheet."""
     if not isinstance(source, (str, os.PathLike)):
         return table_of_frame(source)
     path = os.fspath(source)
     book, mark, sheet = path.partition("#")
     if mark and not os.path.exists(path) and os.path.isfile(book):
-        grids = grids_of(_content(book), book)
+        grids = grids_of(_content(book), book, encoding)
         if chosen := [grid for grid in grids if grid.source.casefold() == path.casefold()]:
             return chosen
         raise DataError(
@@ -28,7 +28,7 @@ def opened(source: Any) -> list[Grid] | Table:
     content, name = _content(path), "standard input" if path == "-" else path
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         return _parquet(content, name)
-    return grids_of(content, name)
+    return grids_of(content, name, encoding)
 
 
 def _content(path: str) -> bytes:

@@ -72,10 +72,10 @@ class Assignment:
 
     def _judged(self, problem: Problem, student: str, text: str) -> Verdict:
         inputs = problem.inputs(self.seed, student if self.students is not None else None)
-        verdict = _checked(problem, text, inputs)
+        verdict = problem.derivation.check(text, problem.ask, **inputs)
         if verdict.verdict == "incorrect" and self.students is None and problem.is_drawn(True):
             own = problem.inputs(self.seed, student)
-            if _checked(problem, text, own).verdict == "correct" and _has_decimals(text):
+            if problem.derivation.check(text, problem.ask, **own).verdict == "correct" and _has_decimals(text):
                 raise DeriveError(f"{student} seems to have had their own numbers; add the --students of derive sheet")
         return verdict
 
@@ -83,16 +83,6 @@ class Assignment:
 def _has_decimals(text: str) -> bool:
     """A short fraction could fit other numbers by chance."""
     return re.search(r"\d\.\d\d", text) is not None
-
-
-def _checked(problem: Problem, text: str, inputs: Mapping) -> Verdict:
-    """A fault of the question stops the run. No answer may."""
-    try:
-        return problem.derivation.check(text, problem.ask, **inputs)
-    except DeriveError:
-        raise
-    except Exception as error:
-        return Verdict("unreadable", problem=f"derive failed on this answer ({type(error).__name__}).")
 
 
 def by_student(submissions: Sequence[Submission], listed: Sequence[str] = ()) -> dict[str, list[Submission]]:

@@ -23,12 +23,12 @@ class Submission:
     files: tuple[Path, ...] = ()
 
 
-def read_submissions(path: Path) -> list[Submission]:
+def read_submissions(path: Path, encoding: str | None = None) -> list[Submission]:
     """In a folder, each file or sub-folder is one student, named as it is."""
     if path.is_dir():
-        found = [_from_files(entry) for entry in _entries(path)]
+        found = [_from_files(entry, encoding) for entry in _entries(path)]
     else:
-        found = [_from_files(path)] if path.suffix.lower() in ENDINGS else list(_from_table(path))
+        found = [_from_files(path, encoding)] if path.suffix.lower() in ENDINGS else list(_from_table(path, encoding))
     if not found:
         raise DeriveError(f"{path} holds no submissions")
     return found
@@ -40,13 +40,13 @@ def _entries(folder: Path) -> list[Path]:
     )
 
 
-def _from_files(entry: Path) -> Submission:
+def _from_files(entry: Path, encoding: str | None) -> Submission:
     student = entry.name if entry.is_dir() else entry.stem
     files: tuple[Path, ...] = (entry,)
     try:
         files = tuple(_entries(entry)) if entry.is_dir() else files
         texts = [
-            read_text(file)
+            read_text(file, encoding)
             for file in files
             if file.suffix.lower() in ENDINGS and (file.is_file() or not file.exists())
         ]
@@ -56,11 +56,11 @@ def _from_files(entry: Path) -> Submission:
     return Submission(student, "\n".join(texts), fault=fault, files=files)
 
 
-def _from_table(path: Path) -> Iterator[Submission]:
+def _from_table(path: Path, encoding: str | None) -> Iterator[Submission]:
     from derive.tables import read_rows
 
     columns = [("student", "name", "id", "student id", "email"), ("answer", "response", "solution")]
-    for row in read_rows(path, columns, optional=[("problem", "question")]):
+    for row in read_rows(path, columns, [("problem", "question")], encoding):
         yield Submission(row["student"] or f"row {row.number}", row["answer"], row.get("problem", ""), files=(path,))
 
 
