@@ -23,6 +23,7 @@ REDUCTIONS: dict[type, Callable[..., Array]] = {
     Largest: np.max,
     Median: np.median,
 }
+PADDING: dict[type, float] = {Total: 0, Product: 1, Smallest: np.inf, Largest: -np.inf, Median: np.inf}
 
 
 def evaluate(expr: sp.Basic, values: Values, rank: int = 1) -> Array:
@@ -120,12 +121,20 @@ def _entry(entry: Entry, values: Values, rank: int) -> Array:
 
 
 def _reduction(node: Reduction, values: Values, rank: int, of_body: Callable[..., Any] = _value) -> Array:
-    count = int(np.max(_value(node.size, values, rank)))
+    sizes = _value(node.size, values, rank)
+    count = int(np.max(sizes))
     positions = np.arange(1.0, count + 1).reshape(-1, *[1] * rank)
     body = of_body(node.body, {**values, node.index: positions}, rank + 1)
     if np.shape(body)[:-rank] != (count,):
         body = body + np.zeros_like(positions)
-    return REDUCTIONS[type(node)](body, axis=0)
+    if np.size(sizes) == 1:
+        return REDUCTIONS[type(node)](body, axis=0)
+    padded = np.where(positions <= sizes, body, PADDING[type(node)])  # each world has its own size
+    if not isinstance(node, Median):
+        return REDUCTIONS[type(node)](padded, axis=0)
+    middle = (np.broadcast_to(sizes, padded[:1].shape) - 1) / 2
+    ends = (np.take_along_axis(np.sort(padded, 0), way(middle).astype(int), 0)[0] for way in (np.floor, np.ceil))
+    return sum(ends) / 2
 
 
 def _best(node: Best, values: Values, rank: int) -> Array:
