@@ -1,10 +1,12 @@
 """`derive check` and `derive grade`, as a marker runs them."""
 
 import csv
+import datetime
 import json
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 
 from derive.cli import main
@@ -113,6 +115,26 @@ def test_a_sheet_is_marked_against_each_students_numbers():
     assert [row["line"] for row in rows[2:4]] == ["2", "4"]
     assert rows[-1]["verdict"] == "absent"
     assert main(["grade", "sheet.toml", "work", "--seed", "7"]) == 2  # not marked against numbers that nobody had
+
+
+def test_an_answer_that_a_spreadsheet_spoiled_goes_to_a_person():
+    book = openpyxl.Workbook()
+    answers = ["xbar", "#NAME?", "=3/4", datetime.date(2024, 3, 4), None]
+    for row in [("student", "answer"), *enumerate(answers)]:
+        book.active.append(row)
+    book.save("answers.xlsx")
+    rows = graded(COIN, "answers.xlsx")
+    assert [row["verdict"] for row in rows] == ["correct", "unreadable", "unreadable", "unreadable", "absent"]
+    assert "row 4: the formula was never calculated" in rows[2]["feedback"]
+
+
+@pytest.mark.parametrize(("listed", "signed", "total"), [("1001", "1001.0", 47), ("1001.0", "1001", 25)])
+def test_an_id_stored_as_a_decimal_is_the_same_student(listed, signed, total):
+    Path("sheet.toml").write_text('[[problem]]\nmodel = "x[i] ~ Poisson(rate)"')
+    Path("class.csv").write_text(f"student\n{listed}\n")
+    Path("answers.csv").write_text(f"student,answer\n{signed},{total}/8\n")
+    rows = graded("sheet.toml", "answers.csv", "--students", "class.csv")
+    assert [(row["student"], row["verdict"]) for row in rows] == [(listed, "correct")]
 
 
 def test_data_take_the_flags_for_tables():

@@ -1,11 +1,16 @@
 import io
 import random
+import re
 import sys
+import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 import derive
 from derive.tables import Reading, datasets, read_datasets, read_inputs, read_rows, scan
@@ -70,7 +75,7 @@ def test_one_bare_column(saved, content):
         ("id,x\n1,2\n2,\n", "row 3, column 'x': the value is missing"),
         ('x\n1\n""\n2\n', "row 3, column 'x': the value is missing"),
         ("NA\n1\n2\n", "row 1, column 'x': the value is missing"),
-        ("#DIV/0!\n1\n2\n", "row 1, column 'x': '#DIV/0!' is not a number"),
+        ("#DIV/0!\n1\n2\n", "row 1, column 'x': the cell holds the error #DIV/0!"),
         ("x\n1\n\n2 cm\n", "row 4, column 'x': '2 cm' is not a number"),
         ("x\n1_000\n", "is not a number"),
         ("x\ninf\n", "is not a number"),
@@ -181,6 +186,71 @@ def test_workbooks(tmp_path):
     assert lists(read_inputs(ONE, f"{path}#june")) == {"x": [2.468, 5]}
     with pytest.raises(derive.DataError, match="several sheets"):
         read_inputs(ONE, path)
+
+
+def workbook(path, rows, merged=(), replacing=(b"", b"")):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(content := io.BytesIO())
+    with zipfile.ZipFile(content) as saved, zipfile.ZipFile(path, "w") as changed:
+        for name in saved.namelist():
+            changed.writestr(name, re.sub(*replacing, saved.read(name)))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("cell", "result", "message"),
+    [
+        ("#DIV/0!", b"", "the cell holds the error #DIV/0!"),
+        ("#N/A", b"", "the value is missing"),
+        ("=A2*2", b"", "the formula was never calculated"),
+        ("=A2*2", b"0", "the formula was never calculated"),
+    ],
+)
+def test_a_cell_without_a_value_is_not_a_blank_row(tmp_path, cell, result, message):
+    path = workbook(
+        tmp_path / "a.xlsx", [["x"], [1], [2], [cell]], replacing=(rb"<v ?/>|<v></v>", b"<v>%s</v>" % result)
+    )
+    with pytest.raises(derive.DataError, match=f"row 4, column 'x': {message}"):
+        read_inputs(ONE, path)
+
+
+def test_errors_count_only_where_they_are_used_and_formulas_give_their_results(tmp_path):
+    rows = [["x", "g"], [1, "a"], ["=A2*2", "#REF!"]]
+    path = workbook(tmp_path / "a.xlsx", rows, replacing=(rb"<v ?/>|<v></v>", b"<v>2</v>"))
+    assert lists(read_inputs(ONE, path)) == {"x": [1, 2]}
+    with pytest.raises(derive.DataError, match="row 3, column 'g': the cell holds the error #REF!"):
+        read_datasets(ONE, path, Reading(by=["g"]))
+
+
+def test_a_merged_label_or_covariate_holds_for_its_rows_but_a_measurement_does_not(tmp_path):
+    rows = [["g", "x", "y"], ["a", 5, 1], [None, None, 2], ["b", 6, 3]]
+    path = workbook(tmp_path / "a.xlsx", rows, ["A2:A3", "B2:B3"])
+    groups = {key: lists(it.inputs) for key, it in read_datasets(LINE, path, Reading(by=["g"])).items()}
+    assert groups == {("a",): {"x": [5, 5], "y": [1, 2]}, ("b",): {"x": [6], "y": [3]}}
+    with pytest.raises(derive.DataError, match="row 3, column 'x'"):
+        read_inputs(ONE, path)
+
+
+@pytest.mark.parametrize("name", [None, "site"])
+def test_a_pandas_index_is_no_covariate(tmp_path, name):
+    pd.DataFrame({"age": X, "y": Y}, pd.Index([7, 3, 4], name=name)).to_parquet(path := tmp_path / "a.parquet")
+    regression = derive.mle("y[i] ~ Normal(dot(w, x[i]), 1)")
+    assert read_inputs(regression, path)["x"].tolist() == [[value] for value in X]
+    if name:
+        assert list(read_datasets(regression, path, Reading(by=[name]))) == [(3,), (4,), (7,)]
+
+
+def test_a_parquet_column_of_any_type_may_go_unused(tmp_path):
+    odd = {"t": pa.array([1, 2, 3], pa.time64("ns")), "l": [[1], [], None], "s": [{"a": 1}] * 3, "b": [b"\xff"] * 3}
+    odd |= {"d": pa.array([2**31 - 1] * 3, pa.date32()), "z": pa.array([1] * 3, pa.timestamp("ns", "Europe/Oslo"))}
+    parquet.write_table(pa.table({"x": X, **odd}), path := tmp_path / "a.parquet")
+    assert lists(read_inputs(ONE, path)) == {"x": X}
+    with pytest.raises(derive.DataError, match="column 't'"):
+        read_inputs(ONE, path, {"x": "t"})
 
 
 def test_parquet_and_standard_input(tmp_path, monkeypatch):

@@ -156,14 +156,14 @@ def _check_numbers(problem: Problem, model: Any) -> None:
 
 def read_class(path: PathLike, encoding: str | None = None) -> dict[str, str]:
     """id -> the name to print beside it, which may be empty."""
-    from derive.tables import read_rows
+    from derive.tables import fault_of, read_rows
 
     students: dict[str, str] = {}
     rows: dict[str, int] = {}
     for row in read_rows(path, [ID_HEADERS], ["name"], encoding):
         student = " ".join(row["student"].split())
-        if not student:
-            raise DeriveError(f"{path}, row {row.number}: the student is missing")
+        if not student or fault_of(student):
+            raise DeriveError(f"{path}, row {row.number}: {fault_of(student) or 'the student is missing'}")
         if (first := rows.setdefault(student_key(student), row.number)) != row.number:
             raise DeriveError(f"{path}, rows {first} and {row.number}: {student} is listed twice")
         students[student] = row.get("name", "") if row.get("name") != row["student"] else ""

@@ -1,5 +1,6 @@
 """A sheet and its problems."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,9 +14,14 @@ DEFAULT_SIZE = 8
 TOPICS = {"posterior": "posterior", "fisher": "fisher_information", "bias": "bias"}  # -> the derivation's attribute
 
 
-def student_key(student: str) -> str:
-    """Ids that differ in case or spacing only are one student."""
+def _folded(student: str) -> str:
+    """What a student's numbers are drawn from, so it must never change."""
     return " ".join(unicodedata.normalize("NFKC", student).casefold().split())
+
+
+def student_key(student: str) -> str:
+    """Ids that differ only in case or spacing are one student. So are 1001 and 1001.0, as a table may store it."""
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", _folded(student))
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Problem:
         from derive.sheets.drawing import drawn_inputs
 
         try:
-            return drawn_inputs(self, f"{seed}\n{student_key(student or '')}\n{self.name}")
+            return drawn_inputs(self, f"{seed}\n{_folded(student or '')}\n{self.name}")
         except DeriveError as error:
             raise DeriveError(f"problem {self.name}: {error}") from None
 

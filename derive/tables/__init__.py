@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from derive.files import PathLike
+from derive.tables.cells import fault_of
 from derive.tables.datasets import Dataset, Reading, read_datasets
 from derive.tables.header import likely_header, named_header, no_such_column
 from derive.tables.layout import Columns, declared_by, inputs_of
@@ -14,6 +15,7 @@ __all__ = [
     "Dataset",
     "Reading",
     "Row",
+    "fault_of",
     "needs_table",
     "read_covariates",
     "read_datasets",
@@ -45,6 +47,7 @@ def read_rows(
     if any(table.place(spellings) is None for spellings in wanted):
         raise no_such_column(table.source, wanted, table.names)
     places = {spellings[0]: table.place(spellings) for spellings in (*wanted, *others)}
+    table = table.unmerged(range(len(table.names)))
     cells = {name: map(str, table.texts(place)) for name, place in places.items() if place is not None}
     rows = [Row(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
     for row, number in zip(rows, table.rows.tolist(), strict=True):

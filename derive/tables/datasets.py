@@ -99,6 +99,8 @@ def _header(grids: list[Grid], inputs: list[Input], reading: Reading) -> Header:
 
 
 def _values(table: Table, each: Input, places: list[int], decimal: str | None) -> _Values:
+    if each.is_text or not each.observed:  # a merged measurement was made once, and is not repeated
+        table = table.unmerged(places)
     if each.is_text:
         columns, missing = zip(*map(table.labels, places), strict=True)
         if len({column.dtype.kind for column in columns}) > 1:
@@ -114,7 +116,7 @@ def _groups(table: Table, keys: list[int]) -> dict[tuple, Any]:
         return {(): slice(None)}
     names, columns = [], []
     for place in keys:
-        labels, codes, missing = table.coded(place)
+        labels, codes, missing = table.unmerged([place]).coded(place)
         if missing.any():
             raise table.error(int(missing.argmax()), place, "the group is missing")
         names.append(labels.tolist())

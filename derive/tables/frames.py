@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from derive.errors import DataError
+from derive.tables.cells import UNREADABLE
 from derive.tables.table import Table
 
 
@@ -23,7 +24,9 @@ def table_of_frame(frame: Any, source: str = "the frame") -> Table:
     columns = [_as_array(frame[key]) for key in keys]
     if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1 or not len(columns[0]):
         raise DataError(f"{source} must have columns of one length, with at least one row")
-    return Table(source, list(map(str, keys)), columns, np.arange(len(columns[0])))
+    stored = (is_arrow and frame.schema.pandas_metadata) or {}
+    index = [name for name in stored.get("index_columns", ()) if isinstance(name, str)]
+    return Table(source, list(map(str, keys)), columns, np.arange(len(columns[0])), index=index)
 
 
 def _as_array(column: Any) -> NDArray:
@@ -31,7 +34,10 @@ def _as_array(column: Any) -> NDArray:
         return np.array(column.tolist(), object)
     if hasattr(type(column), "unify_dictionaries") and hasattr(column.type, "index_type"):
         column = column.cast(column.type.value_type)  # or Arrow would give each gap one of the categories
-    array = np.asarray(column)
+    try:
+        array = np.asarray(column)
+    except (ValueError, NotImplementedError, OverflowError):  # which matters only if the column is used
+        return np.full(len(column), UNREADABLE, object)
     if array.ndim > 1:  # each cell holds a list
         return np.fromiter(array, object)
     return array.astype(str) if array.dtype.kind in "mM" else array

@@ -80,10 +80,11 @@ def places_for(inputs: list[Input], table: Table, taken: Collection[int]) -> dic
     places = {each: [required(table, header) for [header] in each.needs] for each in inputs if each.needs}
     used = {*taken, *(place for found in places.values() for place in found)}
     left = {place: name for place, name in enumerate(table.names) if place not in used}
+    free = {place: name for place, name in left.items() if name not in table.index}
     open_ended = [each for each in inputs if each.is_wide and not each.headers]
     for each in inputs:
         if each in open_ended:
-            places[each] = _numbered(each.name, left) or _the_rest(each.name, left, table, len(open_ended))
+            places[each] = _numbered(each.name, free) or _the_rest(each.name, free, table, len(open_ended))
         elif each not in places and places_of([each.name], table.names) and required(table, each.name) in left:
             places[each] = [required(table, each.name)]
     return places

@@ -10,6 +10,7 @@ from derive.tables.grids import Grid, grids_of
 from derive.tables.table import Table
 
 MAX_BYTES = 2_000_000_000
+WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def opened(source: Any, encoding: str | None = None) -> list[Grid] | Table:
@@ -19,7 +20,7 @@ def opened(source: Any, encoding: str | None = None) -> list[Grid] | Table:
     path = os.fspath(source)
     book, mark, sheet = path.partition("#")
     if mark and not os.path.exists(path) and os.path.isfile(book):
-        grids = grids_of(_content(book), book, encoding)
+        grids = _grids(_content(book), book, encoding)
         if chosen := [grid for grid in grids if grid.source.casefold() == path.casefold()]:
             return chosen
         raise DataError(
@@ -28,7 +29,15 @@ def opened(source: Any, encoding: str | None = None) -> list[Grid] | Table:
     content, name = _content(path), "standard input" if path == "-" else path
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         return _parquet(content, name)
-    return grids_of(content, name, encoding)
+    return _grids(content, name, encoding)
+
+
+def _grids(content: bytes, source: str, encoding: str | None) -> list[Grid]:
+    if not content.startswith(WORKBOOK_MARKS):
+        return grids_of(content, source, encoding)
+    from derive.tables.workbooks import sheets_of
+
+    return sheets_of(content, source)
 
 
 def _content(path: str) -> bytes:

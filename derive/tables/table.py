@@ -1,6 +1,6 @@
 """Named columns of cells, and their values as numbers or labels. An error names the row and the column."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from derive.errors import DataError
-from derive.tables.grids import Stored, text_of
+from derive.tables.cells import Merged, Stored, fault_of, text_of
 from derive.tables.header import Header, Spellings, places_of
 from derive.tables.numbers import MISSING, USUAL_MARKS, decimal_mark, is_missing, looks_numeric, number
 
@@ -27,6 +27,7 @@ class Table:
     rows: NDArray[np.int_]  # the number by which the user knows each row
     separator: str = ""
     words: Mapping[int, list[str]] = field(default_factory=dict)  # of the columns that hold only places in such a list
+    index: Collection[str] = ()  # the columns that name the rows of a frame
 
     def place(self, spellings: Spellings) -> int | None:
         places = places_of(spellings, self.names)
@@ -38,13 +39,22 @@ class Table:
     def only(self, kept: Any) -> "Table":
         return replace(self, columns=[column[kept] for column in self.columns], rows=self.rows[kept])
 
+    def unmerged(self, places: Collection[int]) -> "Table":
+        """In these columns, a merged cell has its value in each of its rows."""
+        columns = list(self.columns)
+        for place in places:
+            if columns[place].dtype == object and Merged in set(map(type, columns[place])):
+                cells = [cell.above if isinstance(cell, Merged) else cell for cell in columns[place]]
+                columns[place] = np.array(cells, object)
+        return replace(self, columns=columns)
+
     def error(self, at: int, place: int, problem: str) -> DataError:
         column = f"'{self.names[place]}'" if self.names[place] else place + 1
         return DataError(f"{self.source}, row {self.rows[at]}, column {column}: {problem}")
 
     def texts(self, place: int) -> list[str]:
         cells = self.columns[place].tolist()
-        is_text = set(map(type, cells)) <= {str, Stored}
+        is_text = set(map(type, cells)) <= {str, Stored, Merged}
         return cells if is_text else [cell if isinstance(cell, str) else text_of(cell) for cell in cells]
 
     def numbers(self, place: int, decimal: str | None = None) -> NDArray[np.float64]:
@@ -67,7 +77,7 @@ class Table:
         if (value := number(cell, "." if isinstance(cell, Stored) else mark)) is not None and np.isfinite(value):
             return value
         mixed = f" with '{mark}' as the decimal mark" if decimal_mark([cell]) not in (None, mark) else ""
-        raise self.error(at, place, f"'{cell[:40]}' is not a number{mixed}")
+        raise self.error(at, place, fault_of(cell) or f"'{cell[:40]}' is not a number{mixed}")
 
     def _decimal_mark(self, place: int, cells: list[str]) -> str:
         """From the column, or else from the rest of the file, or else from its separator."""
@@ -106,6 +116,9 @@ class Table:
             found: dict[str, int] = {}
             codes = np.array([found.setdefault(cell, len(found)) for cell in self.texts(place)], int)
             words = list(found)
+        for code, word in enumerate(words):
+            if fault := fault_of(word):
+                raise self.error(int((codes == code).argmax()), place, fault)
         is_used = np.bincount(codes, minlength=len(words)) > 0
         seen = [normalize("NFC", cell.strip()) for cell in compress(words, is_used)]
         missing = np.array([cell.lower() in MISSING for cell in seen], bool)
@@ -137,7 +150,7 @@ def table_of_rows(header: Header, rows: Iterable[tuple[int, Sequence[str]]]) -> 
     grid, names, width = header.grid, header.names, len(header.names)
     cells, numbers = list[str](), []
     for at, row in rows:
-        row = [cell if type(cell) is Stored else cell.strip() for cell in row]
+        row = [cell.strip() if type(cell) is str else cell for cell in row]
         if at <= header.row or not any(row) or row == names or _is_comment(row):
             continue
         if any(row[width:]) and grid.separator:

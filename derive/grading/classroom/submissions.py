@@ -10,6 +10,7 @@ from derive.files import read_text
 
 ENDINGS = (".tex", ".md", ".txt")
 LITTER = ("Thumbs.db", "desktop.ini", "__MACOSX", "submission_metadata.yml")
+DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T][\d:]+)?")  # what a spreadsheet makes of 3/4
 HEADING = r"[^\w\\\n]*(?:\\(?:(?:sub)*section|paragraph|textbf|item|noindent)\*?\W*)*"
 HEADING_WORDS = r"(?:problem|question|exercise|task|q|p(?=\d))\.?\s*~?"
 
@@ -57,11 +58,17 @@ def _from_files(entry: Path, encoding: str | None) -> Submission:
 
 
 def _from_table(path: Path, encoding: str | None) -> Iterator[Submission]:
-    from derive.tables import read_rows
+    from derive.tables import fault_of, read_rows
 
     columns = [("student", "name", "id", "student id", "email"), ("answer", "response", "solution")]
     for row in read_rows(path, columns, [("problem", "question")], encoding):
-        yield Submission(row["student"] or f"row {row.number}", row["answer"], row.get("problem", ""), files=(path,))
+        student, answer = row["student"], row["answer"]
+        if fault := fault_of(student):
+            raise DeriveError(f"{path}, row {row.number}: {fault}")
+        fault = "the answer was stored as a date" if DATE.fullmatch(answer) else fault_of(answer)
+        if fault:
+            answer, fault = "", f"{path.name}, row {row.number}: {fault}"
+        yield Submission(student or f"row {row.number}", answer, row.get("problem", ""), fault or "", (path,))
 
 
 def problem_named(text: str, names: Sequence[str]) -> str | None:
