@@ -160,3 +160,19 @@ def test_a_sum_of_squares_is_read_however_it_is_spelled(squares):
 def test_a_sum_needs_no_index(model, answer, slip):
     assert derived("mle", model).check(answer).verdict == "correct"
     assert derived("mle", model).check(answer.replace(*slip)).verdict == "incorrect"
+
+
+@pytest.mark.parametrize("fault", [TypeError, ValueError, IndexError, KeyError, ZeroDivisionError])
+def test_a_fault_of_ours_does_not_pass_for_an_unjudged_line(fault, monkeypatch):
+    def broken(*_):
+        raise fault("matmul")
+
+    monkeypatch.setattr("derive.grading.vector.working.differences.factor", broken)
+    with pytest.raises(fault):
+        derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)").check(r"$$\nabla \ell = X^Ty$$ $$\hat w = (X^TX)^{-1}X^Ty$$")
+
+
+@pytest.mark.parametrize("line", ["X X w = X^T y", "X^T y - X w = 0"])
+def test_matrices_that_do_not_fit_are_a_wrong_line(line):
+    result = derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)").check(rf"$${line}$$ $$\hat w = (X^TX)^{{-1}}X^Ty$$")
+    assert (result.verdict, result.mistake) == ("incorrect", "working")

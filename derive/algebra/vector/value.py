@@ -12,6 +12,7 @@ from derive.algebra.evaluate import REDUCTIONS, evaluate, evaluate_inner
 from derive.algebra.nodes import Entry, Node, Product, Reduction, Total, log, symbols_in
 from derive.algebra.terms import find, rebuild, rewrite
 from derive.algebra.vector.nodes import Extent, Operation, Table, Times
+from derive.algebra.vector.shapes import Checked, NoValue, needs_check, require_alike, require_place
 
 Values = Mapping[sp.Basic, Any]
 METER = sp.Symbol("#meter")  # its value, if it has one, is told of each loop: the body, and how often it runs
@@ -34,8 +35,25 @@ class _Place(Node):
 
 
 def _picked(array: Any, indices: Any, values: Values) -> Any:
-    places = (evaluate_inner(index, values) for index in indices)
-    return array[tuple(np.int64(place) - 1 for place in places)] if np.ndim(array) else array
+    if not np.ndim(array):
+        return array
+    if len(indices) > array.ndim:
+        raise NoValue("this array has fewer indices")
+    places = [evaluate_inner(index, values) for index in indices]
+    for place, length in zip(places, array.shape, strict=False):
+        require_place(place, length)
+    if len(places) > 1:
+        require_alike(*places)
+    return array[tuple(np.int64(place) - 1 for place in places)]
+
+
+class _Length(Extent):
+    def evaluated(self, values: Values, rank: int) -> Any:
+        axes = np.ndim(evaluate_inner(self.args[0], values))
+        stands_for_all = not axes and sp.Symbol("K") in values
+        if axes <= int(self.args[1]) and not stands_for_all:
+            raise NoValue("this array has fewer indices")
+        return super().evaluated(values, rank)
 
 
 @cache
@@ -48,11 +66,15 @@ class _Loop(Node):
 
     def evaluated(self, values: Values, rank: int) -> Any:
         node = self.args[0]
-        count = int(np.max(evaluate_inner(node.args[2], values)))
+        limit = np.max(evaluate_inner(node.args[2], values))
+        if not 0 <= limit < np.inf:
+            raise NoValue("the upper limit is not a count")
         operation = next((REDUCTIONS[kind] for kind in type(node).__mro__ if kind in REDUCTIONS), None)
         ranks = _ranks(self)
         is_of_numbers = ranks is not None and all(np.ndim(values.get(name, 0)) in (0, its) for name, its in ranks)
-        rows = (self._at_once if AT_ONCE in values or is_of_numbers else self._in_turn)(values, count)
+        rows = (self._at_once if AT_ONCE in values or is_of_numbers else self._in_turn)(values, int(limit))
+        if not len(rows) and not isinstance(node, (Total, Product, Table)):
+            raise NoValue("there is nothing to choose from")
         return operation(rows, axis=0) if operation else rows
 
     def _in_turn(self, values: Values, count: int) -> Any:
@@ -62,7 +84,10 @@ class _Loop(Node):
         inner, rows = {**values, **{name: evaluate_inner(part, values) for name, part in parts}}, []
         for at in range(1, count + 1):
             inner[index] = np.float64(at)
-            rows += [evaluate_inner(body, inner)] if all(evaluate_inner(test, inner) for test in tests) else []
+            if all(_holds(test, inner) for test in tests):
+                rows.append(evaluate_inner(body, inner))
+        if len(set(map(np.shape, rows))) > 1:
+            raise NoValue("the terms differ in shape")
         return np.array(rows)
 
     def _at_once(self, values: Values, count: int) -> Any:
@@ -76,9 +101,21 @@ class _Loop(Node):
         return rows
 
 
+def _holds(test: sp.Basic, values: Values) -> bool:
+    outcome = evaluate_inner(test, values)
+    if np.size(outcome) != 1:
+        raise NoValue("a condition on a whole array selects no terms")
+    return bool(outcome)
+
+
 @sp.cacheit
 def _of_numbers(body: sp.Basic) -> sp.Basic:
-    return rewrite(body, lambda node: node.of_numbers() if isinstance(node, Operation) else node)
+    def rule(node: sp.Basic) -> sp.Basic:
+        if isinstance(node, Checked):  # numbers always fit
+            return node.args[0]
+        return node.of_numbers() if isinstance(node, Operation) else node
+
+    return rewrite(body, rule)
 
 
 @sp.cacheit
@@ -101,7 +138,7 @@ def _bare_names(expr: sp.Basic) -> set[sp.Basic]:
 @sp.cacheit
 def _hoisted(body: sp.Basic, index: sp.Symbol) -> tuple[sp.Basic, tuple[tuple[sp.Symbol, sp.Basic], ...]]:
     """With a name for each costly part that is the same in every turn."""
-    if isinstance(body, (_Loop, Operation)) and index not in symbols_in(body):
+    if isinstance(body, (_Loop, Operation, Checked)) and index not in symbols_in(body):
         return (name := sp.Dummy()), ((name, body),)
     inner = [] if isinstance(body, (_Loop, sp.Piecewise)) else [_hoisted(arg, index) for arg in body.args]
     parts = tuple(part for _, own in inner for part in own)
@@ -133,10 +170,21 @@ def _looped(expr: sp.Basic) -> sp.Basic:
             return _Slice(node.base, *(_Place(at) if isinstance(at, _Slice) else at for at in node.indices))
         if isinstance(node, sp.Eq) and isinstance(node.lhs, _Slice) and node.rhs.is_Symbol:
             return sp.Eq(_Place(node.lhs), node.rhs, evaluate=False)
+        if type(node) is Extent:
+            return _Length(*node.args)
         return _Loop(node) if isinstance(node, (Reduction, Table)) else node
 
-    return rewrite(expr, rule)
+    return rewrite(rewrite(expr, rule), lambda node: Checked(node) if needs_check(node) else node)
 
 
 def value(expr: sp.Basic, values: Values) -> Any:
-    return evaluate(_looped(expr), values)
+    """Raises NoValue where the formula does not fit the values. Any other error is a fault of ours."""
+    try:
+        return evaluate(_looped(expr), values)
+    except np.linalg.LinAlgError as error:
+        raise NoValue("a matrix is singular, or not square") from error
+    except KeyError as error:
+        [name] = error.args
+        if name in values or name not in find(expr, sp.Symbol):
+            raise
+        raise NoValue(f"{name} has no value") from error

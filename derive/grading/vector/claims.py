@@ -10,6 +10,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry, Group, symbols_in
 from derive.algebra.vector.nodes import Stacked, Table, entry, over
+from derive.algebra.vector.shapes import NoValue
 from derive.grading import hedges
 from derive.grading.claims import ANNOUNCING, ESTIMATE_WORDS, IN_PASSING
 from derive.grading.nodes import Named
@@ -17,7 +18,7 @@ from derive.grading.reading.passages import Formula
 from derive.grading.reading.spellings import OTHER_TAGS
 from derive.grading.reading.statements import CONDITIONAL, Side, Statement
 from derive.grading.reading.syntax import leaves
-from derive.grading.vector.nodes import FAILURES, Listed, Turned
+from derive.grading.vector.nodes import Listed, Turned
 from derive.grading.vector.scope import Scope
 
 # In a sentence with one of these, an equation may be about another estimator or a special case.
@@ -156,7 +157,9 @@ def arrays_of(
     scope: Scope, formula: sp.Expr, indices: tuple[sp.Symbol, ...], shape: tuple[int, ...], sample: int = 0
 ) -> Iterator[Any]:
     """Each way of reading it that has a value: theta_{jk} may have the class first or last."""
+    if len(indices) > len(shape):
+        return
     for order in permutations(indices):
-        with suppress(*FAILURES):
+        with suppress(NoValue):
             ranges = zip(order, map(sp.Integer, shape[: len(order)]), strict=True)
             yield scope.of(over(Table, formula, *ranges), sample=sample)

@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.terms import find
+from derive.algebra.vector.shapes import NoValue
 from derive.errors import DeriveError
 from derive.grading import hedges
 from derive.grading.nodes import Opaque
@@ -18,7 +19,7 @@ from derive.grading.reading.statements import Work, read_work
 from derive.grading.reading.syntax import Unreadable
 from derive.grading.showing import read_as
 from derive.grading.vector.cells import Cells
-from derive.grading.vector.nodes import FAILURES, Slope
+from derive.grading.vector.nodes import Slope
 from derive.grading.vector.question import VectorKey
 from derive.grading.vector.reading.definitions import VectorDefinitions
 from derive.grading.vector.reading.vocabulary import conventions
@@ -170,7 +171,7 @@ class VectorMarking:
 
     def _differs(self, scope: Scope, name: sp.Symbol, twin: sp.Symbol) -> bool:
         """A multiple of a matrix, such as S/n, is as good a thing to name."""
-        with suppress(*FAILURES):
+        with suppress(NoValue):
             random = {unknown: self.key.examples[0].values[unknown.name] for unknown in self.key.hats}
             own, usual = scope.of(name, random), scope.of(twin, random)
             is_multiple = own.size > 1 and factor_of(own, usual) > 0

@@ -13,17 +13,17 @@ from derive.algebra.nodes import Entry, Node, symbols_in
 from derive.algebra.printing.layout import APPLIED, ATOM, PRODUCT, Layout, Piece
 from derive.algebra.terms import find
 from derive.algebra.vector.nodes import Blocks, Extent, Operation, Pick, Times, Transpose
+from derive.algebra.vector.shapes import NoValue, require_alike, require_product
 from derive.algebra.vector.value import places_of
 from derive.grading.nodes import Opaque, power
 
 IDENTITY, ONES = sp.Symbol("I"), sp.Symbol("𝟏")
 LENGTHS = sp.Symbol("lengths")  # those that I may have, the likeliest first
 MAX_INDICES, MAX_ENTRIES = 3, 1000  # of a formula, and of a list on the samples
-FAILURES = (ArithmeticError, LookupError, TypeError, ValueError)  # shapes that do not fit, or a missing index
 
 
-class ShapesDiffer(ValueError):
-    pass
+class NotFinite(NoValue):
+    """The formula fits the samples, but gives no number to compare at this point."""
 
 
 class Inverted(Operation):
@@ -48,7 +48,7 @@ class Turned(Transpose):
     """A row turns back into a vector."""
 
     def apply(self, *values: Any) -> Any:
-        return values[0][0] if np.shape(values[0])[:-1] == (1,) else Transpose.apply(*values)
+        return values[0][0] if np.shape(values[0])[:-1] == (1,) else Transpose.apply(np.asarray(values[0]))
 
 
 class AsRow(Turned):
@@ -71,7 +71,14 @@ class SideBySide(Times):
     def apply(self, *values: Any) -> Any:
         if not any(map(np.ndim, values)) and 0 in values:  # a count of 0 removes its term, even log(0)
             return np.float64(0)
-        return reduce(lambda a, b: a * b if np.ndim(a) == np.ndim(b) == 1 else Times.apply(self, a, b), values)
+        return reduce(self._product, values)
+
+    def _product(self, left: Any, right: Any) -> Any:
+        if np.ndim(left) == np.ndim(right) == 1:
+            require_alike(left, right)
+            return left * right
+        require_product(left, right)
+        return super().apply(left, right)
 
 
 class Bars(Operation):
@@ -110,8 +117,10 @@ class Listed(Operation):
 
     def apply(self, *values: Any) -> Any:
         if sum(map(np.size, values)) > MAX_ENTRIES:
-            raise ValueError
+            raise NoValue("this list is too long")
         rows = next((len(each) for each in values if np.ndim(each) == 2), None)
+        if any(np.ndim(each) > 2 or rows is not None and np.ndim(each) and len(each) != rows for each in values):
+            raise NoValue("these cannot stand side by side")
         return (
             np.column_stack([np.ones(rows) * v if not np.ndim(v) else v for v in values]) if rows else np.hstack(values)
         )
@@ -120,7 +129,9 @@ class Listed(Operation):
 class BlockDiagonal(Blocks):
     def apply(self, *values: Any) -> Any:
         if sum(len(np.atleast_1d(each)) for each in values) ** 2 > MAX_ENTRIES:
-            raise ValueError
+            raise NoValue("this matrix is too large")
+        if any(np.shape(block) != (len(block), len(block)) for block in map(np.atleast_2d, values)):
+            raise NoValue("a block is not square")
         return Blocks.apply(*values)
 
 
@@ -136,9 +147,9 @@ class Sized(Node):
 
     def evaluated(self, values: Values, rank: int) -> Any:
         for size in values[LENGTHS]:
-            with suppress(*FAILURES):
+            with suppress(NoValue, np.linalg.LinAlgError):
                 return evaluate(self.args[0], {**values, IDENTITY: np.eye(size), ONES: np.ones(size)})
-        raise ValueError
+        raise NoValue("no size fits")
 
 
 def sized(formula: sp.Expr) -> sp.Expr:
@@ -212,9 +223,9 @@ def _uses(formula: sp.Expr) -> list[tuple[sp.Basic, sp.Expr | None]]:
     return uses + [(index, Kinds(left.base) if isinstance(left, Entry) else None) for index, left in tests]
 
 
-def _is_vague(name: sp.Symbol) -> bool:
+def _is_vague(name: sp.Expr) -> bool:
     """A multiplier may be one number for all, and a derivative may not have been stated."""
-    return name.name.startswith(("∇", "lambda"))
+    return name.is_Symbol and name.name.startswith(("∇", "lambda"))
 
 
 def extent(formula: sp.Expr, index: sp.Symbol) -> sp.Expr | None:

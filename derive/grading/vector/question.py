@@ -107,11 +107,10 @@ class VectorKey:
         derivation, example = self.derivation, self.examples[0]
         rivals: dict[str, dict[str, Any]] = {}
         if derivation.method == "map":
-            with suppress(DeriveError, KeyError):
+            with suppress(DeriveError):
                 mle = type(derivation)(derivation.text, False)
-                rivals["mle-for-map"] = mle.function(example.labels)(
-                    **{name: example.inputs[name] for name in mle.inputs}
-                )
+                shared = {name: each for name, each in example.inputs.items() if name in mle.inputs}
+                rivals["mle-for-map"] = mle.function(example.labels)(**shared)
             # The mean of a Dirichlet is the mode of one whose argument is larger by 1.
             priors = [str(part.prior) for part in self.model.parts if isinstance(part, Counts)]
             if raised := {name: each + 1 for name, each in example.inputs.items() if name in priors}:

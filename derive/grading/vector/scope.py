@@ -9,10 +9,11 @@ import sympy as sp
 from derive.algebra.nodes import Binder, symbols_in
 from derive.algebra.terms import find
 from derive.algebra.vector.nodes import Table, over
+from derive.algebra.vector.shapes import NoValue
 from derive.algebra.vector.value import METER
 from derive.grading.nodes import Opaque
 from derive.grading.reading.statements import Work
-from derive.grading.vector.nodes import IDENTITY, MAX_INDICES, ONES, Slope, extent, free_indices, sized
+from derive.grading.vector.nodes import IDENTITY, MAX_INDICES, ONES, NotFinite, Slope, extent, free_indices, sized
 from derive.grading.vector.question import Values, VectorKey
 from derive.grading.vector.reading.definitions import VectorDefinitions
 from derive.inference.vector.judge import VectorJudge
@@ -99,7 +100,9 @@ class Scope:
         """With a first axis for each index. The formulas beside it may tell how far an index runs."""
         whole, usual = sp.Tuple(*beside, formula), self.key.words.sizes
         if len(indices) > MAX_INDICES:
-            raise ValueError
+            raise NoValue("there are too many indices")
+        if any(extent(whole, index) is None and index not in usual for index in indices):
+            raise NoValue("nothing tells how far an index runs")
         return over(Table, formula, *((index, extent(whole, index) or usual[index]) for index in indices))
 
     def total(self, formula: sp.Expr, at: Values) -> float:
@@ -107,9 +110,9 @@ class Scope:
         indices = self.indices_in(formula)
         values = self.of(self.table(formula, indices), at)
         if values.ndim > len(indices):
-            raise ValueError
+            raise NoValue("this is not a number")
         if not np.isfinite(values).all():
-            raise ArithmeticError
+            raise NotFinite
         return float(values.sum())
 
 

@@ -189,7 +189,7 @@ class VectorReader(Reader):
         index, count = next(iter(self.words.sizes.items()))
         if atom == "dot" and len(listed) == 2:
             return self.inner(self.value(listed[0]), self.value(listed[1]), atom)
-        if atom in ("mean", "sum") and len(leaves(bracket)) == 3 and not scripts:  # of the rows
+        if atom in ("mean", "sum") and [*map(kind, leaves(bracket))][1:-1] == ["NAME"] and not scripts:  # of the rows
             if atom == "sum" and self.value(bracket) in self.words.whole:
                 return nodes.SumOfEntries(self.value(bracket))
             whole = Total(Entry(self.value(bracket), index), index, count)

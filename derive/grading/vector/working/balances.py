@@ -7,8 +7,9 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import find
+from derive.algebra.vector.shapes import NoValue
 from derive.grading.nodes import holds, minus
-from derive.grading.vector.nodes import ShapesDiffer
+from derive.grading.vector.nodes import NotFinite
 from derive.grading.vector.question import SAMPLES, Values
 from derive.grading.vector.scope import Scope
 from derive.grading.vector.working import differences, moves
@@ -28,7 +29,7 @@ class Balances:
         indices = [index for index in self.scope.indices_in(both) if index not in row]
         one, other = (np.squeeze(self.scope.of(self.scope.table(e, indices, both), at | row, sample)) for e in both)
         if one.shape != other.shape and 0 not in both:
-            raise ShapesDiffer
+            raise NoValue("the sides differ in shape")
         return (0 * other, other) if left == 0 else (one, 0 * one) if right == 0 else (one, other)
 
     def gap(self, left: sp.Expr, right: sp.Expr, at: Values, sample: int = 0) -> Any:
@@ -72,7 +73,7 @@ class Balances:
         pairs = np.array([self.sides(left, right, point, sample) for point in points])
         gaps = pairs[:, 0] - pairs[:, 1]
         if not np.isfinite(gaps).any():
-            raise ArithmeticError
+            raise NotFinite
         is_bare = 0 in (left, right)
         scale = np.abs(self.gap(left, right, self.elsewhere(sample), sample)) if is_bare else np.nanmax(np.abs(pairs))
         margin = 1e-5 * np.nan_to_num(scale, posinf=0) + 1e-9

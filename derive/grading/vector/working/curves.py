@@ -9,8 +9,9 @@ import sympy as sp
 
 from derive.algebra.nodes import Group
 from derive.algebra.terms import find, substitute
+from derive.algebra.vector.shapes import NoValue
 from derive.grading.nodes import negative, times
-from derive.grading.vector.nodes import FAILURES, LAST, Labelled
+from derive.grading.vector.nodes import LAST, Labelled
 from derive.grading.vector.scope import Scope
 from derive.grading.vector.working import moves
 from derive.grading.vector.working.multipliers import Multipliers
@@ -72,7 +73,7 @@ class Curves:
 
     def note(self, head: sp.Expr, formula: sp.Expr) -> None:
         """Later derivatives may be those of this form."""
-        with suppress(*FAILURES):
+        with suppress(NoValue):
             whole = next(self.written_out(formula))
             self.scope.total(whole, moves.place(self.key, self.key.hats, 0.5))  # it is a number
             self.stated.setdefault(outline(head), []).insert(0, whole)
@@ -86,10 +87,10 @@ class Curves:
         curves = find(formula, Labelled)
         choices = [[sp.S.One] if self.is_constant(each, unknown) else self._meanings(each) for each in curves]
         if not all(choices):
-            raise LookupError
+            raise NoValue("a function has not been stated")
         for choice in islice(product(*choices), MAX_READINGS):
             if not self.scope.is_explicit(whole := substitute(formula, dict(zip(curves, choice, strict=True)))):
-                raise LookupError
+                raise NoValue("a label has no formula")
             yield whole
 
     def is_constant(self, curve: Labelled, unknown: sp.Symbol | None) -> bool:
@@ -106,7 +107,7 @@ class Curves:
         """What the function under a derivative may be, and whether its factor is known."""
         stated = self.stated.get(outline(function), [])[:4]
         if not isinstance(function, Labelled) or function.name in ("ell", "NLL"):
-            with suppress(*FAILURES):
+            with suppress(NoValue):
                 return [*stated, *self.written_out(function)], True
             return stated, True
         letter = next(reversed(self.factors), "") if function == LAST else function.letter

@@ -11,9 +11,10 @@ import sympy as sp
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import find, substitute
 from derive.algebra.vector.nodes import entry
+from derive.algebra.vector.shapes import NoValue
 from derive.grading.nodes import holds, over
 from derive.grading.reading.statements import Side
-from derive.grading.vector.nodes import ANY, LAST, Labelled, Listed, ShapesDiffer, Slope
+from derive.grading.vector.nodes import ANY, LAST, Labelled, Listed, NotFinite, Slope
 from derive.grading.vector.scope import Scope
 from derive.grading.vector.working import differences, moves
 from derive.grading.vector.working.answers import Answers
@@ -68,7 +69,7 @@ def _variables(scope: Scope, rate: Slope, claim: sp.Expr) -> Sequence[sp.Expr]:
         if group and size == sum(np.size(key.worlds[0][each]) for each in group) ** order:
             rows = [[index] for index in indices] if len(indices) == order else [[]] * order
             return [Listed(*(entry(each, *row) for each in group)) for row in rows]
-    raise ShapesDiffer
+    raise NoValue("no unknowns have the size of this derivative")
 
 
 def _is_derivative(curves: Curves, answers: Answers, rate: Slope, claim: sp.Expr, is_scaled: bool) -> bool | None:
@@ -96,7 +97,7 @@ def _fits(curves: Curves, rate: Slope, claim: sp.Expr, is_scaled: bool) -> bool 
     scope, verdict = curves.scope, None
     variables, (functions, is_exact) = _variables(scope, rate, claim), curves.differentiated(rate.args[1])
     for function in functions if all(map(scope.unknowns_in, variables)) else ():
-        with suppress(ArithmeticError):
+        with suppress(NotFinite):
             is_free = curves.multipliers.constrains(sp.Tuple(function, claim))
             factor, verdict = differences.factor(scope, function, variables, claim, is_free), False
             if np.isclose(factor, 1, 1e-3) or (is_scaled or not is_exact) and abs(factor) > 0:

@@ -13,8 +13,9 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import find
+from derive.algebra.vector.shapes import NoValue
 from derive.grading.nodes import Named
-from derive.grading.vector.nodes import ShapesDiffer
+from derive.grading.vector.nodes import NotFinite
 from derive.grading.vector.question import Values
 from derive.grading.vector.scope import Scope
 from derive.grading.vector.working import moves
@@ -29,7 +30,7 @@ def factor(
     """How many times the derivative the claim is; NaN unless that is the same in each trial."""
     pairs = np.array([_trial(scope, function, variables, claim, seed, is_free) for seed in range(len(moves.TRIALS))])
     if not np.isfinite(pairs[:, 1]).all() or np.abs(pairs[:, 1]).max() < 1e-7:
-        raise ArithmeticError
+        raise NotFinite
     return moves.factor_of(*pairs.T)
 
 
@@ -51,7 +52,7 @@ def _trial(
     if not is_second:
         return _contracted(table, moves.change(tables[0], at, ways[0])), moves.change(height, at, ways[0])
     if len(variables) > 2 or key.symmetric & ways[0].keys() & ways[1].keys():
-        raise LookupError
+        raise NoValue("a derivative of this order is not judged")
     if variables[0] == variables[1] and table.size == tables[0](at).size:
         return _diagonal(table, tables[0], height, at, _one_entry(ways[0], seed))
     if all(own) and table.ndim == len(own[0]) + len(own[1]) + 2:  # in blocks
@@ -72,7 +73,7 @@ def _in_its_class(direction: Values, variable: sp.Expr) -> Values:
 
 def _contracted(table: Any, changes: Any) -> float:
     if table.size != np.size(changes):
-        raise ShapesDiffer
+        raise NoValue("the derivative and its variable differ in size")
     is_turned = table.ndim == 2 and table.shape != np.shape(changes) and table.T.shape == np.shape(changes)
     return float(np.ravel(table.T if is_turned else table) @ np.ravel(changes))
 

@@ -10,11 +10,11 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.terms import find
+from derive.algebra.vector.shapes import NoValue, ShapeError
 from derive.grading.nodes import Opaque, holds
 from derive.grading.reading.statements import Side, Statement
 from derive.grading.reading.syntax import leaves, spelled
 from derive.grading.vector.claims import is_remark
-from derive.grading.vector.nodes import FAILURES
 from derive.grading.vector.scope import Scope
 from derive.grading.verdict import Slip
 
@@ -48,8 +48,10 @@ class Line:
         """A formula that cannot be worked out is not judged, unless its matrices do not fit."""
         try:
             verdict = is_right()
-        except FAILURES as failure:
-            verdict = False if "matmul" in str(failure) and self._is_in_matrices(side) else None
+        except ShapeError:
+            verdict = False if self._is_in_matrices(side) else None
+        except NoValue:
+            verdict = None
         if verdict is None:
             return None
         return True if verdict else Slip(side, role, side.value if residual is None else residual)

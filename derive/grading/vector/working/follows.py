@@ -7,7 +7,8 @@ import sympy as sp
 from derive.algebra.nodes import log
 from derive.algebra.terms import substitute
 from derive.algebra.vector.nodes import entry
-from derive.grading.vector.nodes import FAILURES, Listed
+from derive.algebra.vector.shapes import NoValue
+from derive.grading.vector.nodes import Listed
 from derive.grading.vector.question import Values
 from derive.grading.vector.working import differences, moves
 from derive.grading.vector.working.lines import Working
@@ -22,7 +23,7 @@ def follows(working: Working, slip: Slip, theirs: Values) -> bool | None:
     if slip.residual is None or slip.role in ASIDE or last is None and not theirs:
         return None
     judge = _of_equation if slip.role in ("derivative", "equation") else _of_objective
-    with suppress(*FAILURES):
+    with suppress(NoValue):
         return judge(working, slip, theirs, last)
     return None
 
@@ -45,7 +46,7 @@ def _of_objective(working: Working, slip: Slip, theirs: Values, last: sp.Expr | 
     unknowns = [u for u in scope.unknowns_in(formula) if u in theirs or isinstance(working.answers.found.get(u), Slip)]
     verdicts = []
     for form in forms if unknowns else ():
-        with suppress(*FAILURES):
+        with suppress(NoValue):
             if last is None:
                 verdicts.append(all(moves.is_level(moves.rises(scope, form, u, theirs)) for u in unknowns))
             else:

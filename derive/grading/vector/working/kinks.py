@@ -10,6 +10,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import is_inequality
+from derive.algebra.vector.shapes import NoValue
 from derive.grading.reading.statements import Statement
 from derive.grading.vector.nodes import Bars
 from derive.grading.vector.working import equations
@@ -63,7 +64,10 @@ def _case_of(line: Line) -> sp.Basic | None:
 def _estimates(balances: Balances, formula: sp.Basic, sample: int, count: int) -> Any:
     """The entries that the last so many conditions are about."""
     unknowns = balances.scope.estimated_in(formula)
-    return np.concatenate([np.ravel(balances.key.worlds[sample][unknown]) for unknown in unknowns])[-count:]
+    entries = [entry for unknown in unknowns for entry in np.ravel(balances.key.worlds[sample][unknown])]
+    if len(entries) < count:
+        raise NoValue("there are more conditions than entries")
+    return np.array(entries[-count:])
 
 
 def _holds_in_case(answers: Answers, line: Line, case: sp.Basic) -> bool | None:

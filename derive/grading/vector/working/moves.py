@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.grading.vector.nodes import FAILURES
+from derive.algebra.vector.shapes import NoValue
 from derive.grading.vector.question import Values, VectorKey
 from derive.grading.vector.scope import Scope
 
@@ -68,6 +68,8 @@ def slopes_of_the_model(scope: Scope, formula: sp.Expr, unknown: sp.Symbol) -> A
 def factor_of(claimed: Any, truth: Any) -> float:
     """NaN unless they are in proportion."""
     claimed, truth = np.ravel(claimed), np.ravel(truth)
+    if len(claimed) != len(truth):
+        raise NoValue("these differ in size")
     factor = claimed @ truth / (truth @ truth)
     return float(factor) if np.abs(claimed - factor * truth).max() < TOLERANCE * np.abs(claimed).max() else np.nan
 
@@ -78,7 +80,7 @@ def rises(scope: Scope, formula: sp.Expr, unknown: sp.Symbol, at: Values | None 
     ways = [way(scope.key, [unknown], at, seed) for seed in range(3)]
     heights = np.full((3, 2), np.nan)
     for row, column in np.ndindex(3, 2):
-        with suppress(*FAILURES):  # outside the support
+        with suppress(NoValue):  # outside the support
             heights[row, column] = scope.total(formula, moved(at, (ways[row], (1e-3, -1e-3)[column])))
     return heights - scope.total(formula, at)
 

@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.terms import find
-from derive.grading.vector.nodes import FAILURES
+from derive.algebra.vector.shapes import NoValue
 from derive.grading.vector.reading.names import OPEN_NAMES
 from derive.grading.vector.scope import Scope
 
@@ -54,7 +54,7 @@ class Multipliers:
         """Make the residual zero, unless the name has a value for these unknowns. False for a negative strength."""
         names, unknowns = self.held_by(formula), self.scope.unknowns_in(formula)
         if len(names) > 1:
-            raise ValueError
+            raise NoValue("one line cannot settle two multipliers")
         for name in names:
             if afresh or name not in self.solved_for or unknowns and self.solved_for[name] != unknowns:
                 self.solved_for[name] = unknowns
@@ -66,7 +66,7 @@ class Multipliers:
 
         def size(value: float) -> float:
             self.scope.chosen[name] = np.float64(value)
-            with suppress(*FAILURES):
+            with suppress(NoValue):
                 return residual()
             return np.nan
 

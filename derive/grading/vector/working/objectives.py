@@ -14,7 +14,7 @@ from derive.grading.lines import announced_role
 from derive.grading.nodes import CONSTANT, Opaque, holds
 from derive.grading.reading.statements import Side
 from derive.grading.reading.syntax import spelled
-from derive.grading.vector.nodes import Labelled, Optimum, SideBySide, label
+from derive.grading.vector.nodes import Labelled, NotFinite, Optimum, SideBySide, label
 from derive.grading.vector.working import moves
 from derive.grading.vector.working.curves import LOSS_WORDS, MAX_READINGS, ROLES, Curves, Reading
 from derive.grading.vector.working.findings import Finding, Line
@@ -124,7 +124,7 @@ class _Objective:
             freedom = "none" if view is log else self._freedom(reading, claim, unknown)
             try:
                 factor = moves.factor_of(moves.slopes(self.scope, claim, unknown), wanted)
-            except ArithmeticError:
+            except NotFinite:
                 continue  # it has no value where the model's has one
             if _allows(freedom, factor, key.worlds[0][key.derivation.work.n]):
                 if self.head == curve and not reading.is_product and "_" not in curve.name:

@@ -7,8 +7,8 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Entry, symbols_in
+from derive.algebra.vector.shapes import NoValue
 from derive.grading.nodes import holds, minus
-from derive.grading.vector.nodes import ShapesDiffer
 from derive.grading.vector.question import Values
 from derive.grading.vector.working import moves
 from derive.grading.vector.working.balances import Balances
@@ -57,7 +57,7 @@ def _improves(balances: Balances, line: Line, updated: sp.Expr) -> bool | None:
         at = moves.place(key, unknowns, distance) | dict.fromkeys(sizes, np.float64(0.01))
         move = np.ravel(scope.of(table, at).sum(tuple(range(len(others)))))
         if move.size != ends[-1] or not np.isfinite(move).all():
-            raise ShapesDiffer
+            raise NoValue("the step does not fit the unknowns")
         parts = zip(unknowns, np.split(move, ends[:-1]), strict=True)
         return {each: part.reshape(np.shape(at[each])) for each, part in parts if each in judged}
 
