@@ -89,7 +89,8 @@ def needs_check(node: sp.Basic) -> bool:
 @sp.cacheit
 def _opened(node: sp.Basic) -> tuple[sp.Basic, dict[sp.Basic, sp.Basic]]:
     """The same operation on names, and the operand that each name stands for."""
-    args, operands = [], {}
+    args = []
+    operands: dict[sp.Basic, sp.Basic] = {}
     for arg in node.args:
         if isinstance(arg, ExprCondPair):
             form, named = _opened(arg)
