@@ -28,7 +28,7 @@ print(numpy.polyfit(table.x, table.y, 1, cov=True))
 """
 
 
-def side_by_side(*works, clock=time.process_time, runs=5):
+def side_by_side(*works, clock=time.process_time, runs=3):
     def timed(work):
         start = clock()
         work()
@@ -55,7 +55,7 @@ def files():
     yield "the same, in 10,000 groups", wide.assign(site=random.integers(10_000, size=ROWS)), {}, {"by": ["site"]}
     many = pd.DataFrame(random.normal(size=(ROWS // 5, 49)).round(4)).add_prefix("x").assign(y=short.y)
     yield "200,000 rows of 50 columns, all used", many, {}, {}
-    yield "ten million rows of 2 columns", pd.concat([short] * 10), {}, {}
+    yield "2 columns, grouped digits", short.assign(x=(short.x * 1000).map("{:,.1f}".format)), {}, {}
 
 
 def with_derive(derivation, path, options):

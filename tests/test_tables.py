@@ -1,5 +1,4 @@
 import io
-import random
 import re
 import sys
 import zipfile
@@ -13,7 +12,7 @@ import pytest
 from pyarrow import parquet
 
 import derive
-from derive.tables import Reading, datasets, read_datasets, read_inputs, read_rows, scan
+from derive.tables import Reading, read_datasets, read_inputs, read_rows
 
 ONE = derive.mle("x[i] ~ Normal(mu, sigma^2)")
 LINE = derive.mle("y[i] ~ Normal(a + b*x[i], 1)")
@@ -133,43 +132,6 @@ def test_blank_rows_and_gaps_in_a_long_file_keep_the_rows_numbered(saved):
     assert (dataset.rows["x"] == dataset.inputs["x"]).all()
 
 
-ODD_CELLS = [
-    *["", "NA", "-nan", "inf", "1e999", "+1", ".5", "0x10", "1_0", "1,5", "1.5", "1,234", "1 234", " 3 ", "−2", "no"],
-    *['"3"', ' "3"', '"3"4', '5"', '"a\r\nb"', '"open', '"a""b"', "SubTotal", "totally", "Mean", "all", "\ufeff1", "g"],
-]
-
-
-def untidy(seed):
-    """A long file with a few odd cells and rows."""
-    choose = (chance := random.Random(seed)).choice
-    separator, mark = choose([",.", ",.", ";,", "\t.", " ."])
-    spelled = choose([repr, "{:.3f}".format, lambda value: str(value > 50)])
-    names = chance.sample(["x", "g", "id"], 3)
-    cells = ({"x": spelled(chance.uniform(1, 99)).replace(".", mark), "g": choose(["a", "all"])} for _ in range(1800))
-    rows = [[row.get(name, "1234") for name in names] for row in cells]
-    for at in (chance.randrange(400, 1400), choose([0, 900, -1])):
-        rows[at][chance.randrange(3)] = choose(ODD_CELLS)
-    rows.insert(chance.randrange(1800), choose([[], ["", "", ""], names, ["# note"], rows[9][:2], [*rows[9], ""]]))
-    return choose(["\n", "\r\n", "\r"]).join(map(separator.join, [names, *rows]))
-
-
-@pytest.mark.parametrize("seed", range(100))
-def test_a_long_file_is_read_as_a_short_one_would_be(saved, monkeypatch, seed):
-    path, by = saved(untidy(seed)), ["g"] * (seed % 2)
-    reading = Reading(by=by, drop_missing=seed % 3 > 0, totals="drop" if seed % 5 else "refuse")
-    monkeypatch.setattr(scan, "BLOCK", 5000)
-    monkeypatch.setattr(scan, "SMALLEST", 500)
-
-    def outcome(long):
-        monkeypatch.setattr(datasets, "LONG", long)
-        try:
-            return {key: (lists(it.inputs), lists(it.rows)) for key, it in read_datasets(ONE, path, reading).items()}
-        except derive.DataError as error:
-            return str(error)
-
-    assert outcome(long=0) == outcome(long=10**9)
-
-
 def test_an_unlabelled_sum_under_a_long_file(saved):
     with pytest.raises(derive.DataError, match="holds the sum"):
         read_inputs(ONE, saved("id,x\n" + "1234,2\n" * 9000 + ",18000\n"))
@@ -251,6 +213,13 @@ def test_a_parquet_column_of_any_type_may_go_unused(tmp_path):
     assert lists(read_inputs(ONE, path)) == {"x": X}
     with pytest.raises(derive.DataError, match="column 't'"):
         read_inputs(ONE, path, {"x": "t"})
+
+
+def test_only_parquet_needs_arrow(saved, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert len(read_inputs(ONE, saved("x\n" + "1.5\n" * 50_000))["x"]) == 50_000
+    with pytest.raises(derive.DataError, match="pip install pyarrow"):
+        read_inputs(ONE, saved(b"PAR1 PAR1"))
 
 
 def test_parquet_and_standard_input(tmp_path, monkeypatch):

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,6 @@ from derive.tables.layout import HINT, Columns, Input, inputs_of, places_for, re
 from derive.tables.opening import opened
 from derive.tables.table import Table, table_under
 from derive.tables.totals import summary_rows
-
-LONG = 50_000  # bytes; a shorter file is read before Arrow is imported
 
 
 @dataclass(frozen=True)
@@ -53,27 +50,13 @@ def read_datasets(derivation: Any, source: Any, reading: Reading, given: Collect
     if not any(each.needs or each.is_wide for each in inputs):
         raise DataError("the data are given twice: as values, and as a table")
     found = opened(source, reading.encoding)
-    table = found if isinstance(found, Table) else _table(found, inputs, reading)
+    if isinstance(found, Table):
+        table = found
+    else:
+        table = _without_totals(table_under(_header(found, inputs, reading)), reading.totals)
     keys = [required(table, header) for header in reading.by]
     read = {each: _values(table, each, at, reading.decimal) for each, at in places_for(inputs, table, keys).items()}
     return {key: _dataset(table, read, rows, reading.drop_missing) for key, rows in _groups(table, keys).items()}
-
-
-def _table(grids: list[Grid], inputs: list[Input], reading: Reading) -> Table:
-    header = _header(grids, inputs, reading)
-    names = Table(header.grid.source, header.names, [np.array([])] * len(header.names), np.array([], int))
-    keys = [required(names, name) for name in reading.by]
-    places = places_for(inputs, names, keys)
-    textual = [*keys, *(place for each in places if each.is_text for place in places[each])]
-    numeric = [place for each in places if not each.is_text for place in places[each]]
-    is_settled = all(header.names) or not any(each.is_wide and not each.headers for each in inputs)
-    sift = partial(_without_totals, choice=reading.totals)
-    if len(header.grid.content) > LONG and is_settled and not {*numeric} & {*textual}:
-        from derive.tables.quick import quick_table
-
-        if table := quick_table(header, numeric, textual, reading.decimal, sift):
-            return table
-    return sift(table_under(header))
 
 
 def _without_totals(table: Table, choice: str) -> Table:

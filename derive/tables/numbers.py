@@ -1,7 +1,9 @@
 """Numbers as people write them: with a decimal point or comma, and perhaps with their digits grouped."""
 
+import math
 import re
 from collections.abc import Iterable
+from itertools import repeat
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
 NO_NUMBER = frozenset({"none", "-", "--", "–", "—", ".", "?", "missing"})  # these could be labels
@@ -22,6 +24,7 @@ def _pattern(mark: str) -> re.Pattern[str]:
 
 PATTERNS = {mark: _pattern(mark) for mark in ".,"}
 TO_PYTHON = {mark: str.maketrans({mark: ".", OTHER_MARK[mark]: None, " ": None, "'": None}) for mark in ".,"}
+AS_FLOAT = {".": [("_", "?")], ",": [("_", "?"), (".", "?"), (",", ".")]}  # `float` would take 1_000
 
 
 def is_missing(cell: str) -> bool:
@@ -32,6 +35,19 @@ def number(cell: str, mark: str) -> float | None:
     """The value of a cell, given the decimal mark."""
     cell = TRUTHS.get(cell.lower()) or cell.translate(SIGNS).strip()
     return float(cell.translate(TO_PYTHON[mark])) if PATTERNS[mark].fullmatch(cell) else None
+
+
+def plain_numbers(cells: Iterable[str], mark: str) -> list[float]:
+    """nan for each cell that is more than digits with a sign, this mark and an exponent."""
+    for old, new in AS_FLOAT[mark]:
+        cells = map(str.replace, cells, repeat(old), repeat(new))
+    values: list[float] = []
+    while True:
+        try:
+            values.extend(map(float, cells))  # after a cell that it refuses, it goes on with the next
+            return values
+        except ValueError:
+            values.append(math.nan)
 
 
 def looks_numeric(cell: str) -> bool:

@@ -53,9 +53,14 @@ def _content(path: str) -> bytes:
 
 
 def _parquet(content: bytes, source: str) -> Table:
-    import pyarrow
-    from pyarrow import parquet
-
+    try:
+        import pyarrow
+        from pyarrow import parquet
+    except ImportError:
+        command = 'pip install pyarrow    (or, in the folder of derive: pip install ".[parquet]")'
+        raise DataError(
+            f"{source} is Parquet, which needs the [parquet] extra; install it with\n    {command}"
+        ) from None
     try:
         table = parquet.ParquetFile(pyarrow.BufferReader(content)).read()
     except (pyarrow.ArrowException, OSError) as error:

@@ -1,9 +1,9 @@
 """Named columns of cells, and their values as numbers or labels. An error names the row and the column."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 from unicodedata import normalize
 
@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from derive.errors import DataError
 from derive.tables.cells import Merged, Stored, fault_of, text_of
 from derive.tables.header import Header, Spellings, places_of
-from derive.tables.numbers import MISSING, USUAL_MARKS, decimal_mark, is_missing, looks_numeric, number
+from derive.tables.numbers import MISSING, USUAL_MARKS, decimal_mark, is_missing, looks_numeric, number, plain_numbers
 
 EVIDENCE_ROWS = 200  # of the other columns, read to settle the decimal mark
 COMMENTS = ("# ", "```")
+SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()]
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,6 @@ class Table:
     columns: Sequence[NDArray]  # of text cells, or of values where those are known already
     rows: NDArray[np.int_]  # the number by which the user knows each row
     separator: str = ""
-    words: Mapping[int, list[str]] = field(default_factory=dict)  # of the columns that hold only places in such a list
     index: Collection[str] = ()  # the columns that name the rows of a frame
 
     def place(self, spellings: Spellings) -> int | None:
@@ -41,11 +41,13 @@ class Table:
 
     def unmerged(self, places: Collection[int]) -> "Table":
         """In these columns, a merged cell has its value in each of its rows."""
+        if self.separator:
+            return self
         columns = list(self.columns)
         for place in places:
-            if columns[place].dtype == object and Merged in set(map(type, columns[place])):
-                cells = [cell.above if isinstance(cell, Merged) else cell for cell in columns[place]]
-                columns[place] = np.array(cells, object)
+            if columns[place].dtype == object:
+                cells = (cell.above if isinstance(cell, Merged) else cell for cell in columns[place])
+                columns[place] = np.fromiter(cells, object)
         return replace(self, columns=columns)
 
     def error(self, at: int, place: int, problem: str) -> DataError:
@@ -54,8 +56,9 @@ class Table:
 
     def texts(self, place: int) -> list[str]:
         cells = self.columns[place].tolist()
-        is_text = set(map(type, cells)) <= {str, Stored, Merged}
-        return cells if is_text else [cell if isinstance(cell, str) else text_of(cell) for cell in cells]
+        if self.separator:
+            return list(map(str.strip, cells))
+        return [cell if isinstance(cell, str) else text_of(cell) for cell in cells]
 
     def numbers(self, place: int, decimal: str | None = None) -> NDArray[np.float64]:
         """nan where a cell is missing."""
@@ -63,13 +66,10 @@ class Table:
             return np.ascontiguousarray(self.columns[place], float)
         cells = self.texts(place)
         mark = decimal or self._decimal_mark(place, cells)
-        joined = "\n".join(cells)
-        with suppress(ValueError):  # the common case, in one go
-            if "_" not in joined and (mark == "." or "." not in joined):
-                values = np.array(cells if mark == "." else joined.replace(",", ".").split("\n"), float)
-                if len(values) == len(cells) and np.isfinite(values).all():
-                    return values
-        return np.array([self._number(at, place, cell, mark) for at, cell in enumerate(cells)], float)
+        values = np.array(plain_numbers(cells, mark))
+        for at in np.flatnonzero(~np.isfinite(values)).tolist():
+            values[at] = self._number(at, place, cells[at], mark)
+        return values
 
     def _number(self, at: int, place: int, cell: str, mark: str) -> float:
         if is_missing(cell):
@@ -86,7 +86,7 @@ class Table:
         cell = next((cell for cell in _typed(cells) if ("," in cell or "." in cell) and looks_numeric(cell)), None)
         if cell is None:
             return "."
-        mark = self.mark_in_use()
+        mark = self._mark_in_use()
         if mark and (mark in cell or mark != self.separator):
             return mark
         if not mark and (usual := USUAL_MARKS.get(self.separator)) and usual in cell:
@@ -94,7 +94,7 @@ class Table:
         readings = f"{number(cell, '.'):g} (pass --decimal .) or {number(cell, ','):g} (pass --decimal ,)"
         raise self.error(cells.index(cell), place, f"'{cell}' could be {readings}")
 
-    def mark_in_use(self) -> str | None:
+    def _mark_in_use(self) -> str | None:
         """The decimal mark that the first rows show, in any column."""
         top = self.only(slice(EVIDENCE_ROWS))
         typed = (at for at, column in enumerate(top.columns) if column.dtype.kind == "O")
@@ -108,24 +108,18 @@ class Table:
     def coded(self, place: int) -> tuple[NDArray, NDArray[np.int_], NDArray[np.bool_]]:
         """The labels in order, each row's place among them, and which rows have none. Whole numbers sort as such."""
         column = self.columns[place]
-        if place in self.words:
-            words, codes = self.words[place], column.astype(int)
-        elif column.dtype.kind in "biu":
+        if column.dtype.kind in "biu":
             return *np.unique(column, return_inverse=True), np.zeros(len(column), bool)
-        else:
-            found: dict[str, int] = {}
-            codes = np.array([found.setdefault(cell, len(found)) for cell in self.texts(place)], int)
-            words = list(found)
-        for code, word in enumerate(words):
-            if fault := fault_of(word):
+        found: dict[str, int] = {}
+        codes = np.array([found.setdefault(cell, len(found)) for cell in self.texts(place)], int)
+        for cell, code in found.items():
+            if fault := fault_of(cell):
                 raise self.error(int((codes == code).argmax()), place, fault)
-        is_used = np.bincount(codes, minlength=len(words)) > 0
-        seen = [normalize("NFC", cell.strip()) for cell in compress(words, is_used)]
+        seen = [normalize("NFC", cell.strip()) for cell in found]
         missing = np.array([cell.lower() in MISSING for cell in seen], bool)
         named = as_labels(["0" if gap else cell for cell, gap in zip(seen, missing, strict=True)])
         labels, ranks = np.unique(named, return_inverse=True)
-        among_seen = is_used.cumsum() - 1
-        return labels, ranks[among_seen][codes], missing[among_seen][codes]
+        return labels, ranks[codes], missing[codes]
 
 
 def _typed(cells: Any) -> Any:
@@ -142,27 +136,34 @@ def as_labels(labels: list[str]) -> NDArray:
 
 
 def table_under(header: Header) -> Table:
-    return table_of_rows(header, enumerate(header.grid.rows(), 1))
-
-
-def table_of_rows(header: Header, rows: Iterable[tuple[int, Sequence[str]]]) -> Table:
-    """From rows with their numbers. Blank rows and repeats of the header are not data."""
+    """Blank rows, comments and repeats of the header are not data."""
     grid, names, width = header.grid, header.names, len(header.names)
-    cells, numbers = list[str](), []
-    for at, row in rows:
-        row = [cell.strip() if type(cell) is str else cell for cell in row]
-        if at <= header.row or not any(row) or row == names or _is_comment(row):
-            continue
-        if any(row[width:]) and grid.separator:
-            advice = "; put quotation marks round a cell that holds a comma" * (grid.separator == ",")
-            raise DataError(f"{grid.source}, row {at}: {len(row)} cells, but the header has {width}{advice}")
-        cells += row if len(row) == width else [*row, *[""] * width][:width]
-        numbers.append(at)
-    if not numbers:
+    starts = {"", names[0][:1], *(comment[0] for comment in COMMENTS), *SPACES}  # of the only rows that may not be data
+    cells: list[str] = []
+    skipped = []
+    for at, row in enumerate(islice(grid.rows(), header.row, None), header.row + 1):
+        if len(row) != width or row[0][:1] in starts:
+            if not _is_data(row, names):
+                skipped.append(at - header.row - 1)
+                continue
+            row = _fitted(row, at, header)
+        cells += row
+    if not cells:
         raise DataError(f"{grid.source} has no rows under its header")
-    columns = np.array(cells, object).reshape(-1, width).T
-    return Table(grid.source, names, list(columns), np.array(numbers), grid.separator)
+    columns = np.fromiter(cells, object, len(cells)).reshape(-1, width).T
+    numbers = np.delete(np.arange(len(columns[0]) + len(skipped)), skipped) + header.row + 1
+    return Table(grid.source, names, list(columns), numbers, grid.separator)
 
 
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith(COMMENTS) and not any(row[1:])
+def _fitted(row: list[str], at: int, header: Header) -> list[str]:
+    """With a cell for each name."""
+    grid, width = header.grid, len(header.names)
+    if grid.separator and any(map(str.strip, row[width:])):
+        advice = "; put quotation marks round a cell that holds a comma" if grid.separator == "," else ""
+        raise DataError(f"{grid.source}, row {at}: {len(row)} cells, but the header has {width}{advice}")
+    return [*row, *[""] * width][:width]
+
+
+def _is_data(row: list[str], names: list[str]) -> bool:
+    row = [cell.strip() for cell in row]
+    return any(row) and row != names and not (row[0].startswith(COMMENTS) and not any(row[1:]))

@@ -1,7 +1,6 @@
 """Rows that sum up the others. Taken as data, they would spoil the estimate without any sign of it."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -20,14 +19,12 @@ FEWEST_SUMMED = 4
 
 def summary_rows(table: Table) -> dict[int, str]:
     """place among the rows -> what gives it away"""
-    found = {at: f"it is labelled '{cells[at]}'" for cells in _texts(table) for at in _labelled(cells)}
-    if not found and last_stands_apart(table) and any(_is_sum(cells, mark) for cells in _texts(table) for mark in ".,"):
-        found[len(table.rows) - 1] = "it holds the sum of the rows above"
-    return found
-
-
-def summary_labels(table: Table) -> list[str]:
-    return [cells[at] for cells in _texts(table) for at in _labelled(cells)]
+    columns = [table.texts(place) for place in range(len(table.names))]
+    found = {at: f"it is labelled '{cells[at]}'" for cells in columns for at in _labelled(cells)}
+    if found or not _last_stands_apart(table, columns):
+        return found
+    is_sum = any(_is_sum(cells, mark) for cells in columns for mark in ".,")
+    return {len(table.rows) - 1: "it holds the sum of the rows above"} if is_sum else {}
 
 
 def _labelled(cells: list[str]) -> list[int]:
@@ -39,14 +36,10 @@ def _labelled(cells: list[str]) -> list[int]:
     return found
 
 
-def last_stands_apart(table: Table) -> bool:
+def _last_stands_apart(table: Table, columns: list[list[str]]) -> bool:
     """By the only gap in the table, or by an empty cell in a column that is otherwise full."""
     gaps = np.flatnonzero(np.diff(table.rows) > 1).tolist()
-    return gaps == [len(table.rows) - 2] or any(not cells[-1] and all(cells[:-1]) for cells in _texts(table))
-
-
-def _texts(table: Table) -> Iterator[list[str]]:
-    return map(table.texts, range(len(table.names)))
+    return gaps == [len(table.rows) - 2] or any(not cells[-1] and all(cells[:-1]) for cells in columns)
 
 
 def _is_sum(cells: list[str], mark: str) -> bool:

@@ -49,7 +49,7 @@ def _rows(book: CalamineWorkbook, name: str, uncalculated: list[Place], source: 
     if height * width > MAX_SHEET_CELLS:
         raise DataError(f"a sheet of {source} spans more than {MAX_SHEET_CELLS:,} cells; save the data as CSV")
     rows = [[""] * width for _ in range(height)]
-    values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    values: list[list] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for row, cells in zip(rows, values, strict=False):
         row[: len(cells)] = map(_text, cells)
     for at, column in uncalculated:
