@@ -31,8 +31,9 @@ def decoded(content: bytes, source: object, encoding: str | None = None) -> str:
     matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", codec_named(encoding or "cp1252")], threshold=1)
     texts = [match for match in matches if "\0" not in str(match)]
     if not texts:
+        problem = "holds NUL characters" if matches else f"is not text in UTF-8 or {encoding or 'Windows-1252'}"
         advice = "save it as UTF-8, or name its encoding with --encoding (in Python, encoding=)"
-        raise DataError(f"{source} is not text in UTF-8 or {encoding or 'Windows-1252'}; {advice}")
+        raise DataError(f"{source} {problem}; {advice}")
     return str(min(texts, key=lambda match: "utf_8" not in match.could_be_from_charset)).lstrip("\ufeff")
 
 

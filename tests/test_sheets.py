@@ -8,7 +8,7 @@ from scipy import stats
 
 import derive
 from derive.cli import main
-from derive.sheets import Problem, read_class, read_sheet
+from derive.sheets import Problem, read_class, read_sheet, student_key
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 HOMEWORK, CLASS = str(EXAMPLES / "homework.toml"), str(EXAMPLES / "class.csv")
@@ -99,6 +99,14 @@ def test_a_class_list(tmp_path):
     path.write_text("student\ns01\nS01\n")
     with pytest.raises(derive.DeriveError, match="rows 2 and 3"):
         read_class(path)
+    path.write_text("student\ns01\n#N/A\n")
+    with pytest.raises(derive.DeriveError, match="row 3: the cell holds the error #N/A"):
+        read_class(path)
+
+
+def test_the_spellings_of_a_number_are_one_student():
+    assert set(map(student_key, ["1001", "1001.0", "1001,00", "1,001", "1.001", "1 001", "1.001E+03"])) == {"1001"}
+    assert len(set(map(student_key, ["7", "007", "7.1", "7.10", "7e0"]))) == 5
 
 
 def test_each_student_gets_a_file_without_the_answers(tmp_path):

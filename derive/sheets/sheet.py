@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,8 @@ from derive.errors import DeriveError
 from derive.model.model import Model
 
 DEFAULT_SIZE = 8
+GROUPED = re.compile(r"[1-9]\d{0,2}(?:[,. ']\d{3})+")  # 1,001
+DECIMAL = re.compile(r"\d{1,20}[.,]\d{1,20}(?:e\+\d\d?)?")  # 1001.0 or 1.001e+03
 TOPICS = {"posterior": "posterior", "fisher": "fisher_information", "bias": "bias"}  # -> the derivation's attribute
 
 
@@ -20,8 +23,13 @@ def _folded(student: str) -> str:
 
 
 def student_key(student: str) -> str:
-    """Ids that differ only in case or spacing are one student. So are 1001 and 1001.0, as a table may store it."""
-    return re.sub(r"^(\d+)[.,]00?$", r"\1", _folded(student))
+    """Ids that differ only in case or spacing are one student. So are the ways in which a table spells one number."""
+    key = _folded(student)
+    if GROUPED.fullmatch(key):
+        return re.sub(r"\D", "", key)
+    if DECIMAL.fullmatch(key) and (value := Fraction(key.replace(",", "."))).denominator == 1:
+        return str(value)
+    return key
 
 
 @dataclass(frozen=True)

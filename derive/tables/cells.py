@@ -9,7 +9,7 @@ FAULTS = {
     UNCALCULATED: "the formula was never calculated; open the workbook in a spreadsheet program, and save it",
     UNREADABLE: "values of this type cannot be read; store them as numbers or text",
 }
-SPREADSHEET_ERROR = re.compile(r"#(?:[A-Z/0_]+!|NAME\?)")
+SPREADSHEET_ERROR = re.compile(r"#(?:[A-Z/0_]+!|NAME\?|N/A)")
 
 
 class Stored(str):

@@ -113,7 +113,7 @@ class Table:
         found: dict[str, int] = {}
         codes = np.array([found.setdefault(cell, len(found)) for cell in self.texts(place)], int)
         for cell, code in found.items():
-            if fault := fault_of(cell):
+            if cell.lower() not in MISSING and (fault := fault_of(cell)):
                 raise self.error(int((codes == code).argmax()), place, fault)
         seen = [normalize("NFC", cell.strip()) for cell in found]
         missing = np.array([cell.lower() in MISSING for cell in seen], bool)
