@@ -52,7 +52,7 @@ def test_a_sparse_matrix_too_large_to_be_dense(model):
 def test_an_unsmoothed_zero_rules_a_class_out():
     fit = derived(WORDS).fitted({"x": [[2, 1, 0, 0], [0, 1, 3, 0]], "c": ["ham", "spam"]})
     assert fit.predict_proba(x=[[0, 99_999, 1, 0]]).tolist() == [[0, 1]]
-    with pytest.raises(NoEstimateError, match="zero in every class"):
+    with pytest.raises(DataError, match="zero in every class"):
         fit.predict(x=[[1, 0, 1, 0]])
 
 

@@ -9,7 +9,7 @@ from scipy import optimize, sparse, special, stats
 from sklearn import datasets, linear_model
 
 import derive
-from derive import DataError, NoEstimateError
+from derive import DataError, NoEstimateError, SearchError
 
 derived = cache(derive.estimate)
 ETA = "b + dot(w, x[i])"
@@ -223,7 +223,7 @@ def test_a_long_sample_gives_the_exact_answer_too():
 
 TWICE, KNOWN = np.c_[X, 2 * X[:, 0]], {"sigma": 1, "s": 1}
 FAILURES = [
-    (f"y[i] ~ NegativeBinomial(r, r/(r + exp({ETA})))", {"x": X, "y": 1 + FLIPS}, NoEstimateError, "no maximum"),
+    (f"y[i] ~ NegativeBinomial(r, r/(r + exp({ETA})))", {"x": X, "y": 1 + FLIPS}, SearchError, "no maximum"),
     (f"y[i] ~ pmf({{-1: 1 - Phi({ETA}), 1: Phi({ETA})}})", {"x": X, "y": FLIPS}, DataError, "y = −1 or"),
     (LINE, {"x": TWICE, "y": REAL}, NoEstimateError, "column 0 of x and column 3 of x are collinear"),
     (LINE, {"x": np.c_[X, T * 0 + 3], "y": REAL}, NoEstimateError, "the intercept and column 3 of x are collinear"),
@@ -260,3 +260,84 @@ def test_a_batch_lets_the_sound_data_sets_through():
         derived(LOGISTIC).function()(x=X, y=y)
     found = derived(LOGISTIC).function(on_error="nan")(x=X, y=y)["w"]
     assert found[0] == pytest.approx(derived(LOGISTIC).function()(x=X, y=FLIPS)["w"]) and np.isnan(found[1]).all()
+
+
+YEAR = 2001.0 + np.arange(120) % 20
+DECADES = (YEAR - 2010) / 10
+
+
+@pytest.mark.parametrize(
+    "model, y",
+    [
+        (LOGISTIC, FLIPS),
+        (f"y[i] ~ Gumbel({ETA}, s)", REAL),
+        (f"y[i] ~ Gamma(k, k/exp({ETA}))", TIMES),
+        (SOFTMAX, COUNTS % 3),
+    ],
+)
+def test_a_cubic_in_the_calendar_year_is_that_in_decades(model, y):
+    raw, tidy = (derived(model).fit(x=t[:, None] ** [1, 2, 3], y=y) for t in (YEAR, DECADES))
+    name = "W" if model == SOFTMAX else "w"
+    assert raw.log_likelihood == pytest.approx(tidy.log_likelihood, abs=1e-5)
+    for part in (lambda fit: fit.estimates[name], lambda fit: fit.stderr[name], lambda fit: fit.interval()[name][1]):
+        assert 1000 * part(raw)[..., 2] == pytest.approx(part(tidy)[..., 2], rel=1e-4)
+    assert "std. error" in str(raw)
+
+
+@pytest.mark.parametrize(
+    "law, start, terms, room",
+    [
+        (f"Poisson({ETA})", 1, lambda y, e: special.xlogy(y, np.maximum(e, 1e-300)) - e, lambda e: e),
+        (f"Bernoulli(exp({ETA}))", -1, lambda y, e: y * e + special.xlogy(1 - y, abs(np.expm1(e))), lambda e: -e),
+    ],
+)
+def test_a_maximum_on_an_edge_agrees_with_slsqp(law, start, terms, room):
+    for rows in np.split(np.arange(120), 4):
+        design, y = sm.add_constant(X[rows]), FLIPS[rows]
+        fit = derived(f"y[i] ~ {law}").fit(x=X[rows], y=y)
+        peer = optimize.minimize(
+            lambda w, design=design, y=y: -terms(y, design @ w).sum(),
+            [start, 0, 0, 0],
+            constraints={"type": "ineq", "fun": lambda w, design=design: room(design @ w)},
+            tol=1e-13,
+        )
+        assert coefficients(fit.estimates) == pytest.approx(peer.x, abs=1e-5)
+        least = room(design @ coefficients(fit.estimates)).min()
+        assert least >= 0 and (least < 1e-9) == ("edge" in str(fit.withheld))
+
+
+def test_an_edge_at_zero_is_met_exactly():
+    found = derived("y[i] ~ Poisson(dot(w, x[i]))").function()(x=[[1, 0], [0, 1], [1, 1], [0, 0]], y=[3, 0, 1, 0])
+    assert found["w"].tolist() == [pytest.approx(2), 0]
+
+
+@pytest.mark.parametrize("link", ["sigmoid({})", "Phi({})", "1 - exp(-exp({}))"])
+def test_no_estimate_is_said_exactly_where_the_classes_are_separated(link):
+    function = derived(f"y[i] ~ Bernoulli({link.format(ETA)})").function()
+    for rng in map(np.random.default_rng, range(40)):
+        x = rng.integers(0, 5, (10, 2))
+        y = 1 * (rng.logistic(size=10) < (x - 2) @ [1, -1])
+        signed = np.c_[np.ones(10), x] * (2 * y - 1)[:, None]
+        if optimize.linprog(-signed.sum(0), -signed, np.zeros(10), bounds=(-1, 1)).fun > -1e-7:
+            function(x=x + 2000, y=y)
+        else:
+            assert pytest.raises(NoEstimateError, function, x=x + 2000, y=y).value.cause == "endless"
+
+
+def test_errors_have_fields():
+    function = derived(f"y[i] ~ Poisson(exp({ETA}))").function()
+    for inputs, fields in [
+        ({"x": TWICE, "y": COUNTS}, {"cause": "flat", "name": "w", "row": None}),
+        ({"x": np.c_[X, T > 2], "y": COUNTS * (T < 2)}, {"cause": "endless", "name": "w", "row": None}),
+        ({"x": X, "y": np.where(np.arange(120) == 7, -1, COUNTS)}, {"name": "y", "row": 7}),
+    ]:
+        assert vars(pytest.raises(DataError, function, **inputs).value) == fields
+
+
+def test_many_peaks_give_the_highest_or_a_refusal():
+    x, w = 3 * X[:8, :2], np.array([2.5, -2])
+    with pytest.raises(SearchError, match="different peaks"):
+        derived("y[i] ~ Normal(sin(dot(w, x[i])), 0.01)").function()(x=x, y=np.sin(x @ w))
+    # Two lines, of which least squares finds neither.
+    y = np.where(np.arange(120) < 65, 20 * X[:, 0], 30 - 10 * X[:, 0]) + REAL / 3
+    assert derived(f"y[i] ~ Cauchy({ETA}, 1)").function()(x=X[:, :1], y=y)["w"] == pytest.approx([20], abs=0.5)

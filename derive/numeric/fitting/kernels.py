@@ -78,7 +78,7 @@ def _of_regression(kernel: RegressionKernel, data: Data, level: float, is_map: b
     if penalties and (penalties.kinks or stage.rest):
         return {}
     values = kernel.values(data)
-    loss, scale = SummedLoss(kernel.loss, design, offset, penalties, data.values), kernel.priors.scale(values)[0]
+    scale = kernel.priors.scale(values)[0]
     point = np.append(kernel.terms.joined(data), [values[each.name] for each in stage.others])
     spreads = kernel.terms.joined(replace(data, values=errors))
     drop, ends = drop_for(level), {}
@@ -98,7 +98,7 @@ def _of_regression(kernel: RegressionKernel, data: Data, level: float, is_map: b
     if kernel.squares and not stage.others:
         table = point[:, None] + np.outer(spreads, [-1, 1]) * np.sqrt(2 * drop)
     elif data.n * len(point) ** 3 <= MOST_PRODUCTS:
-        table = profile_ends(_surface(loss, scale, point), np.full(len(point), drop))
+        table = profile_ends(_surface(*kernel.around_the_estimate(data), scale), np.full(len(point), drop))
     else:
         return ends
     method = PROFILE if not is_map else POSTERIOR if kernel.squares and not stage.rest else APPROXIMATE_POSTERIOR
@@ -130,22 +130,22 @@ def _drop_at_fixed_scale(
     return top - kernel.log_density(moved(brentq(excess, 0, far, rtol=1e-9))).sum()
 
 
-def _surface(loss: SummedLoss, scale: float, point: Array) -> Surface:
+def _surface(loss: SummedLoss, point: Array, basis: Array, scale: float) -> Surface:
     def derivatives(points: Array) -> tuple[Array, Array, Array]:
         heights, gradients, hessians = (
             -scale * np.array(part) for part in zip(*(loss(each, 1) for each in points), strict=True)
         )
         return np.where(np.isnan(heights), -np.inf, heights), gradients, hessians
 
-    everywhere, unit = np.full(len(point), np.inf), np.eye(len(point))
+    everywhere = np.full(len(point), np.inf)
     return Surface(
         point,
         -everywhere,
         everywhere,
         lambda points: derivatives(points)[0],
         derivatives,
-        lambda points: points,
-        lambda points: np.broadcast_to(unit, (len(points), *unit.shape)),
-        unit > 0,
+        lambda points: points @ basis.T,
+        lambda points: np.broadcast_to(basis, (len(points), *basis.shape)),
+        basis != 0,
         cost=MOST_WORK,  # too dear for the search without derivatives
     )

@@ -1,4 +1,4 @@
-"""Other starts for estimation in turns. A cell that is fitted closely can have a peak of its own, or no bound."""
+"""Other starts for block coordinate ascent. A cell that is fitted closely can have a peak of its own, or no bound."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress

@@ -46,7 +46,9 @@ class Conditions:
                 place = np.unravel_index(np.argmin(holds), holds.shape)
                 names = sorted(name.name for name in symbols_in(condition))
                 found = " and ".join(_described(name, values[name], place, rows) for name in names)
-                raise DataError(f"the model needs {message}, but {found}")
+                name = next((name for name in names if np.ndim(values[name])), names[0])
+                row = int((rows(int(place[0])) if rows else place)[0]) if place else None
+                raise DataError(f"the model needs {message}, but {found}", name=name, row=row)
 
 
 def _with_flags_merged(conditions: list[sp.Basic]) -> list[sp.Basic]:

@@ -114,7 +114,9 @@ class CountsKernel(Kernel):
             place = place_in(weights, int(weights.argmin()))
             raise NoEstimateError(
                 f"no estimate: a category never occurs and its prior parameter is below 1, "
-                f"so the posterior density grows without bound as {name}{place} nears 0"
+                f"so the posterior density grows without bound as {name}{place} nears 0",
+                cause="unbounded",
+                name=name,
             )
         if not everywhere(totals):
             by = self.parameter.by
@@ -122,7 +124,9 @@ class CountsKernel(Kernel):
             where = f"the class with {data.group(by, cell)} is empty: it has" if by else "there are"
             raise NoEstimateError(
                 f"no estimate: {where} no counts, so every {name} fits equally well; "
-                "a prior such as Dirichlet(2) would settle it"
+                "a prior such as Dirichlet(2) would settle it",
+                cause="flat",
+                name=name,
             )
         return {name: weights / totals}
 

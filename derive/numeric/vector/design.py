@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import qr
+from scipy.linalg import qr, solve_triangular
 
 from derive.errors import DataError, NoEstimateError
 from derive.model.vector.parts import Regression
@@ -16,6 +16,7 @@ from derive.numeric.vector.formulas import Program
 MAX_COEFFICIENTS = 6000  # a Hessian for this many takes 290 MB
 SMALL = 50_000  # values; up to here a copy with the ones costs less than treating them apart
 COLLINEAR = 1e-13
+MOST_DENSE = 20_000_000  # values of a sparse matrix that may be written out
 
 
 class Design:
@@ -49,7 +50,7 @@ class Design:
         matrix[0] = matrix[:, 0] = self.back(np.ones(x.shape[0]) if weights is None else weights)
         return matrix
 
-    def rows(self, which: slice) -> "Design":
+    def rows(self, which: Any) -> "Design":
         return Design(self.x[which], self.has_ones)
 
     def blocks(self) -> list[tuple[slice, "Design"]]:
@@ -61,11 +62,31 @@ class Design:
     def full(self) -> Any:
         return np.column_stack([np.ones(len(self.x)), self.x]) if self.has_ones else as_floats(self.x)
 
-    def centred(self) -> tuple["Design", Any]:
-        """For a design that starts with ones: the same with centred columns, and their means."""
-        x = self.full()
-        means = np.append(0, x[:, 1:].mean(0))
-        return Design(x - means), means
+    def dense(self) -> "Design":
+        """Written out, unless it is too large for that."""
+        is_small = is_sparse(self.x) and self.x.shape[0] * self.width <= MOST_DENSE
+        return Design(self.x.toarray(), self.has_ones) if is_small else self
+
+    def orthogonalised(self, free: Any) -> tuple["Design", Any]:
+        """Columns far from 0, such as years, look collinear with the intercept. This gives the same fits without that.
+
+        The `free` columns, which must be independent, become orthogonal to each other and to the rest. The matrix that
+        is returned takes the new coefficients to the old, and changes only the free ones.
+        """
+        basis, count, dense = np.eye(self.width), self.x.shape[0], self.dense()
+        if not free.any() or is_sparse(dense.x):
+            return self, basis
+        x = np.array(dense.full(), order="F")
+        if free[0] and (x[:, 0] == 1).all():  # taking away a mean rounds less than the rotations do
+            basis[0, 1:] = -x[:, 1:].mean(0)
+            x[:, 1:] += basis[0, 1:]
+        q, r = qr(x[:, free], mode="economic")
+        new = np.empty_like(x)
+        new[:, free], new[:, ~free] = q * count**0.5, x[:, ~free] - q @ (q.T @ x[:, ~free])
+        change = np.eye(self.width)
+        change[free] = solve_triangular(r, q.T @ (new - x * ~free))
+        change[np.ix_(free, free)] = solve_triangular(r, np.eye(len(r))) * count**0.5
+        return Design(new), basis @ change
 
 
 class Terms:
@@ -134,8 +155,10 @@ class Terms:
         if data.n < len(chosen):
             raise NoEstimateError(
                 f"no estimate: collinear columns, with {len(chosen)} coefficients for only {data.n} observations; "
-                "a prior on them would settle it"
+                "a prior on them would settle it",
+                cause="flat",
             )
+        design = design.dense()
         columns = design.gram()[chosen][:, chosen] if is_sparse(design.x) else design.full()[:, chosen]
         root, order = qr(columns / (np.linalg.norm(columns, axis=0) + 1e-300), mode="r", pivoting=True)
         rank = int((np.abs(root.diagonal()) > COLLINEAR).sum())
@@ -149,8 +172,15 @@ class Terms:
                 else f"{culprits[0]} is all zero (empty, or collinear with anything)"
             )
             raise NoEstimateError(
-                f"no estimate: {what}, so many coefficients fit equally well; drop a column, or add a normal prior"
+                f"no estimate: {what}, so many coefficients fit equally well; drop a column, or add a normal prior",
+                cause="flat",
+                name=self.owner(int(chosen[order[rank]]), data),
             )
+
+    def owner(self, column: int, data: Data) -> str:
+        """The unknown that holds a column's coefficient."""
+        axes = self.axes(data)
+        return str(np.repeat(list(axes), [len(each[0]) if each else 1 for each in axes.values()])[column])
 
     def _column_names(self, data: Data) -> list[str]:
         names = []

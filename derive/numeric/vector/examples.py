@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.errors import CheckError, DeriveError, NoEstimateError
+from derive.errors import CheckError, DeriveError, NoEstimateError, SearchError
 from derive.inference.vector.judge import VectorJudge
 from derive.inference.vector.working import VectorWorking
 from derive.model.vector.samples import CATEGORIES, CLASSES, COLUMNS, ROWS, Sample
@@ -36,7 +36,7 @@ def example(work: VectorWorking, function: Callable[..., Any], seed: int, is_tin
         if is_tiny:
             sample.arrays |= {name: _rounded(sample.arrays[name]) for name in model.inputs}
         inputs = {name: sample.arrays[name] for name in model.inputs}
-        expected = DeriveError if is_tiny else NoEstimateError  # rounding may leave the support
+        expected = DeriveError if is_tiny else (NoEstimateError, SearchError)  # rounding may leave the support
         try:
             estimates = function(labels)(**inputs)
         except expected:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.errors import DataError, DeriveError, NoEstimateError
+from derive.errors import DataError, DeriveError
 from derive.model.vector.parts import VectorModel, grouping
 from derive.numeric.inputs import listed
 from derive.numeric.vector.data import Data
@@ -124,8 +124,9 @@ class Fitted:
             except KeyError as missing:
                 raise DataError(f"missing {missing.args[0]}, which is needed to predict {target.name}") from None
         if not (possible := np.isfinite(scores.max(1))).all():
-            raise NoEstimateError(
+            raise DataError(
                 f"observation {possible.argmin()} has probability zero in every class: it shows something that no "
-                "class has shown; a prior such as Dirichlet(2) or Beta(2, 2) smooths the estimates"
+                "class has shown; a prior such as Dirichlet(2) or Beta(2, 2) smooths the estimates",
+                row=int(possible.argmin()),
             )
         return log_softmax(scores)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from derive.errors import DataError, DeriveError, NoEstimateError
+from derive.errors import DataError, DeriveError, NoEstimateError, SearchError
 from derive.inference.vector.stages import ByLevel, Minimise, Stage
 from derive.model.formulas import suggestion
 from derive.model.vector.parts import Counts, Gaussian, Proportions, VectorModel
@@ -167,7 +167,7 @@ class VectorEstimator:
         for kernel in self.kernels:
             try:
                 data.values |= kernel.estimate(data)
-            except NoEstimateError:
+            except (NoEstimateError, SearchError):
                 if self.on_error == "raise":
                     raise
                 data.values |= {
@@ -194,7 +194,8 @@ class VectorEstimator:
                 )
             except DataError as error:
                 if self.on_error == "raise" or (at == count - 1 and not any(results)):
-                    raise type(error)(f"data set {at} of the batch: {error}") from None
+                    error.args = (f"data set {at} of the batch: {error}",)
+                    raise
                 results.append(None)
         first = next(filter(None, results))
         if any(np.shape(each[name]) != np.shape(first[name]) for each in filter(None, results) for name in first):

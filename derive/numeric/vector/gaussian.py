@@ -55,7 +55,11 @@ class GaussianKernel(Kernel):
     def _sizes(self, data: Data, by: tuple[str, ...], may_be_empty: bool = False) -> Any:
         sizes = np.bincount(data.cells(by), minlength=int(np.prod(data.shape(by))))
         if not sizes.all() and not may_be_empty:
-            raise NoEstimateError(f"no estimate: the class with {data.group(by, int(sizes.argmin()))} is empty")
+            raise NoEstimateError(
+                f"no estimate: the class with {data.group(by, int(sizes.argmin()))} is empty",
+                cause="flat",
+                name=by[0] if by else None,
+            )
         return sizes
 
     def estimate(self, data: Data) -> Arrays:
@@ -98,7 +102,9 @@ class GaussianKernel(Kernel):
             return matrix
         where = f" of the class with {data.group(by, cell)}" if by else ""
         raise NoEstimateError(
-            f"no estimate: the covariance{where} is singular, since {cause}; the likelihood grows without bound"
+            f"no estimate: the covariance{where} is singular, since {cause}; the likelihood grows without bound",
+            cause="unbounded",
+            name=self.part.covariance.name,
         )
 
     def axes(self, data: Data) -> Axes:

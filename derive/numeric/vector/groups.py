@@ -18,6 +18,7 @@ from derive.model.vector.parts import Indexed, VectorModel
 from derive.model.vector.roles import bare
 from derive.numeric.compiler.kernels import everywhere
 from derive.numeric.compiler.passes import as_floats
+from derive.numeric.vector.block_ascent import BlockAscent
 from derive.numeric.vector.cell_starts import CellStarts
 from derive.numeric.vector.conditions import Conditions
 from derive.numeric.vector.data import Data, is_sparse, needs_dense, place_in
@@ -25,7 +26,6 @@ from derive.numeric.vector.formulas import Program, stabilised
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
 from derive.numeric.vector.sparse import sparse_log_density
 from derive.numeric.vector.tally import Tally
-from derive.numeric.vector.turns import Turns
 
 
 def _by_column(table: Any, rows: Any) -> Any:
@@ -85,10 +85,11 @@ class GroupsKernel(Kernel):
         try:
             if len(self.functions) > 1:
                 data.values |= self._start(data)
-            self._turn(data)
+            self._sweep(data)
             if self.stage.alternate:
                 starts = CellStarts(self.part, self.parameters, self.data, self._update)
-                Turns([level.unknowns for level in self.part.levels], self._update, self._height).settle(data, starts)
+                levels = [level.unknowns for level in self.part.levels]
+                BlockAscent(levels, self._update, self._objective).settle(data, starts)
         except DataError:
             self.check(data)  # this names the place in the whole table, not in the cell
             raise
@@ -105,14 +106,14 @@ class GroupsKernel(Kernel):
     def _pooled(self) -> Callable[..., Arrays]:
         return self.stage.whole.function()
 
-    def _turn(self, data: Data) -> None:
+    def _sweep(self, data: Data) -> None:
         for at in range(len(self.functions)):
             self._update(data, at)
 
     def _update(self, data: Data, at: int) -> None:
         data.values |= self.each_cell(data, at, self.functions[at])
 
-    def _height(self, data: Data) -> float:
+    def _objective(self, data: Data) -> float:
         return self.log_density(data).sum() + sum(map(np.sum, self._log_priors(data.values, careful=True)))
 
     @cached_property
@@ -128,7 +129,9 @@ class GroupsKernel(Kernel):
         sizes = np.bincount(cells, minlength=math.prod(shape[: len(level.by)]))
         if not everywhere(sizes):
             raise NoEstimateError(
-                f"no estimate: the class or group with {data.group(level.by, int(sizes.argmin()))} is empty"
+                f"no estimate: the class or group with {data.group(level.by, int(sizes.argmin()))} is empty",
+                cause="flat",
+                name=level.unknowns[0],
             )
         with suppress(DataError):  # the cells' own data then decide, and name the fault
             if results := self._from_sums(data, function, cells, sizes):
@@ -172,7 +175,9 @@ class GroupsKernel(Kernel):
             except DataError as error:
                 places = [f"the group with {data.group(level.by, chosen[row // width])}"] if level.by else []
                 places += [f"column {row % width} of {self.name}"] * level.per_column
-                raise type(error)(f"{', '.join(places)}: {error}" if places else str(error)) from None
+                if places:
+                    error.args, error.row = (f"{', '.join(places)}: {error}",), None  # it counted within the cell
+                raise
         return {name: np.array([each[name] for each in results]) for name in level.unknowns}
 
     def _batches(self, data: Data, at: int, cells: Any, sizes: Any) -> Iterator[tuple[Any, Arrays]]:
@@ -257,8 +262,12 @@ class GroupsKernel(Kernel):
         logs = self._log_density(values | {each.name: self._spread(data, each) for each in self.parameters})
         return logs.sum(1) if self.part.rank == 2 else logs
 
+    @cached_property
+    def _mean(self) -> Program | None:
+        return mean_of(self.scalar)
+
     def mean(self, data: Data) -> Any:
-        if not (program := mean_of(self.scalar)):
+        if not (program := self._mean):
             return super().mean(data)
         values = self._floats(data)
         return program(values | {each.name: self._spread(data, each) for each in self.parameters})[0]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from derive.errors import NoEstimateError
+from derive.errors import SearchError
 from derive.numeric.compiler.kernels import smallest
 
 DAMPING = 1e-14  # lets the linear system be solved when its columns are dependent
@@ -23,7 +23,7 @@ class Kinks:
     is_bounded: bool
     must_be_unique: bool = True
 
-    def height(self, point: Any) -> float:
+    def penalty(self, point: Any) -> float:
         return self.l1 @ np.abs(point)
 
     def is_free(self, point: Any) -> Any:
@@ -78,7 +78,7 @@ class Kinks:
                 return point
             for at in wanting[np.argsort(-moves[wanting] / np.sqrt(diagonal[wanting]))[:20]]:
                 point[at] = self._alone(point[at], matrix[at] @ point - vector[at], diagonal[at], at)
-        raise NoEstimateError("no estimate: the search did not settle, since the columns are nearly collinear")
+        raise SearchError("the search failed: it did not settle, as happens when the columns are nearly collinear")
 
     def _alone(self, here: Any, slope: Any, curvature: Any, at: Any = slice(None)) -> Any:
         """The best value of an entry while the others stay: a soft threshold."""

@@ -70,7 +70,7 @@ class Squares:
         w = kinks.searched(hessian, pull, np.clip(np.zeros(len(pull)), kinks.lower, kinks.upper))
         used = kinks.is_free(w) | (np.abs(np.abs(hessian @ w - pull) - kinks.l1) <= TIE * kinks.l1)
         if not (pivot := least_pivot(hessian, hessian.diagonal() + 1e-300, used)) > 1e-10:
-            raise NoMinimum(used)
+            raise NoMinimum(among=used)
         for _ in range(0 if pivot > CLEAR else 3):
             w = kinks.searched(hessian, hessian @ w - self._slope(w, penalties), w)
         return w

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from derive.algebra.calculus import derivative
 from derive.algebra.nodes import Entry, Group, Phi, Sigmoid, Total, symbols_in
 from derive.algebra.terms import ONE, find, rewrite, substitute, terms
 from derive.inference.vector.stages import Minimise
-from derive.numeric.stable import Expm1, Log1p, LogSigmoid, complement
+from derive.numeric.stable import Expm1, Log1p, LogPhi, LogSigmoid, complement
 from derive.numeric.vector.design import Design
 from derive.numeric.vector.formulas import ROW, Program, stabilised
-from derive.numeric.vector.newton import SINGULAR, least_pivot
+from derive.numeric.vector.newton import SINGULAR, with_kinks
 from derive.numeric.vector.penalties import Penalties
 
 LEVEL = 1e-6  # a change in one row's log-likelihood
@@ -28,7 +30,10 @@ class Loss:
         self.stage, self.size = stage, size
         self.variables = [each.name for each in (stage.part.eta, *stage.others)]
         self.data = [entry.base.name for entry in stage.part.law.data]
-        loss, gradient = stabilised(stage.loss), list(map(_with_expm1, stage.gradient))
+        loss = stabilised(stage.loss)
+        if find(loss, LogPhi):  # far in a tail, the density over Phi is 0/0
+            stage = with_derivatives_of(loss, stage)
+        gradient = list(map(_with_expm1, stage.gradient))
         hessian = [_with_expm1(entry) for row in stage.hessian for entry in row]
         self.value = Program([loss, sp.Add(*(sp.Abs(term, evaluate=False) for term in terms(loss)))])
         self.safe = Program([loss, *gradient, *hessian])
@@ -38,9 +43,24 @@ class Loss:
         self.may_cancel = bool(find(loss, Expm1))  # in the derivatives, where the loss levels off
         self.noise = ROUNDING if stage.scale == 1 else 0.0  # for each row, where the loss has no unit
 
+    def within_domain(self, values: Mapping[str, Any]) -> tuple[Any, Any]:
+        """Each row's loss, which is infinite where the family has none; and the sizes of its terms."""
+        losses, bulk = self.value(values, careful=True)
+        for holds in self.domain(values) if self.domain else ():
+            losses = np.where(holds, losses, np.inf)
+        return losses, bulk
+
     def _hurried(self, expr: sp.Expr) -> sp.Expr:
         arrays = {each: Entry(each, ROW) for each in symbols_in(expr) if each.name in (self.variables[0], *self.data)}
         return rewrite(substitute(expr, arrays), _by_its_exponential)
+
+
+def with_derivatives_of(loss: sp.Expr, stage: Minimise) -> Minimise:
+    """Term by term. The stage's own are in their shortest forms, which may lose their digits at an edge."""
+    variables = (stage.part.eta, *stage.others)
+    gradient = tuple(derivative(loss, each) for each in variables)
+    hessian = tuple(tuple(derivative(slope, each) for each in variables) for slope in gradient)
+    return replace(stage, loss=loss, gradient=gradient, hessian=hessian)
 
 
 def _with_expm1(expr: sp.Expr) -> sp.Expr:
@@ -76,6 +96,7 @@ class SummedLoss:
         self.loss, self.design, self.penalties, self.share = loss, design, penalties, share
         self.kinks = penalties.kinks if penalties else None
         self.n, self.width = design.x.shape[0], design.width
+        self.noise = loss.noise * self.n * share
         self.offset = None if loss.stage.part.offset is sp.S.Zero else np.full(self.n, offset)
         self.values = {**values, loss.size: np.float64(self.n * share)}
         self.blocks = [(rows, block, self.of_rows(rows)) for rows, block in design.blocks()]
@@ -100,6 +121,16 @@ class SummedLoss:
         more = self.penalties.smooth(point, self.values)
         return value + more[0], gradient + more[1], hessian + more[2] if stride else None
 
+    def total(self, point: Any) -> float:
+        """The whole objective, which is infinite where it has no value."""
+        value = with_kinks(self(point, 0)[0], point, self.kinks)
+        return np.inf if math.isnan(value) else value
+
+    def at(self, point: Any) -> dict[str, Any]:
+        """The data, with the predictor and the other unknowns."""
+        eta = self.design.times(point[: self.width]) + (0 if self.offset is None else self.offset)
+        return self.values | dict(zip(self.loss.variables, (eta, *point[self.width :]), strict=True))
+
     def _block(
         self, point: Any, stride: int, rows: slice, design: Design, values: dict[str, Any]
     ) -> tuple[float, Any, Any]:
@@ -112,8 +143,8 @@ class SummedLoss:
             return np.inf, np.zeros(len(point)), np.eye(len(point))
         value, *parts = (loss.second if stride else loss.first)(values)
         if not math.isfinite(value + parts[0].dot(parts[0]) if parts[0].ndim else value):
-            heights, *parts = loss.safe(values, careful=True)
-            value = heights.sum()
+            losses, *parts = loss.safe(values, careful=True)
+            value = losses.sum()
         if count > 1 or parts[-1].ndim == 0 or parts[0].ndim == 0:
             parts = [np.full(len(eta), term) for term in parts]
         gradient, hessian = design.back(parts[0]), None
@@ -137,14 +168,17 @@ class SummedLoss:
         offset = 0 if self.offset is None else self.offset[rows]
         return SummedLoss(self.loss, design, offset, self.penalties, self.of_rows(rows), stride * self.share)
 
+    def with_loss(self, loss: Loss, values: Mapping[str, Any]) -> "SummedLoss":
+        return SummedLoss(loss, self.design, self.offset, self.penalties, {**self.values, **values}, self.share)
+
     def soften(self, softness: float) -> None:
         for values in (self.values, *(block[2] for block in self.blocks)):
             values[str(self.loss.stage.softness)] = np.float64(softness)
 
     def is_on_a_plateau(self, point: Any) -> bool:
         """Whether some coefficients rest on rows whose loss has levelled off, so that rounding ended the search."""
-        eta = self.design.times(point[: self.width]) + (0 if self.offset is None else self.offset)
-        values = self.values | dict(zip(self.loss.variables[1:], point[self.width :], strict=True))
+        values = self.at(point)
+        eta = values[self.loss.variables[0]]
         reach = 1 + abs(eta) / 20
 
         def moved(by: float) -> Any:
@@ -157,13 +191,14 @@ class SummedLoss:
         free = ~self.penalties.is_penalised[: self.width] if self.penalties else np.ones(self.width, bool)
         if self.kinks:
             free &= self.kinks.is_free(point)[: self.width]
-        return (
-            is_level.any()
-            and least_pivot(self.design.gram(1.0 - is_level), self.design.gram().diagonal(), free) < SINGULAR
-        )
+        if not is_level.any() or not free.any():
+            return False
+        # An eigenvalue, since rounding swells the last pivot where the columns are far from 0.
+        scale = np.sqrt(self.design.gram().diagonal()[free]) + 1e-300
+        held = self.design.gram(1.0 - is_level)[free][:, free] / scale / scale[:, None]
+        return bool(np.linalg.eigvalsh(held)[0] < SINGULAR)
 
     def is_rounding(self, point: Any) -> bool:
         """Whether the loss is a small difference of huge terms, as where a shape parameter has run off."""
-        self._block(point, 1, *self.blocks[0])  # leaves the point in the block's values
-        heights, bulk = self.loss.value(self.blocks[0][2], careful=True)
-        return bool(ROUNDING * np.mean(bulk) > 1e-6 * (1 + np.abs(heights).mean()))
+        losses, bulk = self.loss.value(self.at(point), careful=True)
+        return bool(ROUNDING * np.mean(bulk) > 1e-6 * (1 + np.abs(losses).mean()))

@@ -21,7 +21,11 @@ FAR = 0.05  # a step after which even an exact Hessian may not halve the next
 
 
 class NoMinimum(Exception):
-    """The curvature vanished, or the steps did not shrink. An argument marks entries that may be collinear."""
+    """The curvature vanished, or the steps did not shrink. That proves nothing: there may be a minimum."""
+
+    def __init__(self, point: Any = None, among: Any = None) -> None:
+        """`point` is where the search ended, and `among` marks entries that may be collinear."""
+        self.point, self.among = point, among
 
 
 class Minimum(NamedTuple):
@@ -61,7 +65,7 @@ def minimise(
             scale = np.sqrt(first := np.fmax(first, hessian.diagonal()))  # the rows left out may hold a rare column
             continue
         if step is None or not math.isfinite(size):
-            raise NoMinimum
+            raise NoMinimum(point)
         rate = size / last if count and size < last / 4 else 1.0
         error = size * (max(rate, rough.error) if rough else rate)  # after this step; a rough rate may be a lucky one
         if error <= max(TOLERANCE, enough) or (is_convex and not rough and 0 < last / 2 < size < STALLED):
@@ -70,7 +74,7 @@ def minimise(
                 continue
             if is_definite and (kinks is None or least_pivot(hessian, first, kinks.needed(point + step)) > SINGULAR):
                 return Minimum(point + step, hessian, first)
-            raise NoMinimum(kinks.needed(point + step)) if kinks else NoMinimum()
+            raise NoMinimum(point, kinks.needed(point + step) if kinks else None)
         stride = 1 if not rough else rough.stride if moved + size > rough.error else 0
         before, slope, moved = point, gradient, 0.0 if stride else moved + size
         last = min(size, 1.0)  # beside a start at 0 any step is huge, and the next would pass for rapid convergence
@@ -78,7 +82,7 @@ def minimise(
         hessian = hessian if new is None else new
         if stride != 1:
             hessian = _corrected(hessian, point - before, gradient - slope)
-    raise NoMinimum
+    raise NoMinimum(point)
 
 
 def _corrected(hessian: Any, move: Any, change: Any) -> Any:
@@ -95,7 +99,7 @@ def _limited(objective: Objective) -> Objective:
 
     def counted(point: Any, stride: int) -> tuple[float, Any, Any]:
         if next(calls) > MAX_EVALUATIONS:
-            raise NoMinimum
+            raise NoMinimum(point)
         return objective(point, stride)
 
     return counted
@@ -119,7 +123,7 @@ def settle(objective: Objective, point: Any, kinks: Kinks | None) -> Any:
 
 def with_kinks(value: float, point: Any, kinks: Kinks | None) -> float:
     """The whole objective, from the value of its smooth part."""
-    return value + kinks.height(point) if kinks else value
+    return value + kinks.penalty(point) if kinks else value
 
 
 def least_pivot(hessian: Any, beside: Any, among: Any) -> float:
@@ -160,4 +164,4 @@ def _search(
         if with_kinks(found[0], trial, kinks) <= limit and math.isfinite(found[0] + found[1].dot(found[1])):
             return trial, *found
         step = step * 0.4
-    raise NoMinimum
+    raise NoMinimum(point)

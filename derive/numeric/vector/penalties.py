@@ -35,16 +35,26 @@ class Penalties:
             found[place] = True
         return found
 
+    @property
+    def is_unconstrained(self) -> Any:
+        """Which coefficients have neither a prior nor a bound."""
+        found = ~self.is_penalised & (self.linear == 0)
+        return found & np.isinf(self.kinks.lower) & np.isinf(self.kinks.upper) if self.kinks else found
+
     def smooth(self, w: Any, values: dict[str, Any]) -> tuple[float, Any, Any]:
         """The value up to a constant, the gradient and the Hessian."""
         gradient = self.matrix.dot(w) + self.linear
         value, hessian = w.dot(gradient + self.linear) / 2, self.matrix.copy() if self.curved else self.matrix
         for place, name, program in self.curved:
-            height, slope, curvature = program({**values, name: w[place]})
-            value += height.sum()
+            each, slope, curvature = program({**values, name: w[place]})
+            value += each.sum()
             gradient[place] += slope
             np.einsum("ii->i", hessian)[place] += curvature
         return value, gradient, hessian
+
+
+def unconstrained(penalties: Penalties | None, width: int) -> Any:
+    return penalties.is_unconstrained[:width] if penalties else np.ones(width, bool)
 
 
 class _Prior:

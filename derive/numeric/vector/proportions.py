@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from derive.algebra.functions import log_gamma, polygamma
-from derive.errors import DataError, NoEstimateError
+from derive.errors import DataError, NoEstimateError, SearchError
 from derive.model.vector.parts import Proportions, VectorModel
 from derive.numeric.vector.data import Data, dense, place_in
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel
@@ -42,17 +42,21 @@ class ProportionsKernel(Kernel):
             value = log_gamma(alpha).sum() - log_gamma(alpha.sum()) - alpha @ logs
             return float(value), polygamma(0, alpha) - polygamma(0, alpha.sum()) - logs, _curvature(alpha)
 
+        if not np.ptp(x, axis=0).any():
+            raise NoEstimateError(
+                f"no estimate: the rows of {self.name} are all equal, and the likelihood grows without bound",
+                cause="unbounded",
+                name=self.parameter,
+            )
+        start = mean * max((mean @ (1 - mean)) / x.var(0).sum() - 1, 0.01)
         try:
-            if np.ptp(x, axis=0).any():
-                start = mean * max((mean @ (1 - mean)) / x.var(0).sum() - 1, 0.01)
-                return {
-                    self.parameter: minimise(objective, Minimum(start), noise=1e-14 * abs(log_gamma(start.sum()))).point
-                }
+            end = minimise(objective, Minimum(start), noise=1e-14 * abs(log_gamma(start.sum())))
         except NoMinimum:
-            pass
-        raise NoEstimateError(
-            f"no estimate: the rows of {self.name} are all equal, or nearly so, and the likelihood grows without bound"
-        )
+            raise SearchError(
+                f"the search failed: it did not settle, as happens when the rows of {self.name} are nearly equal",
+                name=self.parameter,
+            ) from None
+        return {self.parameter: end.point}
 
     def axes(self, data: Data) -> Axes:
         return {self.parameter: [range(data.values[self.name].shape[1])]}

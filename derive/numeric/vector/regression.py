@@ -1,39 +1,48 @@
 """Regression with any scalar family: least squares where the loss is a square, and Newton's method otherwise."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from scipy.linalg import block_diag
 
 from derive.algebra.collecting import expand
 from derive.algebra.nodes import Total
 from derive.algebra.terms import depends, ungroup
 from derive.algebra.vector.value import value
-from derive.errors import NoEstimateError
+from derive.errors import NoEstimateError, SearchError
 from derive.inference.vector.embedding import spelled_out
 from derive.inference.vector.stages import Minimise
 from derive.model.vector.parts import VectorModel
 from derive.model.vector.roles import bare
+from derive.numeric.vector import recession
 from derive.numeric.vector.conditions import Conditions
-from derive.numeric.vector.data import Data, is_sparse
+from derive.numeric.vector.data import Data
 from derive.numeric.vector.descent import minimum
 from derive.numeric.vector.design import Design, Terms
+from derive.numeric.vector.edges import edges_of, with_exact_zeros
 from derive.numeric.vector.formulas import Program, stabilised
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
 from derive.numeric.vector.least_squares import Squares
 from derive.numeric.vector.loss import Loss, SummedLoss
 from derive.numeric.vector.newton import NoMinimum
-from derive.numeric.vector.penalties import Penalties, Priors
+from derive.numeric.vector.penalties import Penalties, Priors, unconstrained
 
 SEPARATED = (
     "no estimate: the classes are separated (a hyperplane divides them, or only one occurs), so the likelihood keeps "
     "rising as the coefficients grow; a prior on the coefficients keeps the weights finite"
 )
+NEARLY_COLLINEAR = "the search failed: the columns are so nearly collinear that rounding would decide the coefficients"
 KINKED = "the objective has kinks, so its curvature does not measure the uncertainty"
 ENDLESS = (
-    "no estimate: the search found no maximum; the objective keeps rising as some coefficients grow, as with separated "
-    "data or counts that are all zero, or towards the edge of what the family allows"
+    "no estimate: the objective has no maximum, as it keeps rising while {name} runs off; this happens where the "
+    "counts of some group are all zero, or all its values are censored; a prior on the coefficients keeps them finite"
+)
+NOT_FOUND = (
+    "the search failed: it found no maximum that it could confirm, though there may be one; the objective may be level "
+    "in some direction, or keep rising towards a limit of the family"
 )
 
 
@@ -47,6 +56,11 @@ def _sum_of_squares_in(stage: Minimise) -> str:
         and expand(ungroup(bare(node.body)) - ungroup(weight * (target - stage.part.eta) ** 2)) == 0
     )
     return name if is_same else ""
+
+
+def _in_numpy(results: Arrays) -> Arrays:
+    """A scalar estimator gives Python's floats, which raise on overflow and which a `Program` does not take."""
+    return {name: np.float64(each) for name, each in results.items()}
 
 
 class RegressionKernel(Kernel):
@@ -64,21 +78,24 @@ class RegressionKernel(Kernel):
         self.rest = stage.rest and stage.rest.function()
         self.sum_name = _sum_of_squares_in(stage)
         self.given = [each.name for each in (*(entry.base for entry in self.scalar.data), *self.scalar.known)]
-        if self.squares or (stage.is_convex and not stage.softness):
+        if self.is_plain:
             self.tables = [term.source.name for term in stage.part.terms if term.kind == "matrix"]
 
     @cached_property
     def loss(self) -> Loss:
         return Loss(self.stage, self.size)
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a search that converges has shown that there is an estimate, and has found it."""
+        stage = self.stage
+        return bool(self.squares) or (stage.is_convex and not (stage.softness or stage.domain or self.loss.may_cancel))
+
     def estimate(self, data: Data) -> Arrays:
         design, offset, widths = self.terms.design(data)
         penalties = self.priors(data, widths, len(self.stage.others))
         self.conditions.require(data.values)
-        try:
-            point, squares = self._minimum(design, offset, penalties, data)
-        except NoMinimum as failure:
-            point, squares = self._second_try(design, offset, penalties, data, failure), None
+        point, squares = self._minimum(design, offset, penalties, data)
         found = self.terms.split(point, widths)
         for at, unknown in enumerate(self.stage.others, design.width):
             found[self.scalar.own(unknown).name] = np.sqrt(point[at]) if unknown in self.scalar.squares else point[at]
@@ -91,56 +108,59 @@ class RegressionKernel(Kernel):
     def _minimum(
         self, design: Design, offset: Any, penalties: Penalties | None, data: Data
     ) -> tuple[Any, Squares | None]:
+        """The tests for an estimate, and better columns, cost more than a plain search, so they wait for it to fail."""
+        if self.is_plain:
+            with suppress(NoMinimum):
+                return self._search(design, offset, penalties, data)
+        free = unconstrained(penalties, design.width)
+        self.terms.require_independent(design, free, data)
         if not self.squares:
-            if self.stage.softness or not self.stage.is_convex:
-                self._require_independent(design, penalties, data)
+            self._require_no_recession(SummedLoss(self.loss, design, offset, penalties, data.values), data)
+        orthogonal, basis = design.orthogonalised(free)
+        try:
+            point, _ = self._search(orthogonal, offset, penalties, data)
+        except NoMinimum as failure:
+            if failure.among is not None:
+                self.terms.require_independent(design, failure.among[: design.width], data)
+            raise SearchError(NEARLY_COLLINEAR if self.squares else NOT_FOUND) from None
+        coefficients = basis @ point[: design.width]
+        if self.stage.domain:
+            coefficients = with_exact_zeros(coefficients, design)
+        return np.append(coefficients, point[design.width :]), None
+
+    def _search(
+        self, design: Design, offset: Any, penalties: Penalties | None, data: Data
+    ) -> tuple[Any, Squares | None]:
+        if not self.squares:
             return minimum(SummedLoss(self.loss, design, offset, penalties, data.values)).point, None
         weights, target = self.squares(data.values)
         weights = np.full(data.n, weights) if self.is_weighted else None
         squares = Squares(design, target - offset if self.terms.has_offset else target, weights)
         return squares.minimum(penalties), squares
 
-    def _require_independent(self, design: Design, penalties: Penalties | None, data: Data) -> None:
-        self.terms.require_independent(
-            design, ~penalties.is_penalised[: design.width] if penalties else np.ones(design.width, bool), data
-        )
-
-    def _second_try(
-        self, design: Design, offset: Any, penalties: Penalties | None, data: Data, failure: NoMinimum
-    ) -> Any:
-        """Columns far from 0 look collinear with the intercept until they are centred."""
-        self._require_independent(design, penalties, data)
-        if self.terms.has_intercept and 0 not in self.priors.by_term and not is_sparse(design.x):
-            centred, means = design.centred()
-            try:
-                point, _ = self._minimum(centred, offset, penalties, data)
-                point[0] -= means @ point[: design.width]
-                return point
-            except NoMinimum as again:
-                failure = again
-        if failure.args:
-            self.terms.require_independent(design, failure.args[0][: design.width], data)
-        if self.squares:
-            raise NoEstimateError(
-                "no estimate: the columns are so nearly collinear that rounding would decide the coefficients"
-            )
-        raise NoEstimateError(ENDLESS if outcomes_of(self.scalar) is None else SEPARATED)
+    def _require_no_recession(self, summed: SummedLoss, data: Data) -> None:
+        if self.stage.softness:
+            summed.soften(0.0)
+        if (direction := recession.of_regression(summed)) is not None:
+            name = self.terms.owner(int(np.flatnonzero(direction)[-1]), data)
+            message = ENDLESS.format(name=name) if outcomes_of(self.scalar) is None else SEPARATED
+            raise NoEstimateError(message, cause="endless", name=name)
 
     def _from_the_sum(self, data: Data, total: Any) -> Arrays:
         model = self.stage.rest.model
         inputs = {each.name: data.values[each.name] for each in model.known}
-        return self.rest(
-            **inputs, **{each.name: float(data.n) for each in model.sizes.values()}, **{self.sum_name: total}
-        )
+        sizes = {each.name: float(data.n) for each in model.sizes.values()}
+        return _in_numpy(self.rest(**inputs, **sizes, **{self.sum_name: total}))
 
     def the_rest(self, data: Data, eta: Any, width: int) -> Arrays:
         if data.n <= width and not self.scalar.priors and not self.priors.is_bounded:
             raise NoEstimateError(
-                f"no estimate: {width} coefficients fit any {data.n} observations exactly, leaving no spread"
+                f"no estimate: {width} coefficients fit any {data.n} observations exactly, leaving no spread",
+                cause="unbounded",
             )
         inputs = {name: data.values[name] for name in self.given} | {self.eta: eta}
         try:
-            return self.rest(**inputs)
+            return _in_numpy(self.rest(**inputs))
         except NoEstimateError:
             if not self.squares or self.stage.rest.kind != "closed" or data.n <= width:
                 raise
@@ -167,31 +187,39 @@ class RegressionKernel(Kernel):
         is_exact = any(values[square.name] == 0 for square in self.scalar.squares)
         return np.full(data.n, np.inf) if is_exact else logs
 
+    @cached_property
+    def _mean(self) -> Program | None:
+        return mean_of(self.scalar)
+
     def mean(self, data: Data) -> Any:
-        program = mean_of(self.scalar)
-        return program(self.values(data))[0] if program else super().mean(data)
+        return self._mean(self.values(data))[0] if self._mean else super().mean(data)
 
     def outcomes(self, data: Data) -> Any:
         return outcomes_of(self.scalar)
 
-    def stderr(self, data: Data) -> Arrays:
-        """Unknowns that only scale the loss are uncorrelated with the coefficients at the maximum."""
+    def around_the_estimate(self, data: Data) -> tuple[SummedLoss, Any, Any]:
+        """The loss on orthogonal columns, the estimate in its terms, and the matrix that takes a point back."""
         design, offset, widths = self.terms.design(data)
         penalties, values = self.priors(data, widths, len(self.stage.others)), self.values(data)
+        orthogonal, basis = design.orthogonalised(unconstrained(penalties, design.width))
+        point = np.append(self.terms.joined(data), [values[each.name] for each in self.stage.others])
+        basis = block_diag(basis, np.eye(len(self.stage.others)))
+        summed = SummedLoss(self.loss, orthogonal, offset, penalties, data.values)
+        return summed, np.linalg.solve(basis, point), basis
+
+    def stderr(self, data: Data) -> Arrays:
+        """Unknowns that only scale the loss are uncorrelated with the coefficients at the maximum."""
         if self.stage.softness or any(each.l1 != 0 for each in self.stage.penalties):
             raise Withheld(KINKED)
-        point = np.append(self.terms.joined(data), [values[each.name] for each in self.stage.others])
-        if penalties and penalties.kinks and not penalties.kinks.is_free(point).all():
+        (design, _, widths), values = self.terms.design(data), self.values(data)
+        summed, point, basis = self.around_the_estimate(data)
+        if summed.kinks and not summed.kinks.is_free(basis @ point).all():
             raise Withheld("some coefficients are on their bounds")
+        if (edges := edges_of(self.loss)) and edges.is_touched(summed, point):
+            raise Withheld("the estimate is on an edge of what the family allows")
         if not np.isfinite(scale := self.priors.scale(values)[0]):
             raise Withheld("the fit is exact")
-        if self.squares and not penalties and not is_sparse(design.x):
-            roots = np.sqrt(2 * np.full(data.n, self.squares(values)[0]))
-            variances = (np.linalg.inv(np.linalg.qr(design.full() * roots[:, None], "r")) ** 2).sum(1)
-        else:
-            variances = np.linalg.inv(
-                SummedLoss(self.loss, design, offset, penalties, data.values)(point, 1)[2]
-            ).diagonal()
+        variances = (np.linalg.solve(summed(point, 1)[2], basis.T).T * basis).sum(1)
         errors = np.sqrt(variances / scale)
         found = self.terms.split(errors[: design.width], widths)
         for unknown, error in zip(self.stage.others, errors[design.width :], strict=True):

@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from derive.errors import DataError, NoEstimateError
+from derive.errors import DataError, NoEstimateError, SearchError
 from derive.inference.vector.stages import Minimise
 from derive.model.vector.parts import VectorModel
+from derive.numeric.vector import recession
 from derive.numeric.vector.conditions import Conditions
 from derive.numeric.vector.data import Data
 from derive.numeric.vector.design import MAX_COEFFICIENTS, Design, Terms
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld
 from derive.numeric.vector.lasso import Kinks
 from derive.numeric.vector.newton import Minimum, NoMinimum, minimise
-from derive.numeric.vector.penalties import Penalties, Priors
-from derive.numeric.vector.regression import KINKED, SEPARATED
+from derive.numeric.vector.penalties import Penalties, Priors, unconstrained
+from derive.numeric.vector.regression import KINKED, NOT_FOUND, SEPARATED
 from derive.numeric.vector.thinning import roughness
 
 DRAG = 1e-8  # of the curvature
@@ -48,8 +49,8 @@ class _CrossEntropy:
             hessian += np.diag(DRAG * np.einsum("kjkj->j", hessian) * ~self.is_free)[:, None]
         if self.penalties:
             for k, row in enumerate(w):
-                height, slope, curvature = self.penalties.smooth(row, self.values)
-                value += height
+                penalty, slope, curvature = self.penalties.smooth(row, self.values)
+                value += penalty
                 gradient[k] += slope
                 hessian[k, :, k] += curvature
         return value, gradient.ravel(), hessian.reshape(len(point), -1) if stride else None
@@ -76,24 +77,39 @@ class SoftmaxKernel(Kernel):
             raise DataError(
                 f"a regression has at most {MAX_COEFFICIENTS} coefficients, and this one has {count * design.width}"
             )
+        try:
+            w = self._search(design, penalties, data)
+        except NoMinimum:
+            w = self._second_try(design, penalties, data)
+        return self.terms.split(w.T, widths)
+
+    def _search(self, design: Design, penalties: Penalties | None, data: Data) -> Any:
         objective, kinks = _CrossEntropy(design, data, self.name, penalties), penalties.kinks if penalties else None
+        count = objective.count
         far = np.full(count * design.width, np.inf)
         tiled = Kinks(np.tile(kinks.l1, count), -far, far, is_bounded=False, must_be_unique=False) if kinks else None
         start, rough = Minimum(np.zeros(count * design.width)), roughness(data.n, design.width)
-        try:
-            w = minimise(objective, start, tiled, self.stage.is_convex, rough).point.reshape(count, -1)
-        except NoMinimum:
-            self.terms.require_independent(design, objective.is_free, data)
-            if not (sizes := np.bincount(data.codes[self.name], minlength=count)).all():
-                raise NoEstimateError(
-                    f"no estimate: the class with {data.group((self.name,), int(sizes.argmin()))} is empty"
-                ) from None
-            raise NoEstimateError(SEPARATED) from None
-        if (
-            penalties and kinks and not penalties.curved
-        ):  # an L1 term alone is least for any median; take the middle one
+        w = minimise(objective, start, tiled, self.stage.is_convex, rough).point.reshape(count, -1)
+        if penalties and kinks and not penalties.curved:
+            # An L1 term alone is least for any median; take the middle one.
             w -= np.median(w, axis=0) * ((kinks.l1 > 0) & (penalties.matrix.diagonal() == 0))
-        return self.terms.split(w.T, widths)
+        return w
+
+    def _second_try(self, design: Design, penalties: Penalties | None, data: Data) -> Any:
+        """Either it can be shown that there is no estimate, or orthogonal columns may lead to it."""
+        free, count = unconstrained(penalties, design.width), len(data.labels[self.name])
+        self.terms.require_independent(design, free, data)
+        if (direction := recession.of_softmax(design, data.codes[self.name], count, penalties)) is not None:
+            sizes = np.bincount(data.codes[self.name], minlength=count)
+            empty = f"no estimate: the class with {data.group((self.name,), int(sizes.argmin()))} is empty"
+            name = self.terms.owner(int(np.flatnonzero(np.ptp(direction, axis=0))[-1]), data)
+            raise NoEstimateError(SEPARATED if sizes.all() else empty, cause="endless", name=name)
+        orthogonal, basis = design.orthogonalised(free)
+        try:
+            w = self._search(orthogonal, penalties, data) @ basis.T
+        except NoMinimum:
+            raise SearchError(NOT_FOUND) from None
+        return w - w.mean(0) * free
 
     def axes(self, data: Data) -> Axes:
         return {name: [data.labels[self.name], *axes] for name, axes in self.terms.axes(data).items()}
@@ -110,7 +126,10 @@ class SoftmaxKernel(Kernel):
         design, _, widths = self.terms.design(data)
         if (penalties := self.priors(data, widths)) and penalties.kinks:
             raise Withheld(KINKED)
-        objective = _CrossEntropy(design, data, self.name, penalties)
-        count, spread = objective.count, np.linalg.inv(objective(self.terms.joined(data).T.ravel(), 1)[2])
+        orthogonal, basis = design.orthogonalised(unconstrained(penalties, design.width))
+        objective = _CrossEntropy(orthogonal, data, self.name, penalties)
+        point = np.linalg.solve(basis, self.terms.joined(data)).T.ravel()
+        count, spread = objective.count, np.linalg.inv(objective(point, 1)[2])
         centring = np.eye(len(spread)) - np.kron(np.full((count, count), 1 / count), np.diag(objective.is_free))
-        return self.terms.split(np.sqrt(((centring @ spread) * centring).sum(1)).reshape(count, -1).T, widths)
+        back = centring @ np.kron(np.eye(count), basis)
+        return self.terms.split(np.sqrt(((back @ spread) * back).sum(1)).reshape(count, -1).T, widths)
