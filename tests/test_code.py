@@ -205,6 +205,14 @@ def test_sql_gives_each_group_its_own_status():
     ]
 
 
+@pytest.mark.parametrize("table", ["select", "from", "Trials"])
+def test_sql_quotes_keywords_and_capitals(table):
+    model, setup = "x[i] ~ Binomial(N, p)", f'CREATE TABLE "{table}" AS FROM (VALUES (1, 1, 2)) v("Site", x, "N")'
+    assert query(model, setup, by="Site", table=table) == [(1, 0.5, "ok")]
+    source = derive.mle(model).code("sql", by="Site", table=table)
+    assert all(f'"{name}"' in source for name in (table, "Site", "N"))  # DuckDB ignores case, but PostgreSQL does not
+
+
 def test_sql_without_groups_gives_one_row():
     model, table = "x[i] ~ Normal(mu, sigma^2)", "CREATE TABLE data AS FROM (VALUES (2000000000), (2000000002)) v(x)"
     assert query(model, table) == [(2000000001, 1, "ok")]

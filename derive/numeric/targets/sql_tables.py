@@ -10,8 +10,18 @@ from derive.errors import DeriveError
 from derive.numeric.inputs import listed
 from derive.numeric.targets.recipe import Recipe
 
-BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-LIKELY_KEYWORDS = ("order", "group", "user", "table", "values", "all", "case", "default", "end", "limit", "references")
+BARE = re.compile(r"[a-z_][a-z0-9_]*")  # PostgreSQL folds a bare name to lower case
+# What PostgreSQL, DuckDB or Spark does not take for the name of a table.
+KEYWORDS = frozenset(
+    """all analyse analyze and anti any array as asc asof asymmetric at authorization between binary both by case cast
+    check collate collation column concurrently constraint create cross current_catalog current_date current_role
+    current_schema current_time current_timestamp current_user default deferrable desc describe distinct do else end
+    except false fetch for foreign freeze from full glob grant group having ilike in initially inner intersect into is
+    isnull join lambda lateral leading left like limit localtime localtimestamp minus natural not notnull null offset on
+    only or order outer overlaps pivot pivot_longer pivot_wider placing positional primary qualify references returning
+    right select semi session_user show similar some summarize symmetric system_user table tablesample then to trailing
+    true union unique unpack unpivot user using values variadic verbose when where window with""".split()  # noqa: SIM905
+)
 
 
 def identifier(name: str) -> str:
@@ -45,9 +55,7 @@ class Table:
 
     @property
     def reference(self) -> str:
-        if self.name.lower() in LIKELY_KEYWORDS:
-            return f'"{self.name}"'
-        return ".".join(map(identifier, self.name.split(".")))
+        return ".".join(f'"{part}"' if part in KEYWORDS else identifier(part) for part in self.name.split("."))
 
     @property
     def columns(self) -> dict[sp.Symbol, str]:
