@@ -236,3 +236,25 @@ def test_a_report_that_is_too_dear_to_search_leaves_the_unknowns_their_intervals
     intervals = derived("x[i] ~ Normal(m, 1); report q = 1/m").fit(x=[-1, 0, 1, 0.4]).interval()
     assert intervals["m"] == approx(stats.norm.interval(0.95, 0.1, 0.5))
     assert np.isnan(intervals["q"]).all() and "reported function" in intervals.withheld
+
+
+HUGE = np.array([10**13 + 10**6, 10**13 - 3 * 10**6, 10**13 + 5 * 10**6, 10**13])
+TRIALS, STEPS = 3 * 10**13, np.array([0.0, 1, 0, 1])
+
+
+@pytest.mark.parametrize(
+    "model, inputs, is_binomial",
+    [
+        ("y[i] ~ Poisson(rate)", {}, False),
+        ("y[i] ~ Poisson(rate[g[i]])", {"g": STEPS}, False),
+        ("y[i] ~ Poisson(exp(b + dot(w, x[i])))", {"x": STEPS[:, None]}, False),
+        ("y[i] ~ Binomial(N, p)", {"N": TRIALS}, True),
+        ("y[i] ~ Binomial(N, sigmoid(b + dot(w, x[i])))", {"N": TRIALS, "x": STEPS[:, None]}, True),
+        ("y[i] ~ Multinomial(p=p)", {"y": np.c_[HUGE, TRIALS - HUGE]}, True),
+    ],
+)
+def test_huge_counts_keep_the_digits_of_the_log_likelihood(model, inputs, is_binomial):
+    """At this size the counts are normal to six digits."""
+    means = np.tile([HUGE[::2].mean(), HUGE[1::2].mean()], 2) if inputs.keys() & {"g", "x"} else HUGE.mean()
+    wanted = stats.norm.logpdf(HUGE, means, np.sqrt(means * (1 - is_binomial * means / TRIALS))).sum()
+    assert derive.mle(model).fit(**{"y": HUGE} | inputs).log_likelihood == pytest.approx(wanted, abs=1e-5)

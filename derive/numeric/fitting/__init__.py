@@ -67,16 +67,24 @@ class Fitter:
         try:
             fitted = self.of_inputs({**dataset.inputs, **inputs})
         except DataError as error:
-            where = f"group {'/'.join(map(str, group))}: " * bool(group)
-            raise type(error)(where + _located(str(error), dataset)) from None
+            where = f"group {'/'.join(map(str, group))}: " if group else ""
+            error.args = (where + _located(error, dataset),)
+            raise
         fitted.headers, fitted.dropped = {**fitted.headers, **dataset.headers}, dataset.dropped
         return fitted
 
 
-def _located(message: str, dataset: "Dataset") -> str:
+def _located(error: DataError, dataset: "Dataset") -> str:
     """'but x[3] is -1' -> 'data.csv, row 5, column 'Height': ... but x is -1'"""
-    found = re.search(r"(\w+)\[(\d+)(?:, (\d+))?\](?= is)", message)
-    if not found or found[1] not in dataset.rows:
-        return message
-    row, header = dataset.rows[found[1]][int(found[2])], dataset.headers[found[1]][int(found[3] or 0)]
-    return f"{dataset.source}, row {row}, column '{header}': " + re.sub(r"\[\d+(, \d+)?\](?= is)", "", message)
+    if error.row is None or error.name not in dataset.rows:
+        return str(error)
+    headers, place = dataset.headers[error.name], f"{dataset.source}, row {dataset.rows[error.name][error.row]}"
+    if column := headers[0] if len(headers) == 1 else _column_in(str(error), error.row, headers):
+        place += f", column '{column}'"
+    return f"{place}: " + re.sub(rf"\[{error.row}(, \d+)?\]", "", str(error))
+
+
+def _column_in(message: str, row: int, headers: Sequence[str]) -> str | None:
+    """The header to show in place of the 2 in x[3, 2]."""
+    found = re.search(rf"\[{row}, (\d+)\]", message)
+    return headers[int(found[1])] if found else None

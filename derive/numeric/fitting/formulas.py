@@ -163,7 +163,9 @@ class Formulas:
 
     @cached_property
     def log_likelihood(self) -> Batch:
-        return Batch([self.whole_likelihood], self)
+        """Also the sizes of its terms, added up."""
+        bulk = sp.Add(*(sp.Abs(term, evaluate=False) for term in terms(self.whole_likelihood)))
+        return Batch([self.whole_likelihood, bulk], self)
 
 
 def _is_circular(law: Distribution) -> bool:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.nodes import symbols_in
 from derive.algebra.quadrature import Array
-from derive.algebra.terms import depends
+from derive.algebra.terms import depends, substitute
 from derive.model.model import base_of
 from derive.numeric.fitting.formulas import Formulas, Values
 from derive.numeric.fitting.posterior import node_count, posterior_ends
@@ -16,6 +17,7 @@ from derive.numeric.fitting.profile import drop_for, profile_ends
 from derive.numeric.fitting.result import APPROXIMATE_POSTERIOR, POSTERIOR, PROFILE, PROFILE_AT_EDGE
 from derive.numeric.fitting.summaries import from_statistics
 from derive.numeric.fitting.surface import Surface, WithheldError
+from derive.numeric.precise import has_cancelled, precise_sum
 
 if TYPE_CHECKING:
     from derive.scalar_derivation import ScalarDerivation
@@ -70,7 +72,13 @@ class Sample:
 
     def log_likelihood(self) -> float:
         batch = self.formulas.log_likelihood
-        return batch.at(self.values)(self.point[None])[0, 0] if self._has(batch.context) else np.nan
+        if not self._has(batch.context):
+            return np.nan
+        [[rough, bulk]] = batch.at(self.values)(self.point[None])
+        if not self.has_data or not has_cancelled(rough, bulk):
+            return rough
+        values = self.values | dict(zip(self.model.sought, self.point, strict=True))
+        return precise_sum(_spelled_out(self.derivation.objective.log_likelihood, self.formulas), values, rough)
 
     def _has(self, names: list[sp.Symbol]) -> bool:
         return self.has_data or not any(np.isnan(self.values[name]).any() for name in names)
@@ -159,3 +167,10 @@ class Sample:
             elif stated.get(unknown, unknown).is_Pow:
                 logs += (float(stated[unknown].exp) - 1) * np.log(np.abs(values))
         return logs
+
+
+def _spelled_out(expr: sp.Expr, formulas: Formulas) -> sp.Expr:
+    """With the sums that the names of statistics stand for."""
+    while symbols_in(expr) & formulas.definitions.keys():
+        expr = substitute(expr, formulas.definitions)
+    return expr

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from derive.algebra.functions import log_gamma
 from derive.errors import DataError, NoEstimateError
@@ -11,9 +12,13 @@ from derive.model.vector.parts import Counts, VectorModel
 from derive.numeric.compiler.kernels import everywhere, largest, smallest
 from derive.numeric.compiler.passes import as_floats
 from derive.numeric.vector.data import Data, is_sparse, place_in, stretches
-from derive.numeric.vector.formulas import Program
+from derive.numeric.vector.formulas import Program, with_its_digits
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel
 from derive.numeric.vector.sums import group_sums
+
+# One entry's share of a multinomial's log-density. The terms size/width - size*p add up to 0, and undo rounding in p.
+_X, _P, _SIZE, _WIDTH = sp.symbols("x p size width")
+ONE_COUNT = _X * sp.log(_P) - sp.loggamma(_X + 1) + (sp.loggamma(_SIZE + 1) + _SIZE) / _WIDTH - _SIZE * _P
 
 
 def _are_counts(numbers: Any) -> bool:
@@ -44,7 +49,9 @@ class CountsKernel(Kernel):
         if not all(map(_are_counts, blocks)):
             place = place_in(x, int(np.argmax((numbers < 0) | (numbers % 1 != 0))))
             raise DataError(
-                f"{name} holds counts, which are whole and not negative, but {name}{place} is {x[tuple(place)]:g}"
+                f"{name} holds counts, which are whole and not negative, but {name}{place} is {x[tuple(place)]:g}",
+                name=name,
+                row=place[0] if x.ndim == 2 else None,
             )
         return part
 
@@ -58,7 +65,9 @@ class CountsKernel(Kernel):
             which = self.name + f"[{at}]" * (self.part.rank == 2)
             raise DataError(
                 f"the counts in {which} add up to {sums[at]:g}, but the number of trials is "
-                f"{np.resize(stated, len(sums))[at]:g}"
+                f"{np.resize(stated, len(sums))[at]:g}",
+                name=self.name,
+                row=at if self.part.rank == 2 else None,
             )
         return x
 
@@ -159,6 +168,14 @@ class CountsKernel(Kernel):
         counts = as_floats(x.data[x.data != 0] if is_sparse(x) else x[rows, columns])
         terms = counts * logs[cells[rows] if np.ndim(cells) else cells, columns] - log_gamma(counts + 1.0)
         return np.bincount(rows, terms, x.shape[0]) + log_gamma(_row_sums(x) + 1)
+
+    def log_likelihood(self, data: Data) -> float:
+        total = super().log_likelihood(data)
+        if self.part.is_labels or is_sparse(x := self._rows(data)):
+            return total
+        chances, sizes = data.values[self.parameter.name].reshape(-1, x.shape[1]), _row_sums(x)[:, None]
+        values = {"x": x, "p": chances[data.cells(self.parameter.by)], "size": sizes, "width": np.float64(x.shape[1])}
+        return with_its_digits(total, ONE_COUNT, values)
 
     def stderr(self, data: Data) -> Arrays:
         if not self.parameter.sought:

@@ -119,7 +119,11 @@ def require_finite(name: str, array: Any) -> None:
         flat = numbers.ravel("K")
         if not math.isfinite(flat.dot(flat)) and not (finite := np.isfinite(numbers)).all():
             place = place_in(array, int(np.argmin(finite)))
-            raise DataError(f"{name}{place or ''} is {array[tuple(place)]}; every value must be present and finite")
+            raise DataError(
+                f"{name}{place or ''} is {array[tuple(place)]}; every value must be present and finite",
+                name=name,
+                row=place[0] if place else None,
+            )
 
 
 def place_in(array: Any, at: int) -> list[int]:
@@ -145,7 +149,8 @@ def encoded(name: str, array: Any) -> tuple[Any, Any]:
     if array.dtype.kind != "O":
         labels, codes = np.unique(array, return_inverse=True)
         if labels[-1] != labels[-1]:
-            raise DataError(f"{name}{place_in(array, int(np.argmax(array != array)))} is missing")
+            place = place_in(array, int(np.argmax(array != array)))
+            raise DataError(f"{name}{place} is missing", name=name, row=place[0] if place else None)
         return labels, codes.reshape(array.shape)
     return _encoded_objects(name, array)
 

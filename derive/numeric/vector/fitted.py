@@ -39,7 +39,7 @@ class Fitted:
     @cached_property
     @np.errstate(all="ignore")
     def log_likelihood(self) -> float:
-        return float(sum(np.sum(kernel.log_density(self.data)) for kernel in self.kernels))
+        return float(sum(kernel.log_likelihood(self.data) for kernel in self.kernels))
 
     @cached_property
     @np.errstate(all="ignore")

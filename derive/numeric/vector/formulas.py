@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.calculus import GAMMAS
 from derive.algebra.collecting import expand
 from derive.algebra.evaluate import evaluate
 from derive.algebra.functions import FUNCTIONS
 from derive.algebra.nodes import Entry, Total, symbols_in
-from derive.algebra.terms import factors, find, rewrite
+from derive.algebra.terms import factors, find, rewrite, terms
 from derive.model.vector.roles import bare
 from derive.numeric.compiler.expressions import Code, Printer, joined
 from derive.numeric.compiler.summands import reductions
+from derive.numeric.precise import has_cancelled, precise_sum
 from derive.numeric.stable import LogSigmoid, stable
 
 ROW = sp.Symbol("#row")  # as in y[row], which marks a name as an array
@@ -51,6 +53,20 @@ class Program:
     @cached_property
     def _careful(self) -> Function:
         return _Careful().compiled(self.formulas)
+
+
+def bulk_of(expr: sp.Expr) -> sp.Expr:
+    """The sizes of its terms, added up, to which its rounding is proportional."""
+    return sp.Add(*(sp.Abs(term, evaluate=False) for term in terms(expr)))
+
+
+def with_its_digits(total: float, formula: sp.Expr, values: Mapping[str, Any]) -> float:
+    """The sum of a formula over all rows, worked out again if too much of this `total` has cancelled."""
+    if not find(formula, (sp.loggamma, *GAMMAS)):
+        return total
+    arrays = {symbol: values[symbol.name] for symbol in symbols_in(formula)}
+    bulk = np.sum(evaluate(bulk_of(formula), arrays))
+    return precise_sum(formula, arrays, total) if has_cancelled(total, bulk) else total
 
 
 class _ByName(Printer):

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from derive.algebra.logs import logarithm
 from derive.algebra.terms import depends
@@ -22,7 +23,7 @@ from derive.numeric.vector.block_ascent import BlockAscent
 from derive.numeric.vector.cell_starts import CellStarts
 from derive.numeric.vector.conditions import Conditions
 from derive.numeric.vector.data import Data, is_sparse, needs_dense, place_in
-from derive.numeric.vector.formulas import Program, stabilised
+from derive.numeric.vector.formulas import Program, stabilised, with_its_digits
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
 from derive.numeric.vector.sparse import sparse_log_density
 from derive.numeric.vector.tally import Tally
@@ -240,10 +241,14 @@ class GroupsKernel(Kernel):
         )
 
     @cached_property
+    def _log_formula(self) -> sp.Expr:
+        scalar = self.scalar
+        return bare(scalar.in_own_symbols(logarithm(scalar.observations[0].density, scalar.facts, scalar.sought)))
+
+    @cached_property
     def _log_density(self) -> Callable[[Arrays], Any]:
-        scalar, law = self.scalar, self.scalar.observations[0]
-        formulas = (logarithm(law.density, scalar.facts, scalar.sought), *law.support)
-        log, *support = (bare(scalar.in_own_symbols(each)) for each in formulas)
+        scalar, log = self.scalar, self._log_formula
+        support = [bare(scalar.in_own_symbols(each)) for each in scalar.observations[0].support]
         program = Program(
             [stabilised(log), *(each for each in support if depends(each, [*map(scalar.own, scalar.sought)]))]
         )
@@ -258,9 +263,17 @@ class GroupsKernel(Kernel):
         self.check(data)
         if is_sparse(x := data.values[self.name]):
             return sparse_log_density(x, data, self.name, self.parameters, self._log_density)
-        values = self._floats(data)
-        logs = self._log_density(values | {each.name: self._spread(data, each) for each in self.parameters})
+        logs = self._log_density(self._at_observations(data))
         return logs.sum(1) if self.part.rank == 2 else logs
+
+    def log_likelihood(self, data: Data) -> float:
+        total = super().log_likelihood(data)
+        if is_sparse(data.values[self.name]):
+            return total
+        return with_its_digits(total, self._log_formula, self._at_observations(data))
+
+    def _at_observations(self, data: Data) -> Arrays:
+        return self._floats(data) | {each.name: self._spread(data, each) for each in self.parameters}
 
     @cached_property
     def _mean(self) -> Program | None:
@@ -269,8 +282,7 @@ class GroupsKernel(Kernel):
     def mean(self, data: Data) -> Any:
         if not (program := self._mean):
             return super().mean(data)
-        values = self._floats(data)
-        return program(values | {each.name: self._spread(data, each) for each in self.parameters})[0]
+        return program(self._at_observations(data))[0]
 
     def outcomes(self, data: Data) -> Any:
         return data.labels.get(self.name, outcomes_of(self.scalar)) if self.part.rank == 1 else None

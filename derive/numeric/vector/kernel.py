@@ -39,6 +39,9 @@ class Kernel:
         """Of each observation. A code may be one place that stands for all observations."""
         raise NotImplementedError
 
+    def log_likelihood(self, data: Data) -> float:
+        return np.sum(self.log_density(data))
+
     def stderr(self, data: Data) -> Arrays:
         raise NotImplementedError
 

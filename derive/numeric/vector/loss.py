@@ -10,11 +10,11 @@ import sympy as sp
 
 from derive.algebra.calculus import derivative
 from derive.algebra.nodes import Entry, Group, Phi, Sigmoid, Total, symbols_in
-from derive.algebra.terms import ONE, find, rewrite, substitute, terms
+from derive.algebra.terms import ONE, find, rewrite, substitute
 from derive.inference.vector.stages import Minimise
 from derive.numeric.stable import Expm1, Log1p, LogPhi, LogSigmoid, complement
 from derive.numeric.vector.design import Design
-from derive.numeric.vector.formulas import ROW, Program, stabilised
+from derive.numeric.vector.formulas import ROW, Program, bulk_of, stabilised
 from derive.numeric.vector.newton import SINGULAR, with_kinks
 from derive.numeric.vector.penalties import Penalties
 
@@ -35,7 +35,7 @@ class Loss:
             stage = with_derivatives_of(loss, stage)
         gradient = list(map(_with_expm1, stage.gradient))
         hessian = [_with_expm1(entry) for row in stage.hessian for entry in row]
-        self.value = Program([loss, sp.Add(*(sp.Abs(term, evaluate=False) for term in terms(loss)))])
+        self.value = Program([loss, bulk_of(loss)])
         self.safe = Program([loss, *gradient, *hessian])
         first = [Total(self._hurried(loss), ROW, ONE), *map(self._hurried, gradient)]
         self.first, self.second = Program(first), Program([*first, *map(self._hurried, hessian)])

@@ -25,10 +25,13 @@ class ProportionsKernel(Kernel):
     def _shares(self, data: Data) -> Any:
         x, name = dense(data, self.name), self.name
         if x.min() <= 0:
-            raise DataError(f"the model needs {name} > 0, but {name}{place_in(x, int(x.argmin()))} is {x.min():g}")
+            place = place_in(x, int(x.argmin()))
+            raise DataError(f"the model needs {name} > 0, but {name}{place} is {x.min():g}", name=name, row=place[0])
         if (gaps := np.abs((sums := x.sum(1, keepdims=True)) - 1)).max() > SUM_TOLERANCE:
             raise DataError(
-                f"each row of {name} must sum to 1, but {name}[{gaps.argmax()}] sums to {sums[gaps.argmax(), 0]:.8g}"
+                f"each row of {name} must sum to 1, but {name}[{gaps.argmax()}] sums to {sums[gaps.argmax(), 0]:.8g}",
+                name=name,
+                row=int(gaps.argmax()),
             )
         return x / sums
 

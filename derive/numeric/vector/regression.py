@@ -23,7 +23,7 @@ from derive.numeric.vector.data import Data
 from derive.numeric.vector.descent import minimum
 from derive.numeric.vector.design import Design, Terms
 from derive.numeric.vector.edges import edges_of, with_exact_zeros
-from derive.numeric.vector.formulas import Program, stabilised
+from derive.numeric.vector.formulas import Program, stabilised, with_its_digits
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
 from derive.numeric.vector.least_squares import Squares
 from derive.numeric.vector.loss import Loss, SummedLoss
@@ -186,6 +186,9 @@ class RegressionKernel(Kernel):
         logs = self._log_density(values := self.values(data), careful=True)[0]
         is_exact = any(values[square.name] == 0 for square in self.scalar.squares)
         return np.full(data.n, np.inf) if is_exact else logs
+
+    def log_likelihood(self, data: Data) -> float:
+        return with_its_digits(super().log_likelihood(data), self.stage.log_density, self.values(data))
 
     @cached_property
     def _mean(self) -> Program | None:
