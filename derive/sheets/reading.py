@@ -11,7 +11,9 @@ from derive.errors import DeriveError
 from derive.files import PathLike, read_text
 from derive.model.formulas import suggestion
 from derive.model.model import Model, base_of
-from derive.model.syntax import plain_name
+from derive.model.roles import assign_roles
+from derive.model.statements import Statements
+from derive.model.syntax import is_about_vectors, plain_name
 from derive.sheets.sheet import TOPICS, Problem, Sheet, student_key
 
 MAX_PROBLEMS, MAX_SIZE, MAX_STUDENTS = 100, 200, 5000
@@ -113,7 +115,8 @@ def _problem(name: str, entry: dict[str, Any]) -> Problem:
         raise DeriveError(fault)
     if "model" not in entry:
         raise DeriveError('it needs a model, such as model = "x[i] ~ Bernoulli(theta)"')
-    derivation = getattr(derive, entry.pop("method", "estimate"))(entry.pop("model"))
+    method, text = entry.pop("method", "estimate"), entry.pop("model")
+    derivation = getattr(derive, method)(_with_the_same_unknowns(text) if method == "mle" else text)
     for key in entry.keys() & {"given", "draw"}:
         entry[key] = {plain_name(symbol): value for symbol, value in entry[key].items()}
     if ask := entry.get("ask"):
@@ -122,6 +125,15 @@ def _problem(name: str, entry: dict[str, Any]) -> Problem:
     _check_question(problem)
     _check_numbers(problem, derivation.model)
     return problem
+
+
+def _with_the_same_unknowns(text: str) -> str:
+    """A spread that is known beside the priors stays known without them, so `method` does not change what is drawn."""
+    if is_about_vectors(text):
+        return text
+    without_priors, with_priors = (assign_roles(Statements(text), use_priors).sought for use_priors in (False, None))
+    spreads = [symbol.name for symbol in without_priors if symbol not in with_priors]
+    return f"{text}\nknown {', '.join(spreads)}" if spreads else text
 
 
 def _check_question(problem: Problem) -> None:
