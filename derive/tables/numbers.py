@@ -33,18 +33,20 @@ def is_missing(cell: str) -> bool:
 
 def number(cell: str, mark: str) -> float | None:
     """The value of a cell, given the decimal mark."""
-    cell = TRUTHS.get(cell.lower()) or cell.translate(SIGNS).strip()
+    cell = TRUTHS.get(cell.lower()) or (cell if cell.isascii() else cell.translate(SIGNS)).strip()
     return float(cell.translate(TO_PYTHON[mark])) if PATTERNS[mark].fullmatch(cell) else None
 
 
-def plain_numbers(cells: Iterable[str], mark: str) -> list[float]:
+def plain_numbers(cells: list[str], mark: str) -> list[float]:
     """nan for each cell that is more than digits with a sign, this mark and an exponent."""
+    whole, rest = "".join(cells), iter(cells)
     for old, new in AS_FLOAT[mark]:
-        cells = map(str.replace, cells, repeat(old), repeat(new))
+        if old in whole:
+            rest = map(str.replace, rest, repeat(old), repeat(new))
     values: list[float] = []
     while True:
         try:
-            values.extend(map(float, cells))  # after a cell that it refuses, it goes on with the next
+            values.extend(map(float, rest))  # after a cell that it refuses, it goes on with the next
             return values
         except ValueError:
             values.append(math.nan)

@@ -138,15 +138,16 @@ def as_labels(labels: list[str]) -> NDArray:
 def table_under(header: Header) -> Table:
     """Blank rows, comments and repeats of the header are not data."""
     grid, names, width = header.grid, header.names, len(header.names)
-    starts = {"", names[0][:1], *(comment[0] for comment in COMMENTS), *SPACES}  # of the only rows that may not be data
+    starts = {"", names[0][:1], *(comment[0] for comment in COMMENTS), *SPACES}  # of the rows that may not be data
     cells: list[str] = []
-    skipped = []
-    for at, row in enumerate(islice(grid.rows(), header.row, None), header.row + 1):
+    skipped: list[int] = []
+    for row in islice(grid.rows(), header.row, None):
         if len(row) != width or row[0][:1] in starts:
+            at = len(cells) // width + len(skipped)
             if not _is_data(row, names):
-                skipped.append(at - header.row - 1)
+                skipped.append(at)
                 continue
-            row = _fitted(row, at, header)
+            row = _fitted(row, header.row + 1 + at, header)
         cells += row
     if not cells:
         raise DataError(f"{grid.source} has no rows under its header")
