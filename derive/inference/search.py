@@ -47,6 +47,13 @@ def numeric_route(objective: Objective, problem: Problem) -> tuple[Search, list[
     ), steps
 
 
+def whole_search(objective: Objective) -> Search:
+    """In all the unknowns at once, for data on which the formulas for some of them would lose their digits."""
+    problem = objective.problem
+    lower, upper, coupled = _box(problem)
+    return Search(problem.unknowns, problem.objective, lower, upper, coupled, bool(single_peak(objective)), False, ())
+
+
 def _box(problem: Problem) -> tuple[tuple[sp.Expr, ...], tuple[sp.Expr, ...], tuple[sp.Basic, ...]]:
     """The lower and the upper end for each unknown, and the constraints that are not such ends."""
     plain = tuple(each for each in problem.constraints if _is_plain(each, problem))

@@ -7,21 +7,24 @@ from typing import Any
 import numpy as np
 
 from derive.algebra.quadrature import Array
-from derive.errors import DataError, NoEstimateError
+from derive.errors import DataError, NoEstimateError, SearchError
 from derive.numeric.compiler.kernels import everywhere
 from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.culprit import culprit
 from derive.numeric.newton import Mask
 from derive.numeric.plan import Guard, Iterate
+from derive.numeric.precision import beyond_floating_point
 from derive.numeric.route import Route
-from derive.numeric.search.causes import CAUSES, cause, is_unbounded
-from derive.numeric.search.maximise import find_peaks, hints_from, maximum
+from derive.numeric.search.causes import error_for
+from derive.numeric.search.maximise import maximum
+from derive.numeric.search.multistart import find_peaks, hints_from
 from derive.numeric.search.peaks import Peaks
 from derive.numeric.search.task import Task, tolerance
 from derive.numeric.search.undamped import undamped_alone
 
 ONE, INFINITY = np.float64(1), np.float64("inf")
 TOLERANCE = tolerance(1)
+RESOLUTION = 1e-5  # of a search, in the spread of the observations as a share of their size
 
 
 class Call:
@@ -46,15 +49,23 @@ class Call:
 
     def fail(self, guard: Guard, holds: Any) -> None:
         if not everywhere(holds):
-            self._report(~np.ravel(holds), lambda row: self._guard_error(guard, row))
+            self.report(~np.ravel(holds), lambda row: self._guard_error(guard, row))
 
     def _guard_error(self, guard: Guard, row: int) -> DataError:
-        if not guard.is_input:
-            return NoEstimateError(f"no estimate: {guard.message}", cause=guard.cause, name=guard.name)
-        found = culprit(guard, self._data_set(row))
-        return DataError(guard.message + found.words, name=found.name, row=found.row)
+        if guard.is_input:
+            found = culprit(guard, self._data_set(row))
+            return DataError(guard.message + found.words, name=found.name, row=found.row)
+        if limit := beyond_floating_point(self._arrays(row, self.route.arrays), guard.resolution):
+            return limit
+        if guard.cause is None:
+            return SearchError(guard.message, name=guard.name)
+        return NoEstimateError(f"no estimate: {guard.message}", cause=guard.cause, name=guard.name)
 
-    def _report(self, bad: Mask, error_of: Callable[[int], DataError]) -> None:
+    def _arrays(self, row: int, names: list[str]) -> dict[str, Array]:
+        values = self._data_set(row)
+        return {name: values[name] for name in names if not is_chunked(values[name])}
+
+    def report(self, bad: Mask, error_of: Callable[[int], DataError]) -> None:
         if not bad.any():
             return
         if not self.raises:
@@ -79,17 +90,17 @@ class Call:
         task = self._task(lower, upper, context)
         points, failed = np.full(task.lower.shape, np.nan), np.zeros(len(task.lower), bool)
         if len(owners := np.flatnonzero(~(failed | self.failed))):
-            best = maximum(task, owners, self._hints(task))
+            best = maximum(task, owners, self._hints)
             points[owners], failed[owners] = best.points, ~best.converged
-            self._report(failed, lambda row: self._search_error(task, best[row : row + 1], row))
+            self.report(failed, lambda row: self._search_error(task, best[row : row + 1], row))
         return points[0] if self.batch is None else points.T[:, :, None]
 
     def _search_error(self, task: Task, peak: Peaks, row: int) -> DataError:
-        values = self._data_set(row)
-        observed = {name: values[name] for name in self.route.observed if not is_chunked(values[name])}
+        observed = self._arrays(row, self.route.observed)
         doubt = "; it may be that no data have these statistics" if self.route.takes_statistics else ""
-        message = f"no estimate: {cause(task, peak, self.route.objective, observed)}{doubt}"
-        return NoEstimateError(message, cause="unbounded" if is_unbounded(task, peak) else CAUSES.get(peak.ends[0]))
+        return beyond_floating_point(observed, RESOLUTION) or error_for(
+            task, peak, self.route.objective, observed, doubt
+        )
 
     def _task(self, lower: tuple, upper: tuple, context: tuple) -> Task:
         rows = np.zeros((self.batch or 1, 1))

@@ -7,6 +7,8 @@ from derive.model.model import base_of
 from derive.numeric.call import Call
 from derive.numeric.guards import require_an_estimate
 from derive.numeric.inputs import check_on_error
+from derive.numeric.orthogonal import Orthogonal
+from derive.numeric.predictors import predictors_of
 from derive.numeric.route import Route
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ class Estimator:
         self.derivation, self.on_error = derivation, on_error
         self.model, self.solution, self.statistics = derivation.model, derivation.solution, derivation.named
         self._routes: dict[tuple[str, ...], Route] = {}
+        self._orthogonal: dict[tuple[str, ...], Orthogonal] = {}
 
     def __reduce__(self) -> tuple[type, tuple["ScalarDerivation", str]]:
         return type(self), (self.derivation, self.on_error)
@@ -32,4 +35,8 @@ class Estimator:
             raise DataError(f"pass the inputs by name: f({', '.join(names)})")
         if (route := self._routes.get(keys := tuple(given))) is None:
             route = self._routes[keys] = Route(self.model, self.solution, self.statistics, keys)
+            if not route.takes_statistics and (predictors := predictors_of(self.model)):
+                self._orthogonal[keys] = Orthogonal(self.derivation, route, predictors)
+        if self._orthogonal and keys in self._orthogonal:
+            return self._orthogonal[keys].results(*route.read(given), self.on_error == "raise")
         return Call(route, *route.read(given), self.on_error == "raise").results()

@@ -3,11 +3,11 @@
 import sympy as sp
 
 from derive.algebra.bounds import above
-from derive.algebra.nodes import All, Either, Indicator, Largest, Smallest, Total, all_of, any_of, relation
+from derive.algebra.nodes import All, Either, Indicator, Largest, Smallest, Total, all_of, any_of, relation, symbols_in
 from derive.algebra.notation import Among
 from derive.algebra.printing.order import Order
 from derive.algebra.printing.text import TextPrinter
-from derive.algebra.terms import depends, find, is_inequality, is_strict, rewrite, slack
+from derive.algebra.terms import depends, find, is_inequality, is_strict, rewrite, slack, terms, ungroup
 from derive.errors import NoEstimateError
 from derive.inference.impossible import possible_data
 from derive.inference.solution import Solution
@@ -19,6 +19,8 @@ from derive.numeric.rounding import noise
 from derive.numeric.scheduler import NeedsDataError, Scheduler
 
 UNBOUNDED = "grows without bound"
+COLLINEAR = "the covariates are so nearly collinear that the formula would lose its digits; centre them"
+DIGITS_KEPT = 10**6  # times what rounding can move a determinant; that leaves about 8 digits
 FAILURES = {
     "unbounded": f"the {{objective}} {UNBOUNDED} as {{unknown}} nears {{edge}}",
     "endless": "the {objective} keeps rising as {unknown} goes to {edge}",
@@ -125,7 +127,17 @@ def guard_need(scheduler: Scheduler, need: Need, model: Model, solution: Solutio
     parts = need.condition.args if isinstance(need.condition, Either) else [need.condition]
     message = f"{failure(need, model)}; an estimate needs {text(need.condition, model)}"
     condition = any_of(*map(beyond_rounding, parts))
-    scheduler.guard(Guard(condition, message, False, cause=need.failure, name=model.own(need.unknown).name))
+    name = model.own(need.unknown).name
+    differences = [slack(part) for part in parts if is_inequality(part) and ungroup(slack(part)).is_Add]
+    resolution = 1e-6 if differences else 1e-12  # a difference of sums is of the order of the spread's square
+    scheduler.guard(Guard(condition, message, False, cause=need.failure, resolution=resolution, name=name))
+    if need.failure == "flat" and len(parts) == 1 and differences and _is_determinant(differences[0]):
+        keeps_digits = above(differences[0], DIGITS_KEPT * noise(differences[0], {}, has_data), False)
+        scheduler.guard(Guard(keeps_digits, COLLINEAR, False, name=name))
+
+
+def _is_determinant(difference: sp.Expr) -> bool:
+    return all(len(symbols_in(term)) > 1 or term.is_Pow or (-term).is_Pow for term in terms(ungroup(difference)))
 
 
 def guard_results(scheduler: Scheduler, results: dict[str, sp.Expr], model: Model) -> None:
@@ -136,4 +148,4 @@ def guard_results(scheduler: Scheduler, results: dict[str, sp.Expr], model: Mode
                 Guard(relation(sp.Ge, value, -sp.oo), f"{name} has no value at the estimate", False, name=name)
             )
         else:
-            scheduler.guard(Guard(_finite(value), f"{name} has no finite estimate", False, name=name))
+            scheduler.guard(Guard(_finite(value), f"the formula for {name} has no finite value", False, name=name))

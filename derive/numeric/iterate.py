@@ -1,20 +1,46 @@
 """The stage of a plan that searches: the objective and its exact derivatives, as plans of their own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
 
 import sympy as sp
 
 from derive.algebra.calculus import derivative
-from derive.algebra.collecting import collect
-from derive.algebra.nodes import Entry, Group, Indicator, Reduction, all_of, cases, log, relation, symbols_in
-from derive.algebra.terms import ONE, ZERO, Symbols, depends, find, rebuild, rewrite, terms
+from derive.algebra.nodes import (
+    Area,
+    Entry,
+    Group,
+    Indicator,
+    Reduction,
+    Series,
+    Total,
+    all_of,
+    any_of,
+    cases,
+    log,
+    relation,
+    symbols_in,
+)
+from derive.algebra.terms import (
+    ZERO,
+    Symbols,
+    base_and_exponent,
+    depends,
+    factors,
+    find,
+    rebuild,
+    rewrite,
+    terms,
+    ungroup,
+)
 from derive.inference.search import Search
 from derive.model.model import Model
 from derive.numeric.guards import text
 from derive.numeric.plan import Iterate, Plan
 from derive.numeric.rounding import with_centred_exponents
 from derive.numeric.scheduler import Scheduler
-from derive.numeric.softening import barrier, softened
+from derive.numeric.softening import barrier, root_of, softened, turns
 from derive.numeric.stable import complement, stable
 
 SOFTNESS = sp.Symbol("#softness")
@@ -25,17 +51,17 @@ MOST_CANCELLATION = 10**9
 def add_search(scheduler: Scheduler, model: Model, search: Search, hats: list[sp.Symbol]) -> None:
     unknowns = search.unknowns
     real = [unknown for unknown in unknowns if unknown not in model.choices]
-    objective = stable(with_centred_exponents(search.objective, unknowns))
+    objective = stable(with_centred_exponents(search.objective, unknowns, model.facts))
+    vanishing = _vanishing(objective, model)
     exact = cases((objective, all_of(*search.coupled)), (-sp.oo, sp.true)) if search.coupled else objective
-    barriers = sp.Add(*(barrier(bound, unknowns) for bound in search.coupled))
-    soft = softened(objective, real, SOFTNESS * SCALE) + SOFTNESS * barriers
+    soft = _smooth(objective, search.coupled, unknowns, real)
     value, derivatives, kinks, whole_objective = (
         _hoisted(sp.Tuple(*formulas), unknowns, scheduler)
         for formulas in (
             [_if_trusted(exact, objective)],
-            [_if_trusted(soft, soft), *_derivatives(soft, unknowns, real)],
-            _kinks(search.objective, real[0], model.sizes) if len(real) == 1 == len(unknowns) else [],
-            [objective],
+            _with_derivatives(soft, unknowns, real, vanishing),
+            _kinks(objective, real[0], model.sizes) if len(real) == 1 == len(unknowns) else [],
+            [objective, *search.coupled],
         )
     )
     own = (*unknowns, SOFTNESS, SCALE)
@@ -46,6 +72,7 @@ def add_search(scheduler: Scheduler, model: Model, search: Search, hats: list[sp
     stage = Iterate(
         unknowns=tuple(hats),
         names=tuple(text(unknown, model) for unknown in unknowns),
+        keys=tuple(model.own(unknown).name for unknown in unknowns),
         lower=tuple(map(scheduler.lower, search.lower)),
         upper=tuple(map(scheduler.lower, search.upper)),
         context=context,
@@ -58,8 +85,26 @@ def add_search(scheduler: Scheduler, model: Model, search: Search, hats: list[sp
         choices=() if whole is None else tuple(map(float, model.choices.get(unknowns[whole], ()))),
         symbols=unknowns,
         objective=whole_objective[0],
+        coupled=tuple(whole_objective[1:]),
+        vanishing=vanishing,
     )
     scheduler.add(stage, *hats)
+
+
+def between_kinks(stage: Iterate, confined: Symbols, held: Symbols) -> Iterate:
+    """The same search, for boxes in which the `confined` unknowns meet no kink and the `held` ones cannot move."""
+    chosen = [stage.symbols[stage.whole]] if stage.choices and stage.whole is not None else []
+    real = [unknown for unknown in stage.symbols if unknown not in (*chosen, *held)]
+    coupled = [bound for bound in stage.coupled if depends(bound, real)]
+    soft = _smooth(stage.objective, coupled, real, [unknown for unknown in real if unknown not in confined])
+    formulas = _with_derivatives(soft, stage.symbols, real, stage.vanishing)
+    plan = Scheduler({name: name for name in stage.value.inputs}, {}, count(-1, -1)).plan(numbered(formulas))
+    return replace(stage, derivatives=plan, is_softened=depends(soft, [SOFTNESS]), kinks=None)
+
+
+def _smooth(objective: sp.Expr, coupled: Sequence[sp.Basic], unknowns: Symbols, kinked: Symbols) -> sp.Expr:
+    barriers = sp.Add(*(barrier(bound, unknowns) for bound in coupled))
+    return softened(objective, kinked, SOFTNESS * SCALE) + SOFTNESS * barriers
 
 
 def numbered(formulas: Sequence[sp.Basic]) -> dict[str, sp.Expr]:
@@ -72,14 +117,45 @@ def has_bare_index(expr: sp.Basic, indices: Symbols) -> bool:
     return expr in indices or any(has_bare_index(part, indices) for part in parts)
 
 
-def _derivatives(objective: sp.Expr, unknowns: Sequence[sp.Symbol], real: Symbols) -> list[sp.Expr]:
-    """The gradient, then the upper triangle of the Hessian by rows."""
+def _with_derivatives(
+    objective: sp.Expr, unknowns: Sequence[sp.Symbol], real: Symbols, vanishing: Sequence[sp.Expr]
+) -> list[sp.Expr]:
+    """The value, the gradient, then the upper triangle of the Hessian by rows."""
 
     def slope(expr: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
         return rewrite(derivative(expr, unknown), complement) if unknown in real else ZERO
 
     gradient = [slope(objective, unknown) for unknown in unknowns]
-    return [*gradient, *(slope(first, other) for row, first in enumerate(gradient) for other in unknowns[row:])]
+    hessian = [slope(first, other) for row, first in enumerate(gradient) for other in unknowns[row:]]
+    return [_if_trusted(objective, objective), *(_with_limits(each, vanishing) for each in (*gradient, *hessian))]
+
+
+def _vanishing(objective: sp.Expr, model: Model) -> tuple[sp.Expr, ...]:
+    sums = sp.Tuple(*find(objective, Total, model.sought))
+    data = dict.fromkeys(part for part in _under_logs(sums) if not depends(part, model.sought))
+    return tuple(part for part in data if not find(part, Reduction) and not model.facts.positive(part))
+
+
+def _under_logs(expr: sp.Basic) -> list[sp.Expr]:
+    """The factors with data in the logarithms, and in the bases of powers whose derivatives bring logarithms."""
+    nodes = [*find(expr, sp.log), *(node for node in find(expr, sp.Pow) if not node.exp.is_Number)]
+    parts = (base_and_exponent(part)[0] for node in nodes for part in factors(ungroup(node.args[0])))
+    return [part for part in parts if find(part, Entry)]
+
+
+def _with_limits(slope: sp.Expr, vanishing: Sequence[sp.Expr]) -> sp.Expr:
+    """At t = 0, t**k does not move with k, but its derivative t**k * log(t) comes out as 0 times infinity."""
+
+    def limited(node: sp.Basic) -> sp.Basic:
+        if not isinstance(node, Total) or find(node.body, (Area, Series)):
+            return node
+        if not (zeros := [part for part in vanishing if part in _under_logs(node.body)]):
+            return node
+        has_value = relation(sp.Ge, node.body, -sp.oo)
+        is_regular = any_of(has_value, all_of(*(relation(sp.Gt, part, 0) for part in zeros)))
+        return node.over(cases((node.body, is_regular), (ZERO, sp.true)))
+
+    return rewrite(slope, limited) if vanishing else slope
 
 
 def _if_trusted(value: sp.Expr, total: sp.Expr) -> sp.Expr:
@@ -99,8 +175,5 @@ def _hoisted(expr: sp.Basic, unknowns: Symbols, scheduler: Scheduler) -> sp.Basi
 
 
 def _kinks(objective: sp.Expr, unknown: sp.Symbol, indices: Symbols) -> list[sp.Expr]:
-    turns = [node.args[0] for node in find(objective, sp.Abs, [unknown])]
-    turns += [node.args[0] - node.args[1] for node in find(objective, (sp.Rel, sp.Max, sp.Min), [unknown])]
-    lines = (line for turn in turns if (line := collect(turn, [unknown])).keys() - {ONE} == {unknown})
-    places = dict.fromkeys(-line.get(ONE, ZERO) / line[unknown] for line in lines)
-    return [place for place in places if not has_bare_index(place, indices)]
+    places = dict.fromkeys(root_of(turn, unknown) for _, turn in turns(objective, unknown))
+    return [place for place in places if place is not None and not has_bare_index(place, indices)]

@@ -25,9 +25,10 @@ def make_plan(
     numbers = [*model.singles, *model.known] if known is None else list(known)
     given = numbers if statistics else [*model.data, *numbers]
     arrays = [] if statistics else [*(entry.base for entry in model.data), *model.sizes.values()]
-    searched = [solution.hats[unknown] for unknown in solution.search.unknowns] if solution.search else []
+    searched = [solution.hats.get(unknown, unknown) for unknown in solution.search.unknowns] if solution.search else []
     definitions = {
-        name: with_safe_roots(with_centred_exponents(value, searched)) for name, value in solution.definitions.items()
+        name: with_safe_roots(with_centred_exponents(value, searched, model.facts))
+        for name, value in solution.definitions.items()
     }
     scheduler = Scheduler({**{name: name for name in (*arrays, *numbers)}, **(statistics or {})}, definitions)
     guard_inputs(scheduler, model, [*given, *(statistics or {}).values()])

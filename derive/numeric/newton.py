@@ -25,6 +25,7 @@ class End(IntEnum):
     FLAT = 3  # the same, and nowhere did the objective curve down in every direction
     STUCK = 4
     IMPOSSIBLE = 5
+    CROWDED = 6  # a peak, but among so many that it may not be the highest
 
 
 @dataclass

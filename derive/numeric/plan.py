@@ -33,7 +33,8 @@ class Guard:
     message: str
     is_input: bool  # the inputs do not fit the model; otherwise they fit, but have no estimate
     each: sp.Basic | None = None  # the same condition for one observation, to find the one at fault
-    cause: Cause | None = None  # why there is no estimate where it fails
+    cause: Cause | None = None  # why there is no estimate where it fails; None if that shows only a numeric limit
+    resolution: float = 0  # it cannot tell data from equal ones if they vary by less than this share of their size
     name: str | None = None  # the input or the unknown at fault
 
 
@@ -43,6 +44,7 @@ class Iterate:
 
     unknowns: tuple[sp.Symbol, ...]
     names: tuple[str, ...]  # for messages
+    keys: tuple[str, ...]  # as the results name them
     lower: tuple[sp.Expr, ...]
     upper: tuple[sp.Expr, ...]
     context: tuple[sp.Symbol, ...]
@@ -55,6 +57,8 @@ class Iterate:
     choices: tuple[float, ...] = ()
     symbols: tuple[sp.Symbol, ...] = ()  # the unknowns as the inner plans name them
     objective: sp.Expr = sp.S.Zero  # in one piece; its form tells where to start
+    coupled: tuple[sp.Basic, ...] = ()  # the constraints that are not bounds on one unknown
+    vanishing: tuple[sp.Expr, ...] = ()  # data that may be 0, under a logarithm or a power
 
 
 Stage = Formula | Reduce | Guard | Iterate

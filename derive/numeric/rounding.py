@@ -6,6 +6,7 @@ import sympy as sp
 
 from derive.algebra.collecting import expand
 from derive.algebra.nodes import Group, Largest, Smallest, Total, cases, greatest, log, relation
+from derive.algebra.signs import Facts
 from derive.algebra.terms import (
     ZERO,
     Symbols,
@@ -41,12 +42,12 @@ def with_safe_roots(expr: sp.Expr) -> sp.Expr:
     return rewrite(expr, rule) if any(power.exp == sp.S.Half for power in find(expr, sp.Pow)) else expr
 
 
-def with_centred_exponents(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
+def with_centred_exponents(expr: sp.Expr, unknowns: Symbols, facts: Facts) -> sp.Expr:
     """log(sum(exp(b*x[i]))) -> b*c + log(sum(exp(b*(x[i] - c)))), with c the mean, so as not to overflow."""
 
     def rule(node: sp.Expr) -> sp.Expr:
         if isinstance(node, Total) and depends(node, unknowns):
-            return _centred(node, unknowns)
+            return _centred(node, unknowns, facts)
         if isinstance(node, sp.log) and (shift := _shift_in(node.args[0])):
             return shift.args[0] + log(ungroup(node.args[0]) / shift)
         if node.is_Pow and not node.exp.is_Integer and (shift := _shift_in(node.base)):
@@ -61,13 +62,14 @@ def _shift_in(product: sp.Expr) -> sp.Expr | None:
     return next((part for part in parts if isinstance(part, sp.exp)), None) if find(product, Total) else None
 
 
-def _centred(node: Total, unknowns: Symbols) -> sp.Expr:
+def _centred(node: Total, unknowns: Symbols, facts: Facts) -> sp.Expr:
     for factor in factors(node.body):
         is_power = factor.is_Pow and depends(factor.exp, unknowns)
         exponent = factor.exp * log(factor.base) if is_power else factor.args[0] if isinstance(factor, sp.exp) else ZERO
         rate, data = split(exponent, [node.index])
         if depends(rate, unknowns) and not depends(data, unknowns) and data != 1:
-            centre = node.over(data) / node.size
+            may_vanish = isinstance(data, sp.log) and not facts.positive(data.args[0])
+            centre = log(node.over(data.args[0]) / node.size) if may_vanish else node.over(data) / node.size
             return sp.exp(rate * centre) * node.over(node.body / factor * sp.exp(rate * Group(data - centre)))
     return node
 

@@ -35,8 +35,8 @@ class Route:
         }
         self.samples = {size: arrays for size, arrays in samples.items() if arrays}
         self.observed = [entry.base.name for entry in data if entry.base in model.observed]
-        arrays = [entry.base.name for entry in data]
-        self.readers = [(name, inputs.as_sample if name in arrays else inputs.as_number) for name in names]
+        self.arrays = [entry.base.name for entry in data]
+        self.readers = [(name, inputs.as_sample if name in self.arrays else inputs.as_number) for name in names]
         self.takes_statistics = any(name in statistics.stand_for for name in names)
         self.objective = objective_name(model)
 

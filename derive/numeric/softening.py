@@ -1,9 +1,11 @@
 """Kinks and coupled bounds made smooth, by a softness that the search takes to 0."""
 
 from functools import reduce
+from itertools import combinations
 
 import sympy as sp
 
+from derive.algebra.collecting import collect
 from derive.algebra.nodes import (
     All,
     Either,
@@ -20,7 +22,7 @@ from derive.algebra.nodes import (
     relation,
     symbols_in,
 )
-from derive.algebra.terms import ONE, Symbols, depends, find, is_inequality, rewrite, slack, substitute
+from derive.algebra.terms import ONE, ZERO, Symbols, depends, find, is_inequality, rewrite, slack, substitute, ungroup
 from derive.numeric.stable import Frozen
 
 
@@ -47,9 +49,28 @@ def softened(expr: sp.Expr, unknowns: Symbols, softness: sp.Expr) -> sp.Expr:
             return blend
         return node
 
-    # A frozen choice is no kink. Its stand-in holds the same symbols, so that it stays under its sum.
-    hidden = {node: Entry(sp.Dummy(), *symbols_in(node)) for node in find(expr, Frozen)}
+    hidden = _stand_ins(expr)
     return substitute(rewrite(substitute(expr, hidden), rule), {name: node for node, name in hidden.items()})
+
+
+def _stand_ins(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """A frozen choice is no kink. Its stand-in holds the same symbols, so that it stays under its sum."""
+    return {node: Entry(sp.Dummy(), *symbols_in(node)) for node in find(expr, Frozen)}
+
+
+def turns(expr: sp.Expr, unknown: sp.Symbol) -> list[tuple[sp.Basic, sp.Expr]]:
+    """Each node that makes a kink or a jump, with the quantity that changes sign there."""
+    expr = substitute(expr, _stand_ins(expr))
+    found = [(node, node.args[0]) for node in find(expr, sp.Abs, [unknown])]
+    for node in find(expr, (sp.Rel, sp.Max, sp.Min), [unknown]):
+        found += [(node, first - second) for first, second in combinations(node.args, 2)]
+    return [(node, turn) for node, turn in found if depends(turn, [unknown])]
+
+
+def root_of(turn: sp.Expr, unknown: sp.Symbol) -> sp.Expr | None:
+    """t[i] - 2*c -> t[i]/2. None unless it is linear in the unknown."""
+    line = collect(turn, [unknown])
+    return ungroup(-line.get(ONE, ZERO) / line[unknown]) if line.keys() - {ONE} == {unknown} else None
 
 
 def _weight(condition: sp.Basic, unknowns: Symbols, softness: sp.Expr) -> sp.Expr:

@@ -8,7 +8,7 @@ import sympy as sp
 from derive.algebra.calculus import GAMMAS, SLOPES, log_by_gammas
 from derive.algebra.functions import FUNCTIONS, special
 from derive.algebra.nodes import Area, Group, Node, Phi, Series, Sigmoid, cases, greatest, log, relation
-from derive.algebra.terms import ONE, ZERO, base_and_exponent, factors, group, rewrite, terms, ungroup
+from derive.algebra.terms import ONE, ZERO, base_and_exponent, factors, find, group, rewrite, terms, ungroup
 
 
 class LogSigmoid(Node):
@@ -92,6 +92,8 @@ def _stable(node: sp.Expr) -> sp.Expr:
         return side * Group(Phi(side * Group(ends[0])) - Phi(side * Group(ends[1])))
     if isinstance(node, (Area, Series)):
         return node.over(_through_logs(node.body))
+    if node.is_Pow:
+        return _power(node)
     if not isinstance(node, sp.log):
         return node
     inner = ungroup(node.args[0])
@@ -104,6 +106,16 @@ def _stable(node: sp.Expr) -> sp.Expr:
     if inner.is_Add and inner.args[0] == 1:
         return -LogSigmoid(-(inner - 1).args[0]) if isinstance(inner - 1, sp.exp) else Log1p(inner - 1)
     return _log_of_mixture(inner) or node
+
+
+def _power(node: sp.Pow) -> sp.Expr:
+    """sqrt(z**2) -> |z|, which shows its kink; (1 + k*z)**(1/k) -> exp(Log1p(k*z)/k), which holds as k nears 0."""
+    base = ungroup(node.base)
+    if node.exp == sp.S.Half and base.is_Pow and base.exp == 2:
+        return sp.Abs(base.base, evaluate=False)
+    if base.is_Add and base.args[0] == 1 and any(part.exp == -1 for part in find(node.exp, sp.Pow)):
+        return sp.exp(Group(node.exp) * Log1p(base - 1), evaluate=False)
+    return node
 
 
 def _between(upper: sp.Expr, lower: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:

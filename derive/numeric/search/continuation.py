@@ -17,15 +17,21 @@ def by_continuation(task: Task, points: Array, owners: Rows, lower: Array, upper
     data_sets, rows = np.unique(owners, return_inverse=True)
     sizes = survey(task, data_sets).sizes[rows]
     start, ends, values = points, np.full(len(owners), End.STUCK), []
-    had_converged = np.zeros(len(owners), bool)
+    had_converged, is_dropped = np.zeros((2, len(owners)), bool)
     for softness in SOFTNESSES[0 if task.stage.single_peak else 2 :]:  # too soft, and several peaks would merge
+        start = np.where(is_dropped[:, None], np.nan, start)
         result = climb(task.derivatives(owners, softness, sizes.max(1)), start, lower, upper)
+        result.points[is_dropped], result.ends[is_dropped] = points[is_dropped], End.STUCK
         found = confirmed(task, result, owners).ends if softness == FIRM else result.ends
         is_ridge = (ends == End.FLAT) & task.stage.single_peak
         ends = np.where(is_ridge | ((softness < FIRM) & (ends == End.CONVERGED)), ends, found)
         values.append(result.values)
 
         converged = found == End.CONVERGED
+        leaders = np.full(len(data_sets), -np.inf)
+        np.maximum.at(leaders, rows[converged], result.values[converged])
+        if softness > FIRM:  # a climb that crawls along a bound, far below the others, would do so at every softness
+            is_dropped |= (found == End.STUCK) & (result.values < leaders[rows] - 1)
         earlier, points = points, np.where((converged | (softness <= FIRM))[:, None], result.points, points)
         ahead = np.clip(points + (points - earlier) / 10, lower, upper)  # the peak moves in step with the softness
         is_on_path = had_converged & converged & (task.values(ahead, owners) > -np.inf)

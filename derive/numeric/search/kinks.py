@@ -22,7 +22,12 @@ def at_kinks(task: Task, owners: Rows) -> Peaks:
     first, last = np.where(values >= level, kinks, np.inf).min(1), np.where(values >= level, kinks, -np.inf).max(1)
     middle = ((first + last) / 2)[:, None]
     points = np.where(task.values(middle, owners)[:, None] >= level, middle, last[:, None])
-    return Peaks(points, top + TIE * (1 + abs(top)), np.where(top > -np.inf, End.CONVERGED, End.IMPOSSIBLE), owners)
+    return Peaks(
+        points,
+        top + TIE * (1 + abs(np.nan_to_num(top, neginf=0))),
+        np.where(top > -np.inf, End.CONVERGED, End.IMPOSSIBLE),
+        owners,
+    )
 
 
 def beside_data(terrain: Terrain, start: Array, unknown: int) -> Peaks:

@@ -12,6 +12,7 @@ from derive.numeric.search.task import Task
 
 NEAR = 10.0 ** np.array([-3, -2, -1.5, -1, -0.6, -0.3, 0, 0.3, 0.6, 1, 1.5, 2, 3])
 FAR = [10.0 ** (side * power) for power in (4.5, 6, 8, 11, 14, 18, 24, 30, 40, 60, 100) for side in (-1, 1)]
+WIDE = [1e-6, 1e6]
 SHARES = np.array([1e-3, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98, 0.999])
 MOST_MEASURED = 2000
 MOST_PLACES = 200
@@ -85,9 +86,9 @@ def _size(ordered: Array, centred: bool) -> Array:
     return np.where((size > 0) & (size < np.inf), size, 1)
 
 
-def scattered(terrain: Terrain, count: int, tries: int) -> tuple[Array, Rows]:
+def scattered(terrain: Terrain, count: int, tries: int, seed: int = 0) -> tuple[Array, Rows]:
     """Of so many random points, the highest few and then ever lower ones, which may lie under other peaks."""
-    random, width = np.random.default_rng(0), terrain.sizes.shape[1]
+    random, width = np.random.default_rng(seed), terrain.sizes.shape[1]
     points = np.stack([_drawn(terrain.pool(unknown), random.random(tries)) for unknown in range(width)], 2)
     values = terrain.task.values_of_each(points, terrain.owners)
     ranks = np.arange(count) + np.geomspace(1, max(1, tries // 3 - count), count).astype(int) - 1
@@ -106,26 +107,38 @@ def _drawn(pool: Array, shares: Array) -> Array:
 
 def scanned(terrain: Terrain, through: Array, unknown: int, count: int) -> tuple[Array, Rows]:
     """The highest local peaks along one unknown, with the others as they are in `through`."""
-    pool = terrain.pool(unknown, [1e-6, 1e6])
-    parts = int(np.clip(SCAN_VALUES / terrain.task.effort / pool.size, 1, 50))
+    points, values = along(terrain, through, unknown, subdivided(terrain, unknown, affordable_parts(terrain, unknown)))
+    return local_peaks(points, values, terrain.owners, count)
+
+
+def affordable_parts(terrain: Terrain, unknown: int, most: int = 50) -> int:
+    return int(np.clip(SCAN_VALUES / terrain.task.effort / terrain.pool(unknown, WIDE).size, 1, most))
+
+
+def subdivided(terrain: Terrain, unknown: int, parts: int) -> Array:
+    """The values worth trying, with the gaps between them cut into so many parts."""
+    pool = terrain.pool(unknown, WIDE)
     between = pool[:, :-1, None] + np.diff(pool)[:, :, None] * np.arange(1, parts) / parts
-    line = np.sort(np.concatenate([pool, between.reshape(len(pool), -1)], 1))
-    points, values = _along(terrain, through, unknown, line)
+    return np.sort(np.concatenate([pool, between.reshape(len(pool), -1)], 1))
+
+
+def local_peaks(points: Array, values: Array, owners: Rows, count: int) -> tuple[Array, Rows]:
+    """The highest few of the points on a line that are above both their neighbours."""
     around = np.pad(values, ((0, 0), (1, 1)), constant_values=-np.inf)
     values = np.where((values > around[:, :-2]) & (values >= around[:, 2:]), values, -np.inf)
-    return _chosen(points, values, np.argsort(-values)[:, :count], terrain.owners)
+    return _chosen(points, values, np.argsort(-values)[:, :count], owners)
 
 
 def swept(terrain: Terrain, point: Array) -> Array:
     """Improve one unknown at a time, twice over, on every scale that floating point has."""
     for unknown in [*range(point.shape[1])] * min(2, point.shape[1]):
         line = np.concatenate([point[:, unknown, None], terrain.pool(unknown, FAR)], 1)
-        points, values = _along(terrain, point, unknown, line)
+        points, values = along(terrain, point, unknown, line)
         point = points[np.arange(len(point)), values.argmax(1)]
     return point
 
 
-def _along(terrain: Terrain, through: Array, unknown: int, line: Array) -> tuple[Array, Array]:
+def along(terrain: Terrain, through: Array, unknown: int, line: Array) -> tuple[Array, Array]:
     points = through[:, None].repeat(line.shape[1], 1)
     points[:, :, unknown] = line
     return points, terrain.task.values_of_each(points, terrain.owners)

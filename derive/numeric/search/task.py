@@ -12,10 +12,11 @@ from derive.algebra.nodes import Area, Reduction, Series
 from derive.algebra.quadrature import Array
 from derive.algebra.terms import find
 from derive.numeric.compiler.passes import as_floats, rows_of
-from derive.numeric.iterate import has_bare_index, numbered
+from derive.numeric.iterate import between_kinks, has_bare_index, numbered
 from derive.numeric.newton import Derivatives, Rows
 from derive.numeric.plan import Iterate, Plan
 from derive.numeric.residuals import residuals
+from derive.numeric.search.cuts import Cut, cuts_of
 from derive.numeric.search.undamped import step_plan, undamped, undamped_alone
 from derive.numeric.search.units import Units, units_of
 from derive.numeric.source import compiled
@@ -66,6 +67,16 @@ class Program:
         return compiled(Plan(self.stage.context, (), numbered([factor for row in self.residuals for factor in row])))
 
     @cached_property
+    def cuts(self) -> list[Cut]:
+        return cuts_of(self.stage)
+
+    @cached_property
+    def within_cells(self) -> "Program":
+        symbols = self.stage.symbols
+        confined = [symbols[cut.unknown] for cut in self.cuts if cut.kinks]
+        return Program(between_kinks(self.stage, confined, [symbols[cut.unknown] for cut in self.cuts if cut.is_level]))
+
+    @cached_property
     def units(self) -> Units:
         return units_of(self.stage.objective, self.stage.symbols)
 
@@ -109,6 +120,9 @@ class Task:
         if not is_long or len(self.lower) > 1 or self.stage.choices or self.program.uses_order:
             return 0
         return max(min(self.length // THINNING, LARGEST_PART), min(SUBSAMPLE, self.length // 4))
+
+    def of_data_set(self, owner: int) -> "Task":
+        return Task(self.program, self.lower[owner, None], self.upper[owner, None], rows_of(self.context, [owner]))
 
     def values(self, points: Array, owners: Rows) -> Array:
         """The objective; -inf outside the space, and where it has no finite value."""
