@@ -83,7 +83,10 @@ def test_each_language_agrees_with_the_function(language, tmp_path, program):
             assert np.shape(found[name]) == np.shape(want) or np.size(want) == 1
             np.testing.assert_allclose(found[name], want, rtol=1e-7, atol=1e-9, err_msg=d.text)
         for message in failures:
-            assert any(word in str(message) for word in ("must", "needs", "differ", "no estimate")), (d, message)
+            assert any(word in str(message) for word in ("must", "needs", "differ", "no estimate", "search failed")), (
+                d,
+                message,
+            )
 
 
 def test_a_tight_group_has_the_highest_peak(tmp_path, program):
@@ -92,6 +95,13 @@ def test_a_tight_group_has_the_highest_peak(tmp_path, program):
     means = np.linspace(-1, 12, 13_001)
     profile = -sum(len(each) * np.log(((each - means[:, None]) ** 2).mean(1)) for each in (y[:3], y[3:]))
     assert RUNNERS["python"]([job], tmp_path, program)[0][0]["mu"] == pytest.approx(means[profile.argmax()], abs=1e-3)
+
+
+def test_a_group_that_is_fitted_exactly_gives_no_peak(tmp_path, program):
+    d, inputs = derive.mle("y[i] ~ Normal(a + b*t[i], s[g[i]]^2)"), {"y": Y, "g": np.arange(30) > 1, "t": X[:, 0]}
+    assert pytest.raises(derive.NoEstimateError, d.function(), **inputs).value.cause == "unbounded"
+    for language in ("python", "r"):
+        assert "spread may be 0" in RUNNERS[language]([(d, [plain(inputs)])], tmp_path, program)[0][0]
 
 
 def test_a_prior_on_categories_needs_their_labels(tmp_path, program):
@@ -105,6 +115,9 @@ def test_a_prior_on_categories_needs_their_labels(tmp_path, program):
     [
         *((NORMAL, language, "choose python or r") for language in ("c", "javascript", "sql")),
         ("y[i] ~ Poisson(exp(dot(w, x[i]))); w ~ MultivariateNormal(0, S)", "python", "full prior covariance"),
+        ("y[i] ~ StudentT(4, mu, s[g[i]])", "python", "could collapse"),
+        ("y[i] ~ Cauchy(mu[g[i]], s)", "python", "several peaks"),
+        ("y[i] ~ Normal(sin(dot(w, x[i])), 1)", "r", "sine or cosine"),
     ],
 )
 def test_what_cannot_be_exported_is_refused(model, language, message):

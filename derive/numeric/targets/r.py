@@ -46,7 +46,7 @@ class R(Printer):
         **{"allocate": "numeric({0})", "is_missing": "is.null({0})", "release": ""},
         **{"field": "{0}${1}", "new": "{0}()", "record": "list2env(list({0}))", "entry": "{0} = {1}"},
         **{"function": "{0} <- function({1})", "return": "return({0})", "leave": "return(invisible())"},
-        **{"do": "{0}", "assign": "{0} <- {1}", "copy": "{0} <- {1}", "raise": "stop({0})"},
+        **{"do": "{0}", "assign": "{0} <- {1}", "copy": "{0} <- {1}", "raise": "stop({0}, call. = FALSE)"},
         **{"if": "if ({0})", "while": "while ({0})", "for": "for ({0} in seq_len({1}) - 1)"},
         **{"for_from": "for ({0} in seq_len({2} - {1:6}) + {1} - 1)"},
     }

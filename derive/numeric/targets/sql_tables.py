@@ -13,14 +13,15 @@ from derive.numeric.targets.recipe import Recipe
 BARE = re.compile(r"[a-z_][a-z0-9_]*")  # PostgreSQL folds a bare name to lower case
 # What PostgreSQL, DuckDB or Spark does not take for the name of a table.
 KEYWORDS = frozenset(
-    """all analyse analyze and anti any array as asc asof asymmetric at authorization between binary both by case cast
-    check collate collation column concurrently constraint create cross current_catalog current_date current_role
-    current_schema current_time current_timestamp current_user default deferrable desc describe distinct do else end
-    except false fetch for foreign freeze from full glob grant group having ilike in initially inner intersect into is
-    isnull join lambda lateral leading left like limit localtime localtimestamp minus natural not notnull null offset on
-    only or order outer overlaps pivot pivot_longer pivot_wider placing positional primary qualify references returning
-    right select semi session_user show similar some summarize symmetric system_user table tablesample then to trailing
-    true union unique unpack unpivot user using values variadic verbose when where window with""".split()  # noqa: SIM905
+    """all analyse analyze and anti any array as asc asof asymmetric at authorization between binary both by
+    case cast check collate collation column columns concurrently constraint create cross current_catalog
+    current_date current_role current_schema current_time current_timestamp current_user default deferrable desc
+    describe distinct do else end except false fetch for foreign freeze from full generated glob grant group
+    having ilike in initially inner intersect into is isnull join lambda lateral leading left like limit
+    localtime localtimestamp map minus natural not notnull null offset on only or order outer overlaps pivot
+    pivot_longer pivot_wider placing positional primary qualify references returning right select semi
+    session_user show similar some struct summarize symmetric system_user table tablesample then to trailing
+    true try_cast tuple union unique unpack unpivot user using values variadic verbose when where window with""".split()  # noqa: SIM905
 )
 
 

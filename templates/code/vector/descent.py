@@ -53,10 +53,10 @@ def descend(loss: function, gradient: function, hessian: function, point: array,
     first = abs(diagonal_of(hessian(point)))
     halvings: int = 0
     for turn in range(200):
-        height = loss(point) + sum_of(l1 * abs(point))
+        value = loss(point) + sum_of(l1 * abs(point))
         slope = gradient(point)
         curvature = hessian(point)
-        if not (halvings < 400 and isfinite(height) and all_of(isfinite(slope)) and all_of(isfinite(curvature))):
+        if not (halvings < 400 and isfinite(value) and all_of(isfinite(slope)) and all_of(isfinite(curvature))):
             break
         bowl = curvature
         if SEARCHED:
@@ -68,14 +68,14 @@ def descend(loss: function, gradient: function, hessian: function, point: array,
         unit = sqrt(larger(abs(diagonal_of(curvature)), first))
         # A short step may still gain much, where the point is far from 0 or a kink is sharp.
         gain = sum_of((goal - point) * times(bowl, goal - point))
-        tolerance = 1e-8 if gain <= 1e-12 * abs(height) else 1e-14
-        if max_of(abs(goal - point) * unit) <= tolerance * max_of(abs(point) * unit) + 1e-11 * sqrt(abs(height)):
+        tolerance = 1e-8 if gain <= 1e-12 * abs(value) else 1e-14
+        if max_of(abs(goal - point) * unit) <= tolerance * max_of(abs(point) * unit) + 1e-11 * sqrt(abs(value)):
             # Far out on a slope that levels off, as with separated classes, the curvature has vanished.
-            off_edge = either(both(low < goal, goal < high), abs(slope) <= l1 + 1e-9 * unit * sqrt(abs(height)))
+            off_edge = either(both(low < goal, goal < high), abs(slope) <= l1 + 1e-9 * unit * sqrt(abs(value)))
             loose = which(both(either(goal != 0, abs(slope) >= l1 * (1 - 1e-9)), off_edge))
             return joined(goal, 1 + is_definite(square_of(curvature, loose), unit[loose]))
         for halving in range(200):
-            if loss(goal) + sum_of(l1 * abs(goal)) <= height + 1e-12 * abs(height):
+            if loss(goal) + sum_of(l1 * abs(goal)) <= value + 1e-12 * abs(value):
                 break
             goal = (point + goal) / 2
             halvings += 1
@@ -95,7 +95,7 @@ def only_minimum(ending: array):
     """The point of a descent, if that ended well."""
     if ending[size(ending) - 1] < 2:
         raise ValueError(
-            "no estimate: the objective has no single maximum; collinear columns or separated classes do this"
+            "the search failed: it confirmed no single maximum; collinear columns or separated classes do this"
         )
     return ending[positions(size(ending) - 1)]
 

@@ -86,7 +86,7 @@ def dirichlet(values: array):
     logs = column_sums(log(values)) / rows(values)
     means = column_sums(values) / rows(values)
     variance = sum_of((values - across(means, rows(values))) ** 2) / rows(values)
-    if not variance > 1e-28:
+    if not variance > 1e-31:
         raise ValueError("no estimate: the rows are all equal, so the likelihood keeps rising")
     ending = descend(
         lambda a: sum_of(log_gamma(a) - a * logs) - lgamma(sum_of(a)) if all_of(a > 0) else inf,

@@ -15,10 +15,13 @@ def least_squares(equations: array, curvature: array, slope: array):
     root = sqrt(curvature / 2)
     stacked = above(equations, beside(diagonal(root), pick(root > 0, -slope / (2 * root), 0)))
     if not all_of(isfinite(stacked)):
-        raise ValueError("no estimate: the model has no finite value at these data")
+        raise ValueError("the model has no finite value at these data")
     reduced = triangle(stacked)
     leading = positions(width)
     factor = square_of(reduced, leading)
-    if not all_of(abs(diagonal_of(factor)) > 1e-12 * sqrt(column_sums(factor * factor))):
+    lengths = sqrt(column_sums(factor * factor))
+    if not all_of(abs(diagonal_of(factor)) > 1e-14 * lengths):
         raise ValueError("no estimate: the columns are collinear, or there are fewer rows than coefficients")
+    if not all_of(abs(diagonal_of(factor)) > 1e-12 * lengths):
+        raise ValueError("the search failed: the columns are so nearly collinear that rounding would decide")
     return back_solve(factor, flat(take_columns(reduced, width))[leading])

@@ -57,6 +57,7 @@ ARRAYS: dict[str, tuple[Form, Form]] = {
     "larger": ("np.maximum({0}, {1})", "pmax({0}, {1})"),
     "smaller": ("np.minimum({0}, {1})", "pmin({0}, {1})"),
     "sorted_set": ("np.unique({0})", 'sort(unique(as.vector({0})), method = "radix")'),
+    "ranked": ('np.argsort({0}, kind="stable")', ("order({0}) - 1", SUM)),
     "is_among": ("np.isin({0}, {1})", ("{0} %in% {1}", COMPARISON)),
     "codes_of": ("np.searchsorted({1}, {0})", ("match({0}, {1}) - 1", SUM)),
     "no_codes": ("np.zeros({0}, int)", "numeric({0})"),

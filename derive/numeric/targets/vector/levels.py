@@ -1,17 +1,19 @@
-"""The stage for parameters by group or by column: each level once, or by turns where they depend on each other."""
+"""The stage for parameters by group or by column: each level once, or in sweeps where they depend on each other."""
 
 import ast
 from functools import reduce
+from typing import Any
 
 import sympy as sp
 
 from derive.algebra.logs import logarithm
 from derive.inference.vector.stages import ByLevel
+from derive.model.vector.parts import Level
 from derive.model.vector.roles import bare
 from derive.numeric.stable import stable
 from derive.numeric.targets.tree import Sample, added, call, node
 from derive.numeric.targets.vector.cells import Cells
-from derive.numeric.targets.vector.writer import Writer, words
+from derive.numeric.targets.vector.writer import Writer, refuse, words
 
 
 def by_level(writer: Writer, stage: ByLevel) -> None:
@@ -23,15 +25,37 @@ def by_level(writer: Writer, stage: ByLevel) -> None:
         )
     cells = Cells(writer, stage)
     if stage.alternate:
-        _by_turns(cells)
+        _refuse_hidden_peaks(stage)
+        _block_ascent(cells)
     else:
         if stage.whole is not None:
             writer.add("own = positions(length)", length=cells.length)
             _start(cells)
-        _turn(cells)
+        _sweep(cells)
     for level in part.levels:
         for name in level.unknowns if len(axes := cells.axes(level)) != 1 else ():
             writer.result(name, writer.name(name), [size for _, size in axes])
+
+
+def _may_collapse(level: Level, derivation: Any) -> bool:
+    """Whether a level may give each cell a spread, which is 0 where the other levels fit that cell exactly."""
+    if not (level.by or level.per_column) or derivation.model.observations[0].discrete:
+        return False
+    if derivation.kind != "closed":
+        return any(map(derivation.model.facts.positive, derivation.model.sought))
+    return any(need.failure == "unbounded" for need in derivation.solution.needs)
+
+
+def _refuse_hidden_peaks(stage: ByLevel) -> None:
+    """The export tries the fits to single cells of the first level only, and needs them to be exact."""
+    first, *later = zip(stage.part.levels, stage.derivations, strict=True)
+    is_simple = all(d.kind == "closed" for d in stage.derivations) and not stage.part.scalar.priors
+    is_simple = is_simple and not any(level.by or level.per_column for level, _ in later)
+    if any(_may_collapse(*pair) for pair in (first, *later)) and not is_simple:
+        raise refuse("groups that share an unknown, and whose spreads could collapse unseen")
+    searches = (d.solution.search for level, d in (first, *later) if level.by or level.per_column)
+    if any(search and not search.single_peak for search in searches):
+        raise refuse("groups that share an unknown, and may each have several peaks")
 
 
 def _start(cells: Cells) -> None:
@@ -46,18 +70,18 @@ def _start(cells: Cells) -> None:
         cells.has_changed(level)
 
 
-def _turn(cells: Cells) -> None:
+def _sweep(cells: Cells) -> None:
     for level, derivation in zip(cells.stage.part.levels, cells.stage.derivations, strict=True):
         cells.estimate(level, derivation)
 
 
-def _by_turns(cells: Cells) -> None:
-    """A start and a turn give one vector: all the unknowns, and then the objective."""
+def _block_ascent(cells: Cells) -> None:
+    """A start and an update give one vector: all the unknowns, and then the objective."""
     writer, levels, laid_out = cells.writer, cells.stage.part.levels, dict(cells.long)
     sizes = {writer.name(name): cells.size(level) for level in levels for name in level.unknowns}
 
-    def give(height: ast.expr) -> None:
-        writer.body.append(ast.Return(reduce(lambda rest, hat: call("joined", hat, rest), reversed(sizes), height)))
+    def give(objective: ast.expr) -> None:
+        writer.body.append(ast.Return(reduce(lambda rest, hat: call("joined", hat, rest), reversed(sizes), objective)))
         cells.long = dict(laid_out)  # what the function laid out is not known outside it
 
     def unpack() -> None:
@@ -68,19 +92,30 @@ def _by_turns(cells: Cells) -> None:
     with writer.defining("start", ["own"]):
         _start(cells)
         give(node(0))
-    with writer.defining("turn", ["point"]):
+    with writer.defining("update", ["point"]):
         unpack()
-        _turn(cells)
-        give(_height(cells))
+        _sweep(cells)
+        give(_objective(cells))
     code, size = writer.cell(cells.axes(levels[0]), cells.length)
-    writer.add("point = quietly(by_turns(turn, start, code, size))", code=code, size=size)
-    if cells.axes(levels[0]) and not any(level.by or level.per_column for level in levels[1:]):
+    writer.add("point = quietly(block_ascent(update, start, code, size))", code=code, size=size)
+    if _may_collapse(levels[0], cells.stage.derivations[0]):
+        with writer.defining("objective", ["point"]):
+            unpack()
+            for level in levels:
+                cells.has_changed(level)
+            writer.body.append(ast.Return(_objective(cells)))
+            cells.long = dict(laid_out)
         with writer.defining("fitted_alone", ["own"]):
             unpack()
             _fit_shared(cells)
             give(node(0))
         count = sum(len(level.unknowns) for level in levels[1:])
-        writer.add("quietly(require_bound(turn, fitted_alone, code, size, count))", code=code, size=size, count=count)
+        writer.add(
+            "quietly(require_bound(update, objective, fitted_alone, code, size, count))",
+            code=code,
+            size=size,
+            count=count,
+        )
     unpack()
 
 
@@ -94,7 +129,7 @@ def _fit_shared(cells: Cells) -> None:
         cells.has_changed(level)
 
 
-def _height(cells: Cells) -> ast.expr:
+def _objective(cells: Cells) -> ast.expr:
     writer, scalar = cells.writer, cells.stage.part.scalar
     logs = (logarithm(law.density, scalar.facts, scalar.sought) for law in (scalar.observations[0], *scalar.priors))
     each, *priors = (stable(bare(scalar.in_own_symbols(log))) for log in logs)

@@ -23,20 +23,20 @@ def law(writer: Writer, stage: Minimise) -> None:
     bound |= {str(stage.softness): node(writer.names("softness")), **writer.size()}
     bound[part.eta.name] = eta if part.offset == 0 else binary(eta, ast.Add, writer.formula(part.offset))
     loss = stable(stage.loss)
-    height = writer.formula_with(loss, bound)
+    value = writer.formula_with(loss, bound)
     if not stage.is_convex:  # far out, as where a shape has run off, rounding could pass for a minimum
         bulk = writer.formula_with(sp.Add(*(sp.Abs(term, evaluate=False) for term in terms(loss))), bound)
-        height = writer.value("trusted(height, bulk)", height=height, bulk=bulk)
+        value = writer.value("trusted(value, bulk)", value=value, bulk=bulk)
     if stage.domain:
         holds = call("all_of", writer.formula_with(all_of(*dict.fromkeys(stage.domain)), bound))
-        height = ast.IfExp(holds, height, node(math.inf))
+        value = ast.IfExp(holds, value, node(math.inf))
 
     def table(formulas: Sequence[sp.Expr]) -> ast.expr:
         columns = [writer.value("zeros(n) + value", value=writer.formula_with(each, bound)) for each in formulas]
         return writer.value("as_columns(columns, n)", columns=ast.Tuple(columns))
 
     slopes, bends = table(stage.gradient), table([entry for row in stage.hessian for entry in row])
-    _define_by_order(writer, "law", ["eta", "others", "softness"], [height, slopes, bends])
+    _define_by_order(writer, "law", ["eta", "others", "softness"], [value, slopes, bends])
 
 
 def bend(writer: Writer, stage: Minimise, places: Sequence[ast.expr]) -> None:

@@ -56,6 +56,7 @@ def minimise(writer: Writer, stage: Minimise) -> None:
 def _refuse_the_rare(stage: Minimise) -> None:
     reasons = {
         "an integral in its density": find(stage.loss, (Area, Series)),
+        "a sine or cosine of its predictor": find(stage.loss, (sp.sin, sp.cos), [stage.part.eta]),
         "a full prior covariance outside least squares": not _is_least_squares(stage)
         and any(each.normal for each in stage.penalties),
         "bounds on a softmax, or a prior on it that is neither normal nor Laplace": stage.part.scalar is None
