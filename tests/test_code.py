@@ -33,6 +33,7 @@ CLOSED = [
     "laplace-both",
 ]
 NUMERIC = ["gamma-both", "cauchy-location-multimodal", "least-absolute-slope", "censored-normal"]
+WORDS = ("must", "needs", "empty", "no estimate", "the search failed", "no finite value")
 X = [0.8, 2.3, 1.1, 0.4, 3.6]
 HOSTILE = '# */ /* """ \'; DROP TABLE data; -- ${x} ??/ </script> \u202e \\'
 EXTRAS = {
@@ -92,8 +93,10 @@ def test_each_language_agrees_with_the_function(language, tmp_path, program):
                 assert language == "sql" or list(got) == list(want)
             else:
                 assert isinstance(got, str), (d, inputs, got)
-                assert got.startswith("no estimate") == isinstance(want, derive.NoEstimateError), (d, inputs, got)
-                assert any(word in got for word in ("must", "needs", "empty", "no estimate")), (d, inputs, got)
+                is_established = isinstance(want, derive.NoEstimateError)
+                assert got.startswith("no estimate") <= is_established, (d, inputs, got)
+                assert got.startswith(("no estimate", "the search failed")) >= is_established, (d, inputs, got)
+                assert any(word in got for word in WORDS), (d, inputs, got)
 
 
 @pytest.mark.parametrize("language", RUNNERS)
@@ -124,14 +127,39 @@ def test_the_highest_of_many_peaks_is_found(tmp_path, program):
         assert stats.cauchy.logpdf(y - found["b"] * x).sum() >= stats.cauchy.logpdf(y - slopes * x).sum(1).max() - 1e-9
 
 
+def test_an_export_agrees_with_the_function_or_refuses(tmp_path, program):
+    random, t = np.random.default_rng(5), np.arange(2001.0, 2021)
+    clusters = [{"x": (random.choice([-8, 0, 9], n) + random.normal(size=n)).tolist()} for n in (2, 3, 5, 9, 12, 30)]
+    counts = [{"t": t.tolist(), "y": random.poisson(np.exp((t - 2005) / 8)).tolist()} for _ in range(12)]
+    jobs = [
+        (derive.mle("x[i] ~ Cauchy(m, 0.1); -30 <= m <= 30"), clusters),
+        (derive.mle("x[i] ~ pdf(0.3*exp(-(x - a)^2/2) + 0.7*exp(-(x - b)^2/2))"), clusters),
+        (derive.mle("y[i] ~ Poisson(exp(a + b*t[i] + c*t[i]^2))"), counts),
+    ]
+    results = RUNNERS["javascript"](jobs, tmp_path, program)
+    for (d, trials), found in zip(jobs, results, strict=True):
+        for inputs, got in zip(trials, found, strict=True):
+            if isinstance(got, dict):
+                assert got == pytest.approx(d.function()(**inputs), rel=1e-4)
+            else:
+                assert got.startswith("the search failed")
+    assert "same height" in results[0][0] and all(isinstance(got, dict) for got in results[0][1:])
+
+
+def test_rounding_is_not_taken_for_collinear_covariates():
+    t = np.arange(2001.0, 2021)
+    with pytest.raises(ValueError, match=r"^the covariates are so nearly collinear"):
+        loaded("y[i] ~ Normal(a + b*t[i] + c*t[i]^2 + e*t[i]^3, 1)")(t=t, y=np.sin(t))
+
+
 def test_scales_that_collapse(tmp_path, program):
-    """Student's t has a needle at each observation, which is passed over. A scale that levels off at 0 is no peak."""
+    """Student's t has a spike at each observation, which is passed over. A scale that levels off at 0 is no peak."""
     x = [1828.0891, -137.5218, -941.9036, -296.5064, -66.8035]
     free, level = derive.mle("x[i] ~ StudentT(nu, mu, s)"), derive.mle("x[i] ~ StudentT(0.5, mu, s)")
     jobs = [(free, [{"x": x}]), (level, [{"x": [-1.3211, -0.2949, -1.0384]}])]
     [found], [message] = RUNNERS["javascript"](jobs, tmp_path, program)
     assert found == pytest.approx(free.function()(x=x))
-    assert message.startswith("no estimate")
+    assert message.startswith("the search failed")
 
 
 @pytest.mark.parametrize("language", ["python", "r", "c"])
@@ -145,10 +173,10 @@ def test_an_integral_for_each_observation(language, tmp_path, program):
         assert found == [pytest.approx(d.function()(**each), rel=1e-7) for each in inputs]
 
 
-def test_a_level_objective_with_kinks_has_no_estimate(tmp_path, program):
+def test_a_level_objective_with_kinks_gives_no_result(tmp_path, program):
     job = (derive.mle("y[i] ~ Laplace(a + b*x[i], 1)"), [{"y": X[:4], "x": [same] * 4} for same in (0.1, -2.7, 1e3)])
     (messages,) = RUNNERS["javascript"]([job], tmp_path, program)
-    assert all(str(message).startswith("no estimate") for message in messages)
+    assert all(str(message).startswith("the search failed") for message in messages)
 
 
 def test_r_repeats_a_condition_without_data(tmp_path, program):
@@ -237,6 +265,8 @@ def test_sql_reports_a_group_that_one_sample_lacks():
         ("x[i] ~ Poisson(r)", "c", {"by": "g"}, "SQL only"),
         ("x[i] ~ Poisson(r)", "sql", {"by": "X"}, "input of the model"),
         ("x[i] ~ Poisson(r)", "c", {"statistics": ["total"]}, "no statistic 'total'"),
+        ("y[i] ~ Poisson(cases(a if t[i] <= c, b)); integer c", "c", {}, "c is a change point"),
+        ("y[i] ~ Normal(sin(w*t[i]), 1); 0 < w < 3", "r", {}, "w is a frequency"),
         ("x[i] ~ Cauchy(m, 1)", "sql", {}, "no closed form"),
         ("x ~ Normal(mu, sigma^2)", "python", {}, "no estimate for any data"),
     ],

@@ -22,10 +22,10 @@ def is_collapsing(task: Task) -> bool:
     return False
 
 
-def is_needle(task: Task) -> bool:
+def is_spike(task: Task) -> bool:
     """A scale that collapses onto one observation does not count if it takes a shape near 0 to make that pay.
 
-    Student's t has such a needle for all data, with fewer than 1/n degrees of freedom, and nobody means it.
+    Student's t has such a spike for all data, with fewer than 1/n degrees of freedom, and nobody means it.
     """
     sharp = zeros(WIDTH)
     blunt = zeros(WIDTH)

@@ -5,12 +5,15 @@ FLAT = 2
 STUCK = 3
 IMPOSSIBLE = 4
 CROWDED = 5
+TIED = 6
 # A difference in the objective that rounding does not explain.
 CLEARLY = 1e-7
 PLACES = 200
 POOL = 82 + ARRAYS * (PLACES + 32 + 4 * ARRAYS)
 TRIES = 2000
 MOST_RESIDUALS = 1000
+# Independent starts that must reach the highest of several peaks.
+QUORUM = 3
 
 
 class Task:
@@ -18,11 +21,16 @@ class Task:
 
     end: int
     best_height: float
+    lowest_peak: float
+    tied_height: float
     height: float
     softness: float
     scale: float
     seed: float
-    visits: int
+    votes: int
+    vote: int
+    peak_count: int
+    is_crowded: int
     surveyed: int
     place_count: int
     pool_count: int
@@ -46,13 +54,17 @@ class Task:
     places: zeros(ARRAYS * PLACES)
     pool: zeros(POOL)
     residuals: zeros(MOST_RESIDUALS * (WIDTH + 1))
-    heights: zeros(POOL + TRIES)
+    heights: zeros(TRIES)
+    peaks: zeros(TRIES)
 
 
 def maximise(task: Task) -> int:
     """Leaves the highest point in `best`. It is the maximum only if the result is 0."""
     task.end = IMPOSSIBLE
     task.best_height = -inf
+    task.lowest_peak = inf
+    task.tied_height = -inf
+    task.vote = 1
     task.seed = 20011
     if HAS_CHOICES:
         low = task.lower[WHOLE]
@@ -68,12 +80,15 @@ def maximise(task: Task) -> int:
             climb_from_starts(task, 4)
     else:
         climb_from_starts(task, STARTS)
+        if SEVERAL:
+            require_quorum(task)
+        elif task.is_crowded > 0:
+            return CROWDED
     if HAS_KINKS:
         try_kinks(task)
-    elif HAS_RESIDUALS:
-        # A peak that only one climb found, from a share of the starts, may well have a higher rival.
-        if task.end == CONVERGED and task.visits < 2 and task.residual_count**RANK > MOST_RESIDUALS:
-            return CROWDED
+    if MAY_TIE:
+        if task.end == CONVERGED and task.tied_height > task.best_height - CLEARLY:
+            return TIED
     if SEVERAL:
         if task.end == CONVERGED and is_collapsing(task):
             return STUCK
@@ -84,9 +99,20 @@ def climb_from_starts(task: Task, count: int):
     if SEVERAL:
         climb_from_draws(task, count)
     else:
-        climb_from_pool(task, count)
+        climb_from_grid(task, count)
     if HAS_RESIDUALS:
+        task.vote = 0
         climb_from_exact_fits(task, 16)
+        task.vote = 1
+
+
+def require_quorum(task: Task):
+    """A top that few starts reach is a sign of higher ones that none has reached."""
+    if task.lowest_peak < task.best_height - 1e-4:
+        for turn in range(4):
+            climb_from_starts(task, STARTS)
+        if task.end == CONVERGED and task.votes < QUORUM:
+            task.end = CROWDED
 
 
 def height_at(task: Task, point: values):
@@ -100,17 +126,31 @@ def height_at(task: Task, point: values):
 
 def remember(task: Task, height, end: int):
     """A climb that failed wins if it got clearly higher, for then no peak is the maximum."""
+    if MAY_TIE:
+        is_as_high: bool = task.end == CONVERGED and abs(height - task.best_height) < CLEARLY
+        if end == FLAT or end == CONVERGED and is_as_high and is_other_peak(task, height):
+            task.tied_height = max(task.tied_height, height)
     if end != CONVERGED and isfinite(height):
         height -= CLEARLY + 1e-12 * abs(height)
         if HAS_SHAPES:
-            if is_needle(task):
+            if is_spike(task):
                 return
+    if end == CONVERGED:
+        task.lowest_peak = min(task.lowest_peak, height)
     if height > task.best_height - 1e-4:
-        task.visits = 1 if height > task.best_height + 1e-4 else task.visits + 1
+        task.votes = task.vote if height > task.best_height + 1e-4 else task.votes + task.vote
     if height >= task.best_height and height > -inf:
         task.best[:] = task.point
         task.best_height = height
         task.end = end
+
+
+def is_other_peak(task: Task, height) -> bool:
+    """Whether a valley lies between the task's point and the best one."""
+    between = zeros(WIDTH)
+    for k in range(WIDTH):
+        between[k] = 0.618 * task.point[k] + 0.382 * task.best[k]
+    return height_at(task, between) < height - CLEARLY - 1e-12 * abs(height)
 
 
 def explore(task: Task):

@@ -102,26 +102,69 @@ def take_highest(task: Task, count: int) -> int:
     return best
 
 
-def climb_from_pool(task: Task, count: int):
-    """With one unknown: climbs from the highest peaks among the values tried."""
+def climb_from_grid(task: Task, count: int):
+    """With one unknown: climbs from the highest peaks of a grid. On a bounded range, it is refined to show them all."""
     fill_pool(task, 0, count > 1)
-    heights = zeros(POOL + 2)
-    heights[0] = -inf
-    heights[task.pool_count + 1] = -inf
-    for j in range(task.pool_count):
-        task.point[0] = task.pool[j]
-        heights[j + 1] = start_height(task, task.point)
-    was_peak: bool = False
-    for j in range(task.pool_count):
-        is_peak: bool = heights[j + 1] >= heights[j] and heights[j + 1] >= heights[j + 2]
-        # A sharp peak may hide beside another.
-        task.heights[j] = heights[j + 1] if is_peak or was_peak else -inf
-        was_peak = is_peak
+    scan(task, 5 if count > 1 else 1)
+    if MAY_HAVE_PEAKS:
+        if isfinite(task.upper[0] - task.lower[0]):
+            count = refine(task)
+    if task.peak_count > TRIES:
+        task.is_crowded = 1
+        return
     for start in range(count):
-        place: int = take_highest(task, task.pool_count)
+        place: int = take_highest(task, whole(max(task.peak_count, 1)))
         if place >= 0:
-            task.point[0] = task.pool[place]
+            task.point[0] = task.peaks[place]
             explore(task)
+
+
+def refine(task: Task) -> int:
+    """Scans finer grids until one shows no new peaks, and gives the number of climbs that its peaks deserve."""
+    for turn in range(5):
+        earlier: int = task.peak_count
+        parts: int = whole(16 * 3**turn + 1)
+        scan(task, parts)
+        if task.peak_count <= earlier and 8 * task.peak_count <= parts * task.pool_count:
+            return whole(min(task.peak_count, 200))
+        if task.peak_count > TRIES:
+            break
+    task.is_crowded = 1
+    return 0
+
+
+def scan(task: Task, parts: int):
+    """Lists the peaks of a grid that cuts each gap in the pool into so many parts. Ripples of rounding do not count."""
+    task.peak_count = 0
+    task.heights[0] = -inf
+    is_rising: bool = True
+    # The highest point since the grid began to rise, or the lowest since it began to fall.
+    extreme = -inf
+    place = task.pool[0]
+    for j in range((task.pool_count - 1) * parts + 1):
+        gap: int = whole(j / parts)
+        task.point[0] = task.pool[gap]
+        if j % parts > 0:
+            task.point[0] += (task.pool[gap + 1] - task.pool[gap]) * (j % parts) / parts
+        height = start_height(task, task.point)
+        change = height - extreme if is_rising else extreme - height
+        if change < -CLEARLY - 1e-9 * abs(max(height, extreme)):
+            if is_rising:
+                add_peak(task, place, extreme)
+            is_rising = not is_rising
+            change = 1
+        if change > 0:
+            extreme = height
+            place = task.point[0]
+    if is_rising:
+        add_peak(task, place, extreme)
+
+
+def add_peak(task: Task, place, height):
+    if task.peak_count < TRIES:
+        task.peaks[task.peak_count] = place
+        task.heights[task.peak_count] = height
+    task.peak_count += 1
 
 
 def climb_from_draws(task: Task, count: int):

@@ -27,7 +27,7 @@ def header(recipe: Recipe, names: Callable[[sp.Symbol], str], usage: Sequence[st
         "Densities": [f"p({show(law.variable)}) = {show(law.density)}" for law in _laws(recipe)],
         "Estimator": [*_estimator(recipe, show)],
         "Inputs": [*_inputs(recipe, names)],
-        "Conditions, all checked": [each for each in dict.fromkeys(guards) if not each.endswith("finite estimate")],
+        "Conditions, all checked": [each for each in dict.fromkeys(guards) if not each.endswith("no finite value")],
         "Use": usage,
     }
     return sectioned(f"{title(recipe)} Written by derive.", sections)

@@ -49,7 +49,7 @@ STARTS = {Product: 1, Smallest: math.inf, Largest: -math.inf}
 
 
 def message_of(guard: Guard) -> str:
-    return guard.message if guard.is_input else f"no estimate: {guard.message}"
+    return f"no estimate: {guard.message}" if guard.cause else guard.message
 
 
 def index_in(expr: sp.Basic) -> sp.Symbol | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -10,7 +11,7 @@ from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.terms import find, substitute
 from derive.errors import DeriveError
 from derive.inference.statistics import wish
-from derive.numeric.guards import require_an_estimate
+from derive.numeric.guards import COLLINEAR, require_an_estimate
 from derive.numeric.inputs import check_keywords, listed
 from derive.numeric.lowering import make_plan
 from derive.numeric.plan import Formula, Guard, Iterate, Plan, Reduce, Stage
@@ -42,7 +43,9 @@ def make_recipe(derivation: Any, name: str, statistics: Collection[str] = ()) ->
     sizes = {} if statistics else model.sizes
     samples = {index: [entry.base for entry in model.data if index in entry.indices] for index in sizes}
     numbers = [symbol for symbol in plan.inputs if symbol not in sum(samples.values(), [*sizes.values()])]
-    stages, outputs = _with_named_outputs([_as_stated(stage, plan) for stage in plan.stages], plan.outputs)
+    stages, outputs = _with_named_outputs(
+        [_as_stated(stage, plan) for stage in _one_test_of_rank(plan.stages)], plan.outputs
+    )
     stages = _needed(stages, set(outputs.values()))
     hats = {
         symbol: f"{key}_hat"
@@ -65,6 +68,13 @@ def _from_statistics(derivation: Any, names: Collection[str]) -> Plan:
         raise DeriveError(
             f"these statistics are not enough without {lack.args[0]}; this model has {listed(named.stand_for)}"
         ) from None
+
+
+def _one_test_of_rank(stages: Sequence[Stage]) -> list[Stage]:
+    """Without centring, a determinant that is lost in rounding proves nothing. A stricter guard follows its own."""
+    guards = [stage for stage in stages if isinstance(stage, Guard)]
+    unproved = [first for first, second in pairwise(guards) if second.message == COLLINEAR]
+    return [stage for stage in stages if stage not in unproved]
 
 
 def _as_stated(stage: Stage, plan: Plan) -> Stage:

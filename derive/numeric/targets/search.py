@@ -2,15 +2,18 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
-from derive.algebra.nodes import Area, Series
+from derive.algebra.nodes import Area, Series, all_of, cases, log, relation
 from derive.algebra.terms import find, is_negated
+from derive.errors import UnsupportedError
 from derive.numeric.iterate import numbered
-from derive.numeric.plan import Iterate, Plan
+from derive.numeric.plan import Formula, Iterate, Plan, Reduce
 from derive.numeric.residuals import residuals
+from derive.numeric.search.cuts import cuts_of
 from derive.numeric.search.units import units_of
 from derive.numeric.targets import library
 from derive.numeric.targets.names import Names
@@ -31,13 +34,16 @@ from derive.numeric.targets.tree import (
     with_used,
 )
 
+# A climb can fail for many reasons, so none of these proves that there is no estimate.
 ENDS = {
-    "UNBOUNDED": "the objective grows without bound",
-    "FLAT": "the objective is level in some direction: the data cannot tell the unknowns apart",
-    "IMPOSSIBLE": "no allowed values of the unknowns were found that can produce these data",
-    "CROWDED": "the objective has so many peaks that the search cannot tell which is highest",
+    "UNBOUNDED": "the objective seems to grow without bound",
+    "FLAT": "the objective seems level in some direction, as when the data cannot tell the unknowns apart",
+    "IMPOSSIBLE": "it found no allowed values of the unknowns that can produce these data",
+    "CROWDED": "the objective has too many peaks to tell which is highest",
+    "TIED": "it found different peaks of the same height, and cannot choose",
 }
-OTHERWISE = "the search found no maximum; the objective may rise without end, as with separated classes or equal values"
+LARGEST_EXPONENT = 320  # of e, in a number whose square is a float with all its digits
+OTHERWISE = "it confirmed no maximum; the objective may rise without end, as with separated classes or equal values"
 
 
 class MainWalker(Walker):
@@ -46,6 +52,7 @@ class MainWalker(Walker):
 
 
 def _search(stage: Iterate, walker: Walker) -> Iterator[ast.stmt]:
+    _refuse_cuts(stage)
     recipe, names = walker.recipe, walker.names
     task, end = names("task"), names("outcome")
     arrays = {array: recipe.sizes[index] for index, group in recipe.samples.items() for array in group}
@@ -63,9 +70,21 @@ def _search(stage: Iterate, walker: Walker) -> Iterator[ast.stmt]:
     if not recipe.inputs:
         yield do("survey_number", task, 1)
     yield assign(end, call("quietly", call("maximise", task)), "int")
-    yield from (fail_if(compare(end, ast.Eq, key), f"no estimate: {why}") for key, why in ENDS.items())
-    yield fail_if(compare(end, ast.NotEq, "CONVERGED"), f"no estimate: {OTHERWISE}")
+    yield from (fail_if(compare(end, ast.Eq, key), f"the search failed: {why}") for key, why in ENDS.items())
+    yield fail_if(compare(end, ast.NotEq, "CONVERGED"), f"the search failed: {OTHERWISE}")
     yield from (assign(names(hat), item(field(task, "best"), at)) for at, hat in enumerate(stage.unknowns))
+
+
+def _refuse_cuts(stage: Iterate) -> None:
+    """`d.function()` searches each cell between the data's cuts. An export can do that for one real unknown only."""
+    is_alone = len(stage.unknowns) == 1 and stage.whole is None
+    for cut in cuts_of(stage):
+        if cut.waves or (cut.kinks and (cut.is_level or not is_alone)):
+            what = "a frequency" if cut.waves else "a change point or a kink at each observation"
+            raise UnsupportedError(
+                f"{stage.names[cut.unknown]} is {what}, and exported code could miss the highest of its many peaks",
+                hint="use d.function() or derive fit",
+            )
 
 
 def _settings(stage: Iterate, arrays: int, rows: list[sp.Tuple]) -> dict[str, Any]:
@@ -77,6 +96,8 @@ def _settings(stage: Iterate, arrays: int, rows: list[sp.Tuple]) -> dict[str, An
         "SLOPES": len(stage.derivatives.outputs),
         "ARRAYS": max(arrays, 1),
         "SINGLE_PEAK": stage.single_peak,
+        "MAY_HAVE_PEAKS": not stage.single_peak,
+        "MAY_TIE": not (stage.single_peak or stage.kinks or stage.whole is not None),  # those have rules for a tie
         "STARTS": width * (2 if any(map(index_in, find(stage.objective, (Area, Series)))) else 8),  # fewer if dear
         "SOFTENED": stage.is_softened,
         "FIRST_DECADE": 0 if stage.kinks or stage.single_peak else 3,
@@ -107,12 +128,24 @@ def _declare(
     }
     fields += [ast.AnnAssign(ast.Name(context[each]), ast.Name(kinds[each] or "float"), None, 1) for each in context]
     walker.definitions["Task"] = record
-    plans = {"objective": stage.value, "derivatives": stage.derivatives, "list_kinks": stage.kinks}
+    plans = {"objective": stage.value, "derivatives": _within_range(stage.derivatives), "list_kinks": stage.kinks}
     plans["list_residuals"] = Plan(stage.context, (), numbered(rows)) if rows else None
     for name, plan in plans.items():
         if plan:
             walker.definitions[name] = _routine(name, plan, walker, context, kinds)
     return context
+
+
+def _within_range(plan: Plan) -> Plan:
+    """No value where a sum of exponentials is so extreme that its square, in the Hessian, has lost its digits."""
+    sums = {name for stage in plan.stages if isinstance(stage, Reduce) for name in stage.results}
+    formulas = sp.Tuple(*plan.outputs.values(), *(each.value for each in plan.stages if isinstance(each, Formula)))
+    squared = dict.fromkeys(each.base for each in find(formulas, sp.Pow) if each.base in sums and each.exp == -2)
+    if not squared:
+        return plan
+    is_safe = all_of(*(relation(sp.Lt, sp.Abs(log(sp.Abs(each))), LARGEST_EXPONENT) for each in squared))
+    key, value = next(iter(plan.outputs.items()))
+    return replace(plan, outputs=plan.outputs | {key: cases((value, is_safe), (sp.nan, sp.true))})
 
 
 def _routine(
@@ -147,7 +180,7 @@ def _term_by_term(value: sp.Expr, walker: Walker) -> Iterator[ast.stmt]:
     for term in walker.recipe.derivation.order.terms(value):
         if term.args and value.is_Add and (size := -term if is_negated(term) else term).args:
             yield walker.named(size, "term")
-    yield walker.named(value, "height")
+    yield walker.named(value, "value")
 
 
 def _objective(outputs: list[sp.Expr], walker: Walker, task: str) -> Iterator[ast.stmt]:

@@ -57,7 +57,7 @@ def block_ascent(update: function, start: function, codes: array, count: int):
     return found
 
 
-def is_spike(objective: function, point: array) -> bool:
+def is_narrow(objective: function, point: array) -> bool:
     """A peak that is no wider than the rounding in a fit is a spread that has collapsed."""
     nudge = 1e-10 * (1 + positions(size(point))) * point
     top = objective(point)
@@ -76,6 +76,6 @@ def require_bound(update: function, objective: function, fitted_alone: function,
             point = attempted(fitted_alone, own)
             if not is_missing(point):
                 point = attempted(update, point)
-                if is_missing(point) or is_spike(objective, point):
+                if is_missing(point) or is_narrow(objective, point):
                     raise ValueError("the search failed: one group is fitted so closely that its spread may be 0")
                 break

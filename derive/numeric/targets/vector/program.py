@@ -32,7 +32,7 @@ def program(writer: Writer) -> list[ast.stmt]:
     for name, formula in model.reports.items():
         writer.add("hat = value", hat=writer.name(name), value=writer.formula(formula))
     for name in writer.recipe.outputs:
-        writer.require(call("isfinite", writer.name(name)), f"no estimate: {name} has no finite estimate")
+        writer.require(call("isfinite", writer.name(name)), f"the formula for {name} has no finite value")
     return writer.body
 
 
