@@ -4,7 +4,7 @@ With counts near 1e12, x*log(rate) and log(x!) agree in their first twelve digit
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
@@ -113,7 +113,7 @@ def _log_gamma(z: Pair) -> Pair:
     return np.where(z[0] > STIRLING, high, log_gamma(z[0])), np.where(z[0] > STIRLING, low, 0.0)
 
 
-RULES: dict[type, Callable[..., Pair]] = {
+RULES: dict[type, Any] = {
     sp.Add: lambda *parts: reduce(_plus, parts),
     sp.Mul: lambda *parts: reduce(_times, parts),
     sp.Pow: lambda base, exponent: _exp(_times(exponent, _log(base))),
