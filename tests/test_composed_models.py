@@ -196,7 +196,9 @@ def has_no_single_maximum(trial, rival, highest):
     return trial.objective(*nearer) > highest + 0.1
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DERIVE_FIRST", 0)), int(os.environ.get("DERIVE_TRIALS", 40))))
+@pytest.mark.parametrize(
+    "seed", range(int(os.environ.get("DERIVE_FIRST", 0)), int(os.environ.get("DERIVE_TRIALS", 40)))
+)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_no_point_is_higher(seed):
     trial = composed(np.random.default_rng(seed))

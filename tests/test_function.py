@@ -8,7 +8,7 @@ import pytest
 from peers import derived
 from scipy import special, stats
 
-from derive.errors import DataError, NoEstimateError
+from derive.errors import DataError, NoEstimateError, SearchError
 from derive.numeric.compiler import kernels
 
 NORMAL = "x[i] ~ Normal(mu, sigma^2)"
@@ -74,6 +74,20 @@ def test_bad_input_is_refused_with_its_cause(model, inputs, words):
 def test_rounding_does_not_pass_for_spread(model, inputs):
     with pytest.raises(NoEstimateError):
         estimate(model, **inputs)
+
+
+@pytest.mark.parametrize("x", [1e200 * (1 + STEPS), 1e-200 * (1 + STEPS), 1e15 + STEPS])
+def test_data_beyond_floating_point_are_not_said_to_have_no_estimate(x):
+    with pytest.raises(SearchError, match="there may be one"):
+        estimate(NORMAL, x=x)
+
+
+def test_errors_name_what_is_at_fault():
+    with pytest.raises(DataError) as bad:
+        estimate(GAMMA, x=[1, 2, -1])
+    with pytest.raises(NoEstimateError) as none:
+        estimate(NORMAL, x=[3, 3])
+    assert (bad.value.name, bad.value.row, none.value.name, none.value.cause) == ("x", 2, "sigma", "unbounded")
 
 
 def test_large_covariates_are_not_taken_for_rounding():

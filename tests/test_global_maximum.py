@@ -8,7 +8,7 @@ from exports import RUNNERS
 from scipy import optimize, special, stats
 
 import derive
-from derive import DataError, NoEstimateError
+from derive import DataError, NoEstimateError, SearchError
 
 derived = cache(derive.estimate)
 ETA, SPREADS = "b + dot(w, x[i])", "y[i] ~ Normal(mu, sigma[g[i]]^2)"
@@ -115,3 +115,42 @@ def test_a_softmax_lasso_on_separated_classes_meets_the_conditions_for_a_minimum
     pull = 100 * errors.T @ x
     assert np.where(found["W"] == 0, abs(pull) - 1, abs(pull - np.sign(found["W"]))).max() < 1e-4
     assert abs(errors.sum(0)).max() < 1e-7
+
+
+@pytest.mark.parametrize("whole", ["", "; integer c"])
+@pytest.mark.parametrize(("law", "twin"), [("Normal({}, s^2)", stats.norm), ("Poisson({})", stats.poisson)])
+def test_a_change_point_is_the_best_of_all_splits(law, twin, whole):
+    random, t = np.random.default_rng(3), 1990 + 2 * np.arange(25)
+    y = random.poisson(np.where(t > 2010, 4, 6), (3, 25))
+    found = estimate(f"y[i] ~ {law.format('cases(a if t[i] <= c, b)')}{whole}", y=y, t=t)
+    for row, a, c in zip(y, found["a"], found["c"], strict=True):
+        fits = [np.where(t <= cut, row[t <= cut].mean(), row[t > cut].mean()) for cut in t[:-1]]
+        best = np.argmax([(twin.logpdf if twin is stats.norm else twin.logpmf)(row, fit).sum() for fit in fits])
+        assert (a, c) == pytest.approx((fits[best][0], t[best] + 1), 1e-9)
+
+
+def test_a_hinge_beats_a_fine_grid():
+    random = np.random.default_rng(4)
+    t, y = random.uniform(0, 50, 30), random.normal(size=30)
+    found = estimate("y[i] ~ Normal(a + b*max(t[i] - c, 0), s^2)", y=y, t=t)
+    cuts = np.linspace(t.min(), t.max() - 0.01, 500)
+    least = min(np.linalg.lstsq(np.c_[np.ones(30), np.maximum(t - c, 0)], y)[1][0] for c in cuts)
+    assert 30 * found["s"] ** 2 <= least + 1e-9
+
+
+@pytest.mark.parametrize("angle", ["w*t[i]", "t[i]*sqrt(w^2 + 1)"])
+def test_one_bounded_unknown_is_searched_exhaustively(angle):
+    random, grid = np.random.default_rng(5), np.linspace(0, 10, 100_001)
+    t, y = random.uniform(0, 100, 5), random.uniform(-1, 1, 5)
+    squares = ((y - np.sin(np.outer(grid if angle[0] == "w" else np.hypot(grid, 1), t))) ** 2).sum(1)
+    found = estimate(f"y[i] ~ Normal(sin({angle}), 0.01); 0 <= w <= 10", y=y, t=t)
+    assert found["w"] == pytest.approx(grid[squares.argmin()], abs=1e-3)
+
+
+@pytest.mark.parametrize("mean", ["a*sin(w*t[i])", "sin(300*a*w) + t[i]*cos(200*(a^2 - w^2))/100 + (a^2 + w^2)/100"])
+def test_too_many_peaks_are_refused_and_not_called_no_estimate(mean):
+    t, y = np.random.default_rng(6).uniform(0, 100, (2, 8)) * [[1], [0.1]]
+    model = derived(f"y[i] ~ Normal({mean}, 1)")
+    with pytest.raises(SearchError, match="too many peaks"):
+        model.function()(y=y, t=t)
+    assert np.isnan(model.function(on_error="nan")(y=y, t=t)["w"])

@@ -155,3 +155,47 @@ def test_integrated_tails_do_not_overflow(name, x, start):
 def test_data_with_no_estimate_are_told_why(model, inputs, words):
     with pytest.raises(NoEstimateError, match=words):
         estimate(model, **inputs)
+
+
+@pytest.mark.parametrize(
+    ("law", "degree"), [("Normal({}, s^2)", 3), ("Poisson(exp({}))", 3), ("Gumbel({}, s)", 1), ("Poisson({})", 1)]
+)
+def test_a_calendar_year_needs_no_centring(law, degree):
+    year, y = 2001 + np.arange(12), [[0, 0, 2, 1, 4, 2, 6, 9, 5, 14, 11, 21], [9, 7, 8, 3, 4, 2, 6, 1, 5, 4, 1, 2]]
+    model = f"y[i] ~ {law.format(' + '.join(['a', 'b*z[i]', 'c*z[i]^2', 'g*z[i]^3'][: degree + 1]))}"
+    raw, centred = (estimate(model, y=y, z=z) for z in (year, year - 2006))
+    assert raw["abcg"[degree]] == pytest.approx(centred["abcg"[degree]], 1e-7)
+    at_2006 = sum(raw[name] * 2006.0**power for power, name in enumerate("abcg"[: degree + 1]))
+    assert at_2006 == pytest.approx(centred["a"], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("law", "twin"),
+    [
+        ("Weibull(a, b)", lambda a, b: stats.weibull_min(a, scale=b)),
+        ("LogNormal(a, b^2)", lambda a, b: stats.lognorm(b, scale=np.exp(a))),
+    ],
+)
+def test_entry_at_time_zero_is_no_truncation(law, twin):
+    x, e = [2, 3.5, 5, 7, 9, 4], [0, 0, 1, 2, 3, 0]
+    found = [*map(estimate(f"x[i] ~ Truncated({law}, lower=e[i])", x=x, e=e).get, "ab")]
+    best = optimize.minimize(lambda at: (twin(*at).logsf(e) - twin(*at).logpdf(x)).sum(), np.add(found, 0.1), method="Nelder-Mead").x
+    assert found == pytest.approx(best, 1e-3)
+
+
+def test_kinks_outside_the_space_do_not_hide_the_peak():
+    assert estimate("x[i] ~ Laplace(m, 1); m ~ Beta(2, 2)", x=[2, 9])["m"] == pytest.approx(0.5**0.5)
+
+
+@pytest.mark.parametrize(
+    ("model", "inputs", "cause"),
+    [
+        (PEERS["cauchy"].model, {"x": [1, 1, 1, 3, 4]}, "unbounded"),
+        (LOGIT, {"y": [0, 0, 1, 1], "t": [1, 2, 3, 4]}, "endless"),
+        (LOGIT, {"y": [0, 1, 1, 0, 1], "t": [2.2] * 5}, "flat"),
+    ],
+)
+def test_the_cause_is_a_field(model, inputs, cause):
+    with pytest.raises(NoEstimateError) as caught:
+        estimate(model, **inputs)
+    assert caught.value.cause == cause

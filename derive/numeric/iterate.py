@@ -40,7 +40,7 @@ from derive.numeric.guards import text
 from derive.numeric.plan import Iterate, Plan
 from derive.numeric.rounding import with_centred_exponents
 from derive.numeric.scheduler import Scheduler
-from derive.numeric.softening import barrier, root_of, softened, turns
+from derive.numeric.softening import barrier, in_units, root_of, shortfall, softened, turns
 from derive.numeric.stable import complement, stable
 
 SOFTNESS = sp.Symbol("#softness")
@@ -86,6 +86,8 @@ def add_search(scheduler: Scheduler, model: Model, search: Search, hats: list[sp
         symbols=unknowns,
         objective=whole_objective[0],
         coupled=tuple(whole_objective[1:]),
+        moving=tuple(real),
+        kinked=tuple(real),
         vanishing=vanishing,
     )
     scheduler.add(stage, *hats)
@@ -96,10 +98,53 @@ def between_kinks(stage: Iterate, confined: Symbols, held: Symbols) -> Iterate:
     chosen = [stage.symbols[stage.whole]] if stage.choices and stage.whole is not None else []
     real = [unknown for unknown in stage.symbols if unknown not in (*chosen, *held)]
     coupled = [bound for bound in stage.coupled if depends(bound, real)]
-    soft = _smooth(stage.objective, coupled, real, [unknown for unknown in real if unknown not in confined])
+    kinked = tuple(unknown for unknown in real if unknown not in confined)
+    soft = _smooth(stage.objective, coupled, real, kinked)
     formulas = _with_derivatives(soft, stage.symbols, real, stage.vanishing)
-    plan = Scheduler({name: name for name in stage.value.inputs}, {}, count(-1, -1)).plan(numbered(formulas))
-    return replace(stage, derivatives=plan, is_softened=depends(soft, [SOFTNESS]), kinks=None)
+    plan = _inner_plan(stage, formulas)
+    return replace(
+        stage, derivatives=plan, is_softened=depends(soft, [SOFTNESS]), kinks=None, moving=tuple(real), kinked=kinked
+    )
+
+
+def towards_the_space(stage: Iterate) -> Iterate:
+    """The search for a point that meets the coupled bounds, with room to spare. It measures that in `SCALE`."""
+    objective = -sp.Add(*(shortfall(bound, stage.symbols, SOFTNESS, SCALE) for bound in stage.coupled))
+    formulas = _with_derivatives(objective, stage.symbols, stage.symbols, ())
+    return replace(stage, derivatives=_inner_plan(stage, formulas))
+
+
+def turn_sizes(stage: Iterate) -> Plan:
+    """For each kink, the mean size of the quantity that changes sign there."""
+    return _inner_plan(stage, list(_turn_sizes(stage).values()) or [sp.nan])
+
+
+def _turn_sizes(stage: Iterate) -> dict[sp.Basic, sp.Expr]:
+    counts = {node.index: node.size for node in find(stage.objective, Reduction)}
+    sizes = {}
+    for node, turn in (pair for unknown in stage.kinked for pair in turns(stage.objective, unknown)):
+        size = sp.Abs(turn, evaluate=False)
+        for index in symbols_in(turn) & counts.keys():
+            size = Total(size, index, counts[index]) / counts[index]
+        if symbols_in(size) <= {*stage.value.inputs}:
+            sizes[node] = size
+    return sizes
+
+
+def with_own_widths(stage: Iterate) -> Iterate:
+    """The same derivatives, with each kink softened in its own unit. The `turn_sizes` follow the context."""
+    widths = {node: sp.Symbol(f"#width{at}") for at, node in enumerate(_turn_sizes(stage))}
+    value = replace(stage.value, inputs=(*stage.value.inputs, *widths.values()))
+    stage = replace(stage, context=(*stage.context, *widths.values()), value=value)
+    coupled = [bound for bound in stage.coupled if depends(bound, stage.moving)]
+    soft = _smooth(in_units(stage.objective, widths), coupled, stage.moving, stage.kinked)
+    formulas = _with_derivatives(soft, stage.symbols, stage.moving, stage.vanishing)
+    return replace(stage, derivatives=_inner_plan(stage, formulas))
+
+
+def _inner_plan(stage: Iterate, formulas: Sequence[sp.Expr]) -> Plan:
+    """Its temporaries count down, since the context holds those of the outer plan."""
+    return Scheduler({name: name for name in stage.value.inputs}, {}, count(-1, -1)).plan(numbered(formulas))
 
 
 def _smooth(objective: sp.Expr, coupled: Sequence[sp.Basic], unknowns: Symbols, kinked: Symbols) -> sp.Expr:

@@ -58,6 +58,8 @@ class Iterate:
     symbols: tuple[sp.Symbol, ...] = ()  # the unknowns as the inner plans name them
     objective: sp.Expr = sp.S.Zero  # in one piece; its form tells where to start
     coupled: tuple[sp.Basic, ...] = ()  # the constraints that are not bounds on one unknown
+    moving: tuple[sp.Symbol, ...] = ()  # the unknowns in which there are derivatives
+    kinked: tuple[sp.Symbol, ...] = ()  # those whose kinks are softened
     vanishing: tuple[sp.Expr, ...] = ()  # data that may be 0, under a logarithm or a power
 
 

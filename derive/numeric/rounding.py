@@ -8,6 +8,7 @@ from derive.algebra.collecting import expand
 from derive.algebra.nodes import Group, Largest, Smallest, Total, cases, greatest, log, relation
 from derive.algebra.signs import Facts
 from derive.algebra.terms import (
+    MAX_WORKED_POWER,
     ZERO,
     Symbols,
     base_and_exponent,
@@ -43,18 +44,29 @@ def with_safe_roots(expr: sp.Expr) -> sp.Expr:
 
 
 def with_centred_exponents(expr: sp.Expr, unknowns: Symbols, facts: Facts) -> sp.Expr:
-    """log(sum(exp(b*x[i]))) -> b*c + log(sum(exp(b*(x[i] - c)))), with c the mean, so as not to overflow."""
+    """log(sum(exp(b*x[i]))) -> b*c + log(sum(exp(b*(x[i] - c)))), with c the mean, so as not to overflow.
+
+    Likewise log(b**1000) -> 1000*log(b).
+    """
 
     def rule(node: sp.Expr) -> sp.Expr:
         if isinstance(node, Total) and depends(node, unknowns):
             return _centred(node, unknowns, facts)
         if isinstance(node, sp.log) and (shift := _shift_in(node.args[0])):
             return shift.args[0] + log(ungroup(node.args[0]) / shift)
+        if isinstance(node, sp.log) and abs(_numeric_exponent(power := ungroup(node.args[0]))) > MAX_WORKED_POWER:
+            return power.exp * log(sp.Abs(power.base, evaluate=False))
+        if _numeric_exponent(node) and isinstance(node.base, sp.exp):
+            return sp.exp(node.exp * node.base.args[0])
         if node.is_Pow and not node.exp.is_Integer and (shift := _shift_in(node.base)):
             return sp.exp(shift.args[0] * node.exp) * Group(ungroup(node.base) / shift) ** node.exp
         return node
 
     return rewrite(expr, rule)
+
+
+def _numeric_exponent(node: sp.Expr) -> sp.Expr:
+    return node.exp if node.is_Pow and node.exp.is_Number else ZERO
 
 
 def _shift_in(product: sp.Expr) -> sp.Expr | None:

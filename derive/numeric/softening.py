@@ -1,5 +1,6 @@
 """Kinks and coupled bounds made smooth, by a softness that the search takes to 0."""
 
+from collections.abc import Callable, Mapping
 from functools import reduce
 from itertools import combinations
 
@@ -22,8 +23,22 @@ from derive.algebra.nodes import (
     relation,
     symbols_in,
 )
-from derive.algebra.terms import ONE, ZERO, Symbols, depends, find, is_inequality, rewrite, slack, substitute, ungroup
-from derive.numeric.stable import Frozen
+from derive.algebra.terms import (
+    ONE,
+    ZERO,
+    Symbols,
+    depends,
+    find,
+    is_inequality,
+    rebuild,
+    rewrite,
+    slack,
+    substitute,
+    ungroup,
+)
+from derive.numeric.stable import Frozen, stable
+
+NO_ROOM = sp.Rational(1, 10**100)  # an observation may leave none whatever the unknowns are, as a rate b*t[i] at t = 0
 
 
 def softened(expr: sp.Expr, unknowns: Symbols, softness: sp.Expr) -> sp.Expr:
@@ -51,6 +66,17 @@ def softened(expr: sp.Expr, unknowns: Symbols, softness: sp.Expr) -> sp.Expr:
 
     hidden = _stand_ins(expr)
     return substitute(rewrite(substitute(expr, hidden), rule), {name: node for node, name in hidden.items()})
+
+
+def in_units(expr: sp.Basic, units: Mapping[sp.Basic, sp.Symbol]) -> sp.Basic:
+    """|z| -> u * |z/u| for each kink that has a unit u, so that one softness suits them all."""
+    if isinstance(expr, Frozen):
+        return expr
+    parts = [in_units(arg, units) for arg in expr.args]
+    if expr not in units:
+        return rebuild(expr, parts)
+    scaled = rebuild(expr, [Group(part) / units[expr] for part in parts])
+    return scaled if isinstance(expr, sp.Rel) else units[expr] * scaled
 
 
 def _stand_ins(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
@@ -92,7 +118,16 @@ def _blended(value: sp.Expr, other: sp.Expr, weight: sp.Expr) -> sp.Expr:
 
 def barrier(bound: sp.Basic, unknowns: Symbols) -> sp.Expr:
     """The logarithm of the room that a bound leaves; for a bound on an extreme, its mean over the observations."""
+    return _of_room(lambda room: log(stable(room) + NO_ROOM), bound, unknowns)
+
+
+def shortfall(bound: sp.Basic, unknowns: Symbols, margin: sp.Expr, scale: sp.Expr) -> sp.Expr:
+    """The square of what a bound lacks of leaving that much room, in units of the scale."""
+    return _of_room(lambda room: least(Group(room) / scale - margin, ZERO) ** 2, bound, unknowns)
+
+
+def _of_room(function: Callable[[sp.Expr], sp.Expr], bound: sp.Basic, unknowns: Symbols) -> sp.Expr:
     room = slack(bound)
     for extreme in find(room, (Smallest, Largest), unknowns):
-        return Total(log(substitute(room, {extreme: extreme.body})), *extreme.args[1:]) / extreme.size
-    return log(room)
+        return Total(function(substitute(room, {extreme: extreme.body})), *extreme.args[1:]) / extreme.size
+    return function(room)

@@ -50,7 +50,8 @@ def reductions(printer: Printer, nodes: Sequence[Reduction]) -> list[Code]:
     results = []
     for node, body in zip(nodes, bodies, strict=True):
         if isinstance(node, Total):
-            results.append(joined("+", [_total(printer, term, needed, lowest) for term in _summed_terms(body)]))
+            parts = map(_turned, _summed_terms(body))
+            results.append(joined("+", [_total(printer, term, needed, lowest) for term in parts]))
         else:
             results.append(
                 printer.code(body)
@@ -100,7 +101,6 @@ def _total(printer: Printer, term: sp.Expr, needed: set[sp.Expr], lowest: set[sp
 
     The pass works out the `needed` logarithms anyway, and the smallest value of each formula in `lowest`.
     """
-    term = sp.Mul(*map(_one_way_round, factors(term)))
     data = [part for part in factors(term) if has_data(part)]
     if len(data) < len(factors(term)):
         outside = sp.Mul(*(part for part in factors(term) if part not in data))
@@ -123,6 +123,12 @@ def _total(printer: Printer, term: sp.Expr, needed: set[sp.Expr], lowest: set[sp
         if right
         else printer.call(kernels.total, *left)
     )
+
+
+def _turned(term: sp.Expr) -> sp.Expr:
+    """With its differences one way round, unless the data then cancel: they give the sum its length."""
+    turned = sp.Mul(*map(_one_way_round, factors(term)))
+    return turned if has_data(turned) else term
 
 
 def _one_way_round(factor: sp.Expr) -> sp.Expr:

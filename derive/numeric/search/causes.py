@@ -13,8 +13,6 @@ from derive.numeric.search.evidence import Finding, established
 from derive.numeric.search.peaks import Peaks
 from derive.numeric.search.task import Task
 
-STILL_GAINING = "does not level off"
-
 
 def error_for(task: Task, peak: Peaks, objective: str, observed: Mapping[str, Array], remark: str) -> DataError:
     """`peak` has one row, and `observed` are the observations of its data set."""

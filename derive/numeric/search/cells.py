@@ -23,7 +23,7 @@ from derive.numeric.search.whole_numbers import at_whole_numbers
 # Cells times observations. Smoothing can follow kinks, but nothing else is safe with jumps or waves.
 AFFORDABLE, MOST_WORK = 2_000_000, 200_000_000
 MOST_CELLS, MOST_WHOLE_NUMBERS = 500_000, 2000
-FINALISTS = 4  # cells that get the whole search from many starts
+FINALISTS = 8  # cells that get the whole search from many starts
 ONLY = np.zeros(1, np.intp)
 
 
@@ -75,7 +75,7 @@ def _without_a_peak(task: Task, end: End) -> Peaks:
 
 
 def _peaks_in(cells: Task, cuts: list[Cut]) -> Peaks:
-    """One row a cell. The second climb starts from the best of the first, and from the other end of its cell."""
+    """One row a cell. One climb starts from the best point of any cell, and from the other end of its cell."""
     owners, unknowns = np.arange(len(cells.lower)), [cut.unknown for cut in cuts]
     is_cheap = len(owners) * cells.effort <= AFFORDABLE
     terrain = survey(cells, owners)
@@ -85,12 +85,12 @@ def _peaks_in(cells: Task, cuts: list[Cut]) -> Peaks:
         return without_spikes(cells, ascend(cells, starts, owners))
 
     peaks = climbs(terrain.guess(), cells.lower)
+    lost = np.isin(peaks.ends, (End.STUCK, End.IMPOSSIBLE))
+    if len(rows := np.flatnonzero(lost | is_cheap)):
+        peaks += without_spikes(cells, ascend(cells, *scattered(terrain[rows], 2, 24)))
     if is_cheap or not all(cut.is_level for cut in cuts):
         leader = peaks.points[np.lexsort((peaks.values, peaks.converged))[-1]]
         peaks += climbs(np.clip(leader, cells.lower, cells.upper), cells.upper)
-    lost = np.isin(peaks.best().ends, (End.STUCK, End.IMPOSSIBLE))
-    if len(doubtful := owners if is_cheap and any(cut.waves for cut in cuts) else owners[lost]):
-        peaks += without_spikes(cells, ascend(cells, *scattered(terrain[doubtful], 2, 24)))
     peaks = (peaks + find_peaks(cells, np.sort(np.argsort(-peaks.best().values)[:FINALISTS]))).best()
     whole = cells.stage.whole
     if whole is None or cells.stage.choices or (cells.lower == cells.upper)[:, whole].all():

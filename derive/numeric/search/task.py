@@ -12,7 +12,14 @@ from derive.algebra.nodes import Area, Reduction, Series
 from derive.algebra.quadrature import Array
 from derive.algebra.terms import find
 from derive.numeric.compiler.passes import as_floats, rows_of
-from derive.numeric.iterate import between_kinks, has_bare_index, numbered
+from derive.numeric.iterate import (
+    between_kinks,
+    has_bare_index,
+    numbered,
+    towards_the_space,
+    turn_sizes,
+    with_own_widths,
+)
 from derive.numeric.newton import Derivatives, Rows
 from derive.numeric.plan import Iterate, Plan
 from derive.numeric.residuals import residuals
@@ -77,6 +84,18 @@ class Program:
         return Program(between_kinks(self.stage, confined, [symbols[cut.unknown] for cut in self.cuts if cut.is_level]))
 
     @cached_property
+    def towards_the_space(self) -> "Program":
+        return Program(towards_the_space(self.stage))
+
+    @cached_property
+    def with_own_widths(self) -> "Program":
+        return Program(with_own_widths(self.stage))
+
+    @cached_property
+    def turn_sizes(self) -> Function:
+        return compiled(turn_sizes(self.stage))
+
+    @cached_property
     def units(self) -> Units:
         return units_of(self.stage.objective, self.stage.symbols)
 
@@ -137,6 +156,10 @@ class Task:
         return self.values(points.reshape(-1, points.shape[2]), owners.repeat(points.shape[1])).reshape(
             points.shape[:2]
         )
+
+    def turn_sizes(self, points: Array, owners: Rows) -> Array:
+        """One row for each kink."""
+        return self._call(self.program.turn_sizes, points, owners, 0, np.ones(len(owners)))
 
     def listed(self, function: Function, owners: Rows) -> list[Array]:
         """The outputs of a function of the data alone, each with one row for each of the owners."""

@@ -18,6 +18,7 @@ from derive.numeric.iterate import has_bare_index
 from derive.numeric.stable import Frozen
 
 Powers = dict[sp.Expr, float]  # a size, as a product of powers of unknowns and gauges
+NOTABLE = 50  # a number this far from 1 sets a scale, as in exp(-t/1000)
 SAME_SIZE = (Group, Frozen, sp.Abs, Binder)
 LIKE_SIZES = (sp.Add, sp.Max, sp.Min, sp.Rel)
 
@@ -56,7 +57,12 @@ class _Reader:
         if isinstance(node, (Area, Series)) or node in (ZERO, sp.true, sp.oo, -sp.oo):
             return None
         if node in self.unknowns or not depends(node, self.unknowns):
-            return None if not self._is_measurable(node) else {ungroup(node): 1} if symbols_in(node) else {}
+            if not self._is_measurable(node):
+                return None
+            is_near_one = node.is_Number and 1 / NOTABLE < abs(node) < NOTABLE
+            return {ungroup(node): 1} if symbols_in(node) or (node.is_Number and not is_near_one) else {}
+        if isinstance(node, Frozen) and isinstance(node.args[0], sp.Piecewise):  # a sign
+            return {}
         if isinstance(node, SAME_SIZE):
             return self.size(node.args[0])
         if isinstance(node, LIKE_SIZES):
