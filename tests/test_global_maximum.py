@@ -83,7 +83,7 @@ def test_exports_refuse_the_same_data(language, tmp_path, program):
     jobs = [(derived(model), [inputs | {"y": [1, 2, 1], "t": [0, 1, 2]}]) for model, inputs in EXPOSED]
     jobs += [(derived(model), [inputs]) for model, inputs in ((SPREADS, LONE), SLOPED)]
     messages = [str(message) for [message] in RUNNERS[language](jobs, tmp_path, program)]
-    assert all("> 0 or y" in each for each in messages[:3]) and all("without bound" in each for each in messages[3:])
+    assert all("> 0 or y" in each for each in messages[:3]) and all("spread may be 0" in each for each in messages[3:])
 
 
 def test_a_prior_with_heavy_tails_settles_collinear_columns():
@@ -147,7 +147,7 @@ def test_one_bounded_unknown_is_searched_exhaustively(angle):
     assert found["w"] == pytest.approx(grid[squares.argmin()], abs=1e-3)
 
 
-@pytest.mark.parametrize("mean", ["a*sin(w*t[i])", "sin(300*a*w) + t[i]*cos(200*(a^2 - w^2))/100 + (a^2 + w^2)/100"])
+@pytest.mark.parametrize("mean", ["a*sin(w*t[i])", "5*sin(a*w*t[i]) + 5*cos((a^2 - w^2)*t[i])"])
 def test_too_many_peaks_are_refused_and_not_called_no_estimate(mean):
     t, y = np.random.default_rng(6).uniform(0, 100, (2, 8)) * [[1], [0.1]]
     model = derived(f"y[i] ~ Normal({mean}, 1)")

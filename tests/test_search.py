@@ -179,7 +179,9 @@ def test_a_calendar_year_needs_no_centring(law, degree):
 def test_entry_at_time_zero_is_no_truncation(law, twin):
     x, e = [2, 3.5, 5, 7, 9, 4], [0, 0, 1, 2, 3, 0]
     found = [*map(estimate(f"x[i] ~ Truncated({law}, lower=e[i])", x=x, e=e).get, "ab")]
-    best = optimize.minimize(lambda at: (twin(*at).logsf(e) - twin(*at).logpdf(x)).sum(), np.add(found, 0.1), method="Nelder-Mead").x
+    best = optimize.minimize(
+        lambda at: (twin(*at).logsf(e) - twin(*at).logpdf(x)).sum(), np.add(found, 0.1), method="Nelder-Mead"
+    ).x
     assert found == pytest.approx(best, 1e-3)
 
 

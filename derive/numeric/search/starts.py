@@ -91,8 +91,11 @@ def scattered(terrain: Terrain, count: int, tries: int, seed: int = 0) -> tuple[
     random, width = np.random.default_rng(seed), terrain.sizes.shape[1]
     points = np.stack([_drawn(terrain.pool(unknown), random.random(tries)) for unknown in range(width)], 2)
     values = terrain.task.values_of_each(points, terrain.owners)
+    order = np.argsort(-values)
+    is_repeated = np.diff(np.take_along_axis(values, order, 1), prepend=np.nan) == 0  # it would vote twice
+    order = np.take_along_axis(order, np.argsort(is_repeated, kind="stable"), 1)
     ranks = np.arange(count) + np.geomspace(1, max(1, tries // 3 - count), count).astype(int) - 1
-    return _chosen(points, values, np.argsort(-values)[:, ranks], terrain.owners)
+    return _chosen(points, values, order[:, ranks], terrain.owners)
 
 
 def highest(terrain: Terrain, points: Array, count: int) -> tuple[Array, Rows]:
