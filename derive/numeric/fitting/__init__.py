@@ -26,6 +26,7 @@ def fit(
     decimal: str | None = None,
     drop_missing: bool = False,
     totals: str = "refuse",
+    encoding: str | None = None,
     **inputs: Any,
 ) -> Any:
     """A `Fit`; with `by`, a dict from each group's label to its own."""
@@ -36,7 +37,7 @@ def fit(
         return fitter.of_inputs(inputs)
     from derive.tables import Reading, read_datasets
 
-    reading = Reading(columns or {}, [by] if isinstance(by, str) else by, decimal, drop_missing, totals)
+    reading = Reading(columns or {}, [by] if isinstance(by, str) else by, decimal, drop_missing, totals, encoding)
     fits = {
         key: fitter.of_dataset(each, inputs, key)
         for key, each in read_datasets(derivation, frame, reading, inputs).items()
