@@ -23,7 +23,11 @@ from derive.algebra.terms import (
 )
 from derive.errors import UnsupportedError
 
-MAX_TERMS = 2000
+MAX_TERMS = 1000
+
+
+class TooManyTerms(UnsupportedError):
+    """What needed the terms may give way to a route that does not."""
 
 
 def collect(expr: sp.Expr, symbols: Symbols) -> dict[sp.Expr, sp.Expr]:
@@ -53,7 +57,7 @@ def _multiplied_out(expr: sp.Expr, symbols: Symbols) -> list[tuple[sp.Expr, sp.E
     for operand in operands:
         options = [(group(coefficient), part) for part, coefficient in collect(operand, symbols).items()]
         if len(pairs) * len(options) > MAX_TERMS:
-            raise UnsupportedError(f"a formula in this model multiplies out to more than {MAX_TERMS} terms")
+            raise TooManyTerms(f"a formula in this model multiplies out to more than {MAX_TERMS} terms")
         pairs = [(multiply(a, b), multiply(u, v)) for (a, u), (b, v) in product(pairs, options)]
     # A product of monomials can shed a constant, as in sqrt(2*t)**2.
     return [(coefficient * free, bound) for coefficient, part in pairs for free, bound in [split(part, symbols)]]
@@ -61,8 +65,11 @@ def _multiplied_out(expr: sp.Expr, symbols: Symbols) -> list[tuple[sp.Expr, sp.E
 
 @sp.cacheit
 def expand(expr: sp.Expr) -> sp.Expr:
-    """Multiply out every product, but leave the insides of functions and sums alone."""
-    parts = collect(ungroup(expr), symbols_in(expr))
+    """Multiply out every product, but leave the insides of functions and sums alone. If that is too long, as it is."""
+    try:
+        parts = collect(ungroup(expr), symbols_in(expr))
+    except TooManyTerms:
+        return expr
     return sp.Add(
         *(multiply(term, part) for part, coefficient in parts.items() for term in terms(ungroup(coefficient)))
     )

@@ -14,6 +14,7 @@ from derive.algebra.calculus import GAMMAS, log_by_gammas
 from derive.algebra.functions import FUNCTIONS
 from derive.algebra.nodes import Area, Best, Entry, Group, Largest, Median, Product, Reduction, Series, Smallest, Total
 from derive.algebra.quadrature import Array, integrate
+from derive.algebra.rounding import ROUNDING, rounded_function, rounded_product, rounded_sum
 
 Values = Mapping[sp.Basic, Any]
 REDUCTIONS: dict[type, Callable[..., Array]] = {
@@ -45,13 +46,16 @@ def evaluate_log(expr: sp.Expr, values: Values, rank: int = 1) -> Array:
 
 def _log(expr: sp.Expr, values: Values, rank: int) -> Any:
     if expr.is_Mul or isinstance(expr, Group):
-        return sum(_log(factor, values, rank) for factor in expr.args)
+        logs = [_log(factor, values, rank) for factor in expr.args]
+        return rounded_sum(values, logs) if ROUNDING in values else sum(logs)
     if isinstance(expr, sp.exp):
         return _value(expr.args[0], values, rank)
     if expr.is_Pow:
         return _product([_value(expr.exp, values, rank), _log(expr.base, values, rank)])
     if isinstance(expr, Product):
         return _reduction(Total(*expr.args), values, rank, _log)
+    if isinstance(expr, sp.Piecewise):
+        return _chosen(expr, values, rank, _log)
     if isinstance(expr, GAMMAS):
         return _value(log_by_gammas(expr), values, rank)
     return np.log(np.abs(_value(expr, values, rank)))
@@ -63,21 +67,22 @@ def _value(expr: sp.Basic, values: Values, rank: int) -> Any:
     if not expr.args:
         return _number(expr)
     if expr.is_Mul:
-        return _product([_value(factor, values, rank) for factor in expr.args])
+        numbers = [_value(factor, values, rank) for factor in expr.args]
+        if ROUNDING in values:  # a factor that is lost is not made good by a zero
+            return np.where(np.isnan(sum(map(np.abs, numbers))), np.nan, rounded_product(values, _product(numbers)))[()]
+        return _product(numbers)
     kind = type(expr)
     if kind is Entry:
         return values[expr] if expr in values else _entry(expr, values, rank)
     if kind is sp.log:
         return _logarithm(expr.args[0], values, rank)
     if kind in FUNCTIONS:
-        return FUNCTIONS[kind](*[_value(arg, values, rank) for arg in expr.args])
+        arguments = [_value(arg, values, rank) for arg in expr.args]
+        return rounded_function(values, kind, arguments) if ROUNDING in values else FUNCTIONS[kind](*arguments)
     if isinstance(expr, Reduction):
         return _reduction(expr, values, rank)
     if isinstance(expr, sp.Piecewise):
-        result: Any = np.nan
-        for pair in reversed(expr.args):
-            result = np.where(_value(pair.cond, values, rank), _value(pair.expr, values, rank), result)
-        return result
+        return _chosen(expr, values, rank, _value)
     if kind in (Area, Series):
         lower, upper = (_value(end, values, rank) for end in expr.args[2:])
         return integrate(
@@ -88,12 +93,22 @@ def _value(expr: sp.Basic, values: Values, rank: int) -> Any:
     return expr.evaluated(values, rank)
 
 
+def _chosen(choice: sp.Piecewise, values: Values, rank: int, of_branch: Callable[..., Any]) -> Any:
+    result: Any = np.nan
+    for pair in reversed(choice.args):
+        result = np.where(_value(pair.cond, values, rank), of_branch(pair.expr, values, rank), result)
+    return result
+
+
 def _logarithm(inner: sp.Expr, values: Values, rank: int) -> Any:
     """Where the argument underflows or overflows, its logarithm is taken factor by factor."""
     if isinstance(inner, GAMMAS):
         return _log(inner, values, rank)
     direct = np.log(_value(inner, values, rank))
-    return np.where(np.abs(direct) > 700, _log(inner, values, rank), direct) if np.any(np.abs(direct) > 700) else direct
+    is_lost = np.abs(direct) > 700
+    if ROUNDING in values:
+        direct, is_lost = rounded_product(values, direct), is_lost | np.isnan(direct)
+    return np.where(is_lost, _log(inner, values, rank), direct) if np.any(is_lost) else direct
 
 
 def _number(atom: sp.Basic) -> Any:
@@ -127,14 +142,16 @@ def _reduction(node: Reduction, values: Values, rank: int, of_body: Callable[...
     body = of_body(node.body, {**values, node.index: positions}, rank + 1)
     if np.shape(body)[:-rank] != (count,):
         body = body + np.zeros_like(positions)
+    if ROUNDING in values and isinstance(node, Total):
+        body = rounded_product(values, body)
     if np.size(sizes) == 1:
         return REDUCTIONS[type(node)](body, axis=0)
     padded = np.where(positions <= sizes, body, PADDING[type(node)])  # each world has its own size
     if not isinstance(node, Median):
         return REDUCTIONS[type(node)](padded, axis=0)
     middle = (np.broadcast_to(sizes, padded[:1].shape) - 1) / 2
-    ends = (np.take_along_axis(np.sort(padded, 0), way(middle).astype(int), 0)[0] for way in (np.floor, np.ceil))
-    return sum(ends) / 2
+    low, high = (np.take_along_axis(np.sort(padded, 0), way(middle).astype(int), 0)[0] for way in (np.floor, np.ceil))
+    return (low + high) / 2
 
 
 def _best(node: Best, values: Values, rank: int) -> Array:

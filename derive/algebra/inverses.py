@@ -4,7 +4,7 @@ import sympy as sp
 
 from derive.algebra.collecting import collect
 from derive.algebra.logs import logarithm
-from derive.algebra.nodes import Group, Sigmoid, log, sqrt, symbols_in
+from derive.algebra.nodes import Group, Sigmoid, Total, log, sqrt, symbols_in
 from derive.algebra.signs import Facts
 from derive.algebra.terms import ZERO, depends, rebuild, split, terms, ungroup
 
@@ -68,6 +68,8 @@ def limit(expr: sp.Expr, symbol: sp.Symbol, edge: sp.Expr, facts: Facts) -> sp.E
         return sp.nan
     if expr.is_Add:
         return sp.Add(*endless) if endless else sp.Add(*(term for arg in args for term in terms(ungroup(arg))))
+    if isinstance(expr, Total) and endless:
+        return endless[0]
     if expr.is_Mul and endless:
         direction = sp.Mul(*(_strict_direction(arg, facts) for arg in args))
         return direction * sp.oo

@@ -34,6 +34,8 @@ def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
     """t**x * exp(-t) / x! -> x*log(t) - t - log(x!), for an expression that is positive."""
     if isinstance(expr, Group):
         return logarithm(expr.args[0], facts, unknowns)
+    if expr == 0:
+        return -sp.oo
     if isinstance(expr, sp.exp):
         return expr.args[0]
     if isinstance(expr, Bell):
@@ -82,7 +84,9 @@ def _of_power(base: sp.Expr, exponent: sp.Expr, facts: Facts, unknowns: Symbols)
         if not facts.nonpositive(base):
             return sp.sign(exponent) * log(base ** abs(exponent))
         base = -base
-    return distribute(with_sign_outside(exponent), logarithm(base, facts, unknowns))
+    opened = logarithm(base, facts, unknowns)
+    # A count of 0 removes log(0), which the function can only see while the logarithm is a factor.
+    return distribute(with_sign_outside(exponent), log(base) if opened.has(-sp.oo) and base.args else opened)
 
 
 def _of_product(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:

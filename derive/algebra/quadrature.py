@@ -13,6 +13,7 @@ _T = np.arange(-4.2, 4.2, STEP)
 _REACH = np.exp(np.pi * np.sinh(_T) / 2)  # from 1e-23 to 1e23, densest near 1
 _DENSITY = _REACH * np.pi * np.cosh(_T) / 2 * STEP
 WHOLE_NUMBERS, MAX_ZOOMS = 1500, 10
+LARGEST_WHOLE = 1e12  # further out, the logarithm of a mass function is lost in the rounding of its gamma functions
 
 
 def _along_first_axis(values: Array, like: Array) -> Array:
@@ -49,7 +50,7 @@ def peak(height: Integrand, lower: Array, upper: Array) -> Array:
 def grid(height: Integrand, lower: ArrayLike, upper: ArrayLike, kinks: list[Array], whole: bool) -> tuple[Array, Array]:
     """Rising nodes and their weights for a range, split at the kinks and the peak; `whole` keeps to the integers."""
     low, high = np.broadcast_arrays(np.asarray(lower, float), np.asarray(upper, float))
-    middle = peak(height, low, high)
+    middle = peak((lambda t: np.where(np.abs(t) < LARGEST_WHOLE, height(t), -np.inf)) if whole else height, low, high)
     low, high = np.broadcast_to(low, middle.shape), np.broadcast_to(high, middle.shape)
     if whole:
         start = np.ceil(np.maximum(low, np.minimum(middle - WHOLE_NUMBERS / 3, high - WHOLE_NUMBERS + 1)))

@@ -6,11 +6,13 @@ import sympy as sp
 from sympy.polys.fields import FracElement, FracField
 from sympy.polys.rings import PolyElement
 
+from derive.algebra.collecting import TooManyTerms
 from derive.algebra.nodes import Group
 from derive.algebra.signs import Facts
 from derive.algebra.terms import base_and_exponent, factors, group, is_negated, size, terms
 
 MAX_SIZE, MAX_POWER, MAX_TERMS_TO_FACTOR = 150, 12, 24
+MAX_TERMS = 120
 
 
 def factored(expr: sp.Expr, facts: Facts, longest: int = MAX_SIZE) -> sp.Expr:
@@ -22,6 +24,8 @@ def factored(expr: sp.Expr, facts: Facts, longest: int = MAX_SIZE) -> sp.Expr:
     try:
         top, bottom = _fraction(expr, dict(zip(atoms, field.ring.gens, strict=True)), field)
         reduced: FracElement = field.new(top, bottom)
+    except TooManyTerms:
+        return expr
     except ZeroDivisionError:
         return sp.nan
     return _without_minus(_product(reduced.numer, atoms, facts) / _product(reduced.denom, atoms, facts), facts)
@@ -67,6 +71,8 @@ def _fraction(expr: sp.Expr, atoms: dict, field: FracField) -> tuple[PolyElement
         else:
             _, mine, theirs = bottom.cofactors(below)
             top, bottom = top * theirs + above * mine, bottom * theirs
+        if len(top) + len(bottom) > MAX_TERMS:
+            raise TooManyTerms("this fraction is too long to cancel")
     if not bottom:
         raise ZeroDivisionError
     return top, bottom

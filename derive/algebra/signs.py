@@ -45,7 +45,7 @@ Bound = tuple[sp.Expr, bool]  # the value, and whether it is strict
 
 ALWAYS_POSITIVE = (sp.exp, sp.factorial, sp.besseli, Sigmoid, Phi, Bell)
 MAX_BOUNDS_IN_A_PROOF = 3
-MAX_SIZE, MAX_TRIES = 80, 200  # past these, a sign is left unproved
+MAX_SIZE, MAX_TRIES, MAX_DENOMINATORS = 80, 200, 6  # past these, a sign is left unproved
 
 
 def times(*signs: Signs) -> Signs:
@@ -170,6 +170,8 @@ class Facts:
             return ANY
         if expr.is_Add:
             below = denominator(expr)
+            if len(factors(below)) > MAX_DENOMINATORS:
+                return ANY
             if not below.is_Number and 0 not in (signs := self._sign(below)) and signs != POSITIVE | NEGATIVE:
                 return times(signs, self._sign(expand(distribute(below, expr))))
             expr = expand(expr)

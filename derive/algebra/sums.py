@@ -4,10 +4,9 @@ import sympy as sp
 
 from derive.algebra.collecting import collect, distribute, expand, factored_out, gather
 from derive.algebra.logs import open_powers
-from derive.algebra.nodes import Group, Indicator, Total, symbols_in
+from derive.algebra.nodes import All, Either, Group, Indicator, Total, all_of, relation, symbols_in
 from derive.algebra.signs import Facts
 from derive.algebra.terms import (
-    ONE,
     Symbols,
     bracketed,
     depends,
@@ -23,6 +22,7 @@ from derive.algebra.terms import (
     without,
 )
 
+OPPOSITES = {sp.Lt: sp.Ge, sp.Le: sp.Gt, sp.Gt: sp.Le, sp.Ge: sp.Lt, sp.Eq: sp.Ne, sp.Ne: sp.Eq}
 Names = dict[sp.Expr, sp.Expr]  # a sum -> what is written in its place
 
 
@@ -101,18 +101,36 @@ def cases_as_indicators(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
         if (choice := next(decided, None)) is None:
             parts.append(term)
             continue
-        left = ONE
-        is_table = all(isinstance(pair.cond, sp.Eq) and pair.cond.rhs.is_Number for pair in choice.args[:-1])
-        for value, condition in (pair.args for pair in choice.args):
-            chosen = left if condition == sp.true else Indicator(condition) * (ONE if is_table else bracketed(left))
+        for value, chosen in zip((pair.expr for pair in choice.args), _indicators(choice), strict=True):
             branch = (
                 distribute(without(term, choice), value)
                 if choice in factors(term)
                 else substitute(term, {choice: value})
             )
             parts.append(distribute(bracketed(chosen), cases_as_indicators(branch, unknowns)))
-            left = left - chosen
     return sp.Add(*parts)
+
+
+def _indicators(choice: sp.Piecewise) -> list[sp.Expr]:
+    """For each branch, what is 1 where it is taken. Conditions that exclude each other leave the rest to the last."""
+    *conditions, _ = (pair.cond for pair in choice.args)
+    is_table = all(
+        isinstance(each, sp.Eq) and each.rhs.is_Number and each.lhs == conditions[0].lhs for each in conditions
+    )
+    if len(conditions) == 1 or (is_table and len(set(conditions)) == len(conditions)):
+        return [*map(Indicator, conditions), 1 - sp.Add(*map(Indicator, conditions))]
+    indicators, passed = [], list[sp.Basic]()
+    for condition in conditions:
+        indicators.append(Indicator(all_of(*passed, condition)))
+        opposite = _negated(condition)
+        passed = [*(each for each in passed if not Facts([opposite]).holds(each)), opposite]
+    return [*indicators, Indicator(all_of(*passed))]
+
+
+def _negated(condition: sp.Basic) -> sp.Basic:
+    if isinstance(condition, (All, Either)):
+        return (Either if isinstance(condition, All) else All)(*map(_negated, condition.args))
+    return relation(OPPOSITES[type(condition)], *condition.args)
 
 
 def regroup(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:

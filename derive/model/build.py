@@ -1,5 +1,7 @@
 """Text to `Model`: read the statements, give each name its role, settle the space, and test the densities."""
 
+from dataclasses import replace
+
 import sympy as sp
 
 from derive.algebra.bounds import above, factorwise, limits
@@ -13,8 +15,9 @@ from derive.model.distributions import MAX_ROWS, Distribution
 from derive.model.incomplete import completed
 from derive.model.model import Model, base_of
 from derive.model.roles import Roles, assign_roles
-from derive.model.space import known_exponents, needed_by, only_squared, positive_factors, reduced, room_in
+from derive.model.space import known_exponents, needed_by, positive_factors, reduced, room_in
 from derive.model.statements import Statements
+from derive.model.symmetry import Symmetries
 
 
 def read_model(text: str, use_priors: bool | None) -> Model:
@@ -33,8 +36,14 @@ class _Builder:
             if use_priors and depends(sp.Tuple(law.density, law.variable, *law.support), roles.sought)
         ]
         self.ignored = () if use_priors else tuple(law.variable for law in roles.priors)
-        self.positive = self._only_squared(relevant)
-        self.squares = {sp.Symbol(f"{name}^2"): name for name in self.positive if self._works_as_square(name, relevant)}
+        relevant = [replace(law, support=()) if law.family and law.family.periodic else law for law in relevant]
+        typed, bounds = text.likelihood[0] if text.likelihood else sp.S.One, [each for each, _ in text.constraints]
+        symmetries = Symmetries([*roles.observations, *relevant], typed, bounds)
+        self.positive = symmetries.positive(self._free_names(), roles.sought)
+        self.turns = list(symmetries.turns([name for name in roles.sought if name not in text.choices]))
+        self.squares = {
+            sp.Symbol(f"{name}^2"): name for name in self.positive if self._works_as_square(name, symmetries)
+        }
         self.values = {**text.fixed, **{name: sp.sqrt(square) for square, name in self.squares.items()}}
         self.sought = tuple(self.put(name**2) if name in self.squares.values() else name for name in roles.sought)
         self.observations = [law.mapped(self.put) for law in roles.observations]
@@ -44,23 +53,16 @@ class _Builder:
     def put(self, expr: sp.Basic) -> sp.Basic:
         return substitute(expr, self.values) if depends(expr, self.values) else expr
 
-    def _only_squared(self, priors: list[Distribution]) -> list[sp.Symbol]:
-        """A parameter that occurs only as its own square is positive. Its own prior does not count against that."""
-        typed = [*(self.text.likelihood or ())[:1]]
+    def _free_names(self) -> list[sp.Symbol]:
         data = {entry.base for entry in self.roles.data} | {law.variable for law in self.roles.observations}
-        laws = [*self.roles.observations, *priors]
-        return [
-            name
-            for name in self.text.places
-            if name not in data | self.text.fixed.keys() | self.text.choices.keys()
-            and only_squared(name, typed + [part for law in laws if law.variable != name for part in _formulas(law)])
-        ]
+        return [name for name in self.text.places if name not in {*data, *self.text.fixed, *self.text.choices}]
 
-    def _works_as_square(self, name: sp.Symbol, priors: list[Distribution]) -> bool:
+    def _works_as_square(self, name: sp.Symbol, symmetries: Symmetries) -> bool:
         is_real = name in self.roles.sought and name not in self.text.declared["integer"]
-        return is_real and all(
-            law.variable != name and not (law.discrete and law.variable == name**2) for law in priors
+        has_own_prior = any(
+            law.variable == name or (law.discrete and law.variable == name**2) for law in symmetries.laws
         )
+        return is_real and not has_own_prior and symmetries.is_only_squared(name)
 
     def model(self, text: str) -> Model:
         stated = self._stated()
@@ -121,7 +123,8 @@ class _Builder:
         laws = [*self.observations, *self.priors]
         span = laws[0].span if laws else self.text.likelihood[1]  # type: ignore[index]
         needs = [(part, law.span) for law in laws for part in law.requires]
-        needs = [(above(self.put(name), 0, True), span) for name in self.positive] + needs
+        conventions = [*(above(self.put(name), 0, True) for name in self.positive), *map(self.put, self.turns)]
+        needs = [(each, span) for each in conventions] + needs
         for law in laws:
             if law.family is None and not law.table:
                 own, density = [base_of(law.variable)], (law.whole or law).density
@@ -159,7 +162,3 @@ class _Builder:
         for law in laws:
             if any(part.is_number and not part.is_Integer for part in law.integers):
                 raise ModelError("this distribution needs a whole number", law.span)
-
-
-def _formulas(law: Distribution) -> list[sp.Basic]:
-    return [law.density, *law.support, *(end for _, end in law.cuts)]

@@ -100,22 +100,26 @@ def named(family: Family, variable: sp.Expr, arguments: Mapping[str, sp.Expr], s
     )
 
 
+def is_named_as_sd(name: sp.Symbol) -> bool:
+    return name.name.split("_")[0].rstrip("0123456789") in SD_NAMES
+
+
 def customary_counts(law: Distribution) -> dict[str, sp.Expr]:
     """name -> the summand, such as alpha_0 -> 1 - x[i]."""
     counts = law.family.counts if law.family else {}
     return {name: _read_formula(text, {"x": law.variable}) for name, text in counts.items()}
 
 
-def read_distribution(tree: Tree, variable: sp.Expr, reader: Reader, constants: Mapping[str, sp.Expr]) -> Distribution:
+def read_distribution(tree: Tree, variable: sp.Expr, reader: Reader) -> Distribution:
     if tree.data != "call":
         raise reader.error("expected a distribution", tree, "such as Normal(mu, sigma^2) or pdf(...)")
     name, arguments = cast(Token, tree.children[0]), tree.children[1:]
     kind, span = name.lower().replace("_", ""), reader.source.span(tree)
     if kind in ("pdf", "pmf"):
         own = {variable.base.name: variable} if isinstance(variable, Entry) else {}
-        return _typed(name, arguments, variable, reader.where(**constants, **own), span)
+        return _typed(name, arguments, variable, reader.where(**own), span)
     if kind in ("censored", "truncated") and arguments:
-        inner = replace(read_distribution(arguments[0], variable, reader, constants), span=span)
+        inner = replace(read_distribution(arguments[0], variable, reader), span=span)
         return (_censored if kind == "censored" else _truncated)(inner, name, arguments[1:], reader)
     if kind not in BY_NAME:
         choices = [
@@ -171,12 +175,7 @@ def _family(
         if value in (sp.oo, -sp.oo):
             raise reader.error("an argument must be finite", tree, "for a flat prior, write pdf(1)")
         base = value.base if isinstance(value, Entry) else value
-        if (
-            key == "var"
-            and tree in trees
-            and base.is_Symbol
-            and base.name.split("_")[0].rstrip("0123456789") in SD_NAMES
-        ):
+        if key == "var" and tree in trees and base.is_Symbol and is_named_as_sd(base):
             problem = f"{family.name} takes the variance here, but '{base}' reads as a standard deviation"
             raise reader.error(
                 problem, tree, f"write {value}^2 (or sd={value}) for that, or var={value} for a variance"

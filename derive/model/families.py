@@ -116,7 +116,7 @@ FAMILIES = (
            "a*b/((a + b)^2*(a + b + 1))", keywords={"alpha": ("a", "alpha"), "beta": ("b", "beta")}),
     Family("VonMises", ("mean", "concentration"),
            "exp(concentration*cos(x - mean)) / (2*pi*besseli(0, concentration))", "-pi <= x <= pi",
-           "-pi <= mean <= pi and concentration >= 0", periodic=True),
+           "concentration >= 0", periodic=True),
 )
 # fmt: on
 

@@ -29,7 +29,7 @@ def assign_roles(text: Statements, use_priors: bool | None) -> Roles:
     observations = [law for law in text.laws if law not in priors]
     data = _data(text, observations)
     _check_structure(text, observations, priors, bool(use_priors))
-    sought = _sought(text, observations, priors, data)
+    sought = _sought(text, observations, priors, data, use_priors is not False)
     if use_priors is False:
         sought = [symbol for symbol in sought if symbol in _used(text, observations)]
     if not sought:
@@ -96,7 +96,7 @@ def _check_no_circle(laws: list[Distribution]) -> None:
 
 
 def _sought(
-    text: Statements, observations: list[Distribution], priors: list[Distribution], data: list[Entry]
+    text: Statements, observations: list[Distribution], priors: list[Distribution], data: list[Entry], is_map: bool
 ) -> list[sp.Symbol]:
     in_order = sorted(text.places, key=lambda symbol: text.places[symbol].start)
     if asked := text.declared["estimate"]:
@@ -106,7 +106,7 @@ def _sought(
             "a likelihood does not say what is unknown", text.likelihood[1], "add a line such as: estimate theta"
         )
     given = [part for law in observations for part in (*law.integers, *(end for _, end in law.cuts))]
-    if priors:
+    if priors and is_map:
         given += [symbol for law in observations for symbol in law.spreads]
     passed = {*text.sizes, *text.sizes.values(), *text.statistics, *(entry.base for entry in data)}
     passed = passed.union(*map(symbols_in, given))
@@ -120,6 +120,8 @@ def _nothing_to_estimate(text: Statements, observations: list[Distribution], dat
     names = [symbol for symbol in text.places if symbol in candidates]
     spare = [symbol for symbol in names if symbol not in text.declared["known"]]
     hint = f"to estimate {spare[0]}, add: estimate {spare[0]}" if spare else "put a name in place of the unknown value"
+    if "pi" in text.names and "pi" in text.reader.meanings and not spare:
+        hint = "pi is read as the constant here; to estimate it, add: estimate pi"
     span = observations[0].span if observations else None
     raise ModelError(
         "there is nothing to estimate", span, "take the unknown out of 'known'" if names and not spare else hint

@@ -1,8 +1,6 @@
 """The statements of a model, read one by one, before it is settled what each name stands for."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import sympy as sp
 from lark import Token, Tree
@@ -10,6 +8,7 @@ from lark import Token, Tree
 from derive.algebra.nodes import Entry, Reduction
 from derive.algebra.terms import find
 from derive.errors import Span, UnsupportedError
+from derive.model.constants import constants_in, names_in
 from derive.model.distributions import MAX_ROWS, Distribution, read_distribution
 from derive.model.formulas import Reader
 from derive.model.model import base_of, fresh
@@ -21,7 +20,7 @@ CUSTOMARY_SIZES = {"i": ("n", "N"), "j": ("m", "M")}
 class Statements:
     def __init__(self, text: str) -> None:
         tree, source = parse(text)
-        self.names = {str(token) for token in _names(tree)}
+        self.names = {str(token) for token in names_in(tree)}
         self.laws: list[Distribution] = []
         self.likelihood: tuple[sp.Expr, Span] | None = None
         self.constraints: list[tuple[sp.Basic, Span]] = []
@@ -31,9 +30,8 @@ class Statements:
         self.statistics: dict[sp.Symbol, sp.Expr] = {}
         self.reports: dict[sp.Symbol, sp.Expr] = {}
         self.renamed: dict[str, sp.Symbol] = {}
-        self.reader = Reader(source, {"e": sp.E} if _e_is_euler(tree) else {})
+        self.reader = Reader(source, constants_in(tree, source))
         self.sizes = self._sizes(tree)
-        self.constants = {} if _pi_is_declared(tree) else {"pi": sp.pi}
         for statement in sorted(tree.children, key=lambda statement: statement.data != "let"):
             getattr(self, f"_{statement.data}")(statement, *statement.children)
 
@@ -43,13 +41,13 @@ class Statements:
 
     @property
     def _with_statistics(self) -> Reader:
-        return replace(self.reader.where(**self.constants), sizes=self.sizes)
+        return replace(self.reader, sizes=self.sizes)
 
     def _sizes(self, tree: Tree) -> dict[sp.Symbol, sp.Symbol]:
         """`i` runs to n, unless a distribution has taken that name or the model names another."""
         chosen = {str(each.children[0]): sp.Symbol(str(each.children[2])) for each in tree.find_data("range")}
         using = (each for each in tree.children if each.data not in ("let", "report", "likelihood"))
-        taken = {str(token) for statement in using for token in _names(statement)}
+        taken = {str(token) for statement in using for token in names_in(statement)}
         sizes = {}
         for entry in sorted(tree.find_data("entry"), key=lambda entry: entry.meta.start_pos):
             if len(entry.children) > 2 or entry.children[1].data != "name":
@@ -74,7 +72,7 @@ class Statements:
         name, variable = self._name_in(left)
         if any(base_of(law.variable) == name for law in self.laws):
             raise self.reader.error(f"'{name}' already has a distribution", left)
-        self.laws.append(read_distribution(right, variable, self.reader, self.constants))
+        self.laws.append(read_distribution(right, variable, self.reader))
 
     def _likelihood(self, statement: Tree, formula: Tree) -> None:
         if self.likelihood:
@@ -127,29 +125,5 @@ class Statements:
             shared = [
                 Tree(part.data, [name, *part.children[1:]], part.meta) for name in names if len(part.children) == 3
             ]
-            reader, names = self.reader.where(**self.constants), []
-            span = reader.source.span(part)
-            self.constraints += [(each, span) for tree in (*shared, part) for each in reader.inequalities(tree)]
-
-
-def _names(tree: Tree) -> Iterator[Any]:
-    return (each.children[0] for each in tree.iter_subtrees() if each.data in ("name", "entry", "let", "report"))
-
-
-def _e_is_euler(tree: Tree) -> bool:
-    """`e` is the constant where it is only ever raised to a power that is not a plain number."""
-    powers = (each.children for each in tree.find_data("power"))
-    raised = sum(base.children == ["e"] and exponent.data != "number" for base, exponent in powers)
-    return raised == list(_names(tree)).count("e") > 0
-
-
-def _pi_is_declared(tree: Tree) -> bool:
-    """Declared by a statement about it, or by standing in a family's arguments."""
-    typed = [each for each in tree.find_data("call") if str(each.children[0]).lower() in ("pdf", "pmf")]
-    inside = {id(token) for each in typed for token in _names(each)}
-    for statement in tree.children:
-        names = [token for token in _names(statement) if id(token) not in inside]
-        is_subject = statement.data == "constraint" and set(names) == {"pi"}
-        if "pi" in names and (is_subject or statement.data in ("draw", "known", "estimate", "integer", "choice")):
-            return True
-    return False
+            span, names = self.reader.source.span(part), []
+            self.constraints += [(each, span) for tree in (*shared, part) for each in self.reader.inequalities(tree)]

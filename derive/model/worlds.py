@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 
 from derive.algebra.evaluate import Values, evaluate, evaluate_log
 from derive.algebra.nodes import Entry, symbols_in
@@ -48,18 +49,18 @@ def nodes_of(law: Distribution, values: Values, centres: Iterable[sp.Expr] = ())
         points = np.array([float(value) for value, _ in law.table])[:, None, None]
         return points, np.ones_like(points)
     turns = [turn for turn in (*thresholds_of(law.density), *centres) if depends(turn, [base_of(x)])]
-    kinks = [np.nan_to_num(_line(turn, x, values)[0], posinf=0, neginf=0) for turn in turns]
+    kinks = [np.nan_to_num(linear_root(turn, x, values)[0], posinf=0, neginf=0) for turn in turns]
 
     def height(points: Array) -> Array:
         return evaluate_log(law.density, {**values, x: points}, 3) + np.zeros_like(points)
 
-    points, weights = grid(height, *_range(x, law.support, values), kinks, law.discrete)
+    points, weights = grid(height, *range_of(x, law.support, values), kinks, law.discrete)
     for condition in law.support:
         weights = weights * evaluate(condition, {**values, x: points}, 3)
     return points, weights
 
 
-def _line(expr: sp.Expr, symbol: sp.Expr, values: Values) -> tuple[Array, Array]:
+def linear_root(expr: sp.Expr, symbol: sp.Expr, values: Values) -> tuple[Array, Array]:
     """The root and the slope of an expression that is linear in the symbol; nan for any other."""
     at_0, at_1, at_3 = (evaluate(expr, {**values, symbol: np.float64(point)}, 2) for point in (0, 1, 3))
     with np.errstate(all="ignore"):
@@ -67,16 +68,16 @@ def _line(expr: sp.Expr, symbol: sp.Expr, values: Values) -> tuple[Array, Array]
         return -at_0 / slope, np.where(np.isfinite(slope), slope, np.nan)
 
 
-def _range(symbol: sp.Expr, conditions: Iterable[sp.Basic], values: Values) -> tuple[Array, Array]:
+def range_of(symbol: sp.Expr, conditions: Iterable[sp.Basic], values: Values) -> tuple[Array, Array]:
     lower, upper = np.full((1, 1), -np.inf), np.full((1, 1), np.inf)
     for condition in conditions:
-        root, slope = _line(slack(condition), symbol, values)
+        root, slope = linear_root(slack(condition), symbol, values)
         lower = np.where(slope > 0, np.maximum(lower, root), lower)
         upper = np.where(slope < 0, np.minimum(upper, root), upper)
     return lower, upper
 
 
-def _picked(value: Array, worlds: Array) -> Array:
+def _picked(value: Array, worlds: NDArray[np.intp]) -> Array:
     return value[..., worlds] if value.shape[-1] > 1 else value
 
 
@@ -160,7 +161,7 @@ class Sampler:
                     for each in conditions
                     if symbols_in(each) - values.keys() - model.sizes.keys() == {base_of(symbol)}
                 ]
-                lower, upper = _range(symbol, ready, indexed(model, values))
+                lower, upper = range_of(symbol, ready, indexed(model, values))
                 if isinstance(symbol, Entry):
                     shape = (int(values[model.sizes[symbol.indices[0]]].max()), count)
                 else:
@@ -170,7 +171,8 @@ class Sampler:
         return values
 
     def _ragged(self, most: int, count: int) -> Array:
-        return np.where(self.random.random(count) < 0.3, most, self.random.integers(1, most + 1, count)).astype(float)
+        """Every third world has the full size, the first among them."""
+        return np.where(np.arange(count) % 3, self.random.integers(1, most + 1, count), most).astype(float)
 
     def _add_statistics(self, values: dict[sp.Basic, Array]) -> None:
         for name, definition in self.model.statistics.items():
@@ -225,7 +227,7 @@ class Sampler:
         if not ready:
             return drawn
         random, values = self.random, indexed(self.model, values)
-        roots = [_line(turn, symbol, values)[0] + np.zeros((1, 1)) for turn in ready]
+        roots = [linear_root(turn, symbol, values)[0] + np.zeros((1, 1)) for turn in ready]
         roots = [
             np.broadcast_to(root if drawn.ndim > 1 and len(root) == len(drawn) else root[0], drawn.shape)
             for root in roots

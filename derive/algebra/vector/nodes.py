@@ -13,6 +13,7 @@ import sympy as sp
 from derive.algebra.evaluate import evaluate_inner
 from derive.algebra.nodes import Binder, Entry, Largest, Median, Node, Product, Smallest, Total
 from derive.algebra.printing.layout import APPLIED, ATOM, PRODUCT, SUM, Layout, Piece
+from derive.algebra.rounding import ROUNDING, rounded_product
 from derive.algebra.terms import is_negated
 
 
@@ -45,7 +46,10 @@ class Operation(Node):
         return self
 
     def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
-        return self.apply(*(evaluate_inner(arg, values) for arg in self.args))
+        arguments = [evaluate_inner(arg, values) for arg in self.args]
+        if ROUNDING in values:
+            arguments = [rounded_product(values, each) for each in arguments]
+        return self.apply(*arguments)
 
     def printed(self, layout: Layout) -> Piece:
         parts = [layout.within(arg, self.INNER) for arg in self.args]
@@ -64,6 +68,7 @@ def _block_diagonal(*blocks: Any) -> Any:
 
 Transpose = _operation("Transpose", lambda a: _matrix(a).T, r"{0}^\top", "{0}ᵀ", ATOM, APPLIED)
 Inverse = _operation("Inverse", np.linalg.inv, "{0}^{{-1}}", "{0}⁻¹", ATOM, APPLIED)
+PseudoInverse = _operation("PseudoInverse", lambda a: np.linalg.pinv(a, 1e-10), "{0}^+", "{0}⁺", ATOM, APPLIED)
 Determinant = _operation("Determinant", np.linalg.det, r"\lvert {0} \rvert", "|{0}|")
 LogDeterminant = _operation(
     "LogDeterminant", lambda a: np.linalg.slogdet(a)[1], r"\ln \lvert {0} \rvert", "ln |{0}|", SUM, PRODUCT
@@ -73,7 +78,8 @@ SquaredNorm = _operation("SquaredNorm", lambda a: np.sum(a * a), r"\lVert {0} \r
 AbsoluteNorm = _operation("AbsoluteNorm", lambda a: np.abs(a).sum(), r"\lVert {0} \rVert_1", "‖{0}‖₁", SUM, APPLIED)
 Diagonal = _operation("Diagonal", np.diag, r"\operatorname{{diag}}\left({0}\right)", "diag({0})")
 Blocks = _operation("Blocks", _block_diagonal, r"\operatorname{{diag}}\left(@\right)", "diag(@)")
-Stacked = _operation("Stacked", lambda *parts: np.hstack(parts), "(@)", "(@)")
+Stacked = _operation("Stacked", lambda *parts: np.hstack([*map(np.ravel, parts)]), "(@)", "(@)")
+Assembled = _operation("Assembled", lambda blocks: np.block([list(row) for row in blocks]), "[{0}]", "[{0}]")
 Beside = _operation("Beside", lambda *parts: np.column_stack(parts), "[@]", "[@]")
 Pick = _operation("Pick", lambda a, place: a[int(place) - 1], r"\left[{0}\right]_{{{1}}}", "[{0}]_({1})")
 Identity = _operation("Identity", lambda size: np.eye(int(size)), "I", "I")

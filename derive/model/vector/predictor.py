@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
 import sympy as sp
 from lark import Tree
 
-from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import Entry, symbols_in
+from derive.algebra.signs import Facts
 from derive.algebra.terms import depends, find, split, substitute, terms
 from derive.errors import ModelError, UnsupportedError
 from derive.model.build import read_model
@@ -18,7 +17,6 @@ from derive.model.vector.families import normal_prior
 from derive.model.vector.parts import NormalPrior, Regression, Term
 from derive.model.vector.roles import Roles, bare
 from derive.model.vector.statements import Dot, Law, Softmax
-from derive.model.worlds import Sampler
 
 EXAMPLE = "as in b + dot(w, x[i])"
 
@@ -52,12 +50,10 @@ def regression(law: Law, roles: Roles) -> Regression:
 
 
 def _domain(model: Model, eta: sp.Symbol) -> tuple[sp.Basic, ...]:
-    """A condition such as 0 <= 1 - exp(-exp(eta)) holds wherever it is tried, and would only trip on rounding."""
-    world = Sampler(model, count=4, sizes=(1,)).worlds()
-    points = np.outer([-1, 1], [1e-3, 0.1, 1, 3, 10, 30]).reshape(-1, 1)
-    tried = {**world, eta: points, **dict.fromkeys(model.sizes, np.ones((1, 1)))}
+    """A condition such as 0 <= 1 - exp(-exp(eta)) is proved for every eta, and would only trip on rounding."""
+    facts = Facts(each for each in model.conditions if not depends(each, [eta]))
     conditions = (each for each in model.conditions if depends(each, model.sought))
-    return tuple(each for each in conditions if not depends(each, [eta]) or not np.all(evaluate(each, tried, 2)))
+    return tuple(each for each in conditions if not depends(each, [eta]) or not facts.holds(each))
 
 
 def _outside(laws: list[Law], edits: dict[int, str], roles: Roles) -> list[sp.Expr]:
@@ -71,7 +67,7 @@ def _outside(laws: list[Law], edits: dict[int, str], roles: Roles) -> list[sp.Ex
 def _find_predictor(law: Law, roles: Roles) -> tuple[sp.Expr, dict[int, str]]:
     """The sum around `dot`, and for each of its nodes the text that replaces it: {} for the predictor, or 0."""
     text, found, edits = roles.text, set(), dict[int, str]()
-    reader = text.reader.where(**text.constants, **{law.name.name: law.variable})
+    reader = text.reader.where(**{law.name.name: law.variable})
     for node in text.nodes(law.right):
         summands = _summands(node, 1, roles)
         dots = [

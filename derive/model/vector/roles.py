@@ -36,12 +36,17 @@ class Roles:
         self.data = {entry.base for entry in self.entries if self.index in entry.indices} - every.keys()
         self.data |= {law.name for law in self.observations}
         self.column = self._column_index()
-        self.sought = self._sought(every)
+        self.sought = self._sought(every, bool(every) and use_priors is not False)
         self.priors = {name: law for name, law in every.items() if name in self.sought and use_priors is not False}
         self.ignored = tuple(every) if use_priors is False else ()
-        self.size = text.sizes.get(self.index) or fresh(self.names, "n", "N", f"n_{self.index}")
+        self.size = text.sizes.get(self.index) or self._free_size()
         self.letters: dict[str, sp.Symbol] = {}
         self._check(use_priors)
+
+    def _free_size(self) -> sp.Symbol:
+        size = fresh(self.names | {index.name for index in self.indices}, "n", "N", f"n_{self.index}")
+        self.names.add(size.name)
+        return size
 
     def _observation_index(self) -> sp.Symbol:
         """The first index of the laws that no other law uses."""
@@ -71,9 +76,9 @@ class Roles:
             raise ModelError(f"'{law.name}' is used with and without an index", self.text.places[law.name])
         return law.name in self.used and not as_data
 
-    def _sought(self, priors: dict[sp.Symbol, Law]) -> list[sp.Symbol]:
+    def _sought(self, priors: dict[sp.Symbol, Law], is_map: bool) -> list[sp.Symbol]:
         declared = self.text.declared
-        wanted = set(priors).union(*(law.symbols - _given(law, bool(priors)) for law in self.observations))
+        wanted = set(priors).union(*(law.symbols - _given(law, is_map) for law in self.observations))
         wanted = set(declared["estimate"]) or wanted - self.data - self.indices - declared["known"].keys()
         return sorted(wanted, key=lambda name: self.text.places[name].start)
 
@@ -154,6 +159,8 @@ class Roles:
             names = self.names_in(tree)
             if names & (set(map(sp.Symbol, unknowns)) if names & {*self.sought} else present):
                 pieces += [f"; {word}", tree]
+        if sp.Symbol("pi") in present and "pi" not in (*text.reader.meanings, *unknowns):
+            pieces.append("; known pi")  # it stays a name without its index
         pieces.append(f"; estimate {', '.join(unknowns)}")
         return excerpt(text.reader.source, pieces, lambda node: self._rewritten(node, rule))
 

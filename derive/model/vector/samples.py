@@ -7,11 +7,12 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import symbols_in
-from derive.algebra.terms import depends
+from derive.algebra.terms import depends, find
 from derive.algebra.vector.value import places_of
+from derive.model.landmarks import centres_of, thresholds_of
 from derive.model.model import Model
 from derive.model.vector.parts import Counts, Gaussian, Grouped, Indexed, Proportions, Regression, VectorModel, grouping
-from derive.model.worlds import Sampler
+from derive.model.worlds import Sampler, linear_root
 
 ROWS, COLUMNS, CLASSES, CATEGORIES = 23, 4, 3, 5
 
@@ -127,6 +128,24 @@ class Sample:
             spread = 0.02 * (is_free and bool(self._shape(each)))
             self.arrays.setdefault(each.name, drawn[each.name] * (1 + spread * self.random.random(self._shape(each))))
 
+    def _reach_thresholds(self, columns: sp.Tuple) -> None:
+        """A covariate in max(t - 100, 0) lies on both sides of 100."""
+        inputs, roots = self.model.inputs, dict[str, list[Any]]()
+        for turn in (*thresholds_of(columns), *centres_of(columns)):
+            names = sorted(symbols_in(turn), key=lambda name: (inputs[name.name].kind == "known", name.name))
+            if inputs[names[0].name].kind != "numbers" or names[0].name in self.codes:
+                continue
+            for name in (name.name for name in names[1:] if name.name not in self.arrays):
+                self.arrays[name] = self._any(inputs[name].ranks[0], inputs[name].kind == "known")
+            root = linear_root(turn, names[0], {name: self.arrays[name.name] for name in names[1:]})[0]
+            roots.setdefault(names[0].name, []).append(root + np.zeros(ROWS))
+        for name, places in roots.items():
+            root = np.array(places)[np.arange(ROWS) % len(places), np.arange(ROWS)]
+            distances = self.random.uniform(-2.5, 2.5, ROWS) * np.where((root != 0) & (np.abs(root) < 3), root / 3, 1)
+            is_exact = bool(find(columns, (sp.Eq, sp.Ne), [sp.Symbol(name)])) & (self.random.random(ROWS) < 0.5)
+            if np.isfinite(root).all():
+                self.arrays[name] = np.where(is_exact, root, root + distances)
+
     def _regression(self, part: Regression) -> None:
         drawn = self._draws(part.scalar, ROWS) if part.scalar else {}
         if part.scalar is None and part.data not in self.arrays:
@@ -134,6 +153,7 @@ class Sample:
         self.arrays |= {
             name: drawn[name] for name in drawn if name in (*self.model.inputs, *self.model.sought)
         } | self.arrays
+        self._reach_thresholds(sp.Tuple(part.offset, *(term.source for term in part.terms)))
         is_confined = depends(sp.Tuple(*part.domain), [part.eta])
         for term in part.terms:
             width = (

@@ -130,7 +130,7 @@ class VectorStatements(Statements):
             if name in symbols_in(law.formulas):
                 raise self.reader.error("a variable cannot be an argument of its own distribution", right)
         else:
-            law = Law(*place, read_distribution(right, variable, self.reader, self.constants))
+            law = Law(*place, read_distribution(right, variable, self.reader))
         if not all(index.is_Symbol for index in law.indices) or len(set(law.indices)) < len(law.indices):
             raise self.reader.error("the left side needs plain indices", left, "such as x[i, j] or theta[k]")
         self.draws.append(law)
