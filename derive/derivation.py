@@ -7,6 +7,7 @@ import sympy as sp
 
 from derive.algebra.printing.order import Order
 from derive.files import PathLike
+from derive.inference.judge import Judge
 from derive.inference.steps import Step
 
 
@@ -21,6 +22,7 @@ class Derivation:
     method: str  # "mle" or "map"
     kind: str
     steps: list[Step]
+    judge: Judge  # which has confirmed them
     order: Order  # how the notes arrange this model's symbols
     estimates: dict[str, sp.Expr]
     statistics: dict[str, sp.Expr]

@@ -34,7 +34,9 @@ class ScalarDerivation(Derivation):
         self.text = text
         self.model = read_model(text, use_priors)
         self.method = "map" if self.model.priors else "mle"
-        self.objective = build_objective(Working(self.model))
+        work = Working(self.model)
+        self.judge = work.judge
+        self.objective = build_objective(work)
         self.solution = solve(self.objective)
         self.kind = self.solution.kind
         self.consequences = Consequences(self.objective, self.solution)
@@ -53,7 +55,9 @@ class ScalarDerivation(Derivation):
 
     @cached_property
     def steps(self) -> list[Step]:
-        return [*introduce(self.model), *self.objective.steps, *self.solution.steps, *self.consequences.steps()]
+        steps = [*introduce(self.model), *self.objective.steps, *self.solution.steps, *self.consequences.steps()]
+        self.judge.confirm(steps)
+        return steps
 
     @cached_property
     def order(self) -> Order:

@@ -30,6 +30,9 @@ class VectorDerivation(Derivation):
         self.method = "map" if self.model.has_priors else "mle"
         self.work = VectorWorking(self.model, ScalarDerivation)
         self.parts = [solve_part(part, self.work) for part in self.model.parts]
+        self.judge = self.work.judge
+        self.judge.confirm(each for part in self.parts for each in part.steps)
+        self.judge.require(*self.work.unshown)
         self.stages = tuple(part.stage for part in self.parts)
         self.kind = min((part.kind for part in self.parts), key=["none", "numeric", "closed"].index)
         self.log_likelihood = plus(*(part.log_likelihood for part in self.parts))
@@ -49,7 +52,9 @@ class VectorDerivation(Derivation):
 
     @cached_property
     def steps(self) -> list[Step]:
-        return all_steps(self.parts, self.work)
+        steps = all_steps(self.parts, self.work)
+        self.judge.confirm(steps)
+        return steps
 
     @cached_property
     def order(self) -> Order:

@@ -84,6 +84,7 @@ def test_commands_take_an_encoding(tmp_path, capsys):
     assert main(["fit", "coin.model", "data.csv", "--by", "Место", "--json", "--encoding", "cp1251"]) == 0
     [group] = json.loads(capsys.readouterr().out)["groups"]
     assert (group["group"], group["estimates"]) == ({"Место": "Север"}, {"theta": 0.5})
+    assert list(derive.mle(COIN).fit("data.csv", by="Место", encoding="cp1251")) == ["Север"]
     (tmp_path / "answers.csv").write_text("student,answer\nЯ1,θ = xbar\n", "shift_jis")
     assert main(["grade", COIN, "answers.csv", "--students", "answers.csv", "--encoding", "shift_jis"]) == 0
     assert "Я1,1,1,1,correct" in capsys.readouterr().out

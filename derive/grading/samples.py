@@ -13,7 +13,7 @@ from derive.algebra.quadrature import Array
 from derive.algebra.terms import find, slack
 from derive.errors import DeriveError
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Rate
-from derive.inference.judge import Worlds
+from derive.inference.points import SamplePoints
 from derive.model.model import base_of
 from derive.model.worlds import Sampler, satisfied
 
@@ -182,8 +182,7 @@ def _spread(values: Values, count: int, sizes: Any) -> Values:
 
 
 def with_statistics(derivation: "ScalarDerivation", values: Values) -> Values:
-    worlds = Worlds(dict(values), derivation.model.statistics)
-    return worlds.ready_for(sp.Tuple(*derivation.model.statistics))
+    return SamplePoints(values, derivation.model.statistics).with_definitions()
 
 
 def inputs_of(derivation: "ScalarDerivation", values: Values) -> dict[str, Array]:
@@ -196,14 +195,13 @@ def inputs_of(derivation: "ScalarDerivation", values: Values) -> dict[str, Array
 def with_estimates(derivation: "ScalarDerivation", values: Values) -> Values:
     """The values, with every statistic and estimate of the derivation."""
     model, solution = derivation.model, derivation.solution
-    worlds = Worlds(dict(values.items()), solution.definitions)
+    worlds = SamplePoints(dict(values.items()), solution.definitions)
     if solution.search:
         found = derivation.function(on_error="nan")(**inputs_of(derivation, values))
         worlds.values |= estimates_as_values(derivation, found)
-    worlds.ready_for(sp.Tuple(*solution.definitions))
-    best = {unknown: worlds.values[hat] for unknown, hat in solution.hats.items()}
+    best = {unknown: worlds.of(hat) for unknown, hat in solution.hats.items()}
     reports = {sp.Symbol(f"{name}_hat"): worlds.of(formula, best) for name, formula in model.reports.items()}
-    return worlds.values | reports
+    return worlds.with_definitions() | reports
 
 
 def estimates_as_values(derivation: "ScalarDerivation", found: Mapping[str, Any]) -> Values:

@@ -7,7 +7,7 @@ import sympy as sp
 
 from derive.algebra.bounds import above
 from derive.algebra.calculus import derivative
-from derive.algebra.collecting import collect
+from derive.algebra.collecting import TooManyTerms, collect
 from derive.algebra.inverses import invert
 from derive.algebra.logs import open_logs
 from derive.algebra.nodes import Binder, Phi, Total, log
@@ -21,10 +21,18 @@ from derive.inference.steps import Step, step
 from derive.model.model import base_of
 
 AFFINE = sp.Symbol("affine_")
+MAX_SCALES = 3  # one change of variable cannot serve many
 
 
 def single_peak(objective: Objective) -> Step | None:
     """The reason why there is only one local maximum, if one is found."""
+    try:
+        return _single_peak(objective)
+    except TooManyTerms:
+        return None
+
+
+def _single_peak(objective: Objective) -> Step | None:
     problem = objective.problem
     unknowns, facts = problem.unknowns, problem.facts
     if not all(_is_affine(slack(each), unknowns) or _bounds_one(each, unknowns) for each in problem.constraints):
@@ -33,7 +41,8 @@ def single_peak(objective: Objective) -> Step | None:
         return step("concave_terms")
     if _is_exponential_family(objective):
         return step("exponential_family")
-    if all(_bounds_one(each, unknowns) for each in problem.constraints):
+    has_few_scales = sum(map(facts.positive, unknowns)) <= MAX_SCALES
+    if has_few_scales and all(_bounds_one(each, unknowns) for each in problem.constraints):
         for change, positive in _changes_of_variable(unknowns, facts):
             inner = facts.given(*(above(symbol, 0, True) for symbol in positive))
             news = sorted(

@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from derive.algebra.collecting import TooManyTerms
 from derive.algebra.nodes import Best, Total
 from derive.algebra.terms import base_and_exponent, depends, factors, find, is_negated, size, terms, ungroup
 from derive.inference.problem import Line, Optimum
@@ -45,12 +46,16 @@ def _move(progress: Progress, worst: int, grades: dict[sp.Symbol, int]) -> bool:
         line = Line(problem, unknown, {1: [], -1: []}) if finite else Line.through(problem, unknown)
         try:
             optimum = line and maximise_along(line)
+        except TooManyTerms:
+            optimum = None
         except NoEstimate as proof:
-            raise NoEstimate([*progress.steps, *proof.steps], proof.need, dict(progress.values)) from None
+            raise NoEstimate([*progress.unboxed(), *proof.steps], proof.need, dict(progress.values)) from None
         grades[unknown] = _grade(optimum, line) if line and optimum else HOPELESS
         if line and optimum and grades[unknown] <= worst:
-            progress.advance({unknown: optimum.value}, optimum, line.nonempty())
-            return True
+            if problem.work.judge.accepts(line.maximiser(sp.Dummy(), optimum)):
+                progress.advance({unknown: optimum.value}, optimum, line.nonempty())
+                return True
+            grades[unknown] = HOPELESS  # a formula that the samples do not confirm is left to the numeric route
         restore()
     return False
 

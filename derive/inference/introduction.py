@@ -1,5 +1,7 @@
 """The model restated, so that every convention in force is visible."""
 
+from collections.abc import Mapping, Sequence
+
 import sympy as sp
 
 from derive.algebra.bounds import limits
@@ -7,6 +9,7 @@ from derive.algebra.nodes import Entry, cases, relation, symbols_in
 from derive.algebra.notation import Among, call, chain, equals, words
 from derive.algebra.signs import Facts
 from derive.algebra.terms import depends, is_strict, substitute
+from derive.inference.claims import Holds
 from derive.inference.steps import Step, step
 from derive.model.distributions import Distribution
 from derive.model.model import Model
@@ -16,36 +19,41 @@ def introduce(model: Model) -> list[Step]:
     steps = [step("model")]
     for law in model.observations:
         steps += _law(law, "sample" if isinstance(law.variable, Entry) else "single", model)
-    steps += [step("independent")] * (
-        len(model.observations) > 1 and not any(law.symbols & model.observed for law in model.observations)
-    )
+    if len(model.observations) > 1 and not any(law.symbols & model.observed for law in model.observations):
+        steps.append(step("independent"))
     steps += [each for law in model.priors for each in _law(law, "prior", model)]
-    space = [
-        each
-        for each in model.conditions
-        if depends(each, model.sought) and not depends(each, [*model.observed, *model.sizes])
-    ]
-    space = ranges(_essential([each for each in space if not symbols_in(each) <= model.choices.keys()]))
-    space += [Among(name, *values) for name, values in model.choices.items() if name in model.sought]
-    steps.append(
-        step(
-            "unknowns" if len(model.sought) > 1 else "unknown",
-            unknowns=model.sought,
-            space=space and step("space", space=space),
-        )
-    )
-    steps += [
-        step("whole_number", unknown=name)
-        for name in model.sought
-        if name in model.integers and name not in model.choices
-    ]
+    steps += unknowns_step(model.sought, _space(model))
+    steps += [step("whole_number", unknown=u) for u in model.sought if u in model.integers and u not in model.choices]
     flags = [flag for law in model.observations for _, flag in law.flags]
     known = [*model.known, *(entry for entry in model.data if entry.base not in model.observed and entry not in flags)]
-    steps += [step("knowns" if len(known) > 1 else "known", known=known)] * bool(known)
-    steps += [step("fixed", values=[equals(*pair) for pair in model.fixed.items()])] * bool(model.fixed)
-    steps += [step("priors_ignored", variables=model.ignored)] * bool(model.ignored)
+    steps += given_steps(known, model.fixed, model.ignored)
     steps += [step("size_renamed", taken=sp.Symbol(name), size=size) for name, size in model.renamed.items()]
-    return steps + [step("let", *(equals(*pair) for pair in model.statistics.items()))] * bool(model.statistics)
+    if model.statistics:
+        steps.append(step("let", *(Holds(equals(*pair)) for pair in model.statistics.items())))
+    return steps
+
+
+def unknowns_step(unknowns: Sequence[sp.Symbol], space: list[sp.Basic]) -> list[Step]:
+    rule = "unknowns" if len(unknowns) > 1 else "unknown"
+    return [step(rule, unknowns=unknowns, space=step("space", space=space) if space else "")]
+
+
+def given_steps(known: Sequence[sp.Expr], fixed: Mapping[sp.Symbol, sp.Expr], ignored: Sequence[sp.Expr]) -> list[Step]:
+    steps = []
+    if known:
+        steps.append(step("knowns" if len(known) > 1 else "known", known=known))
+    if fixed:
+        steps.append(step("fixed", values=[equals(*pair) for pair in fixed.items()]))
+    if ignored:
+        steps.append(step("priors_ignored", variables=ignored))
+    return steps
+
+
+def _space(model: Model) -> list[sp.Basic]:
+    bounds = [each for each in model.conditions if depends(each, model.sought)]
+    bounds = [each for each in bounds if not depends(each, [*model.observed, *model.sizes])]
+    space = ranges(_essential([each for each in bounds if not symbols_in(each) <= model.choices.keys()]))
+    return space + [Among(name, *values) for name, values in model.choices.items() if name in model.sought]
 
 
 def _law(law: Distribution, role: str, model: Model) -> list[Step]:
@@ -56,7 +64,7 @@ def _law(law: Distribution, role: str, model: Model) -> list[Step]:
         if law.table and not law.whole
         else law.density
     )
-    support = [] if law.table else _support(law) * (role != "prior")
+    support = [] if law.table or role == "prior" else _support(law)
     details = {
         "variable": x,
         "family": step("family", name=whole.family.in_words) if whole.family else "",
@@ -65,8 +73,9 @@ def _law(law: Distribution, role: str, model: Model) -> list[Step]:
     if role == "sample":
         ends = (substitute(x, {x.indices[0]: end}) for end in (sp.S.One, model.sizes[x.indices[0]]))
         details["sample"] = sp.Tuple(next(ends), words("…"), next(ends))
-    line = equals(call("p", x, given=given), density)
-    steps = [step(role, sp.Tuple(line, *support) if support else line, **details)]
+    label = call("p", x, given=given)
+    line = sp.Tuple(equals(label, density), *support) if support else equals(label, density)
+    steps = [step(role, Holds(line, {label: law.density}, where=law.support), **details)]
     steps += [step("truncated_below" if side > 0 else "truncated_above", end=end) for side, end in law.cuts]
     return steps + [
         step("censored_right" if side > 0 else "censored_left", flag=flag, variable=x) for side, flag in law.flags

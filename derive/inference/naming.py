@@ -22,6 +22,7 @@ from derive.algebra.terms import (
     terms,
     ungroup,
 )
+from derive.inference.claims import Holds
 from derive.inference.steps import Step, step
 from derive.inference.working import Working
 from derive.model.distributions import Distribution, customary_counts
@@ -59,8 +60,8 @@ def _count_coin(work: Working, law: Distribution, several: bool) -> list[Step]:
     work.partitions[ones + zeros] = count
     taken = [sp.Symbol(name) for name in (first, second) if name in work.model.names]
     taken = [name for name in taken if name not in (ones, zeros)]
-    steps = [step("counts", ones=equals(ones, ones_sum), zeros=equals(zeros, count - ones))]
-    return steps + [step("counts_renamed", taken=taken)] * bool(taken)
+    steps = [step("counts", ones=Holds(equals(ones, ones_sum)), zeros=Holds(equals(zeros, count - ones)))]
+    return [*steps, step("counts_renamed", taken=taken)] if taken else steps
 
 
 def _count_rows(work: Working, law: Distribution) -> Step:
@@ -99,9 +100,9 @@ def with_means(work: Working, expr: sp.Expr) -> tuple[sp.Expr, list[Step]]:
         return expr, []
     known = set(work.definitions)
     named = {node: work.define(node / node.size, f"{node.body.base}_bar", "mean") for node in plain}
-    new = [equals(name, work.definitions[name]) for name in named.values() if name not in known]
+    new = [Holds(equals(name, work.definitions[name])) for name in named.values() if name not in known]
     written = {mean: named.get(node, node / node.size) for node, mean in means.items()}
-    return ungroup(substitute(shorter, written)), [step("name_means", means=new)] * bool(new)
+    return ungroup(substitute(shorter, written)), [step("name_means", means=new)] if new else []
 
 
 def _cancelled(node: sp.Expr) -> sp.Expr:
@@ -139,8 +140,8 @@ def with_short_sums(work: Working, expr: sp.Basic) -> tuple[sp.Basic, list[Step]
     free = (node for node in find(expr, Total) if not depends(node, work.model.sought))
     naming = {node: work.define(node, *wishes) for node in free if (wishes := _wishes(work, node))}
     work.names |= {node.over(ungroup(node.body)): name for node, name in naming.items()}
-    lines = [equals(name, node) for node, name in naming.items()]
-    return substitute(expr, naming), [step("name_sums", *lines)] * bool(lines)
+    lines = [Holds(equals(name, node)) for node, name in naming.items()]
+    return substitute(expr, naming), [step("name_sums", *lines)] if lines else []
 
 
 def _wishes(work: Working, node: Total) -> list[str]:

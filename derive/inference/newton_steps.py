@@ -9,7 +9,9 @@ from derive.algebra.collecting import common_factor, distribute, expand, gather
 from derive.algebra.notation import Boxed, call, chain, equals, slope
 from derive.algebra.sums import merged_sums, resum
 from derive.algebra.terms import shortest, size, split, substitute, terms_in
+from derive.inference.claims import Holds
 from derive.inference.naming import with_means
+from derive.inference.points import Difference
 from derive.inference.problem import Problem, score_of
 from derive.inference.steps import Step, step
 
@@ -18,9 +20,10 @@ LONGEST_SHOWN, LONGEST_TIDIED = 24, 130
 
 def equation_steps(problem: Problem, scores: dict[sp.Symbol, sp.Expr], smooth: bool) -> tuple[list[Step], bool]:
     """The steps, and whether they show that there is at most one root."""
-    for unknown, score in scores.items():
-        problem.work.judge.derivative(problem.objective, unknown, score)
-    steps = [step("gradient", *(equals(slope(problem.label, unknown), score) for unknown, score in scores.items()))]
+    if not scores:
+        return [], False
+    slopes = (problem.claim(equals(slope(problem.label, unknown), score)) for unknown, score in scores.items())
+    steps = [step("gradient", *slopes)]
     if not smooth:
         return [*steps, step("kinked_search")], False
     if len(scores) > 1:
@@ -45,29 +48,27 @@ def _newton(problem: Problem, unknown: sp.Symbol, score: sp.Expr) -> tuple[list[
     shared = split(common_factor(moving)[0] if moving.is_Add else moving, [unknown])[0]
     scale = shared if problem.facts.positive(shared) else sp.S.One
     left, (right, means) = distribute(1 / scale, moving), with_means(work, distribute(-1 / scale, score - moving))
-    work.judge.equal(scale * (left - right), score, "the equation")
     curvature = _curvature(problem, left, unknown)
-    work.judge.derivative(left, unknown, curvature)
     function, change = call("g", unknown), call("g'", unknown)
-    lines = [
-        chain(unknown, "<-", unknown - function / change),
-        *[equals(change, curvature)] * (size(curvature) <= LONGEST_SHOWN),
-    ]
-    equation = Boxed(equals(substitute(left, {unknown: work.hats[unknown]}), right))
+    lines = [chain(unknown, "<-", unknown - function / change)]
+    if size(curvature) <= LONGEST_SHOWN:
+        lines.append(equals(change, curvature))
+    meanings = {function: left - right, change: Difference(left, unknown)}
+    becomes = {unknown: unknown - (left - right) / Difference(left, unknown)}
+    newton = Holds(sp.Tuple(*lines), meanings, where=problem.region, becomes=becomes)
+    equation = problem.equation(Boxed(equals(substitute(left, {unknown: work.hats[unknown]}), right)), score / scale)
     steps = [
         step("numeric_equation", equation, unknown=unknown, means=means),
-        step("newton", sp.Tuple(*lines), function=function),
+        step("newton", newton, function=function),
     ]
     return steps, problem.facts.nonpositive(curvature)
 
 
 def _newton_in_several(problem: Problem, scores: dict[sp.Symbol, sp.Expr]) -> Step:
     """The Hessian is written out if it is short."""
-    entries = {}
+    claims, slopes = [], {slope(problem.label, unknown): score for unknown, score in scores.items()}
     for first, second in combinations_with_replacement(scores, 2):
-        entries[first, second] = entry = _curvature(problem, scores[first], second)
-        if len(scores) > 3 or size(entry) > LONGEST_SHOWN:
+        if len(scores) > 3 or size(entry := _curvature(problem, scores[first], second)) > LONGEST_SHOWN:
             return step("newton_in_several", unknowns=list(scores))
-        problem.work.judge.derivative(scores[first], second, entry)
-    lines = (equals(slope(problem.label, *pair), entry) for pair, entry in entries.items())
-    return step("newton_with_hessian", *lines, unknowns=list(scores))
+        claims.append(problem.claim(equals(slope(problem.label, first, second), entry), slopes))
+    return step("newton_with_hessian", *claims, unknowns=list(scores))

@@ -22,6 +22,7 @@ from derive.algebra.terms import (
     ungroup,
     without,
 )
+from derive.inference.claims import Cited, Holds
 from derive.inference.naming import count_outcomes
 from derive.inference.problem import Problem
 from derive.inference.steps import Step, step
@@ -51,56 +52,53 @@ def build_objective(work: Working) -> Objective:
     typed = resum(model.likelihood or ONE, work.names, model.sought)
     summed = (_summed(term, law, work) for law, term in zip(model.observations, log_densities, strict=True))
     log_likelihood = gather_logs(sp.Add(log_density(typed, work), *summed), model.sought)
-    forms = _likelihood_forms(typed, log_likelihood, work)
+    product = sp.Mul(typed, *(_over_sample(Product, law.density, law, work) for law in model.observations))
+    forms = _likelihood_forms(product, log_likelihood, work)
 
     label, inside = call("ell", *model.sought), Indicator(all_of(*support.edges)) if support.edges else ONE
     is_product = len(model.observations) > 1 or any(isinstance(law.variable, Entry) for law in model.observations)
     rule = "likelihood" if is_product else "one_observation" if model.observations else "typed_likelihood"
-    shown = [forms[-1] * inside] if support.edges else forms
+    name, shown = call("L", *model.sought), [forms[-1] * inside] if support.edges else forms
+    likelihood = Holds(equals(name, *shown), {name: product * inside}, in_logs=True)
+    its_log = Holds(equals(label, log_likelihood), {label: log(product)})
     steps = [
-        step(rule, equals(call("L", *model.sought), *shown), counts=counts, support=support.steps),
-        step("take_logs_inside" if support.edges else "take_logs", equals(label, log_likelihood)),
+        step(rule, likelihood, counts=counts, support=support.steps),
+        step("take_logs_inside" if support.edges else "take_logs", its_log),
     ]
     objective, log_prior = log_likelihood, sp.Add(*(log_density(law.density, work) for law in model.priors))
     if model.priors:
         objective, label, adding = _with_prior(log_likelihood, log_prior, work)
         steps.append(adding)
+    work.judge.confirm(steps)
     if has_table(model):  # the table compares the probabilities themselves
-        steps, label = steps[:1], label.args[0] if model.priors else call("L", *model.sought)
+        steps, label = steps[:1], label.args[0] if model.priors else name
     problem = Problem(work, objective, label, model.sought, support.constraints, support.known)
     return Objective(forms[-1], log_likelihood, log_prior, log_densities, support, problem, steps)
 
 
-def _likelihood_forms(typed: sp.Expr, log_likelihood: sp.Expr, work: Working) -> list[sp.Expr]:
+def _likelihood_forms(product: sp.Expr, log_likelihood: sp.Expr, work: Working) -> list[sp.Expr]:
     """The product over the sample, and the same with its powers collected."""
     laws = work.model.observations
-    product = sp.Mul(typed, *(_over_sample(Product, law.density, law, work) for law in laws))
-    work.judge.logarithm(product, log_likelihood, "the log-likelihood")
     if not product.has(Product):
         return [product]
     if len(laws) == 1 and laws[0].table and (counts := find(laws[0].density, Indicator)) and not laws[0].whole:
         summed = {each: resum(_over_sample(Total, each, laws[0], work), work.names, ()) for each in counts}
-        forms = (
-            [substitute(laws[0].density, summed)]
-            if not depends(substitute(laws[0].density, summed), work.model.sizes)
-            else [product]
-        )
-    else:
-        forms = [product, *filter(None, [collected(log_likelihood, work)])]
-    work.judge.logarithm(forms[-1], log_likelihood, "the likelihood")
-    return forms
+        counted = substitute(laws[0].density, summed)
+        return [product if depends(counted, work.model.sizes) else counted]
+    return [product, *filter(None, [collected(log_likelihood, work)])]
 
 
 def _with_prior(log_likelihood: sp.Expr, log_prior: sp.Expr, work: Working) -> tuple[sp.Expr, sp.Expr, Step]:
     """The log-posterior without its constants, its label, and the step."""
     sought = work.model.sought
-    work.judge.logarithm(sp.Mul(*(law.density for law in work.model.priors)), log_prior, "the log-prior")
+    log_density = log(sp.Mul(*(law.density for law in work.model.priors)))
+    work.judge.require(Holds(equals(log_density, log_prior)))
     objective = gather_logs(terms_in(log_likelihood + log_prior, sought), sought)
-    work.judge.equal(objective, terms_in(log_likelihood + log_prior, sought), "the log-posterior")
-    posterior, evidence = call("p", *sought, given=(DATA,)), call("p", DATA)
-    line = equals(log(posterior), call("ell", *sought) + terms_in(log_prior, sought) + CONSTANT, objective + CONSTANT)
-    bayes = equals(posterior, call("L", *sought) * call("p", *sought) / evidence)
-    return objective, log(posterior), step("add_log_prior", line, bayes=bayes, evidence=evidence, unknowns=sought)
+    posterior, evidence, ell = call("p", *sought, given=(DATA,)), call("p", DATA), call("ell", *sought)
+    line = equals(log(posterior), ell + terms_in(log_prior, sought) + CONSTANT, objective + CONSTANT)
+    claim = Holds(line, {log(posterior): log_likelihood + log_prior, ell: log_likelihood}, unknowns=sought)
+    bayes = Cited(equals(posterior, call("L", *sought) * call("p", *sought) / evidence))
+    return objective, log(posterior), step("add_log_prior", claim, bayes=bayes, evidence=evidence, unknowns=sought)
 
 
 def has_table(model: Model) -> bool:

@@ -1,18 +1,18 @@
 """A maximisation that remains to be done, and the same seen along one unknown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import sympy as sp
 
-from derive.algebra.bounds import above, balanced, bound_on
+from derive.algebra.bounds import above, balanced, beyond, bound_on
 from derive.algebra.calculus import derivative
 from derive.algebra.collecting import expand, gather, gather_logs
 from derive.algebra.inverses import limit
 from derive.algebra.logs import open_logs, plain_roots
-from derive.algebra.nodes import Largest, Smallest, Total, greatest, least, symbols_in
-from derive.algebra.notation import equals, slope
+from derive.algebra.nodes import Best, Largest, Smallest, Total, greatest, least, symbols_in
+from derive.algebra.notation import CONSTANT, equals, slope
 from derive.algebra.signs import Facts
 from derive.algebra.sums import open_sums, regroup, resum
 from derive.algebra.terms import (
@@ -31,7 +31,11 @@ from derive.algebra.terms import (
     ungroup,
     without,
 )
+from derive.inference.claims import ByValue, Holds, SameRoots, links
+from derive.inference.judge import Judge
 from derive.inference.naming import means_of
+from derive.inference.points import at_values
+from derive.inference.rivals import is_maximiser
 from derive.inference.steps import Need, Step, step
 from derive.inference.working import Working
 
@@ -44,7 +48,7 @@ class Problem:
     unknowns: tuple[sp.Symbol, ...]
     constraints: tuple[sp.Basic, ...]  # free of indices; each holds an unknown
     known: tuple[sp.Basic, ...]  # what holds of the data, and of each observation at any allowed point
-    pressed: set[sp.Symbol] = field(default_factory=set, init=False, compare=False)  # solvable, but for a bound
+    at_a_bound: set[sp.Symbol] = field(default_factory=set, init=False, compare=False)  # solvable, but for a bound
 
     @cached_property
     def facts(self) -> Facts:
@@ -54,6 +58,32 @@ class Problem:
     def facts_without(self, *unknowns: sp.Symbol) -> Facts:
         """What holds whether or not these unknowns have any allowed value."""
         return Facts([each for each in self.facts.conditions if not depends(each, unknowns)], self.work.definitions)
+
+    @cached_property
+    def region(self) -> tuple[sp.Basic, ...]:
+        """The conditions under which this problem is posed."""
+        return (*self.constraints, *(each for each in self.known if self.work.model.index_of(each) is None))
+
+    def claim(self, line: sp.Basic, meanings: Mapping[sp.Basic, sp.Expr] | None = None) -> Holds:
+        """A line about the objective, which it calls by its label."""
+        return Holds(line, {self.label: self.objective, **(meanings or {})}, where=self.region, unknowns=self.unknowns)
+
+    def equation(self, line: sp.Basic, function: sp.Expr) -> SameRoots:
+        return SameRoots(line, function=function, where=self.region)
+
+    def profile_of(self, whole: "Problem", values: Mapping[sp.Symbol, sp.Expr]) -> Holds:
+        """That this objective is what is left of the whole one, once some unknowns have their values."""
+        return self.claim(
+            equals(self.label, self.objective + CONSTANT), {self.label: at_values(whole.objective, values)}
+        )
+
+    def is_best(self, values: Mapping[sp.Symbol, sp.Expr], needs: Sequence[sp.Basic], as_real: bool = False) -> bool:
+        """Whether these values maximise the objective, for the sample's values of any other unknowns."""
+        model = self.work.model
+        bounds = [each for each in self.constraints if depends(each, values)]
+        where = [*(each for each in self.region if not depends(each, values)), *needs]
+        discrete = {u: model.choices.get(u) for u in values if model.is_discrete(u) and not as_real}
+        return is_maximiser(self.work.judge, terms_in(self.objective, values), values, bounds, where, discrete)
 
     def at(self, values: Mapping[sp.Symbol, sp.Expr], label: sp.Expr, extra: list[sp.Basic]) -> "Problem":
         """The problem that is left once some unknowns have their values. The `extra` conditions then hold."""
@@ -65,7 +95,6 @@ class Problem:
         left = Problem(self.work, self.objective, label, rest, tuple(dict.fromkeys(constraints)), tuple(known))
         moving = terms_in(self.objective, self.unknowns)
         profile = left.tidied(plain_roots(substitute(self._opened_for(moving, values), values), left.facts))
-        self.work.judge.equal(profile, substitute(moving, values), "a substitution")
         return replace(left, objective=terms_in(profile, rest))
 
     def _opened_for(self, expr: sp.Expr, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
@@ -117,6 +146,23 @@ class Optimum:
     only_peak: bool = True  # there is no other local maximum
     smooth: bool = False  # it is a root of the score, at least away from the edges
     shown: sp.Expr | None = None  # how the notes write the value, if not as it is
+    meanings: Mapping[sp.Basic, sp.Expr] = field(default_factory=dict)  # of the labels in that
+
+
+@dataclass(frozen=True, eq=False)
+class Maximiser(ByValue):
+    """unknown = value: with the others among `values`, it maximises the problem wherever the needs in `where` hold."""
+
+    problem: Problem = field(kw_only=True)
+    values: Mapping[sp.Symbol, sp.Expr] = field(kw_only=True)
+    as_real: bool = field(default=False, kw_only=True)  # for a whole number that is relaxed
+
+    def holds(self, judge: Judge) -> bool:
+        [(unknown, sign, value)] = ((self.meant(a), sign, self.meant(b)) for a, sign, b in links(self.line))
+        if unknown not in self.values or sign != "=":
+            return False
+        is_best = self.problem.is_best({**self.values, unknown: value}, self.where, self.as_real)
+        return is_best and (bool(find(value, Best)) or self.compares(judge, value, sign, self.values[unknown]))
 
 
 @dataclass(frozen=True)
@@ -183,8 +229,21 @@ class Line:
         return not kinks(self.objective, [self.unknown])
 
     def differentiated(self) -> Step:
-        self.work.judge.derivative(self.objective, self.unknown, self.score)
-        return step("differentiate", equals(slope(self.problem.label, self.unknown), self.score), unknown=self.unknown)
+        return step("differentiate", self.slope_is(self.score), unknown=self.unknown)
+
+    def slope_is(self, score: sp.Expr) -> Holds:
+        return self.problem.claim(equals(slope(self.problem.label, self.unknown), score))
+
+    def maximiser(self, name: sp.Symbol, optimum: Optimum, as_real: bool = False) -> "Maximiser":
+        """name = the optimum"""
+        needs = [*self.nonempty(), *(need.condition for need in optimum.needs)]
+        line, values = equals(name, optimum.value), {self.unknown: optimum.value}
+        problem = self.problem
+        if as_real:  # the range still ends at whole numbers
+            ends = (beyond(self.unknown, end, side) for side, bounds in self.bounds.items() for end in bounds)
+            others = (each for each in problem.constraints if not depends(each, [self.unknown]))
+            problem = replace(problem, constraints=(*ends, *others))
+        return Maximiser(line, {name: self.unknown}, where=needs, problem=problem, values=values, as_real=as_real)
 
     def end(self, side: int) -> sp.Expr:
         """The lower end of the range for side 1, and the upper end for side -1."""

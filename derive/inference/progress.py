@@ -6,14 +6,20 @@ from dataclasses import dataclass, field, replace
 import sympy as sp
 
 from derive.algebra.nodes import Entry, Reduction, Total
-from derive.algebra.notation import CONSTANT, Boxed, accented, call, equals
+from derive.algebra.notation import Boxed, accented, call, equals
 from derive.algebra.terms import depends, is_inequality, substitute
-from derive.inference.problem import Optimum, Problem
-from derive.inference.steps import Need, Step, step
+from derive.inference.problem import Maximiser, Optimum, Problem
+from derive.inference.steps import Claim, Need, Step, step
 
 
-def result(problem: Problem, unknown: sp.Symbol, *forms: sp.Expr) -> Boxed:
-    return Boxed(equals(accented(unknown, "hat", "MAP" if problem.work.model.priors else "MLE"), *forms))
+def estimate_of(problem: Problem, unknown: sp.Symbol) -> sp.Symbol:
+    return accented(unknown, "hat", "MAP" if problem.work.model.priors else "MLE")
+
+
+def _unboxed(result: Claim) -> Step:
+    assert isinstance(result, Maximiser)
+    name, _, value = result.line.args[0].args
+    return step("piece_best", replace(result, line=equals(result.meanings[name], value)))
 
 
 @dataclass
@@ -34,6 +40,10 @@ class Progress:
             values[unknown] = substitute(value, values)
         return values
 
+    def unboxed(self) -> list[Step]:
+        """The steps, for when the results so far turn out to be no estimates."""
+        return [_unboxed(*each.claims) if each.rule == "result" else each for each in self.steps]
+
     def finish(self) -> None:
         self.left = replace(self.left, unknowns=(), constraints=())
 
@@ -48,9 +58,9 @@ class Progress:
         self.proof += optimum.proof
         self.only_peak &= optimum.only_peak
         self.smooth &= optimum.smooth
-        values = {
-            unknown: self._state(unknown, value, optimum.shown or value, is_free) for unknown, value in values.items()
-        }
+        needs = [*nonempty, *(need.condition for need in optimum.needs)]
+        claim = Maximiser(sp.true, optimum.meanings, where=needs, problem=problem, values=values)
+        values = {u: self._state(u, optimum.shown or value, claim, is_free) for u, value in values.items()}
         self.values |= values
         if not others:
             self.finish()
@@ -62,16 +72,19 @@ class Progress:
             if is_inequality(need.condition) and not depends(need.condition, others)
         ]
         self.left = problem.at(values, label, [*nonempty, *proved])
-        line, put = equals(label, self.left.objective + CONSTANT), [equals(*pair) for pair in values.items()]
-        self.steps.append(step("put_in" if is_free else "profile", line, value=put, others=others))
+        put, rule = [equals(*pair) for pair in values.items()], "put_in" if is_free else "profile"
+        self.steps.append(step(rule, self.left.profile_of(problem, values), value=put, others=others))
 
-    def _state(self, unknown: sp.Symbol, value: sp.Expr, shown: sp.Expr, is_free: bool) -> sp.Expr:
+    def _state(self, unknown: sp.Symbol, shown: sp.Expr, best: Maximiser, is_free: bool) -> sp.Expr:
         """Show a result. Later steps call a long one by its hat."""
-        work = self.left.work
+        work, value = self.left.work, best.values[unknown]
+        plain = replace(best, line=equals(unknown, shown))
         if self.depth or not is_free:
-            self.steps.append(step("piece_best", equals(unknown, shown)))
+            self.steps.append(step("piece_best", plain))
             return value
-        self.steps.append(step("result", result(self.left, unknown, shown), plain=equals(unknown, shown)))
+        name = estimate_of(self.left, unknown)
+        boxed = replace(best, line=Boxed(equals(name, shown)), meanings={**best.meanings, name: unknown})
+        self.steps.append(step("result", boxed))
         self.stated.add(unknown)
         work.definitions[work.hats[unknown]] = value
         is_order_statistic = (

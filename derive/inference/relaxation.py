@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.bounds import bound_on
 from derive.algebra.nodes import any_of, cases, symbols_in
-from derive.algebra.notation import CONSTANT, call, equals
+from derive.algebra.notation import call, equals
 from derive.algebra.terms import depends, substitute
 from derive.inference.problem import Line, Problem
 from derive.inference.progress import Progress
@@ -20,7 +20,7 @@ Solver = Callable[[Progress], Progress]
 
 def relax(progress: Progress, eliminate: Solver) -> bool:
     problem = progress.left
-    bounds = [each for each in problem.constraints if depends(each, problem.pressed)]
+    bounds = [each for each in problem.constraints if depends(each, problem.at_a_bound)]
     if progress.depth == MAX_BOUNDS or problem.work.model.is_discrete(sp.Tuple(*problem.unknowns)):
         return False
     for bound in sorted(bounds, key=lambda each: -len(symbols_in(each)))[:MAX_TRIES]:
@@ -49,7 +49,7 @@ def _on_both_sides(progress: Progress, bound: sp.Basic, eliminate: Solver) -> tu
     rest = [other for other in problem.unknowns if other != unknown]
     moved = [substitute(each, {unknown: edge}) for each in others if depends(each, [unknown])]
     left = problem.at({unknown: edge}, call("ell_p", *rest), [each for each in moved if depends(each, rest)])
-    steps = [step("on_the_edge", equals(left.label, left.objective + CONSTANT), edge=equals(unknown, edge))]
+    steps = [step("on_the_edge", left.profile_of(problem, {unknown: edge}), edge=equals(unknown, edge))]
     held = eliminate(Progress(left, depth=progress.depth + 1, values={unknown: edge}, steps=steps))
     return None if held.left.unknowns else (free, held)
 

@@ -36,9 +36,9 @@ def numeric_route(objective: Objective, problem: Problem) -> tuple[Search, list[
         raise UnsupportedError("this model has no closed form, and its likelihood has steps that no search can follow")
     scores = {unknown: compact(score_of(problem, unknown), problem) for unknown in real}
     smooth = not kinks(problem.objective, real)
-    steps, falls = equation_steps(problem, scores, smooth)
+    steps, falls = equation_steps(problem, {u: score for u, score in scores.items() if u not in discrete}, smooth)
     reason = step("falling_side") if falls and len(unknowns) == 1 else single_peak(objective)
-    steps += [step("whole_search", unknown=unknown) for unknown in discrete]
+    steps += [step("whole_search" if steps else "whole_search_alone", unknown=unknown) for unknown in discrete]
     steps.append(step("one_peak", reason=reason) if reason else step("many_peaks"))
     lower, upper, coupled = _box(problem)
     is_regular = smooth and not discrete

@@ -5,21 +5,23 @@ from typing import Literal
 
 import sympy as sp
 
-from derive.algebra.nodes import Either, Entry, Median, Total, all_of, sqrt
-from derive.algebra.notation import equals
+from derive.algebra.nodes import Either, Entry, Median, Total, sqrt
+from derive.algebra.notation import Boxed, equals
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.sums import resum
 from derive.algebra.terms import depends, find, size, substitute
-from derive.inference.degenerate import rule_out_degeneracy
+from derive.inference.claims import Holds
 from derive.inference.elimination import eliminate
 from derive.inference.hypotheses import hypothesis_table
+from derive.inference.identifiability import rule_out_ties
 from derive.inference.naming import in_means, means_of
 from derive.inference.objective import Objective
 from derive.inference.problem import Problem
-from derive.inference.progress import Progress, result
+from derive.inference.progress import Progress, estimate_of
 from derive.inference.search import Search, numeric_route
-from derive.inference.steps import Need, NoEstimate, Step, step
+from derive.inference.steps import Claim, Need, NoEstimate, Step, step
+from derive.inference.unbounded import rule_out_spikes
 
 MOST_COLLAPSED = 3  # with more unknowns, a result written out in full is too long to simplify
 
@@ -36,55 +38,59 @@ class Solution:
 
 
 def solve(objective: Objective) -> Solution:
-    problem = objective.problem
-    restore = problem.work.checkpoint()
+    """Every step of the result has been confirmed."""
     try:
-        solution = _finished(objective, eliminate(Progress(problem, steps=hypothesis_table(objective))))
-        needs, bounds = all_of(*(need.condition for need in solution.needs)), all_of(*problem.constraints)
-        if solution.search or problem.work.judge.is_maximum(problem.objective, bounds, solution.hats, needs):
-            return solution
-        restore()  # a formula that no sample confirms is not shown; the numeric route does not depend on it
-        return _finished(objective, Progress(problem))
+        solution = _solved(objective)
     except NoEstimate as proof:
         path = [equals(unknown, value) for unknown, value in proof.path.items()]
-        rule = f"no_estimate_{proof.need.failure}" + "_along" * bool(path)
+        rule = f"no_estimate_{proof.need.failure}" + ("_along" if path else "")
         verdict = step(rule, unknown=proof.need.unknown, edge=proof.need.edge, path=path)
-        unboxed = (step("piece_best", each.details["plain"]) if each.rule == "result" else each for each in proof.steps)
-        return Solution("none", [*unboxed, verdict], needs=(proof.need,))
+        solution = Solution("none", [*proof.steps, verdict], needs=(proof.need,))
+    objective.problem.work.judge.confirm(solution.steps)
+    return solution
+
+
+def _solved(objective: Objective) -> Solution:
+    problem = objective.problem
+    restore = problem.work.checkpoint()
+    solution = _finished(objective, eliminate(Progress(problem, steps=hypothesis_table(objective))))
+    is_one_move = len(problem.unknowns) == 1
+    if solution.search or is_one_move or problem.is_best(solution.hats, [need.condition for need in solution.needs]):
+        return solution
+    restore()  # formulas that the samples do not confirm together are not shown; the numeric route needs none of them
+    return _finished(objective, Progress(problem))
 
 
 def _finished(objective: Objective, progress: Progress) -> Solution:
     problem, steps, search = objective.problem, progress.steps, None
     work = problem.work
     if progress.left.unknowns:
-        rule_out_degeneracy(objective, progress)
+        rule_out_spikes(problem)
+        rule_out_ties(objective)
         search, searching = numeric_route(objective, progress.left)
         steps += searching
-    late = _back_substituted(problem, progress)
-    steps += [step("then_the_rest" if search else "back_substitute", *late)] * bool(late)
-    roots = [_root(problem, square, name) for square, name in work.model.squares.items()]
-    steps += [step("square_roots", *roots)] * bool(roots)
+    if late := _back_substituted(problem, progress):
+        steps.append(step("then_the_rest" if search else "back_substitute", *late))
+    if roots := [_root(problem, square, name) for square, name in work.model.squares.items()]:
+        steps.append(step("square_roots", *roots))
     shown = work.hats | {unknown: progress.values[unknown] for unknown in progress.stated}
-    needs = _pruned(
-        [
-            replace(need, condition=in_means(work, resum(substitute(need.condition, shown), work.names, ())))
-            for need in progress.needs
-        ],
-        problem,
-    )
+    conditions = (resum(substitute(need.condition, shown), work.names, ()) for need in progress.needs)
+    pairs = zip(progress.needs, conditions, strict=True)
+    needs = _pruned([replace(need, condition=in_means(work, condition)) for need, condition in pairs], problem)
     if progress.proof:
-        turns = [step("global_by_turns")] * (search is None and len(progress.proof) > 1)
-        steps += [step("eliminated" if search else "maximum"), *progress.proof, *turns]
-    steps += [step("needs")] * bool(needs and not progress.proof) + [
-        _need_step(need, at > 0, problem) for at, need in enumerate(needs)
-    ]
+        steps += [step("eliminated" if search else "maximum"), *progress.proof]
+        if search is None and len(progress.proof) > 1:
+            steps.append(step("global_by_turns"))
+    elif needs:
+        steps.append(step("needs"))
+    steps += [_need_step(need, at > 0, problem) for at, need in enumerate(needs)]
     smooth = progress.smooth and (search is None or search.smooth)
     return Solution("numeric" if search else "closed", steps, work.hats, work.definitions, needs, search, smooth)
 
 
-def _back_substituted(problem: Problem, progress: Progress) -> list[sp.Basic]:
+def _back_substituted(problem: Problem, progress: Progress) -> list[Claim]:
     """The results that were found in terms of later ones. One that then collapses is shown to."""
-    work, lines = problem.work, []
+    work, claims = problem.work, []
     for unknown in (unknown for unknown in reversed(progress.values) if unknown not in progress.stated):
         forms = [substitute(progress.values[unknown], work.hats)]
         later = {hat: work.definitions[hat] for hat in work.hats.values() if hat in work.definitions}
@@ -95,17 +101,22 @@ def _back_substituted(problem: Problem, progress: Progress) -> list[sp.Basic]:
         ):
             collapsed = factored(substitute(substitute(forms[0], later), means_of(work)), problem.facts)
             if size(collapsed) < size(forms[0]):
-                work.judge.equal(forms[0], collapsed, "the back-substitution")
                 forms.append(collapsed)
         work.definitions[work.hats[unknown]] = forms[-1]
-        lines.append(result(problem, unknown, *forms))
-    return lines
+        claims.append(_result(problem, unknown, forms, work.hats[unknown]))
+    return claims
 
 
-def _root(problem: Problem, square: sp.Symbol, name: sp.Symbol) -> sp.Basic:
+def _root(problem: Problem, square: sp.Symbol, name: sp.Symbol) -> Claim:
     hat = problem.work.hats[square]
     value = problem.work.definitions.get(hat, hat)
-    return result(problem, name, sqrt(value if size(value) <= 8 else hat))
+    return _result(problem, name, [sqrt(value if size(value) <= 8 else hat)], sp.sqrt(hat))
+
+
+def _result(problem: Problem, unknown: sp.Symbol, forms: list[sp.Expr], computed: sp.Expr) -> Claim:
+    """The formulas that are shown give what the function computes."""
+    name = estimate_of(problem, unknown)
+    return Holds(Boxed(equals(name, *forms)), {name: computed})
 
 
 def _need_step(need: Need, also: bool, problem: Problem) -> Step:

@@ -1,26 +1,64 @@
-"""The working as data."""
+"""The working as data. A step shows nothing but the lines of its claims, so that what is judged is what is read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import sympy as sp
+
+from derive.errors import Cause
+
+if TYPE_CHECKING:
+    from derive.inference.judge import Judge
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """A line as it is printed. Each kind of claim reads its own line to find what must be true."""
+
+    line: sp.Basic
+
+    def holds(self, judge: "Judge") -> bool:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Step:
-    """One move. `rule` names it, and names its sentence in the templates; `details` are what that sentence mentions."""
+    """One move. `rule` names it, and names its sentence in the templates; `details` are what that sentence mentions.
+
+    The claims are displayed after the sentence. A statement within the sentence is a claim among the details.
+    """
 
     rule: str
-    lines: tuple[sp.Basic, ...] = ()
+    claims: tuple[Claim, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def lines(self) -> tuple[sp.Basic, ...]:
+        return tuple(claim.line for claim in self.claims)
 
-def step(rule: str, *lines: sp.Basic, **details: Any) -> Step:
-    return Step(rule, lines, details)
+    @property
+    def table(self) -> list[list[sp.Basic]]:
+        """Its header and rows, if it has them."""
+        rows = self.details.get("table", ())
+        return [[cell.line if isinstance(cell, Claim) else cell for cell in row] for row in rows]
+
+    def all_claims(self) -> Iterator[Claim]:
+        yield from _claims_in([*self.details.values(), *self.claims])
 
 
-Failure = Literal["unbounded", "endless", "flat", "empty"]
+def _claims_in(value: object) -> Iterator[Claim]:
+    if isinstance(value, Claim):
+        yield value
+    elif isinstance(value, Step):
+        yield from value.all_claims()
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from _claims_in(item)
+
+
+def step(rule: str, *claims: Claim, **details: Any) -> Step:
+    return Step(rule, claims, details)
 
 
 @dataclass(frozen=True)
@@ -32,7 +70,7 @@ class Need:
     """
 
     condition: sp.Basic
-    failure: Failure
+    failure: Cause
     unknown: sp.Symbol
     edge: sp.Expr | None = None
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.algebra.bounds import balanced, beyond, bound_on
+from derive.algebra.bounds import above, balanced, beyond, bound_on
 from derive.algebra.nodes import Entry, Largest, Smallest, relation
+from derive.algebra.notation import equals
 from derive.algebra.signs import Facts
 from derive.algebra.terms import depends, find, is_strict, slack, split, terms_in, ungroup
+from derive.inference.claims import Equivalent, Holds
 from derive.inference.steps import Step, step
 from derive.inference.working import Working
 
@@ -32,12 +34,20 @@ def support_of(work: Working) -> Support:
         if depends(condition, model.observed):
             whole = whole if model.is_discrete(whole) else relation(type(whole.weak), *whole.args)
             edges.append(whole)
-            steps.append(step("support" if index else "support_of_one", each=condition, all=whole))
+            steps.append(_support_step(condition, whole, index, work))
             extremes = [node for node in find(whole, (Smallest, Largest)) if isinstance(node.body, Entry)]
             steps += [step(type(node).__name__.lower(), statistic=node) for node in extremes]
-            steps += [step("closed_support")] * (is_strict(condition) and not is_strict(whole))
+            if is_strict(condition) and not is_strict(whole):
+                steps.append(step("closed_support"))
         constraints.append(whole)
     return Support(tuple(constraints), tuple(edges), tuple(known), steps)
+
+
+def _support_step(each: sp.Basic, whole: sp.Basic, index: sp.Symbol | None, work: Working) -> Step:
+    if index is None:
+        return step("support_of_one", each=each)
+    always = above(Smallest(slack(each), index, work.model.sizes[index]), 0, is_strict(whole))
+    return step("support", each=each, all=Equivalent(whole, meaning=always, unknowns=work.model.sought))
 
 
 def _without_repeats(conditions: list[sp.Basic], work: Working) -> list[sp.Basic]:
@@ -70,7 +80,7 @@ def _for_all(condition: sp.Basic, index: sp.Symbol, work: Working) -> sp.Basic:
     ):
         expr = bound[1] * unknowns[0] + (varying := -bound[1] * bound[0])
     whole = expr - varying + _least(varying, index, work)
-    work.judge.equal(whole, Smallest(expr, index, work.model.sizes[index]), "the support")
+    work.judge.require(Holds(equals(whole, Smallest(expr, index, work.model.sizes[index]))))
     whole = balanced(whole, strict)
     return whole if depends(whole.lhs, sought) else relation(type(whole.reversed), whole.rhs, whole.lhs)
 

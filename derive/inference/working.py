@@ -1,16 +1,29 @@
 """What one derivation keeps as it goes: its judge, and the names that it has given."""
 
+from collections import ChainMap
 from collections.abc import Callable
+from functools import cached_property
 
+import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Reduction
 from derive.algebra.notation import accented
+from derive.algebra.quadrature import Array
 from derive.algebra.signs import Facts
 from derive.algebra.sums import Names
 from derive.algebra.terms import factors, rewrite, ungroup
 from derive.inference.judge import Judge
+from derive.inference.points import SamplePoints, Values
 from derive.model.model import Model, fresh
+from derive.model.worlds import Sampler
+
+USUAL_POINTS, WIDE_POINTS = 6, 14
+SIZES = (7, 5, 6, 4)
+
+
+def _joined(usual: Array, wide: Array, count: int) -> Array:
+    return np.concatenate([usual + np.zeros(USUAL_POINTS), wide + np.zeros(count)], axis=-1)
 
 
 class Working:
@@ -21,10 +34,34 @@ class Working:
         self.names: Names = {}
         self.partitions: dict[sp.Expr, sp.Expr] = {}  # a sum of counts -> the size of the sample
         self.hats = {u: fresh(self.taken, *(accented(u, "hat", tag).name for tag in ("", "est"))) for u in model.sought}
-        self.judge = Judge(model, self.definitions)
+        self.sampler = Sampler(model, count=USUAL_POINTS, sizes=SIZES)
+        self.judge = Judge(self._first_points(), self._more_points)
         self.facts = Facts(model.facts.conditions, self.definitions)
         for name, definition in model.statistics.items():
             self._use_name(name, definition)
+
+    def _first_points(self) -> SamplePoints:
+        """The usual points come first. Their data are drawn together with those of the wide ones, which is quicker."""
+        count = WIDE_POINTS + 2 * len(self.sampler.scales)
+        wide = Sampler(self.model, seed=1, count=count, sizes=SIZES, wide=True, ragged=True)
+        usual, others = self.sampler.parameters(), wide.parameters()
+        values = {name: _joined(usual[name], others[name], count) for name in usual}
+        self.sampler.count += count
+        return self._points(self.sampler.with_data(values))
+
+    @cached_property
+    def usual(self) -> SamplePoints:
+        """Those of the judge's points that are of order 1, where quadrature can be trusted."""
+        return self._points({name: value[..., :USUAL_POINTS] for name, value in self.judge.points.values.items()})
+
+    def _more_points(self) -> SamplePoints:
+        return self._points(Sampler(self.model, seed=2, count=150, sizes=SIZES, wide=True, ragged=True).worlds())
+
+    def _points(self, values: Values) -> SamplePoints:
+        """Until an estimate has a formula, it stands for its unknown. The root of sigma^2 is sigma."""
+        roots = {root: sp.sqrt(square) for square, root in self.model.squares.items()}
+        stand_ins = {hat: unknown for unknown, hat in self.hats.items()}
+        return SamplePoints(values, ChainMap(self.definitions, stand_ins, roots), self.model.sizes)
 
     def _use_name(self, name: sp.Symbol, definition: sp.Expr) -> None:
         """With `let m = mean(x[i])`, the sum of x[i] is written n*m."""
@@ -48,7 +85,8 @@ class Working:
         saved = [(store, store.copy()) for store in (self.definitions, self.names, self.taken)]
 
         def restore() -> None:
-            self.judge.forget(self.definitions.keys() - saved[0][1])
+            if self.definitions != saved[0][1]:
+                self.judge.forget()
             for store, before in saved:
                 store.clear()
                 store.update(before)  # type: ignore[arg-type]

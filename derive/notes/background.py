@@ -6,6 +6,7 @@ from derive.algebra.nodes import Node
 from derive.algebra.notation import DATA, accented, call, chain, equals
 from derive.algebra.printing.latex import LatexPrinter
 from derive.algebra.printing.layout import PRODUCT, Layout, Piece
+from derive.inference.claims import Cited
 from derive.inference.steps import Step, step
 from derive.notes.numerals import Numeral
 
@@ -29,9 +30,13 @@ def background() -> list[Step]:
     mle, mode = (accented(THETA, "hat", tag) for tag in ("MLE", "MAP"))
     joint = chain(posterior, "=", likelihood * prior / evidence)
     steps = [
-        step("about_mle", equals(mle, ArgMax(likelihood, THETA)), data=DATA, unknown=THETA),
-        step("about_bayes", joint, prior=prior),
-        step("about_map", equals(mode, ArgMax(posterior, THETA), ArgMax(likelihood * prior, THETA)), evidence=evidence),
+        step("about_mle", Cited(equals(mle, ArgMax(likelihood, THETA))), data=DATA, unknown=THETA),
+        step("about_bayes", Cited(joint), prior=prior),
+        step(
+            "about_map",
+            Cited(equals(mode, ArgMax(posterior, THETA), ArgMax(likelihood * prior, THETA))),
+            evidence=evidence,
+        ),
     ]
     product, smallest = (Numeral.of(f"1e{power}") for power in (-400, -324))
     return [*steps, step("about_logs", product=product, smallest=smallest, total=sp.Integer(-921))]

@@ -17,11 +17,11 @@ def in_brief(steps: list[Step]) -> list[Step]:
     kept = []
     for each, following in pairwise([*_without_remarks(steps), step("")]):
         if each.rule not in algebra or any(isinstance(line, Boxed) for line in each.lines):
-            kept.append(replace(each, lines=tuple(map(_ends, each.lines))))
+            kept.append(replace(each, claims=tuple(replace(claim, line=_ends(claim.line)) for claim in each.claims)))
         elif each.rule in sentences()["headings"]:
-            kept.append(replace(each, lines=() if following.rule in algebra else each.lines))
+            kept.append(replace(each, claims=() if following.rule in algebra else each.claims))
         elif following.rule not in algebra:
-            kept.append(step("brief_algebra", *each.lines[-1:]))
+            kept.append(step("brief_algebra", *each.claims[-1:]))
     return kept
 
 

@@ -29,9 +29,7 @@ def as_json(derivation: "Derivation", title: str, options: Options) -> str:
             "heading": sentences()["headings"].get(each.rule),
             "text": "".join(p if isinstance(p, str) else text(p) for p in tidied(sentence(each, derivation.method))),
             "lines": list(map(formula, each.lines)),
-            **(
-                {"table": [list(map(formula, row)) for row in each.details["table"]]} if "table" in each.details else {}
-            ),
+            **({"table": [list(map(formula, row)) for row in each.table]} if each.table else {}),
         }
         for each in steps_shown(derivation, options, notation)
         if "picture" not in each.details

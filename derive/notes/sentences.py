@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from derive.files import TEMPLATES
-from derive.inference.steps import Step
+from derive.inference.steps import Claim, Step
 from derive.notes.document import Inline, Notation, Picture, Run, Section
 
 FIELD = re.compile(r"\{(\w+)\}")
@@ -35,7 +35,7 @@ def compose(steps: Iterable[Step], method: str, notation: Notation) -> list[Sect
             continue
         section.add("prose", *prose)
         section.add("display", *each.lines)
-        header, *rows = each.details.get("table") or [()]
+        header, *rows = each.table or [[]]
         for at in range(0, len(rows), TABLE_ROWS):
             section.add("table", header, *rows[at : at + TABLE_ROWS])
     return sections
@@ -58,6 +58,8 @@ def _inline(value: Any, words: Mapping[str, str]) -> Iterator[Inline]:
     """Steps become sentences, one after another; other lists become 'a, b and c'."""
     if isinstance(value, Step):
         yield from _sentence(value, words)
+    elif isinstance(value, Claim):
+        yield value.line
     elif isinstance(value, Run):
         yield from value
     elif isinstance(value, (list, tuple)):

@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra.notation import Call, Expected
 from derive.algebra.printing.latex import LatexPrinter
 from derive.errors import DeriveError
-from derive.inference.steps import Step
+from derive.inference.steps import Claim, Step
 from derive.model.syntax import plain_name
 
 if TYPE_CHECKING:
@@ -53,6 +53,8 @@ def _symbols_of(value: Any) -> Iterator[sp.Symbol]:
         yield value
     elif isinstance(value, Step):
         yield from _symbols_of([value.lines, *value.details.values()])
+    elif isinstance(value, Claim):
+        yield from _symbols_of(value.line)
     elif isinstance(value, sp.Basic):
         yield from _symbols_of(value.args[isinstance(value, (Call, Expected)) :])
     elif isinstance(value, (list, tuple)):

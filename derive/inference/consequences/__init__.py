@@ -7,13 +7,14 @@ import sympy as sp
 from derive.algebra.notation import Boxed, accented, equals
 from derive.algebra.rational import factored
 from derive.algebra.terms import size, substitute
+from derive.inference.claims import Holds
 from derive.inference.consequences.bias import Moments
 from derive.inference.consequences.expectation import Expectations
 from derive.inference.consequences.influence import influence_steps
 from derive.inference.consequences.information import information, information_steps
 from derive.inference.consequences.posterior import Posterior
-from derive.inference.consequences.sampling import Sampling
 from derive.inference.objective import Objective
+from derive.inference.points import at_values
 from derive.inference.solution import Solution
 from derive.inference.steps import Step, step
 
@@ -32,7 +33,7 @@ class Consequences:
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments(self.solution, Sampling(self.work, self._expectations))
+        return Moments(self.solution, self.work, self._expectations)
 
     @cached_property
     def posterior(self) -> Posterior | None:
@@ -45,7 +46,7 @@ class Consequences:
             return [*self._reports(), *information_steps(self.objective, self.information), *self.moments.steps()]
         remarks = self.posterior.steps(*self.solution.hats.values()) if self.posterior else []
         influence = influence_steps(self.objective, self.solution)
-        return [*self._reports(), *remarks, *[step("influence")] * bool(influence), *influence]
+        return [*self._reports(), *remarks, *([step("influence"), *influence] if influence else [])]
 
     def _reports(self) -> list[Step]:
         lines, hats = [], self.solution.hats
@@ -53,8 +54,7 @@ class Consequences:
         for name, value in self.work.model.reports.items():
             plugged = substitute(value, hats)
             worked = factored(substitute(plugged, formulas), self.work.facts)
-            shown = [worked] * (self.solution.kind == "closed" and size(worked) <= 2 * size(plugged) + 6)
-            for form in shown:
-                self.work.judge.equal(plugged, form, f"the report {name}")
-            lines.append(Boxed(equals(accented(name, "hat"), plugged, *shown)))
-        return [step("plug_in" if self.work.model.priors else "invariance", *lines)] * bool(lines)
+            is_short = self.solution.kind == "closed" and size(worked) <= 2 * size(plugged) + 6
+            line = equals(estimate := accented(name, "hat"), plugged, worked if is_short else plugged)
+            lines.append(Holds(Boxed(line), {estimate: at_values(value, hats)}))
+        return [step("plug_in" if self.work.model.priors else "invariance", *lines)] if lines else []

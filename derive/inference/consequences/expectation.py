@@ -16,7 +16,7 @@ from derive.algebra.logs import open_powers
 from derive.algebra.rational import factored
 from derive.algebra.terms import ONE, ZERO, depends, substitute
 from derive.inference.problem import kinks
-from derive.inference.working import Working
+from derive.inference.working import USUAL_POINTS, Working
 from derive.model.distributions import Distribution
 from derive.model.model import base_of
 from derive.model.worlds import indexed
@@ -35,7 +35,8 @@ class Expectations:
         self._known: dict[sp.Expr, sp.Expr | None] = {ONE: ONE}
 
     def of(self, expr: sp.Expr) -> sp.Expr:
-        if not depends(expr, self.own):
+        random = [*self.work.model.observed, *(flag.base for _, flag in self.law.flags)]
+        if not depends(expr, random):
             return expr
         if self.law.flags or self.law.symbols & self.work.model.observed:
             raise Unknown  # it would depend on how the censoring, or the other data, came about
@@ -54,8 +55,11 @@ class Expectations:
         scale = self.law.arguments.get("scale")
         if self.law.whole or scale is None or "loc" not in self.law.arguments or depends(scale, self.work.model.sizes):
             raise Unknown
-        values, chances = self.weighted_nodes
-        found = np.where(chances > 1e-30, evaluate(expr * scale**2, values, 3) * chances, 0).sum(0)
+        rates = [derivative(self.law.arguments[name], u) for name in ("loc", "scale") for u in self.work.model.sought]
+        shapes = [value for name, value in self.law.arguments.items() if name not in ("loc", "scale")]
+        if not all(each.is_number for each in (*rates, *shapes)):
+            raise Unknown  # the number would be a function of something else
+        found = self.by_quadrature(expr * scale**2)
         number = sp.Rational(float(found.flat[0])).limit_denominator(200)
         if not np.allclose(found, float(number), rtol=0, atol=1e-9):
             raise Unknown
@@ -108,13 +112,18 @@ class Expectations:
 
     @cached_property
     def weighted_nodes(self) -> tuple[dict, np.ndarray]:
-        """The judge's worlds with the observation running over the nodes, and the probability of each node."""
-        sampler = self.work.judge.sampler
-        points, weights = sampler.nodes[self.law.variable]
-        values = {**indexed(self.work.model, self.work.judge.usual.values), self.law.variable: points}
+        """The usual sample points with the observation running over the nodes, and the probability of each node."""
+        points, weights = (each[..., :USUAL_POINTS] for each in self.work.sampler.nodes[self.law.variable])
+        values = {**indexed(self.work.model, self.work.usual.values), self.law.variable: points}
         with np.errstate(all="ignore"):
             chances = np.nan_to_num(np.exp(evaluate_log(self.law.density, values, 3)) * weights, posinf=0)
             return values, chances / chances.sum(0)
+
+    def by_quadrature(self, expr: sp.Expr) -> np.ndarray:
+        """The expected value for each observation, at each of the usual sample points."""
+        values, chances = self.weighted_nodes
+        with np.errstate(all="ignore"):
+            return np.where(chances > 1e-30, evaluate(expr, values, 3) * chances, 0).sum(0)
 
     def _confirmed(self, part: sp.Expr, moment: sp.Expr) -> bool:
         if moment.has(sp.nan, sp.zoo):

@@ -2,22 +2,23 @@
 
 from dataclasses import replace
 
-import numpy as np
 import sympy as sp
 
+from derive.algebra.bounds import factorwise
+from derive.algebra.collecting import gather
 from derive.algebra.inverses import limit
-from derive.algebra.nodes import Entry
+from derive.algebra.nodes import Best, Entry, symbols_in
 from derive.algebra.notation import chain
 from derive.algebra.rational import factored
-from derive.algebra.terms import ZERO, depends, is_negated, split, substitute, terms, ungroup
-from derive.inference.judge import agree
+from derive.algebra.signs import Facts
+from derive.algebra.terms import ZERO, depends, find, is_negated, slack, split, substitute, terms, ungroup
 from derive.inference.naming import with_means
 from derive.inference.objective import Objective
-from derive.inference.problem import score_of
 from derive.inference.solution import Solution
 from derive.inference.steps import Step, step
+from derive.model.model import Model
 
-FLAT_VALUES = (sp.S.One, ZERO, -sp.S.One, sp.oo)
+FLAT_VALUES = (sp.S.One, ZERO, -sp.S.One, sp.oo, sp.S.Half, -3 * sp.S.Half)
 
 
 def influence_steps(objective: Objective, solution: Solution) -> list[Step]:
@@ -35,19 +36,26 @@ def influence_steps(objective: Objective, solution: Solution) -> list[Step]:
             for part, sign in signs.items()
         ]
         steps.append(step("extra_data", additions=[[pair] for pair in pairs]))
-    if flat := _flattening(prior, objective):
+    if _leaves_the_space_whole(model) and (flat := _flattening(prior, objective)):
         limits = [chain(symbol, "->", value) for symbol, value in flat.items()]
         formula = _in_the_limit(objective, solution, flat)
-        steps.append(
-            step("flat_limit", limits=limits)
-            if formula is None
-            else step("flat_limit_formula", limits=limits, formula=formula)
-        )
-    return steps + [step("data_outweigh")] * any(isinstance(law.variable, Entry) for law in model.observations)
+        steps.append(step("flat_limit" if formula is None else "flat_limit_formula", limits=limits, formula=formula))
+    if _is_outweighed(objective, solution):
+        steps.append(step("data_outweigh"))
+    return steps
 
 
 def _weights(expr: sp.Expr, unknowns: tuple[sp.Symbol, ...]) -> dict[sp.Expr, sp.Expr]:
-    return {part: weight for weight, part in (split(term, unknowns) for term in terms(expr)) if part != 1}
+    parts = (split(term, unknowns) for term in terms(gather(expr, unknowns)))
+    return {part: weight for weight, part in parts if part != 1}
+
+
+def _leaves_the_space_whole(model: Model) -> bool:
+    """Whether no prior is zero where the likelihood is allowed, as a Pareto prior is below its minimum."""
+    supports = [each for law in model.priors for each in law.support]
+    needs = [part for law in model.observations for need in law.requires for part in factorwise(need, Facts())]
+    facts = Facts([*needs, *model.implied, *(each for each in model.stated if each not in supports)])
+    return all(facts.nonnegative(slack(each)) for each in supports)
 
 
 def _flattening(weights: dict[sp.Expr, sp.Expr], objective: Objective) -> dict[sp.Symbol, sp.Expr] | None:
@@ -59,26 +67,37 @@ def _flattening(weights: dict[sp.Expr, sp.Expr], objective: Objective) -> dict[s
         found = next((pair for pair in options if ungroup(limit(weight, *pair, work.facts)) == 0), None)
         if found is None or flat.setdefault(*found) != found[1]:
             return None
-    return flat
+    is_apart = all(len(symbols_in(weight * part) & flat.keys()) == 1 for part, weight in weights.items())
+    return flat if is_apart else None  # where two limits meet in one term, their order may matter
 
 
 def _in_the_limit(objective: Objective, solution: Solution, flat: dict[sp.Symbol, sp.Expr]) -> sp.Expr | None:
-    """The estimate in that limit, if it is seen to be a root of the likelihood's own score."""
+    """The estimate in that limit, if it is confirmed to maximise the likelihood."""
     work, (unknown, *others) = objective.problem.work, solution.hats
     if others or not solution.smooth or solution.kind != "closed":
         return None
-    formula = ungroup(
-        substitute(
-            solution.definitions[solution.hats[unknown]], {s: 1 / s if v == sp.oo else v for s, v in flat.items()}
-        )
-    )
+    values = {symbol: 1 / symbol if value == sp.oo else value for symbol, value in flat.items()}
+    formula = ungroup(substitute(solution.definitions[solution.hats[unknown]], values))
     if endless := {symbol: ZERO for symbol, value in flat.items() if value == sp.oo}:
         formula = substitute(factored(formula, work.facts), endless)
     if formula.has(sp.nan, sp.zoo, sp.Max, sp.Min):
         return None
-    score = score_of(replace(objective.problem, objective=objective.log_likelihood), unknown)
+    formula = with_means(work, formula)[0]
     return (
-        with_means(work, formula)[0]
-        if agree(work.judge.usual.of(substitute(score, {unknown: formula})), np.zeros(1), 1e-6)
+        formula
+        if replace(objective.problem, objective=objective.log_likelihood).is_best({unknown: formula}, [])
         else None
     )
+
+
+def _is_outweighed(objective: Objective, solution: Solution) -> bool:
+    """One unknown with one peak, and observations that are all alike: its log-likelihood then grows as n does."""
+    model = objective.problem.work.model
+    is_alike = all(isinstance(law.variable, Entry) for law in model.observations) and all(
+        entry.base in model.observed for entry in model.data
+    )
+    has_one_peak = (
+        solution.search.single_peak if solution.search else not find(sp.Tuple(*solution.definitions.values()), Best)
+    )
+    is_informed = model.likelihood is None and depends(objective.log_likelihood, model.sought)
+    return len(model.sought) == 1 and is_alike and has_one_peak and is_informed

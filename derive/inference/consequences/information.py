@@ -1,20 +1,23 @@
 """The Fisher information, the Cramér-Rao bound and the standard errors."""
 
+import numpy as np
 import sympy as sp
 
 from derive.algebra.bounds import above
 from derive.algebra.calculus import derivative
-from derive.algebra.collecting import denominator, distribute, factored_out
-from derive.algebra.nodes import Entry, sqrt
+from derive.algebra.collecting import TooManyTerms, denominator, distribute, factored_out
+from derive.algebra.nodes import Entry, Group, sqrt
 from derive.algebra.notation import Expected, Grid, accented, call, chain, equals, slope
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.sums import total
 from derive.algebra.terms import base_and_exponent, factors, shortest, size, substitute
+from derive.inference.claims import Holds, Quantity
 from derive.inference.consequences.expectation import Expectations, Unknown
 from derive.inference.objective import Objective
 from derive.inference.problem import kinks
 from derive.inference.steps import Step, step
+from derive.inference.working import USUAL_POINTS, Working
 
 LONGEST_SHOWN, LONGEST_INLINE = 40, 8
 
@@ -41,11 +44,29 @@ def information(objective: Objective, expectations: list[Expectations]) -> list[
         for second in model.sought[row:]:
             try:
                 entry = sp.Add(*(_entry(each, first, second) for each in expectations))
-            except Unknown:
+            except (Unknown, TooManyTerms):
                 return None
             entry = model.in_own_symbols(factored_out(entry)) * model.pace(first) * model.pace(second)
             entries[first, second] = entries[second, first] = factored_out(entry)
-    return [[entries[first, second] for second in model.sought] for first in model.sought]
+    matrix = [[entries[first, second] for second in model.sought] for first in model.sought]
+    return matrix if _is_variance_of_score(matrix, work, expectations) else None
+
+
+def _is_variance_of_score(matrix: list[list[sp.Expr]], work: Working, expectations: list[Expectations]) -> bool:
+    """The other way to the information, by quadrature."""
+    model, total = work.model, np.zeros(())
+    for each in expectations:
+        scores = [derivative(each.log_density, unknown) * model.pace(unknown) for unknown in model.sought]
+        scores = [substitute(score, {root: sp.sqrt(s) for s, root in model.squares.items()}) for score in scores]
+        products = np.array([[each.by_quadrature(Group(a) * Group(b)) for a in scores] for b in scores])
+        index = model.index_of(each.law.variable)
+        total = total + products.mean(2) * (1 if index is None else work.usual.of(model.sizes[index]))
+    spreads = np.sqrt(np.einsum("iiw->iw", total))
+    return bool(np.all(np.abs(_values(matrix, work) - total) <= 1e-3 * spreads * spreads[:, None]))
+
+
+def _values(matrix: list[list[sp.Expr]], work: Working) -> np.ndarray:
+    return np.array([[work.usual.of(entry) + np.zeros(USUAL_POINTS) for entry in row] for row in matrix])
 
 
 def _entry(expectations: Expectations, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
@@ -62,30 +83,36 @@ def _entry(expectations: Expectations, first: sp.Symbol, second: sp.Symbol) -> s
 def information_steps(objective: Objective, matrix: list[list[sp.Expr]] | None) -> list[Step]:
     work = objective.problem.work
     if reason := irregularity(objective):
-        return [step("irregular", reason=reason)]
+        is_only_kinked = not objective.support.edges and not work.model.is_discrete(sp.Tuple(*work.model.sought))
+        return [step("kinked_information" if is_only_kinked else "irregular", reason=reason)]
     if matrix is None or max(size(entry) for row in matrix for entry in row) > LONGEST_SHOWN or len(matrix) > 3:
         return []
     own = [work.model.own(unknown) for unknown in work.model.sought]
     label, hats = call("I", *own), {symbol: accented(symbol, "hat") for symbol in own}
     if len(own) == 1:
         curvature = Expected(sp.Symbol("E"), slope(call("ell", *own), own[0], own[0]))
-        steps = [step("information", equals(label, -curvature, matrix[0][0]))]
+        claim = Holds(equals(label, -curvature, matrix[0][0]), {label: matrix[0][0], -curvature: matrix[0][0]})
+        steps = [step("information", claim)]
     else:
-        steps = [step("information_matrix", equals(label, Grid(*(sp.Tuple(*row) for row in matrix))))]
-    if any(entry != 0 for at, row in enumerate(matrix) for entry in row[:at]) or any(
-        row[at] == 0 for at, row in enumerate(matrix)
-    ):
+        grid = Grid(*(sp.Tuple(*row) for row in matrix))
+        steps = [step("information_matrix", Holds(equals(label, grid), {label: grid}))]
+    if np.any(np.linalg.matrix_rank(np.moveaxis(_values(matrix, work), -1, 0)) < len(own)):
+        return steps
+    if any(entry != 0 for at, row in enumerate(matrix) for entry in row[:at]):
         return [*steps, step("inverse_information")]
     facts = work.facts.given(*(above(root, 0, True) for root in work.model.squares.values()))
-    bounds = [
-        1 / (label if len(own) == 1 and size(row[at]) > LONGEST_INLINE else row[at]) for at, row in enumerate(matrix)
-    ]
-    errors = (
-        chain(call("se", hats[symbol]), "approx", substitute(_root(bound, facts), hats))
-        for symbol, bound in zip(own, bounds, strict=True)
+    meanings = {hat: symbol for symbol, hat in hats.items()} | dict.fromkeys(
+        [label, substitute(label, hats)], matrix[0][0]
     )
+    bounds, errors = [], []
+    for at, symbol in enumerate(own):
+        entry, error = matrix[at][at], call("se", hats[symbol])
+        bound = 1 / (label if len(own) == 1 and size(entry) > LONGEST_INLINE else entry)
+        meanings[error] = 1 / sp.sqrt(Group(entry))
+        bounds.append(Quantity(bound, meanings, meaning=1 / entry))
+        errors.append(chain(error, "approx", substitute(_root(bound, facts), hats)))
     rule = "cramer_rao" if len(own) == 1 else "cramer_rao_each"
-    return [*steps, step(rule, sp.Tuple(*errors), bounds=bounds, unknowns=own)]
+    return [*steps, step(rule, Holds(sp.Tuple(*errors), meanings), bounds=bounds, unknowns=own)]
 
 
 def _root(variance: sp.Expr, facts: Facts) -> sp.Expr:

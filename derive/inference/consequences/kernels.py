@@ -1,19 +1,22 @@
 """Recognising a family from the form of a log-density."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import sympy as sp
 
+from derive.algebra.bounds import limits
 from derive.algebra.collecting import collect, expand
 from derive.algebra.logs import logarithm
 from derive.algebra.nodes import log
-from derive.algebra.notation import Titled, equals, words
+from derive.algebra.notation import Chain, Titled, equals, words
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.terms import ONE, ZERO, depends, shortest, substitute, terms, ungroup
 from derive.errors import Span
+from derive.inference.claims import ByValue, links
+from derive.inference.judge import Judge
 from derive.model.distributions import Distribution, named
 from derive.model.families import BY_NAME, Family
 
@@ -82,6 +85,28 @@ class Member:
 
     def given(self, values: Mapping[sp.Symbol, sp.Expr]) -> "Member":
         return replace(self, arguments={name: substitute(value, values) for name, value in self.arguments.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Distributed(ByValue):
+    """label = Family(...): as a function of the variable, the label has that density."""
+
+    variable: sp.Symbol = field(kw_only=True)
+    ends: Range = field(default=(-sp.oo, sp.oo), kw_only=True)  # of the variable's range
+    unknowns: Sequence[sp.Symbol] = field(default=(), kw_only=True)  # with these, only up to a factor without them
+
+    def holds(self, judge: Judge) -> bool:
+        [(label, sign, title)] = links(self.line)
+        if not isinstance(title, Titled):
+            return False
+        family = BY_NAME[title.args[0].args[0].name.lower()]
+        values = [each.args[-1] if isinstance(each, Chain) else each for each in title.args[1:]]
+        member = Member(family, self.variable, dict(zip(family.arguments, values, strict=True)))
+        lower, upper = limits(self.variable, member.law.support, Facts())
+        ends = zip([next(iter(lower), -sp.oo), next(iter(upper), sp.oo)], self.ends, strict=True)
+        if not all(self.compares(judge, end, "=", its_own) for end, its_own in ends):
+            return False
+        return self.compares(judge, self.meant(log(label)), sign, self.meant(member.log_density), self.unknowns)
 
 
 def recognise(kernel: sp.Expr, variable: sp.Symbol, ends: Range, facts: Facts) -> Member | None:

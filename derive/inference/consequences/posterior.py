@@ -6,11 +6,13 @@ from functools import cached_property
 import sympy as sp
 
 from derive.algebra.logs import logarithm
-from derive.algebra.nodes import Entry
+from derive.algebra.nodes import Entry, log
 from derive.algebra.notation import DATA, Expected, call, equals
 from derive.algebra.terms import ONE, find, size, substitute
-from derive.inference.consequences.kernels import Member, constant_in, recognise
+from derive.inference.claims import Holds
+from derive.inference.consequences.kernels import Distributed, Member, constant_in, recognise
 from derive.inference.objective import Objective, collected
+from derive.inference.points import at_values
 from derive.inference.problem import Line
 from derive.inference.steps import Step, step
 from derive.model.model import base_of, fresh
@@ -35,8 +37,12 @@ class Posterior:
         if (member := recognise(line.opened(line.objective), unknown, (line.end(1), line.end(-1)), line.facts)) is None:
             return None
         posterior = cls(objective, line, member)
-        line.work.judge.equal(posterior.log_joint - member.log_density, posterior.log_evidence, "the posterior")
+        line.work.judge.require(Holds(equals(posterior.log_joint, posterior.log_evidence + member.log_density)))
         return posterior
+
+    @property
+    def ends(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.line.end(1), self.line.end(-1)
 
     @property
     def log_joint(self) -> sp.Expr:
@@ -56,8 +62,14 @@ class Posterior:
         return fresh(self.line.work.taken, f"{base_of(self.line.work.model.observations[0].variable)}_new")
 
     @cached_property
-    def predictive(self) -> Member | sp.Expr | None:
-        """The evidence of one more observation, with the posterior as its prior: a known family, or a density."""
+    def _first_for_new(self) -> dict[sp.Basic, sp.Expr]:
+        """In a check, the first observation of the sample stands in for the new one."""
+        model = self.line.work.model
+        return {self.new: substitute(model.observations[0].variable, dict.fromkeys(model.sizes, ONE))}
+
+    @cached_property
+    def _log_predictive(self) -> sp.Expr | None:
+        """The evidence of one more observation, with the posterior as its prior, in plain symbols for its arguments."""
         line, model, prior = self.line, self.line.work.model, self.member.general
         if len(model.observations) != 1 or model.likelihood is not None or self.objective.support.edges:
             return None
@@ -66,43 +78,62 @@ class Posterior:
         if find(log_density, Entry) or law.table:
             return None
         joint = log_density + logarithm(prior.density, line.facts.given(*prior.requires), [line.unknown])
-        if (updated := recognise(joint, line.unknown, (line.end(1), line.end(-1)), line.facts)) is None:
+        if (updated := recognise(joint, line.unknown, self.ends, line.facts)) is None:
             return None
         general = constant_in(joint, line.unknown) - updated.log_constant
-        # Bayes' theorem for the new observation, for which the first of the sample stands in.
-        values = {**self.member.values, self.new: substitute(law.variable, dict.fromkeys(model.sizes, ONE))}
-        at = {name: line.work.judge.usual.of(value) for name, value in values.items()}
-        line.work.judge.equal_at(at, joint, general + updated.log_density, "the predictive distribution")
-        member = None if law.support else recognise(general, self.new, (-sp.oo, sp.oo), line.facts)
-        return (
-            member.given(self.member.values)
-            if member
-            else substitute(collected(general, line.work), self.member.values)
-        )
+        values = {**self.member.values, **self._first_for_new}
+        sides = (at_values(side, values) for side in (joint, general + updated.log_density))
+        line.work.judge.require(Holds(equals(*sides)))  # Bayes' theorem for the new observation
+        return general
+
+    @cached_property
+    def predictive(self) -> Member | sp.Expr | None:
+        """A known family, or a density."""
+        if (general := self._log_predictive) is None:
+            return None
+        is_on_the_line = not self.line.work.model.observations[0].support
+        if is_on_the_line and (member := recognise(general, self.new, (-sp.oo, sp.oo), self.line.facts)):
+            return member.given(self.member.values)
+        return substitute(collected(general, self.line.work), self.member.values)
 
     def steps(self, mode: sp.Symbol) -> list[Step]:
         member, unknown, model = self.member, self.line.unknown, self.line.work.model
         rule = "conjugate" if model.priors[0].family == member.family else "posterior"
-        steps = [step(rule, equals(call("p", unknown, given=(DATA,)), member.title))]
+        label = call("p", unknown, given=(DATA,))
+        claim = Distributed(
+            equals(label, member.title),
+            {log(label): self.log_joint},
+            variable=unknown,
+            ends=self.ends,
+            unknowns=[unknown],
+        )
+        steps = [step(rule, claim)]
         proper = [each for each in member.requires if not self.line.outside.holds(each)]
-        steps += [step("proper_if", conditions=proper)] * bool(proper)
+        if proper:
+            steps.append(step("proper_if", conditions=proper))
         if member.family.name == "Normal":
             return [*steps, step("mean_is_mode"), *self._predictive_steps(None)]
         mean, finite = member.formula("mean"), member.formula("has_mean")
         proviso = "" if finite is None else step("finite_if", condition=finite)
-        steps.append(
-            step("posterior_mean", equals(Expected(sp.Symbol("E"), unknown, DATA), mean), mode=mode, finite=proviso)
-        )
+        expected = Expected(sp.Symbol("E"), unknown, DATA)
+        steps.append(step("posterior_mean", Holds(equals(expected, mean), {expected: mean}), mode=mode, finite=proviso))
         if self.evidence is not None and size(self.evidence) <= LONGEST_SHOWN:
-            steps.append(step("evidence", equals(call("p", DATA), self.evidence)))
+            meanings = {call("p", DATA): sp.exp(self.log_joint - member.log_density, evaluate=False)}
+            steps.append(step("evidence", Holds(equals(call("p", DATA), self.evidence), meanings, in_logs=True)))
         return steps + self._predictive_steps(mean)
 
     def _predictive_steps(self, mean: sp.Expr | None) -> list[Step]:
         """For a coin, the chance of a one is the posterior mean."""
         coins = [law for law in self.line.work.model.observations if law.family and law.family.counts]
         if mean is not None and len(coins) == 1 and coins[0].arguments["p"] == self.line.unknown:
-            return [step("predictive", equals(call("p", equals(self.new, 1), given=(DATA,)), mean))]
+            chance = call("p", equals(self.new, 1), given=(DATA,))
+            return [step("predictive", Holds(equals(chance, mean), {chance: self.member.formula("mean")}))]
         shown = self.predictive.title if isinstance(self.predictive, Member) else self.predictive
         if shown is None or size(shown) > 2 * LONGEST_SHOWN:
             return []
-        return [step("predictive", equals(call("p", self.new, given=(DATA,)), shown))]
+        label, values = call("p", self.new, given=(DATA,)), {**self.member.values, **self._first_for_new}
+        log_density, line = at_values(self._log_predictive, values), equals(label, shown)
+        meanings = {log(label): log_density, label: sp.exp(log_density, evaluate=False), **self._first_for_new}
+        if isinstance(self.predictive, Member):
+            return [step("predictive", Distributed(line, meanings, variable=self.new))]
+        return [step("predictive", Holds(line, meanings, in_logs=True))]

@@ -13,8 +13,9 @@ from derive.algebra.collecting import common_factor, expand
 from derive.algebra.inverses import limit
 from derive.algebra.nodes import all_of, any_of, cases, greatest, least
 from derive.algebra.terms import ONE, ZERO, depends, factors, find, is_negated, shortest, ungroup
+from derive.errors import Cause
 from derive.inference.problem import Line
-from derive.inference.steps import Failure, Need
+from derive.inference.steps import Need
 from derive.inference.strategies.polynomial import Polynomial, plainest
 
 INFINITE = (sp.oo, -sp.oo)
@@ -49,7 +50,7 @@ def edges_of(line: Line, polynomial: Polynomial) -> Edges | None:
         return None
     walls = [*finder.edges.walls[1], *finder.edges.walls[-1]]
     if walls and depends(sp.Tuple(*polynomial.coefficients, *walls), line.others):
-        line.problem.pressed.add(line.unknown)  # clipping here would put a kink into what is left
+        line.problem.at_a_bound.add(line.unknown)  # clipping here would put a kink into what is left
         return None
     return finder.edges
 
@@ -87,7 +88,7 @@ class _Finder:
         for end in (end for end in ends if end not in walls and not (walls and points[end] in INFINITE)):
             self.is_endless |= points[end] in INFINITE
             is_flat = end in INFINITE and points[end] in INFINITE and not line.bounds[-own_side]
-            failure: Failure = "flat" if is_flat else "endless" if end in INFINITE else "unbounded"
+            failure: Cause = "flat" if is_flat else "endless" if end in INFINITE else "unbounded"
             shelter = [beyond(wall, end, own_side, True) for wall in walls]
             needs = self._need(self._inwards(side, points[end]), kinds[end] == "pole", failure, end)
             self.edges.needs += [replace(need, condition=any_of(need.condition, *shelter)) for need in needs]
@@ -126,7 +127,7 @@ class _Finder:
         else:
             self.edges.needs += needs
 
-    def _need(self, expr: sp.Expr, strict: bool, failure: Failure, edge: sp.Expr | None) -> list[Need]:
+    def _need(self, expr: sp.Expr, strict: bool, failure: Cause, edge: sp.Expr | None) -> list[Need]:
         """Nothing if the inequality is proved. It must not be false, nor hang on the other unknowns."""
         expr, facts = plainest(expr, self.line), self.facts
         if facts.holds(above(expr, 0, strict)):

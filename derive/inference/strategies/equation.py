@@ -13,6 +13,8 @@ from derive.inference.problem import Line
 from derive.inference.steps import Step, step
 from derive.inference.strategies.polynomial import as_polynomial
 
+MAX_DEGREE = 5  # of a common denominator; more would leave a polynomial far above the second degree
+
 
 @dataclass(frozen=True)
 class Move:
@@ -47,12 +49,20 @@ def rearranged(line: Line) -> list[Move] | None:
 
 def _cleared(move: Move, line: Line) -> Move | None:
     below = denominator(move.expr)
+    if _degree(below, line) > MAX_DEGREE:
+        return None
     direction = line.facts.direction(below)
     return (
         move.times(direction * below / _positive_part(common_factor(distribute(below, move.expr))[0], line))
         if direction
         else None
     )
+
+
+def _degree(product: sp.Expr, line: Line) -> int:
+    """Roughly: each factor with the unknown counts once, and a sum of its squares twice."""
+    moving = [factor for factor in factors(product) if depends(factor, [line.unknown])]
+    return sum(2 if find(factor, Total, [line.unknown]) else 1 for factor in moving)
 
 
 def _without_lone_bracket(term: sp.Expr) -> sp.Expr:
@@ -74,16 +84,11 @@ def sides(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 def shown(moves: list[Move], line: Line) -> list[Step]:
     steps: list[Step] = []
     for move in moves:
-        line.work.judge.equal(move.expr, move.factor * line.score, "the stationarity equation")
         divides = move.by != 1 and move.by * denominator(move.by) == 1
         rule = ("then_" if steps else "set_to_zero_") + (
             "keep" if move.by == 1 else "divide" if divides else "multiply"
         )
-        steps.append(
-            step(
-                "open_sums" if rule == "then_keep" else rule,
-                equals(*sides(move.expr)),
-                factor=1 / move.by if divides else move.by,
-            )
-        )
+        claim = line.problem.equation(equals(*sides(move.expr)), move.factor * line.score)
+        factor = 1 / move.by if divides else move.by
+        steps.append(step("open_sums" if rule == "then_keep" else rule, claim, factor=factor))
     return steps

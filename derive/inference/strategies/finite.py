@@ -15,4 +15,5 @@ def compare_hypotheses(line: Line) -> Optimum | None:
     allowed = [each for each in line.problem.constraints if depends(each, [unknown])]
     height = cases((line.objective, all_of(*allowed)), (-sp.oo, sp.true)) if allowed else line.objective
     value, shown = (Best(each, unknown, *model.choices[unknown]) for each in (height, line.problem.label))
-    return Optimum(value, [step("best_hypothesis", unknown=unknown)], only_peak=False, shown=shown)
+    steps = [step("best_hypothesis", unknown=unknown)]
+    return Optimum(value, steps, only_peak=False, shown=shown, meanings={line.problem.label: height})

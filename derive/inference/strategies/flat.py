@@ -1,6 +1,6 @@
 """An objective that does not change with the unknown, where it is not zero."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
@@ -8,8 +8,21 @@ from derive.algebra.collecting import expand
 from derive.algebra.nodes import greatest, least
 from derive.algebra.notation import chain
 from derive.algebra.terms import depends, find
+from derive.inference.judge import Judge
 from derive.inference.problem import Line, Optimum
-from derive.inference.steps import Need, NoEstimate, step
+from derive.inference.steps import Claim, Need, NoEstimate, step
+
+
+@dataclass(frozen=True, eq=False)
+class _LevelRange(Claim):
+    """lower <= unknown <= upper: these are the ends of its range, and the objective is level between them."""
+
+    along: Line = field(kw_only=True)
+
+    def holds(self, judge: Judge) -> bool:
+        along = self.along
+        is_range = self.line == chain(along.end(1), "<=", along.unknown, "<=", along.end(-1))
+        return is_range and along.slope_is(sp.S.Zero).holds(judge)
 
 
 def flat(line: Line) -> Optimum | None:
@@ -19,6 +32,7 @@ def flat(line: Line) -> Optimum | None:
     if not any(from_data.values()) and is_bounded and depends(line.end(1) + line.end(-1), line.others):
         return None  # another unknown may yet close the interval
     if not any(from_data.values()) or not is_bounded:
+        line.work.judge.require(line.slope_is(sp.S.Zero))
         raise NoEstimate([step("constant", label=label, unknown=unknown)], Need(sp.false, "flat", unknown))
     interval = chain(line.end(1), "<=", unknown, "<=", line.end(-1))
     if unknown in line.work.model.integers:
@@ -29,7 +43,7 @@ def flat(line: Line) -> Optimum | None:
         value, rule = replace(line, bounds=stated).clipped(expand(low / 2 + high / 2)), "flat"
     if find(value, (sp.Max, sp.Min), line.others):
         return None
-    return Optimum(value, [step(rule, interval, label=label, unknown=unknown)])
+    return Optimum(value, [step(rule, _LevelRange(interval, along=line), label=label, unknown=unknown)])
 
 
 def _ends_from_data(line: Line) -> dict[int, list[sp.Expr]]:

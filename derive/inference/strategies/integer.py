@@ -11,6 +11,8 @@ from derive.algebra.nodes import Best, Total, log
 from derive.algebra.notation import accented, call, chain, equals
 from derive.algebra.rational import factored
 from derive.algebra.terms import ONE, ZERO, depends, find, rewrite, substitute, terms, ungroup
+from derive.inference.claims import Holds, Solves
+from derive.inference.points import At
 from derive.inference.problem import Line, Optimum
 from derive.inference.steps import Need, step
 
@@ -27,15 +29,15 @@ def ratio_of_neighbours(line: Line) -> Optimum | None:
     constant, pace = (factored(expand(parts.pop(part, ZERO)), line.facts) for part in (ONE, unknown))
     if any(tidy(expand(rest)) != 0 for rest in parts.values()) or line.outside.nonnegative(pace):
         return None
-    before = substitute(objective, {unknown: unknown - 1})
-    line.work.judge.logarithm(ratio, objective - before, "the ratio of neighbours")
     threshold = -constant / pace
-    line.work.judge.equal(above - below, constant + pace * unknown, "the last rise")
+    needs = [] if line.outside.negative(pace) else [Need(balanced(-ungroup(pace), True), "endless", unknown, sp.oo)]
     name, given = ("p", (sp.Symbol("D"),)) if line.work.model.priors else ("L", ())
     quotient = call(name, unknown, given=given) / call(name, unknown - 1, given=given)
+    gain = line.objective - At(line.objective, unknown, unknown - 1)
+    rising = chain(chain(above, ">=", below), "<=>", chain(unknown, "<=", threshold))
     steps = [
-        step("ratio", equals(quotient, ratio), unknown=unknown),
-        step("ratio_at_least_one", chain(above, ">=", below, "<=>", unknown, "<=", threshold)),
+        step("ratio", Holds(equals(quotient, ratio), {quotient: sp.exp(gain)}), unknown=unknown),
+        step("ratio_at_least_one", Solves(rising, where=[need.condition for need in needs])),
         step("last_rise", unknown=unknown),
     ]
     idle = {
@@ -43,7 +45,6 @@ def ratio_of_neighbours(line: Line) -> Optimum | None:
         -1: line.bounds[-1],
     }
     value = replace(line, bounds=idle).clipped(sp.floor(threshold, evaluate=False))
-    needs = [Need(balanced(-ungroup(pace), True), "endless", unknown, sp.oo)] * (not line.outside.negative(pace))
     return Optimum(value, steps, [step("integer_ties", threshold=threshold)], needs)
 
 
@@ -78,5 +79,7 @@ def between_neighbours(line: Line, maximise: Callable[[Line], Optimum | None]) -
     )
     if depends(value, line.others):
         return None
-    steps = [step("as_real", unknown=line.unknown), *optimum.steps, step("piece_best", equals(peak, optimum.value))]
-    return Optimum(value, [*steps, step("neighbours")], needs=optimum.needs, only_peak=False, shown=shown)
+    relaxed = step("piece_best", line.maximiser(peak, optimum, as_real=True))
+    steps = [step("as_real", unknown=line.unknown), *optimum.steps, relaxed, step("neighbours")]
+    meanings = {line.problem.label: line.objective, peak: optimum.value}
+    return Optimum(value, steps, needs=optimum.needs, only_peak=False, shown=shown, meanings=meanings)

@@ -5,7 +5,6 @@ import sympy as sp
 from derive.algebra.collecting import collect
 from derive.algebra.logs import open_powers
 from derive.algebra.nodes import Indicator, Median, Total, relation
-from derive.algebra.notation import equals, slope
 from derive.algebra.sums import resum
 from derive.algebra.terms import ONE, ZERO, depends, split, ungroup
 from derive.inference.problem import Line, Optimum
@@ -27,11 +26,10 @@ def median(line: Line) -> Optimum | None:
     points = -start / pace
     above, below = (node.over(Indicator(relation(sign, points, unknown))) for sign in (sp.Gt, sp.Lt))
     score = sp.Mul(-weight * direction * pace, above - below)
-    line.work.judge.derivative(line.objective, unknown, score)
     middle = Median(points, *node.args[1:])
     value = line.clipped(middle)
     if depends(value, line.others):
         return None
-    steps = [step("between_kinks", equals(slope(line.problem.label, unknown), score), unknown=unknown, points=points)]
+    steps = [step("between_kinks", line.slope_is(score), unknown=unknown, points=points)]
     steps.append(step("median" if value == middle else "clipped_median", unknown=unknown))
     return Optimum(value, steps, [step("median_ties", count=node.size)])

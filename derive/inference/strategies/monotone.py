@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
 import sympy as sp
 
 from derive.algebra.bounds import above, balanced
 from derive.algebra.collecting import denominator, distribute, expand
+from derive.algebra.inverses import limit
 from derive.algebra.nodes import Best, Total
 from derive.algebra.notation import chain, slope
 from derive.algebra.rational import factored
 from derive.algebra.terms import depends, find, split
 from derive.inference.problem import Line, Optimum
 from derive.inference.steps import Need, NoEstimate, step
+from derive.inference.working import USUAL_POINTS
 
 
 def monotone(line: Line) -> Optimum | None:
@@ -21,10 +24,11 @@ def monotone(line: Line) -> Optimum | None:
         return None
     end, strict = _end(line, -direction), 0 not in line.facts.sign(line.score)
     way, sign = ("rising", ">") if direction > 0 else ("falling", "<")
-    claim = chain(slope(line.problem.label, unknown), sign if strict else f"{sign}=", 0)
+    rate = slope(line.problem.label, unknown)
+    claim = line.problem.claim(chain(rate, sign if strict else f"{sign}=", 0), {rate: line.score})
     is_endless = end in (sp.oo, -sp.oo)
     if is_endless or _is_pole(line, end):
-        if not strict:
+        if not strict or not (is_endless or limit(line.opened(line.objective), unknown, end, line.facts) == sp.oo):
             return None
         need = Need(sp.false, "endless" if is_endless else "unbounded", unknown, end)
         raise NoEstimate([line.differentiated(), step(f"always_{way}", sign=claim)], need)
@@ -36,8 +40,13 @@ def monotone(line: Line) -> Optimum | None:
 
 
 def _direction(line: Line) -> int:
-    is_whole_range = set(line.problem.constraints) <= set(line.work.model.conditions)
-    return 0 if is_whole_range and line.work.judge.takes_both_signs(line.score) else line.facts.direction(line.score)
+    """A score that is seen to take both signs needs no attempt at a proof."""
+    if set(line.problem.constraints) <= set(line.work.model.conditions):
+        values = line.work.judge.points.of(line.score)
+        values = np.atleast_1d(values)[:USUAL_POINTS]
+        if np.any(values > 0) and np.any(values < 0):
+            return 0
+    return line.facts.direction(line.score)
 
 
 def _is_pole(line: Line, end: sp.Expr) -> bool:

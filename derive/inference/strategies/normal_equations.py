@@ -4,15 +4,15 @@ import sympy as sp
 
 from derive.algebra.bounds import balanced
 from derive.algebra.collecting import collect, distribute, factored_out
-from derive.algebra.notation import equals, slope
+from derive.algebra.notation import equals
 from derive.algebra.rational import factored
-from derive.algebra.terms import ONE, ZERO, bare, bracketed, depends, shortest, substitute, ungroup
+from derive.algebra.terms import ONE, ZERO, bare, bracketed, depends, shortest, ungroup
 from derive.inference.concavity import is_concave
 from derive.inference.naming import with_means, with_short_sums
 from derive.inference.problem import Line, Optimum, Problem
 from derive.inference.progress import Progress
 from derive.inference.steps import Need, step
-from derive.inference.strategies.equation import rearranged
+from derive.inference.strategies.equation import Move, rearranged
 
 MAX_UNKNOWNS = 3
 
@@ -24,23 +24,20 @@ def solve_together(progress: Progress) -> bool:
     lines = [Line(problem, unknown, {1: [], -1: []}) for unknown in free]
     if not 2 <= len(free) <= MAX_UNKNOWNS or not all(line.is_smooth for line in lines):
         return False
-    rows = [row for line in lines if (row := _row(line, free))]
+    moves = {line.unknown: rearranged(line) or [] for line in lines}
+    rows = [row for line in lines if (row := _row(line, moves[line.unknown], free))]
     if len(rows) < len(free) or not is_concave(problem.objective, free, problem.facts):
         return False
     if factored(_determinant([row[:-1] for row in rows]), problem.facts) == 0:
         return False
     named, naming = with_short_sums(work, sp.Tuple(*(sp.Tuple(*row) for row in rows)))
     values, needs = _solved(problem, [list(row) for row in named], free)
-    for line in lines:
-        work.judge.derivative(line.objective, line.unknown, line.score)
-        work.judge.equal(
-            substitute(line.score, values) + sum(values.values()), sum(values.values()), "the normal equations"
-        )
     shown, means = with_means(work, sp.Tuple(*values.values()))
-    scores = [equals(slope(problem.label, line.unknown), line.score) for line in lines]
-    equations = [
-        equals(sp.Add(*(bracketed(a) * u for a, u in zip(row, free, strict=False))), bare(row[-1])) for row in named
-    ]
+    scores = [line.slope_is(line.score) for line in lines]
+    equations = []
+    for row, line in zip(named, lines, strict=True):
+        left = sp.Add(*(bracketed(a) * u for a, u in zip(row, free, strict=False)))
+        equations.append(problem.equation(equals(left, bare(row[-1])), moves[line.unknown][-1].factor * line.score))
     steps = [
         step("gradient", *scores),
         step("normal_equations", *equations, unknowns=free),
@@ -53,9 +50,8 @@ def solve_together(progress: Progress) -> bool:
     return True
 
 
-def _row(line: Line, unknowns: list[sp.Symbol]) -> list[sp.Expr] | None:
+def _row(line: Line, moves: list[Move], unknowns: list[sp.Symbol]) -> list[sp.Expr] | None:
     """The coefficient of each unknown in one equation, then its right side."""
-    moves = rearranged(line)
     parts = collect(line.opened(moves[-1].expr), unknowns) if moves else {}
     if not parts or parts.keys() - {ONE, *unknowns} or depends(sp.Tuple(*parts.values()), line.problem.unknowns):
         return None

@@ -6,10 +6,10 @@ from itertools import product
 
 import sympy as sp
 
-from derive.algebra.bounds import above, bound_on
+from derive.algebra.bounds import above, beyond, bound_on
 from derive.algebra.calculus import as_cases
 from derive.algebra.nodes import Best, Binder, all_of, cases, greatest, relation, symbols_in
-from derive.algebra.notation import accented, equals
+from derive.algebra.notation import accented
 from derive.algebra.rational import factored
 from derive.algebra.terms import (
     base_and_exponent,
@@ -109,19 +109,21 @@ def _joined(line: Line, cuts: list[sp.Expr], pieces: list[Piece]) -> Optimum:
     needs = list(dict.fromkeys(need for piece in pieces for need in piece.optimum.needs))
     names = [accented(unknown, "", label) for label in "abcdefgh"[: len(pieces)]]
     values = [piece.optimum.value for piece in pieces]
-    for name, value, piece in zip(names, values, pieces, strict=True):
-        steps += [step("piece", range=piece.conditions), *piece.optimum.steps, step("piece_best", equals(name, value))]
+    for name, piece in zip(names, pieces, strict=True):
+        best_there = step("piece_best", piece.line.maximiser(name, piece.optimum, as_real=True))
+        steps += [step("piece", range=piece.conditions), *piece.optimum.steps, best_there]
     # A piece may be empty for some data, and its candidate then lies outside the range.
     kept = line.clipped if any(line.clipped(cut) != cut for cut in cuts) else lambda value: value
     if len(cuts) == 1 and _is_concave_kink(line, cuts[0], pieces[0], pieces[1]):
         cut, (right, left) = cuts[0], (_before_clipping(value, cuts[0]) for value in values)
         threshold = cases((right, above(right, cut, True)), (left, relation(sp.Lt, left, cut)), (cut, sp.true))
         return Optimum(kept(threshold), [*steps, step("threshold", cut=cut, unknown=unknown)], needs=needs)
-    best, shown = (
-        Best(_height(line, pieces), unknown, *map(kept, values[::-1])),
-        Best(line.problem.label, unknown, *names),
-    )
-    return Optimum(best, [*steps, step("compare_pieces")], needs=needs, only_peak=False, shown=shown)
+    height, label = _height(line, pieces), line.problem.label
+    best, shown = Best(height, unknown, *map(kept, values[::-1])), Best(label, unknown, *names)
+    inside = (beyond(unknown, end, side) for side, ends in line.bounds.items() for end in ends)
+    meanings = {label: cases((height, all_of(*inside)), (-sp.oo, sp.true)), **dict(zip(names, values, strict=True))}
+    steps.append(step("compare_pieces"))
+    return Optimum(best, steps, needs=needs, only_peak=False, shown=shown, meanings=meanings)
 
 
 def _height(line: Line, pieces: list[Piece]) -> sp.Expr:

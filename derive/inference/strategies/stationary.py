@@ -19,16 +19,16 @@ from derive.algebra.terms import (
     is_negated,
     rewrite,
     shortest,
-    substitute,
     terms,
     ungroup,
     with_sign_outside,
 )
+from derive.inference.claims import Root
 from derive.inference.naming import with_means, with_short_sums
 from derive.inference.problem import Line, Optimum
 from derive.inference.steps import Need, Step, step
 from derive.inference.strategies.edges import edges_of
-from derive.inference.strategies.equation import rearranged, shown, sides
+from derive.inference.strategies.equation import Move, rearranged, shown, sides
 from derive.inference.strategies.polynomial import Polynomial, as_polynomial, plainest
 
 
@@ -38,48 +38,58 @@ def stationary(line: Line) -> Optimum | None:
     polynomial = moves and as_polynomial(moves[-1].expr, line.unknown, line.facts)
     if not moves or not polynomial or (edges := edges_of(line, polynomial)) is None:
         return None
-    root, solving = _root(line, polynomial, moves[-1].expr)
+    root, solving = _root(line, polynomial, moves[-1])
     steps, variable = [line.differentiated(), *shown(moves, line), *solving], polynomial.variable
     best = edges.best(root)
     value = invert(variable, best, line.unknown, line.facts)[0]  # type: ignore[index]
+    point = sp.Dummy()
+    needs = [edges.falls, *(need.condition for need in edges.needs)]
+    is_root = Root(
+        equals(variable, root), {variable: point}, where=needs, function=polynomial.at(point), variable=point
+    )
     if best != root:
-        steps += [step("clip", equals(variable, root)), step("clipped")]
-        steps += [step("no_root", falls=edges.falls)] * (edges.falls != sp.true)
+        steps += [step("clip", is_root), step("clipped")]
+        if edges.falls != sp.true:
+            steps.append(step("no_root", falls=edges.falls))
     elif variable != line.unknown:
         value = rewrite(value, lambda node: _plain_log(node, line))
-        line.work.judge.equal(substitute(variable, {line.unknown: value}), root, "the inverse")
-        steps.append(step("undo", equals(variable, root), variable=variable))
+        steps.append(step("undo", is_root, variable=variable))
     return Optimum(value, steps, [_why_maximum(line, edges.needs, best != root)], edges.needs, smooth=True)
 
 
-def _root(line: Line, polynomial: Polynomial, equation: sp.Expr) -> tuple[sp.Expr, list[Step]]:
-    work, naming = line.work, list[Step]()
+def _root(line: Line, polynomial: Polynomial, last: Move) -> tuple[sp.Expr, list[Step]]:
+    work, steps, variable = line.work, list[Step](), polynomial.variable
     coefficients = sp.Tuple(*(plainest(each, line) for each in polynomial.coefficients))
     sums = find(coefficients, Total)
     if len(work.model.sought) > 1 and len(sums) > 1 and not depends(sp.Tuple(*sums), line.others):  # they will recur
-        coefficients, naming = with_short_sums(work, coefficients)
+        coefficients, steps = with_short_sums(work, coefficients)
     constant, *higher = (polynomial.direction * each for each in coefficients)
+    function = last.factor * line.score / polynomial.scale
     if len(higher) == 1:
-        root, solving = _linear(polynomial.variable, constant, -higher[0], equation, line.facts)
+        root, equation = _linear(variable, constant, -higher[0], last.expr, line.facts)
+        if equation is not None:
+            steps.append(step("collect", line.problem.equation(equation, function), variable=variable))
     else:
-        root, solving = _quadratic(line, polynomial.variable, constant, higher[0], higher[1])
+        root, equation = _quadratic(line, variable, constant, higher[0], higher[1])
+        steps += [
+            step("quadratic", line.problem.equation(equation, function), variable=variable),
+            step("admissible_root"),
+        ]
     root, means = with_means(work, root)
-    height = Group(polynomial.coefficients[0]) * (1 + root**2)  # the scale of the rounding; void where the root is
-    work.judge.equal(polynomial.at(root) + height, height, "the root")
-    return root, [*naming, *solving, *means]
+    return root, [*steps, *means]
 
 
 def _linear(
-    variable: sp.Expr, constant: sp.Expr, pace: sp.Expr, before: sp.Expr, facts: Facts
-) -> tuple[sp.Expr, list[Step]]:
-    """constant = pace*variable"""
-    constant, pace = (ungroup(side) if isinstance(-side, Group) else side for side in (constant, pace))
-    top, bottom = (sp.Mul(shared, _upright(rest, facts)) for shared, rest in map(common_factor, (constant, pace)))
-    collected = bracketed(pace) * variable, bare(constant)
-    is_new = set(map(ungroup, collected)) != set(map(ungroup, sides(before))) and pace != 1
-    above = with_sign_outside(constant)
-    root = shortest(*[above / bracketed(pace), top / bottom][:: 1 if constant.is_Add else -1])
-    return bare(root), [step("collect", equals(*collected), variable=variable)] * is_new
+    variable: sp.Expr, constant: sp.Expr, rate: sp.Expr, before: sp.Expr, facts: Facts
+) -> tuple[sp.Expr, sp.Basic | None]:
+    """The root of constant = rate*variable, and that equation if it says more than the one before."""
+    constant, rate = (ungroup(side) if isinstance(-side, Group) else side for side in (constant, rate))
+    top, bottom = (sp.Mul(shared, _upright(rest, facts)) for shared, rest in map(common_factor, (constant, rate)))
+    collected = bracketed(rate) * variable, bare(constant)
+    is_new = set(map(ungroup, collected)) != set(map(ungroup, sides(before))) and rate != 1
+    whole, cancelled = with_sign_outside(constant) / bracketed(rate), top / bottom
+    root = shortest(whole, cancelled) if constant.is_Add else shortest(cancelled, whole)
+    return bare(root), equals(*collected) if is_new else None
 
 
 def _upright(expr: sp.Expr, facts: Facts) -> sp.Expr:
@@ -88,15 +98,15 @@ def _upright(expr: sp.Expr, facts: Facts) -> sp.Expr:
     return -expr / flips[0] * Group(-ungroup(flips[0])) if flips else bracketed(expr)
 
 
-def _quadratic(line: Line, variable: sp.Expr, c: sp.Expr, b: sp.Expr, a: sp.Expr) -> tuple[sp.Expr, list[Step]]:
-    """The root of a*u**2 + b*u + c at which it falls through zero."""
+def _quadratic(line: Line, variable: sp.Expr, c: sp.Expr, b: sp.Expr, a: sp.Expr) -> tuple[sp.Expr, sp.Basic]:
+    """The root of a*u**2 + b*u + c at which it falls through zero, and the equation."""
     turn = -1 if line.outside.nonpositive(a) or is_negated(factored_out(ungroup(a))) else 1
     a, b, c = (factored_out(ungroup(turn * each)) for each in (a, b, c))
     root = bracketed(-ungroup(b) - turn * sqrt(group(b) ** 2 - 4 * a * c)) / (2 * a)
     if 0 in line.outside.sign(a) and line.bounds[1] and line.bounds[-1]:
         root = cases((root, relation(sp.Ne, ungroup(a), 0)), (-c / b, sp.true))
     equation = equals(Ordered(*(term for term in (a * variable**2, b * variable, c) if term != 0)), 0)
-    return root, [step("quadratic", equation, variable=variable), step("admissible_root")]
+    return root, equation
 
 
 def _plain_log(node: sp.Expr, line: Line) -> sp.Expr:
@@ -123,7 +133,7 @@ def _why_maximum(line: Line, needs: list[Need], clipped: bool) -> Step:
     if len(line.work.model.sought) == 1 and not clipped:
         curvature = gather(line.opened(derivative(line.score, unknown)), [unknown])
         if all(facts.nonpositive(term) for term in terms(curvature)):
-            line.work.judge.derivative(line.score, unknown, curvature)
-            return step("concave", equals(slope(line.problem.label, unknown, unknown), curvature))
+            first, second = slope(line.problem.label, unknown), slope(line.problem.label, unknown, unknown)
+            return step("concave", line.problem.claim(equals(second, curvature), {first: line.score}))
     rule = "sign_change_for_each" if line.others else "sign_change"
     return step("clipped_peak" if clipped else rule, unknown=unknown, others=line.others)

@@ -1,11 +1,14 @@
 """A sum of cosines of one angle is a single wave, and peaks at the direction of the resultant."""
 
+from dataclasses import replace
+
 import sympy as sp
 
 from derive.algebra.bounds import above
 from derive.algebra.nodes import Total, cases, relation
 from derive.algebra.notation import CONSTANT, equals
 from derive.algebra.terms import depends, split
+from derive.inference.claims import Holds
 from derive.inference.problem import Line, Optimum
 from derive.inference.steps import Need, step
 
@@ -25,17 +28,15 @@ def wave(line: Line) -> Optimum | None:
         work.define(node.over(part(angle, evaluate=False)), name) for part, name in ((sp.cos, "C"), (sp.sin, "S"))
     )
     opened = weight * (across * sp.cos(unknown, evaluate=False) + up * sp.sin(unknown, evaluate=False))
-    work.judge.equal(line.objective, opened, "the sum of cosines")
+    sums = [Holds(equals(name, work.definitions[name])) for name in (across, up)]
+    wave = replace(line.problem.claim(equals(line.problem.label, opened + CONSTANT)), unknowns=[unknown])
     steps = [
-        step(
-            "wave",
-            equals(line.problem.label, opened + CONSTANT),
-            sums=[equals(s, work.definitions[s]) for s in (across, up)],
-        ),
+        step("wave", wave, sums=sums),
         step("resultant", unknown=unknown, point=sp.Tuple(across, up)),
     ]
     needs = [Need(above(across**2 + up**2, 0, True), "flat", unknown)]
-    needs += [Need(above(weight, 0, True), "flat", unknown)] * (not line.facts.positive(weight))
+    if not line.facts.positive(weight):
+        needs.append(Need(above(weight, 0, True), "flat", unknown))
     return Optimum(_direction(across, up, start), steps, needs=needs, only_peak=False, smooth=True)
 
 

@@ -1,12 +1,16 @@
 """Probabilities that sum to 1: collect the counts, add the Dirichlet prior, and use a Lagrange multiplier."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import Entry, Indicator, Product, Total, log, relation, symbols_in
+from derive.algebra.nodes import Entry, Indicator, Product, Total, log, relation
 from derive.algebra.notation import Slope, call, chain, equals
 from derive.algebra.terms import substitute
 from derive.algebra.vector.nodes import Across, Cardinality, ProductAcross, Table, entry, over, plus, times
+from derive.inference.claims import Holds, Solves
 from derive.inference.steps import Step, step
 from derive.inference.vector.working import Range, Solved, VectorWorking, log_posterior, up_to_a_constant
 from derive.model.vector.parts import Counts
@@ -83,16 +87,17 @@ class _Counts:
 
     def _law(self) -> list[Step]:
         given = (*map(self.work.observed, self.by), self.theta)
-        line = equals(call("p", self.x, given=given), times(self._coefficient(), self._mass()))
+        label, mass = call("p", self.x, given=given), times(self._coefficient(), self._mass())
         rule = "categorical_law" if self.part.is_labels else "multinomial_law"
         total = equals(Across(self.chance, *self.category), 1)
-        steps = [step(rule, sp.Tuple(line, total), variable=self.x, size=self.width, entry=self.x_v, index=self.v)]
+        claim = Holds(sp.Tuple(equals(label, mass), total), {label: mass})
+        steps = [step(rule, claim, variable=self.x, size=self.width, entry=self.x_v, index=self.v)]
         if self.alpha is not None:
             row = self.work.in_cell(self.part.parameter)
             density = ProductAcross(self.chance ** plus(self.alpha, -sp.S.One), *self.category)
             rule = "dirichlet_prior_rows" if self.rows else "dirichlet_prior"
             line = chain(call("p", row), "propto", density)
-            steps.append(step(rule, line, variable=row))
+            steps.append(step(rule, Holds(line, {call("p", row): density}, unknowns=[row]), variable=row))
         return steps
 
     def _over_sample(self, body: sp.Expr, kind: type) -> sp.Expr:
@@ -104,17 +109,20 @@ class _Counts:
         product = self._over_sample(self._mass(), Product)
         collected = over(ProductAcross, self.chance**self.count, *self.ranges)
         summed = over(Across, self.count * log(self.chance), *self.ranges)
-        work.judge.equal("the log-likelihood", log(product), log(collected), summed)
+        likelihood, ell = call("L", self.theta), call("ell", self.theta)
         sign = "=" if self.part.is_labels else "propto"
-        line = chain(call("L", self.theta), sign, product, *(() if self.part.is_single else ("=", collected)))
+        line = chain(likelihood, sign, product, *(() if self.part.is_single else ("=", collected)))
         rule = "counts_given" if self.part.is_single else "count_labels" if self.part.is_labels else "count_totals"
         where = step("in_group", tests=work.total(self.x, self.by).args[3:]) if self.by else ""
         shown = summed if self.part.is_labels else up_to_a_constant(summed)
-        definition = () if self.part.is_single else (equals(self.count, self.tally),)
+        definition = () if self.part.is_single else (Holds(equals(self.count, self.tally)),)
+        powers = Holds(line, {likelihood: product}, unknowns=[self.theta], in_logs=True)
+        its_log = Holds(equals(ell, shown), {ell: log(product)}, unknowns=[self.theta])
+        work.unshown.append(its_log)  # without unknowns, the part has no steps
         steps = [
             step(rule, *definition, count=self.count, index=self.v, where=where),
-            step("collect_powers" if not self.part.is_single else "plain_line", line),
-            step("take_logs", equals(call("ell", self.theta), shown)),
+            step("collect_powers" if not self.part.is_single else "plain_line", powers),
+            step("take_logs", its_log),
         ]
         whole = summed if self.part.is_labels else plus(summed, self._over_sample(log(self._coefficient()), Total))
         return whole, steps
@@ -131,21 +139,22 @@ class _Counts:
         prior, posterior = self.log_prior, over(Across, times(self.weight, log(self.chance)), *self.ranges)
         density = over(ProductAcross, self.chance ** (self.alpha - 1), *self.ranges)
         likelihood = over(Across, self.count * log(self.chance), *self.ranges)
-        self.work.judge.equal("the log-posterior", posterior, likelihood + prior, likelihood + log(density))
-        sides = [plus(call("ell", self.theta), prior), posterior]
-        return [step("add_vector_prior", equals(log_posterior(self.theta), *map(up_to_a_constant, sides)))]
+        label, ell = log_posterior(self.theta), call("ell", self.theta)
+        line = equals(label, *map(up_to_a_constant, (plus(ell, prior), posterior)))
+        meanings = {label: likelihood + log(density), ell: likelihood}
+        return [step("add_vector_prior", Holds(line, meanings, unknowns=[self.theta]))]
 
     def _sum_of_weights(self) -> tuple[sp.Expr, list[Step]]:
         part, work, steps = self.part, self.work, []
         if part.is_labels and part.rank - part.parameter.per_column == 1:
-            total, line = work.group_size(self.by)
-            steps = [step("group_total", definition=line)] * bool(self.by)
+            total, counting = work.group_size(self.by)
+            steps = [step("group_total", definition=line) for line in counting]
         elif part.trials is not None and self.part.is_single:
             total = part.trials
         else:
             added = Across(self.count, *self.category)
             total = entry(work.define(over(Table, added, *self.rows), "T"), *self.indices[:-1])
-            steps = [step("row_total", definition=equals(total, added))]
+            steps = [step("row_total", definition=Holds(equals(total, added)))]
         if self.alpha is None:
             return total, steps
         if isinstance(self.alpha, Entry):
@@ -153,7 +162,7 @@ class _Counts:
         return plus(total, times(self.width, plus(*_less_one(self.alpha)))), steps
 
     def _lagrange(self) -> tuple[sp.Expr, list[Step]]:
-        work, judge = self.work, self.work.judge
+        work = self.work
         multiplier = work.index("lambda", "nu")
         row, weight = work.in_cell(self.part.parameter), self.weight
         slack = plus(sp.S.One, -Across(self.chance, *self.category))
@@ -162,47 +171,41 @@ class _Counts:
         total, naming = self._sum_of_weights()
         estimate = weight / total
 
-        judge.values[multiplier] = np.float64(2.5)
-        judge.derivative(over(Across, lagrangian, *self.rows), [self.theta], over(Table, slope, *self.ranges))
-        del judge.values[multiplier]
-        uneven = {
-            name: np.linspace(1.5, 3, judge.of(self.theta).shape[-1])
-            for name in symbols_in(self.part.prior or sp.S.One)
-            if isinstance(self.alpha, Entry)
-        }
-        judge.equal(
-            "the multiplier",
-            *(over(Table, side, *self.rows) for side in (Across(weight, *self.category), total)),
-            at=uneven,
-        )
-        judge.equal("the constraint", over(Table, Across(estimate, *self.category), *self.rows), sp.S.One)
+        given: dict[sp.Basic, Any] = {multiplier: 2.5}
+        if isinstance(self.alpha, Entry):  # one number for all categories would hide a slip in its sum
+            given[self.alpha.base] = np.linspace(1.5, 3, work.points.of(self.theta).shape[-1])
 
-        name = call(work.index("F", "G").name, row, multiplier)
-        summed = equals(multiplier, Across(self.weight, *self.category), total)
-        curvature = chain(-weight / self.chance**2, "<=", 0)
+        inside = {**given, self.count.base: work.points.of(self.count.base) + 1}  # every weight is then positive
+        name, added = call(work.index("F", "G").name, row, multiplier), Across(weight, *self.category)
+        objective = over(Across, times(weight, log(self.chance)), *self.ranges)
+        meaning = up_to_a_constant(plus(objective, times(multiplier, slack)))
+        function = Holds(equals(name, lagrangian), {name: meaning}, given=given, unknowns=[row])
+        first = Slope(name, sp.true, self.chance)
+        root = chain(equals(first, slope, 0), "=>", equals(self.chance, weight / multiplier))
+        summed = Holds(equals(multiplier, added, total), {multiplier: added}, given=given)
+        curvature = Holds(
+            chain(Slope(name, sp.true, self.chance, self.chance), "=", -weight / self.chance**2, "<=", 0),
+            {first: slope},
+            given=inside,
+        )
         return estimate, [
-            step(
-                "lagrange_rows" if self.rows else "lagrange", equals(name, lagrangian), multiplier=multiplier, row=row
-            ),
-            step(
-                "lagrange_slope",
-                chain(
-                    equals(Slope(name, sp.true, self.chance), slope, 0), "=>", equals(self.chance, weight / multiplier)
-                ),
-            ),
+            step("lagrange_rows" if self.rows else "lagrange", function, multiplier=multiplier, row=row),
+            step("lagrange_slope", Solves(root, {name: lagrangian}, given=inside)),
             step("lagrange_sum", summed, index=self.v, naming=naming),
-            step("plain_line", work.boxed(self.theta, self.indices, estimate)),
+            step("plain_line", replace(work.result(self.theta, self.indices, estimate, weight / added), given=given)),
             step("simplex_maximum", curvature=curvature, weight=weight, needs=self._needs(weight, total)),
         ]
 
     def _needs(self, weight: sp.Expr, total: sp.Expr) -> list[Step]:
         is_safe = self.alpha is None or (self.alpha.is_number and self.alpha >= 1)
-        is_positive = self.alpha is not None and self.alpha.is_number and self.alpha > 1
-        steps = [step("zero_weight", weight=weight)] * (not is_positive)
-        steps += [step("needs_weights", condition=chain(weight, ">=", 0))] * (not is_safe)
-        return steps + [step("needs_total", condition=chain(total, ">", 0))] * (
-            total != self.work.n and not is_positive
-        )
+        if self.alpha is not None and self.alpha.is_number and self.alpha > 1:
+            return []
+        steps = [step("zero_weight", weight=weight)]
+        if not is_safe:
+            steps.append(step("needs_weights", condition=chain(weight, ">=", 0)))
+        if total != self.work.n:
+            steps.append(step("needs_total", condition=chain(total, ">", 0)))
+        return steps
 
     def _remarks(self, estimate: sp.Expr) -> list[Step]:
         if self.alpha is None:
@@ -212,25 +215,28 @@ class _Counts:
         if isinstance(self.alpha, Entry):
             alpha = self.alpha.base
             even = {Across(self.alpha, *self.category): times(self.width, alpha), self.alpha: alpha}
-            self.work.judge.equal(
-                "the symmetric prior", *(over(Table, e, *self.ranges) for e in (estimate, substitute(estimate, even)))
-            )
             line = equals(Entry(self.work.hat(self.theta), *self.indices), substitute(estimate, even))
-            return [*steps, step("dirichlet_symmetric", line, alpha=alpha, two=equals(alpha, 2))]
+            return [*steps, step("dirichlet_symmetric", Holds(line), alpha=alpha, two=equals(alpha, 2))]
         if self.alpha == 2 and self.by and not self.part.is_labels:
             w, c = map(sp.Symbol, "wc")
             textbook = plus(call("count", w, c), sp.S.One) / plus(call("count", c), Cardinality(sp.Symbol("V")))
+            meanings = {
+                call("p_hat", w, given=(c,)): estimate,
+                call("count", w, c): self.count,
+                call("count", c): Across(self.count, *self.category),
+                Cardinality(sp.Symbol("V")): self.width,
+            }
             return [
                 *steps,
                 step(
                     "laplace_smoothing_words",
-                    equals(call("p_hat", w, given=(c,)), textbook),
+                    Holds(equals(call("p_hat", w, given=(c,)), textbook), meanings),
                     word=w,
                     label=c,
                     vocabulary=sp.Symbol("V"),
                 ),
             ]
-        return steps + [step("laplace_smoothing")] * (self.alpha == 2)
+        return [*steps, step("laplace_smoothing")] if self.alpha == 2 else steps
 
 
 def _less_one(alpha: sp.Expr) -> tuple[sp.Expr, ...]:

@@ -1,5 +1,6 @@
 """Any other loss: its gradient and Hessian by the chain rule, and the updates that use them."""
 
+import numpy as np
 import sympy as sp
 
 from derive.algebra.calculus import derivative
@@ -11,6 +12,7 @@ from derive.algebra.vector.nodes import (
     Gradient,
     Hessian,
     Inverse,
+    PseudoInverse,
     Table,
     Transpose,
     inner,
@@ -19,10 +21,12 @@ from derive.algebra.vector.nodes import (
     plus,
     times,
 )
+from derive.inference.claims import Holds
 from derive.inference.steps import Step, step
-from derive.inference.vector.design import block_diagonal, joined
+from derive.inference.vector.design import block_diagonal, diagonal_of, joined
 from derive.inference.vector.least_squares import LeastSquares, is_least_squares
 from derive.inference.vector.losses import slope_of
+from derive.inference.vector.penalties import Regulariser
 from derive.inference.vector.regression import Objective
 from derive.inference.vector.sparsity import constrained, is_constrained
 from derive.inference.vector.working import Solved, VectorWorking
@@ -43,7 +47,9 @@ def solve_regression(part: Regression, work: VectorWorking) -> Solved:
     else:
         steps += _Descent(objective).steps()
     closing, others = objective.the_rest()
-    steps += closing + [step("exact_fit")] * bool(closing and objective.point.squares)
+    steps += closing
+    if closing and objective.point.squares:
+        steps.append(step("exact_fit"))
     kinds = {"closed" if is_closed else "numeric", objective.rest.kind if objective.rest else "closed"}
     kind = next(each for each in ("none", "numeric", "closed") if each in kinds)
     ell, derivations = objective.in_full(objective.log_likelihood), [objective.rest] * bool(objective.rest)
@@ -69,7 +75,7 @@ def _score(objective: Objective) -> dict[str, sp.Expr]:
 
 class _Descent:
     def __init__(self, objective: Objective) -> None:
-        self.objective, self.work, self.judge, self.name = objective, objective.work, objective.judge, objective.name
+        self.objective, self.work, self.name = objective, objective.work, objective.name
         self.x, self.w, self.naming = objective.design.stacked
         self.unknowns, self.regularisers = objective.design.unknowns, objective.regularisers
         self.first = slope_of(objective.point.loss, objective.part.eta, objective.model.facts)
@@ -78,7 +84,7 @@ class _Descent:
         if len(self.unknowns) > 1:
             self.row = self._named(Entry(self.x, self.work.i), "x_tilde", "a")
             self.naming = [*self.naming, step("its_rows", rows=Transpose(self.row))]
-        self.predictor = equals(objective.eta, plus(inner(self.w, self.row), objective.design.offset))
+        self.predictor = Holds(equals(objective.eta, plus(inner(self.w, self.row), objective.design.offset)))
 
     def _named(self, formula: sp.Expr, *wishes: str) -> sp.Expr:
         work = self.work
@@ -89,10 +95,8 @@ class _Descent:
         slope, opening = self._slope()
         penalty = joined([each.gradient for each in self.regularisers])
         summed, gradient = plus(work.total(times(slope, self.row)), penalty), plus(inner(self.x, bare(slope)), penalty)
-        self.judge.derivative(objective.smooth, self.unknowns, gradient)
-        self.judge.equal("the gradient as a sum", gradient, summed)
         is_kinked = is_constrained(self.regularisers)
-        line = equals(Gradient(self.name, self.w), summed, gradient)
+        line = Holds(equals(Gradient(self.name, self.w), summed, gradient), {self.name: objective.smooth})
         rule, lines = ("rows_for_smooth_part", ()) if is_kinked else ("gradient_by_rows", (line,))
         steps = [opening, step(rule, *lines, naming=self.naming, predictor=self.predictor), *_others(objective)]
         if find(objective.point.loss, sp.Abs):
@@ -113,12 +117,12 @@ class _Descent:
                 sp.Dummy(),
             )
             rate = Slope(call(f"{mean.base}_{work.i}", objective.eta), sp.true, objective.eta)
-            links.append(step("link_slope", identity=equals(rate, inner_slope)))
+            links.append(step("link_slope", identity=Holds(equals(rate, inner_slope), {rate.args[0]: mean})))
             if objective.eta not in find(loss, Entry):
                 through.append(times(substitute(derivative(substitute(loss, {mean: z}), z), {z: mean}), inner_slope))
-        self.judge.equal("the chain rule", *(Table(side, work.i, work.n) for side in (slope, *through)))
-        line = equals(*[short] * (short != slope), Slope(self.each_loss, sp.true, objective.eta), *through, slope)
-        return short, step("chain_rule", line, loss=self.each_loss.args[0], links=links)
+        named = [] if short == slope else [short]
+        line = equals(*named, Slope(self.each_loss, sp.true, objective.eta), *through, slope)
+        return short, step("chain_rule", Holds(line, {self.each_loss: loss}), loss=self.each_loss.args[0], links=links)
 
     def _second_order(self, gradient: sp.Expr, is_kinked: bool) -> list[Step]:
         objective, work, name, x, w = self.objective, self.work, self.name, self.x, self.w
@@ -127,46 +131,62 @@ class _Descent:
         weights = work.define(Diagonal(s.base), s.base.name.upper(), "D", is_statistic=False)
         extra = block_diagonal([each.hessian for each in self.regularisers])
         hessian, by_rows = plus(inner(x, weights, x), extra), plus(work.total(times(s, outer(self.row))), extra)
-        self.judge.derivative(gradient, self.unknowns, hessian)
-        self.judge.equal("the Hessian as a sum", hessian, by_rows)
-        second = step("second_derivative", equals(s, Slope(self.each_loss, sp.true, *[objective.eta] * 2), curvature))
-        diagonal = equals(weights, Diagonal(s))
+        first, second = (Slope(self.each_loss, sp.true, *[objective.eta] * order) for order in (1, 2))
+        again = step("second_derivative", Holds(equals(s, second, curvature), {first: objective.shown(self.first)}))
+        diagonal = diagonal_of(weights, s, work)
         if is_kinked:
-            solving = constrained(work, self.regularisers, w, gradient, hessian, objective.is_convex, name)
-            return [second, step("write_names", names=diagonal), *solving]
+            smooth_part = objective.smooth, gradient, hessian
+            solving = constrained(work, self.regularisers, w, smooth_part, objective.is_convex, name)
+            return [again, step("write_names", names=diagonal), *solving]
         h, v = work.name("H"), work.index("v", "u")
         square = chain(inner(v, inner(x, weights, x), v), "=", work.total(times(s, inner(self.row, v) ** 2)), ">=", 0)
-        proof = step("convex_by_rows", sign=chain(s, ">=", 0), square=square, name=name)
+        proof = step("convex_by_rows", sign=Holds(chain(s, ">=", 0)), square=Holds(square, {v: w}), name=name)
         reasons = [proof if objective.is_convex else step("not_convex", name=name)]
-        return [
-            second,
-            step("hessian_by_rows", equals(h, Hessian(name, w), by_rows, hessian), diagonal=diagonal),
-            *updates(work, w, name, h),
-            *[step("newton_for_all", others=objective.point.others)] * bool(objective.point.others),
-            step("vector_maximum", reasons=reasons + existence(self.regularisers, objective.loss_name)),
-        ]
+        line = Holds(equals(h, Hessian(name, w), by_rows, hessian), {h: hessian, Gradient(name, w): gradient})
+        steps = [again, step("hessian_by_rows", line, diagonal=diagonal)]
+        steps += updates(work, w, name, h, (w, gradient, hessian))
+        if objective.point.others:
+            steps.append(step("newton_for_all", others=objective.point.others))
+        reasons += existence(self.regularisers, objective.loss_name, objective.is_convex)
+        return [*steps, step("vector_maximum", reasons=reasons)]
 
 
 def _others(objective: Objective) -> list[Step]:
-    work, lines = objective.work, []
+    lines = []
     for unknown in objective.point.others:
         slope = plus(derivative(objective.data_term, unknown), derivative(objective.other_priors, unknown))
-        work.judge.derivative(objective.smooth, [unknown], slope)
-        lines.append(equals(Slope(objective.label, sp.true, unknown), slope))
-    return [step("other_slopes", *lines)] * bool(lines)
+        lines.append(
+            Holds(equals(Slope(objective.label, sp.true, unknown), slope), {objective.label: objective.smooth})
+        )
+    return [step("other_slopes", *lines)] if lines else []
 
 
-def updates(work: VectorWorking, w: sp.Expr, name: sp.Symbol, hessian: sp.Symbol) -> list[Step]:
+def updates(
+    work: VectorWorking, w: sp.Symbol, name: sp.Symbol, hessian: sp.Symbol, meanings: tuple[sp.Expr, sp.Expr, sp.Expr]
+) -> list[Step]:
+    """`meanings` are those of the unknowns in one column, the gradient and the Hessian."""
     rate, gradient = work.index("alpha", "gamma", "epsilon"), Gradient(name, w)
+    here, slope, curvature = names = sp.symbols("w_ g_ H_")
+    given = dict(zip(names, map(work.points.of, meanings), strict=True))
+    is_singular = np.linalg.cond(given[curvature]) > 1e10
+    inverse = (PseudoInverse if is_singular else Inverse)(hessian)
+
+    def update(factor: sp.Expr, meaning: sp.Expr) -> Holds:
+        line, becomes = chain(w, "<-", minus(w, times(factor, gradient))), {w: minus(here, times(meaning, slope))}
+        return Holds(
+            line, {w: here, gradient: slope, hessian: curvature, rate: sp.S.Half}, given=given, becomes=becomes
+        )
+
+    singular = step("pseudo_inverse", hessian=hessian, inverse=inverse) if is_singular else ""
     return [
-        step("gradient_descent", chain(w, "<-", minus(w, times(rate, gradient))), rate=rate),
-        step("newton_update", chain(w, "<-", minus(w, times(Inverse(hessian), gradient))), name=name),
+        step("gradient_descent", update(rate, sp.S.Half), rate=rate),
+        step("newton_update", update(inverse, PseudoInverse(curvature)), name=name, singular=singular),
     ]
 
 
-def existence(regularisers: list, loss_name: str) -> list[Step]:
+def existence(regularisers: list[Regulariser], loss_name: str, is_convex: bool) -> list[Step]:
     if all(each.ridge != 0 for each in regularisers):
-        return [step("ridge_has_minimum")]
+        return [step("ridge_has_minimum")] if is_convex else []
     is_penalised = any(each.law for each in regularisers)
     if loss_name == "cross_entropy":
         return [step("needs_every_class" if is_penalised else "needs_overlap")]

@@ -10,6 +10,7 @@ from derive.algebra.terms import substitute
 from derive.algebra.vector.nodes import (
     Beside,
     Blocks,
+    Diagonal,
     Ones,
     Stacked,
     Table,
@@ -21,6 +22,7 @@ from derive.algebra.vector.nodes import (
     plus,
     times,
 )
+from derive.inference.claims import Holds
 from derive.inference.steps import Step, step
 from derive.inference.vector.working import Range, VectorWorking
 from derive.model.vector.parts import Regression, Term
@@ -64,7 +66,7 @@ class Design:
         if term.kind == "groups":
             member = Indicator(relation(sp.Eq, source, each[0]))
             name = work.define(over(Table, member, (work.i, work.n), each), "Z", "G")
-            return name, [step("indicator_matrix", definition=equals(Entry(name, work.i, each[0]), member))]
+            return name, [step("indicator_matrix", definition=Holds(equals(Entry(name, work.i, each[0]), member)))]
         if term.source.name[0].isupper():
             name = term.source
         else:
@@ -84,7 +86,7 @@ class Design:
             return blocks[0], self.unknowns[0], steps
         matrix = self.work.define(Beside(*blocks), "X_tilde", "A")
         vector = self.work.define(Stacked(*self.unknowns), "theta", "beta", "v", is_statistic=False)
-        names = [equals(vector, Stacked(*self.unknowns)), equals(matrix, Beside(*blocks))]
+        names = [Holds(equals(vector, Stacked(*self.unknowns))), Holds(equals(matrix, Beside(*blocks)))]
         return matrix, vector, [*steps, step("stack", names=names)]
 
 
@@ -93,6 +95,11 @@ def joined(parts: list[sp.Expr], kind: type = Stacked) -> sp.Expr:
     if all(part == 0 or isinstance(part, Zeros) for part in parts):
         return sp.S.Zero
     return parts[0] if len(parts) == 1 else kind(*parts)
+
+
+def diagonal_of(name: sp.Symbol, entries: sp.Expr, work: VectorWorking) -> Holds:
+    """S = diag(s[i])"""
+    return Holds(equals(name, Diagonal(entries)), {Diagonal(entries): Diagonal(Table(entries, work.i, work.n))})
 
 
 def block_diagonal(parts: list[sp.Expr]) -> sp.Expr:

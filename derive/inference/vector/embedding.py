@@ -1,7 +1,7 @@
 """A scalar derivation as a passage of a vector one."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import sympy as sp
@@ -9,23 +9,39 @@ import sympy as sp
 from derive.algebra.nodes import Entry, any_of, cases, relation, symbols_in
 from derive.algebra.notation import Among, Boxed, equals
 from derive.algebra.terms import depends, rewrite, substitute
+from derive.inference.claims import Holds
 from derive.inference.impossible import possible_data
 from derive.inference.introduction import introduce, ranges
-from derive.inference.steps import Step, step
+from derive.inference.judge import Judge
+from derive.inference.steps import Claim, Step, step
 from derive.model.distributions import Distribution
 from derive.model.model import Model
 
 
-def mapped(value: Any, rule: Callable[[sp.Basic], sp.Basic]) -> Any:
-    """Steps with every formula rewritten."""
+@dataclass(frozen=True, eq=False)
+class Quoted(Claim):
+    """A claim of a scalar derivation, which its own judge confirms, in the notation of the vector model."""
+
+    source: Claim = field(kw_only=True)
+    its_judge: Judge = field(kw_only=True)
+    rewritten: Callable[[sp.Basic], sp.Basic] = field(kw_only=True)
+
+    def holds(self, judge: Judge) -> bool:
+        return self.line == self.rewritten(self.source.line) and self.its_judge.accepts(self.source)
+
+
+def mapped(value: Any, rule: Callable[[sp.Basic], sp.Basic], quoting: Judge | None = None) -> Any:
+    """Steps with every formula rewritten. With the judge of another model, their claims are quoted."""
     if isinstance(value, sp.Basic):
         return rule(value)
+    if isinstance(value, Claim) and quoting:
+        return Quoted(rule(value.line), source=value, its_judge=quoting, rewritten=rule)
     if isinstance(value, (list, tuple)):
-        return type(value)(mapped(item, rule) for item in value)
+        return type(value)(mapped(item, rule, quoting) for item in value)
     if isinstance(value, dict):
-        return {key: mapped(item, rule) for key, item in value.items()}
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{each.name: mapped(getattr(value, each.name), rule) for each in fields(value)})
+        return {mapped(key, rule): mapped(item, rule, quoting) for key, item in value.items()}
+    if isinstance(value, (Step, Claim)):
+        return replace(value, **{each.name: mapped(getattr(value, each.name), rule, quoting) for each in fields(value)})
     return value
 
 
@@ -39,7 +55,7 @@ def passage(derivation: Any, meanings: Mapping[sp.Basic, sp.Basic], is_first: bo
         formula = substitute(formula, meanings)
         return formula if is_boxed else rewrite(formula, lambda node: node.args[0] if isinstance(node, Boxed) else node)
 
-    return mapped(steps, rule)
+    return mapped(steps, rule, derivation.judge)
 
 
 def spelled_out(expr: sp.Expr, derivation: Any, names: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:
@@ -51,17 +67,22 @@ def spelled_out(expr: sp.Expr, derivation: Any, names: Mapping[sp.Expr, sp.Expr]
     return expr
 
 
-def stated(law: Distribution, label: sp.Expr, lift: Callable[[sp.Basic], sp.Basic], rule: str, **details: Any) -> Step:
-    """A scalar law, with the indices that it has in the vector model."""
+def stated(
+    law: Distribution, label: sp.Expr, lift: Callable[[sp.Basic], sp.Basic], rule: str, density: sp.Expr | None = None
+) -> Step:
+    """A scalar law, with the indices that it has in the vector model. Its `density` may be shown in another form."""
     whole = law.whole or law
     rows = [(chance, relation(sp.Eq, law.variable, value)) for value, chance in law.table if not law.whole]
-    line = equals(label, lift(cases(*rows) if rows else law.density))
+    line = equals(label, lift(cases(*rows) if rows else density or law.density))
     is_plain = law.table or (law.family and not isinstance(law.variable, Entry))
     support = [] if is_plain else [*map(lift, ranges(list(law.support)))]
     support = [Among(lift(law.variable), *map(sp.Integer, (0, 1)))] if support and is_binary(law) else support
     family = f"{whole.family.name} " if whole.family else ""
     kind = step("pmf" if law.discrete else "pdf")
-    return step(rule, sp.Tuple(line, *support) if support else line, family=family, kind=kind, **details)
+    claim = Holds(
+        sp.Tuple(line, *support) if support else line, {label: lift(law.density)}, where=[*map(lift, law.support)]
+    )
+    return step(rule, claim, family=family, kind=kind, variable=lift(law.variable))
 
 
 def is_binary(law: Distribution) -> bool:
@@ -73,7 +94,7 @@ def on_the_data(model: Model) -> list[sp.Basic]:
     law = model.observations[0]
     rows = [relation(sp.Eq, law.variable, value) for value, _ in law.table]
     plain = [each for each in model.conditions if not depends(each, model.sought)]
-    return plain + possible_data(model) + [any_of(*rows)] * bool(rows)
+    return [*plain, *possible_data(model), *([any_of(*rows)] if rows else [])]
 
 
 def incompleteness(model: Model, lift: Callable[[sp.Basic], sp.Basic]) -> list[Step]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import Group, Product, log
+from derive.algebra.nodes import Entry, Group, Product, log
 from derive.algebra.notation import call, chain, equals
 from derive.algebra.terms import substitute
 from derive.algebra.vector.nodes import (
@@ -16,6 +16,7 @@ from derive.algebra.vector.nodes import (
     Inverse,
     LogDeterminant,
     Ones,
+    Pick,
     Table,
     Trace,
     entry,
@@ -26,11 +27,13 @@ from derive.algebra.vector.nodes import (
     plus,
     times,
 )
+from derive.inference.claims import Holds, SameRoots
+from derive.inference.points import At, Difference, at_values
 from derive.inference.steps import Step, step
 from derive.inference.vector.working import Solved, VectorWorking, log_posterior, up_to_a_constant
 from derive.model.vector.parts import Gaussian, NormalPrior, VectorModel
 
-HALF, TWO_PI = sp.S.Half, Group(2 * sp.pi)
+HALF, TWO_PI, ELL = sp.S.Half, Group(2 * sp.pi), sp.Symbol("ell")
 
 
 def solve_gaussian(part: Gaussian, work: VectorWorking) -> Solved:
@@ -47,8 +50,10 @@ def centre_of(prior: NormalPrior, size: sp.Expr, model: VectorModel) -> sp.Expr:
     return prior.mean if is_vector else times(prior.mean, Ones(size))
 
 
-def normal_prior_law(prior: NormalPrior, variable: sp.Expr, size: sp.Expr, model: VectorModel) -> tuple[Step, sp.Expr]:
-    """The line that states the prior, and its precision matrix."""
+def normal_prior_law(
+    prior: NormalPrior, variable: sp.Expr, size: sp.Expr, model: VectorModel
+) -> tuple[Step, sp.Expr, sp.Expr]:
+    """The line that states the prior, its precision matrix, and its exponent."""
     precision = Inverse(prior.covariance) if prior.is_matrix else times(1 / prior.covariance, Identity(size))
     gap = minus(variable, centre_of(prior, size, model))
     exponent = (
@@ -57,12 +62,14 @@ def normal_prior_law(prior: NormalPrior, variable: sp.Expr, size: sp.Expr, model
         else times(-HALF / prior.covariance, inner(gap, gap))
     )
     line = chain(call("p", variable), "propto", sp.exp(exponent, evaluate=False))
-    return step("normal_vector_prior", line, variable=variable), precision
+    density = sp.exp(times(-HALF, quadratic_form(gap, precision)), evaluate=False)
+    claim = Holds(line, {call("p", variable): density}, unknowns=[variable])
+    return step("normal_vector_prior", claim, variable=variable), precision, exponent
 
 
 class _Gaussian:
     def __init__(self, part: Gaussian, work: VectorWorking) -> None:
-        self.part, self.work, self.judge = part, work, work.judge
+        self.part, self.work = part, work
         self.d, self.x = work.columns(part.data, "d", "m")[1], work.observed(part.data)
         self.mean, self.covariance, self.naming = part.mean, part.covariance, []
         for role, wish, unit in (("mean", "mu", Ones), ("covariance", "Sigma", Identity)):
@@ -70,7 +77,7 @@ class _Gaussian:
                 value = times(part.fixed[role], unit(self.d))
                 name = work.define(value, wish, is_statistic=False)
                 setattr(self, role, replace(getattr(part, role), name=name.name))
-                self.naming.append(equals(name, value))
+                self.naming.append(Holds(equals(name, value)))
         self.mu, self.sigma = sp.Symbol(self.mean.name), sp.Symbol(self.covariance.name)
         self.unknowns = [sp.Symbol(each.name) for each in (self.mean, self.covariance) if each.sought]
         self.gap = minus(self.x, work.at_observation(self.mean))
@@ -85,11 +92,11 @@ class _Gaussian:
         density = times(
             1 / sp.sqrt(times(TWO_PI**self.d, Determinant(spread))), sp.exp(times(-HALF, self.distance), evaluate=False)
         )
-        given = (*map(work.observed, self.mean.by), self.mu, self.sigma)
+        mass = call("p", self.x, given=(*map(work.observed, self.mean.by), self.mu, self.sigma))
         law = [
             step(
                 "gaussian_law",
-                equals(call("p", self.x, given=given), density),
+                Holds(equals(mass, density), {mass: density}),
                 variable=self.x,
                 size=self.d,
                 sigma=spread,
@@ -104,11 +111,13 @@ class _Gaussian:
             else times(-work.n / 2, LogDeterminant(spread))
         )
         self.ell = plus(times(-work.n * self.d / 2, log(2 * sp.pi)), volume, times(-HALF, work.total(self.distance)))
-        self.judge.equal("the log-likelihood", self.ell, work.total(log(density)))
-        product = work.total(call("p", self.x, given=given), kind=Product)
+        likelihood, label = call("L", *self.unknowns), call("ell", *self.unknowns)
+        product = equals(likelihood, work.total(mass, kind=Product))
+        its_log = Holds(equals(label, self.ell), {label: work.total(log(density))})
+        work.unshown.append(its_log)  # without unknowns, the part has no steps
         steps = [
-            step("vector_likelihood", equals(call("L", *self.unknowns), product)),
-            step("take_logs", equals(call("ell", *self.unknowns), self.ell)),
+            step("vector_likelihood", Holds(product, {likelihood: work.total(density, kind=Product), mass: density})),
+            step("take_logs", its_log),
         ]
         steps += self._mean() if self.mean.sought else []
         steps += self._covariance() if self.covariance.sought else []
@@ -125,19 +134,16 @@ class _Gaussian:
         x_bar = entry(work.define(over(Table, average, *groups), f"{self.part.data}_bar"), *indices)
         raw = times(precision, work.total(minus(self.x, mu), by))
         slope = times(count, precision, minus(x_bar, mu))
-        for each in (raw, slope):
-            self.judge.derivative(self.ell, [self.mu], over(Table, each, *groups))
-        line = equals(Gradient(sp.Symbol("ell"), mu), raw, slope)
-        names = [*[counting] * bool(by), equals(x_bar, average)]
+        line = Holds(equals(Gradient(ELL, mu), raw, slope), {ELL: self.ell})
+        names = [*counting, Holds(equals(x_bar, average))]
         steps = [step("mean_gradient", line, mu=mu, names=names, only=step("only_its_group", mu=mu) if by else "")]
         if self.part.prior:
             slope, estimate, solving = self._with_prior(self.part.prior, mu, slope, times(count, precision), x_bar)
         else:
             estimate = x_bar
-            solving = [step("mean_root", work.boxed(self.mu, indices, x_bar, average), sigma=precision.args[0])]
+            solving = [step("mean_root", work.root(self.mu, indices, slope, x_bar, average), sigma=precision.args[0])]
         self.estimates[self.mu.name] = over(Table, estimate, *groups)
         self.score[self.mu.name] = over(Table, slope, *groups)
-        self.judge.stationary(self.score[self.mu.name], {self.mu: self.estimates[self.mu.name]})
         work.hat(self.mu, self.estimates[self.mu.name])
         return steps + solving
 
@@ -145,28 +151,22 @@ class _Gaussian:
         self, prior: NormalPrior, mu: sp.Expr, slope: sp.Expr, weight: sp.Expr, x_bar: sp.Expr
     ) -> tuple[sp.Expr, sp.Expr, list[Step]]:
         work, groups = self.work, self.work.groups(self.mean.by)
-        stated, precision = normal_prior_law(prior, mu, self.d, work.model)
-        centre, exponent = centre_of(prior, self.d, work.model), stated.lines[0].args[2].args[0]
-        pull = precision if prior.is_matrix else 1 / prior.covariance
+        _, precision, exponent = normal_prior_law(prior, mu, self.d, work.model)
+        centre, pull = centre_of(prior, self.d, work.model), precision if prior.is_matrix else 1 / prior.covariance
         self.log_prior = log_prior = -over(Across, -exponent, *groups)
         slope = minus(slope, times(pull, minus(mu, centre)))
-        self.judge.derivative(self.ell + log_prior, [self.mu], over(Table, slope, *groups))
         left, right = plus(weight, precision), plus(times(weight, x_bar), times(pull, centre))
-        self.judge.equal(
-            "the linear system", over(Table, slope, *groups), over(Table, minus(right, times(left, mu)), *groups)
-        )
-        estimate, label = times(Inverse(left), right), log_posterior(self.mu)
-        return (
-            slope,
-            estimate,
-            [
-                step("add_vector_prior", equals(label, up_to_a_constant(plus(call("ell", self.mu), log_prior)))),
-                step("its_gradient", equals(Gradient(label, mu), slope)),
-                step("collect_vector", equals(times(left, mu), right), variable=mu),
-                step("plain_line", work.boxed(self.mu, getattr(mu, "indices", ()), estimate)),
-                step("precision_weighted", precision=left),
-            ],
-        )
+        estimate, label, ell = times(Inverse(left), right), log_posterior(self.mu), call("ell", self.mu)
+        meanings = {label: plus(self.ell, log_prior), ell: self.ell}
+        added = Holds(equals(label, up_to_a_constant(plus(ell, log_prior))), meanings, unknowns=[self.mu])
+        steps = [
+            step("add_vector_prior", added),
+            step("its_gradient", Holds(equals(Gradient(label, mu), slope), meanings)),
+            step("collect_vector", SameRoots(equals(times(left, mu), right), function=slope), variable=mu),
+            step("plain_line", work.root(self.mu, getattr(mu, "indices", ()), slope, estimate)),
+            step("precision_weighted", precision=left),
+        ]
+        return slope, estimate, steps
 
     def _covariance(self) -> list[Step]:
         work, by = self.work, self.covariance.by
@@ -177,39 +177,42 @@ class _Gaussian:
         products = work.total(outer(minus(self.x, substitute(centre, hats))), by)
         scatter = entry(work.define(over(Table, products, *groups), "S", "A"), *indices)
         name = work.name("Lambda", "P")
-        self.judge.values[name] = np.linalg.inv(self.judge.of(self.sigma))
+        work.points.values[name] = np.linalg.inv(work.points.of(self.sigma))
         inverse = entry(name, *indices)
         each = plus(times(count / 2, LogDeterminant(inverse)), times(-HALF, Trace(times(inverse, scatter))))
         slope = plus(times(count / 2, Inverse(inverse)), times(-HALF, scatter))
         profile = over(Across, each, *groups)
-        self.judge.equal("the trace", substitute(self.ell, hats), profile - work.n * self.d / 2 * log(2 * sp.pi))
-        self.judge.derivative(profile, [name], over(Table, slope, *groups))
-        estimate = over(Table, times(1 / count, scatter), *groups)
-        self.judge.stationary(over(Table, slope, *groups), {name: Inverse(estimate)})
-        self.estimates[self.sigma.name] = estimate
-        self.score[self.sigma.name] = over(Table, self._score(sigma, count, work.total(outer(self.gap), by)), *groups)
-        self.judge.derivative(self.ell, [self.sigma], self.score[self.sigma.name])
+        self.estimates[self.sigma.name] = estimate = over(Table, times(1 / count, scatter), *groups)
+        score = self._score(sigma, count, work.total(outer(self.gap), by))
+        self.score[self.sigma.name] = over(Table, score, *groups)
+        for row, column in ((sp.S.One, sp.S.One), (sp.S.One, sp.Integer(2))):
+            change = Difference(self.ell, Entry(self.sigma, *indices, row, column))
+            work.unshown.append(Holds(equals(change, Pick(Pick(score, row), column))))
         work.hat(self.sigma, estimate)
         self.reasons += [step("concave_in_precision", inverse=inverse, scatter=scatter, size=self.d)]
         a = sp.Symbol("a")
         rules = [
-            equals(Gradient(LogDeterminant(inverse), inverse), Inverse(inverse)),
-            equals(Gradient(Trace(times(inverse, scatter)), inverse), scatter),
+            Holds(equals(Gradient(LogDeterminant(inverse), inverse), Inverse(inverse))),
+            Holds(equals(Gradient(Trace(times(inverse, scatter)), inverse), scatter)),
         ]
         put = step("put_in_mean", value=equals(self.mu, hats[self.mu])) if hats else ""
+        in_precision = At(at_values(self.ell, hats), self.sigma, Inverse(name))
+        sides = times(1 / count, scatter), times(1 / count, products)
         return [
-            step("scatter", equals(scatter, products), put=put, precision=equals(inverse, Inverse(sigma))),
+            step(
+                "scatter", Holds(equals(scatter, products)), put=put, precision=Holds(equals(inverse, Inverse(sigma)))
+            ),
             step(
                 "trace_trick",
-                equals(sp.Symbol("ell"), up_to_a_constant(profile)),
-                identity=equals(quadratic_form(a, inverse), Trace(times(inverse, outer(a)))),
-                sign=equals(LogDeterminant(sigma), -LogDeterminant(inverse)),
+                Holds(equals(ELL, up_to_a_constant(profile)), {ELL: in_precision}, unknowns=[name]),
+                identity=Holds(equals(quadratic_form(a, inverse), Trace(times(inverse, outer(a)))), {a: self.x}),
+                sign=Holds(equals(LogDeterminant(sigma), -LogDeterminant(inverse))),
             ),
-            step("matrix_gradient", equals(Gradient(sp.Symbol("ell"), inverse), slope), rules=rules),
+            step("matrix_gradient", Holds(equals(Gradient(ELL, inverse), slope), {ELL: profile}), rules=rules),
             step(
                 "covariance_root",
-                work.boxed(self.sigma, indices, times(1 / count, scatter), times(1 / count, products)),
-                inverse=equals(Inverse(inverse), sigma),
+                work.root(self.sigma, indices, At(slope, inverse, Inverse(sigma)), *sides),
+                inverse=Holds(equals(Inverse(inverse), sigma)),
             ),
         ]
 

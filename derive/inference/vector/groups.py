@@ -9,11 +9,13 @@ import sympy as sp
 from derive.algebra.calculus import derivative
 from derive.algebra.logs import logarithm
 from derive.algebra.nodes import Entry, Reduction, Total, log, symbols_in
-from derive.algebra.notation import call, equals, words
+from derive.algebra.notation import Boxed, call, equals, words
 from derive.algebra.terms import depends, find, rewrite, substitute, ungroup
 from derive.algebra.vector.nodes import Across, Table, entry, over, plus
 from derive.algebra.vector.value import value
 from derive.errors import UnsupportedError
+from derive.inference.claims import Holds
+from derive.inference.identifiability import level_direction
 from derive.inference.steps import Step, step
 from derive.inference.vector.embedding import incompleteness, passage, spelled_out, stated
 from derive.inference.vector.stages import ByLevel
@@ -66,6 +68,7 @@ class _Groups:
     def solved(self) -> Solved:
         stage, steps, estimates = self._stage(), [], dict[str, sp.Expr]()
         if stage.whole and stage.whole.kind == "none":
+            self._require_a_tie_for_all_groups(stage.whole)
             steps = [step("pooled_has_none"), *passage(stage.whole, {}, True, True)]
         for at, (level, derivation) in enumerate(
             zip(self.part.levels, self.derivations, strict=True) if not steps else ()
@@ -83,6 +86,13 @@ class _Groups:
         ell = self.work.total(over(Across, self._lifted(self.log_density), *self.columns))
         score, log_prior = self._score(), self._log_prior()
         return Solved(stage, self._law(), steps, estimates, ell, score, kind, None, self.derivations, log_prior)
+
+    def _require_a_tie_for_all_groups(self, whole: Any) -> None:
+        """Several groups may tell apart what one cannot, unless each unknown can move at a rate of its own."""
+        direction = level_direction(whole.objective)
+        if not direction or any(symbols_in(rate) - {unknown} for unknown, rate in direction.items()):
+            problem = "these unknowns have no estimate with one group, and derive cannot tell whether more groups help"
+            raise UnsupportedError(problem, None, "give them all the same indices, or make the shared ones known")
 
     def _level_of(self, unknown: sp.Symbol) -> Level:
         return next(level for level in self.part.levels if self.model.own(unknown).name in level.unknowns)
@@ -122,14 +132,12 @@ class _Groups:
             x,
             given=(*map(work.observed, labels), *(u for u in self.unknowns if depends(self._lifted(law.density), [u]))),
         )
-        steps = [stated(law, label, self._lifted, "scalar_law", variable=x), *incompleteness(self.model, self._lifted)]
+        steps = [stated(law, label, self._lifted, "scalar_law"), *incompleteness(self.model, self._lifted)]
         for prior in self.model.priors:
             level = self._level_of(prior.variable)
             variable = self._lifted(prior.variable, level)
             rule = "entry_prior" if self._ranges(level) else "one_prior"
-            steps.append(
-                stated(prior, call("p", variable), partial(self._lifted, level=level), rule, variable=variable)
-            )
+            steps.append(stated(prior, call("p", variable), partial(self._lifted, level=level), rule))
         return steps
 
     def _opening(self, at: int) -> list[Step]:
@@ -147,13 +155,12 @@ class _Groups:
         if ranges:
             parameters = [self._lifted(self.model.in_own_symbols(u)) for u in self.model.sought]
             each = log(call("p", self.data[self.model.observations[0].variable], given=tuple(parameters)))
-            cell = self._in_cell(
-                substitute(each, {self._lifted(u): self._lifted(u, level) for u in self.unknowns}), level
-            )
+            in_cell = {self._lifted(u): self._lifted(u, level) for u in self.unknowns}
+            cell = self._in_cell(substitute(each, in_cell), level)
             whole = work.total(over(Across, each, *self.columns))
-            self._check_split(level)
             line = equals(call("ell", *self.unknowns), whole, over(Across, cell, *ranges))
-            steps.append(step("split_cells" if at == 0 else "split_again", line, own=own))
+            claim = self._split(line, each, substitute(each, in_cell), level)
+            steps.append(step("split_cells" if at == 0 else "split_again", claim, own=own))
             sample = sp.Tuple(Entry(x, sp.S.One), words("…"), Entry(x, size))
             steps.append(
                 step("one_cell", indices=[index for index, _ in ranges], sample=sample, held=held if at == 0 else "")
@@ -167,15 +174,11 @@ class _Groups:
         ]
         return steps + [step("own_values", values=varying, index=work.i)] * bool(varying and not self._meanings(level))
 
-    def _check_split(self, level: Level) -> None:
-        """The sample's parameters may put data outside a support, so a plain product of all the entries is split."""
+    def _split(self, line: sp.Basic, term: sp.Expr, term_in_cell: sp.Expr, level: Level) -> Holds:
+        """The sample's parameters may put data outside a support, so a product of all the entries stands for a term."""
         probe = sp.Mul(*self.model.data, *self.unknowns)
         whole = self.work.total(over(Across, self._lifted(probe), *self.columns))
-        self.work.judge.equal(
-            "the split into groups",
-            whole,
-            over(Across, self._in_cell(self._lifted(probe, level), level), *self._ranges(level)),
-        )
+        return Holds(line, {line.args[0]: whole, term_in_cell: self._lifted(probe, level), term: self._lifted(probe)})
 
     def _hats(self, level: Level) -> dict[sp.Basic, sp.Basic]:
         return {name: self.work.hat(name) for name in self.unknowns if name.name not in level.unknowns}
@@ -213,19 +216,20 @@ class _Groups:
             lifted = substitute(lifted, {sp.Symbol(f"{done}#"): entry(hats[done], *indices) for done in found})
             lifted = lifted if self.alternate else substitute(lifted, self._hats(level))
             found[name] = over(Table, lifted, *ranges)
-            self._check_first_cell(level, formula, size, found[name])
             work.hat(name, None if self.alternate else found[name])
-            lines.append(self._result(name, indices, lifted))
-        names = step("with_size", definition=counting) if level.by else ""
+            lines.append(self._result(name, indices, lifted, self._in_first_cell(level, formula, size)))
+        names = step("with_size", definition=counting[0]) if level.by else ""
         steps = [step("restore_indices", *lines, names=names)] * bool(ranges or self.columns)
         return steps, hats if self.alternate else found
 
-    def _result(self, name: str, indices: list[sp.Symbol], formula: sp.Expr) -> sp.Basic:
+    def _result(self, name: str, indices: list[sp.Symbol], formula: sp.Expr, in_first_cell: float) -> Holds:
         """A variance is stated as such. Nothing is boxed that still depends on another unknown."""
         is_root = formula.is_Pow and formula.exp == sp.S.Half and sp.Symbol(name) in self.model.squares.values()
-        line = self.work.boxed(name, indices, ungroup(formula.base) if is_root else formula)
-        line = substitute(line, {(left := line.args[0].args[0]): left**2}) if is_root else line
-        return line.args[0] if self.alternate else line
+        shown, power = (ungroup(formula.base), 2) if is_root else (formula, 1)
+        hat = self.work.boxed(name, indices, shown).args[0].args[0] ** power
+        line = equals(hat, shown)
+        meaning = sp.Float(in_first_cell**power) if np.isfinite(in_first_cell) else shown
+        return Holds(line if self.alternate else Boxed(line), {hat: meaning}, given=dict.fromkeys(indices, 1.0))
 
     def _lacks_hats(self, level: Level) -> bool:
         earlier = self.part.levels[: self.part.levels.index(level)]
@@ -235,21 +239,20 @@ class _Groups:
         is_own = isinstance(node, Reduction) and node.index == self.work.i and len(node.args) == 3
         return self._in_cell(node.body, level, type(node)) if is_own else node
 
-    def _check_first_cell(self, level: Level, formula: sp.Expr, size: sp.Symbol, table: sp.Expr) -> None:
-        """The formula with indices gives, in its first entry, what the scalar formula gives on that cell's data."""
-        work, judge = self.work, self.work.judge
-        rows = np.all([work.sample.codes[name] == 1 for name in level.by] or [[True] * int(judge.of(work.n))], axis=0)
+    def _in_first_cell(self, level: Level, formula: sp.Expr, size: sp.Symbol) -> float:
+        """What the scalar formula gives on that cell's data."""
+        work, points = self.work, self.work.points
+        rows = np.all([work.sample.codes[name] == 1 for name in level.by] or [[True] * int(points.of(work.n))], axis=0)
         values: dict[sp.Basic, Any] = {}
         for name in symbols_in(formula) - {size}:
             is_entry = any(each.base == name for each in find(formula, Entry))
             lifted = self._lifted(Entry(name, work.i) if is_entry else name)
             lifted = lifted if self.alternate else substitute(lifted, self._hats(level))
-            cell = judge.of(over(Table, lifted, (work.i, work.n), *self.columns))[rows]
+            cell = points.of(over(Table, lifted, (work.i, work.n), *self.columns))[rows]
             cell = cell[:, 0] if level.per_column else cell.ravel()
             values[name] = cell if is_entry else cell[0]
-        count = rows.sum() * (judge.of(self.columns[0][1]) if self.columns and not level.per_column else 1.0)
-        want, got = value(formula, {**values, size: count}), np.ravel(judge.of(table))[0]
-        judge.require(np.isclose(want, got, rtol=1e-9, equal_nan=True), "the estimate with its indices")
+        count = rows.sum() * (points.of(self.columns[0][1]) if self.columns and not level.per_column else 1.0)
+        return float(value(formula, {**values, size: count}))
 
     def _score(self) -> dict[str, sp.Expr]:
         score = {}

@@ -13,6 +13,7 @@ from derive.algebra.vector.nodes import (
     Inverse,
     Pick,
     SquaredNorm,
+    Stacked,
     Table,
     Transpose,
     Zeros,
@@ -22,8 +23,10 @@ from derive.algebra.vector.nodes import (
     times,
 )
 from derive.errors import UnsupportedError
+from derive.inference.claims import Holds, SameRoots, Solves
+from derive.inference.points import At, at_values
 from derive.inference.steps import Step, step
-from derive.inference.vector.design import block_diagonal, joined
+from derive.inference.vector.design import block_diagonal, diagonal_of, joined
 from derive.inference.vector.penalties import Regulariser
 from derive.inference.vector.regression import Objective
 from derive.inference.vector.sparsity import constrained, is_constrained
@@ -39,27 +42,22 @@ def is_least_squares(objective: Objective) -> bool:
 
 class LeastSquares:
     def __init__(self, objective: Objective) -> None:
-        self.objective, self.design, self.work, self.judge = (
-            objective,
-            objective.design,
-            objective.work,
-            objective.judge,
-        )
+        self.objective, self.design, self.work = objective, objective.design, objective.work
         assert objective.point.squares is not None
         self.weight, target = objective.point.squares
-        self.target, self.naming = target - self.design.offset, []
+        self.target, self.naming = target - self.design.offset, list[Holds]()
         self.y = self._vector(self.target, "z", "t")
         self.weights: list[sp.Expr] = []
         if self.weight != 1:
             self.weights = [self.work.define(Diagonal(bare(self.weight)), "V", "D")]
-            self.naming.append(equals(self.weights[0], Diagonal(self.weight)))
+            self.naming.append(diagonal_of(self.weights[0], self.weight, self.work))
         self.estimates: dict[str, sp.Expr] = {}
 
     def _vector(self, formula: sp.Expr, *wishes: str) -> sp.Symbol:
         if isinstance(formula, Entry):
             return formula.base
         name = self.work.define(Table(formula, self.work.i, self.work.n), *wishes)
-        self.naming.append(equals(Entry(name, self.work.i), formula))
+        self.naming.append(Holds(equals(Entry(name, self.work.i), formula)))
         return name
 
     def steps(self) -> list[Step]:
@@ -72,6 +70,7 @@ class LeastSquares:
         if len(terms) > 1 and self.estimates:
             formula = self.estimates.pop(vector.name)
             self.estimates = _split(formula, self.objective)
+            self.work.unshown.append(Holds(equals(Stacked(*self.estimates.values()), formula)))
         return steps
 
     def _with_a_free_intercept(self) -> list[Step]:
@@ -83,13 +82,13 @@ class LeastSquares:
         x_bar, y_bar = (work.define(value, f"{each.base}_bar") for value, each in zip(averages, (x, y), strict=True))
         slope = times(-TWO, Total(times(weight, plus(y, -b, -inner(w, x))), work.i, work.n))
         best = minus(y_bar, inner(w, x_bar))
-        self.judge.derivative(objective.smooth, [b], slope)
-        self.judge.stationary(slope, {b: best})
         matrix = work.define(Table(minus(x, x_bar), work.i, work.n), f"{x.base.name.capitalize()}_c", "C")
         centred = work.define(Table(minus(y, y_bar), work.i, work.n), f"{y.base}_c", "u")
         line = chain(equals(Slope(objective.label, sp.true, b), slope, 0), "=>", equals(b, best))
-        means = [equals(x_bar, averages[0]), equals(y_bar, averages[1])]
-        steps = [step("intercept", line, b=b, w=w, names=[*self.naming, *means])]
+        means = [Holds(equals(x_bar, averages[0])), Holds(equals(y_bar, averages[1]))]
+        steps = [
+            step("intercept", Solves(line, {objective.label: objective.total}), b=b, w=w, names=[*self.naming, *means])
+        ]
         naming = [
             step(
                 "centred_design",
@@ -105,94 +104,73 @@ class LeastSquares:
         self.estimates = {b.name: intercept, **self.estimates}
         work.hat(b, intercept)
         at = next((at for at, each in enumerate(proof) if each.rule == "vector_maximum"), len(proof))
-        return [*steps, *proof[:at], step("intercept_back", work.boxed(b, (), intercept)), *proof[at:]]
+        return [
+            *steps,
+            *proof[:at],
+            step("intercept_back", work.result(b, (), intercept, At(best, w, work.hat(w)))),
+            *proof[at:],
+        ]
 
     def _solve(
         self, x: sp.Expr, y: sp.Expr, w: sp.Symbol, regularisers: list[Regulariser], naming: list[Step], put: dict
     ) -> list[Step]:
-        objective, work, judge, weights = self.objective, self.work, self.judge, self.weights
-        unknowns = [u for u in self.design.unknowns if u not in put]
+        objective, work, weights = self.objective, self.work, self.weights
         residual = minus(y, times(x, w))
         fit = inner(residual, *weights, residual) if weights else SquaredNorm(residual)
         smooth = plus(fit, *(each.smooth for each in regularisers))
-        judge.equal(
-            "the matrix form", smooth, objective.smooth, at={name: judge.of(value) for name, value in put.items()}
-        )
         gram, moment = inner(x, *weights, x), inner(x, *weights, y)
         opened = plus(inner(y, *weights, y), -times(TWO, inner(w, moment)), inner(w, gram, w))
-        judge.equal("the square multiplied out", fit, opened)
         penalty = joined([each.gradient for each in regularisers])
-        gradient = plus(-times(TWO, inner(x, *weights, residual)), penalty)
-        raw = plus(-times(TWO, moment), times(TWO, gram, w), penalty)
-        ridge = block_diagonal([each.ridge or each.hessian for each in regularisers])
-        system = plus(gram, ridge)
-        judge.derivative(smooth, unknowns, gradient)
-        judge.equal("the gradient", gradient, raw)
-        judge.derivative(gradient, unknowns, times(TWO, system))
+        system = plus(gram, block_diagonal([each.ridge or each.hessian for each in regularisers]))
         label = call(objective.name.name, w)
+        its_value = {label: at_values(objective.total, put)}
         names = step("write_names", names=self.naming) if self.naming else ""
-        steps = [step("matrix_form", equals(label, plus(fit, objective.penalty)), naming=naming, names=names)]
+        in_matrices = Holds(equals(label, plus(fit, objective.penalty)), its_value)
+        steps = [step("matrix_form", in_matrices, naming=naming, names=names)]
         if is_constrained(regularisers):
+            gradient = plus(-times(TWO, inner(x, *weights, residual)), penalty)
             return steps + constrained(
-                objective.work, regularisers, w, gradient, times(TWO, system), True, objective.name
+                work, regularisers, w, (smooth, gradient, times(TWO, system)), True, objective.name
             )
-        pull = joined(
-            [
-                each.pull or (Zeros(*r[1:]) if r else sp.S.Zero)
-                for each, r in zip(regularisers, self.design.ranges[len(put) :], strict=True)
-            ]
-        )
-        estimate = times(Inverse(system), plus(moment, pull))
-        self._check_root(gradient, estimate, unknowns)
-        self.estimates[w.name] = estimate
+        if np.linalg.cond(work.points.of(system)) > 1e13:
+            problem = "the terms of this predictor are collinear on every sample that was tried"
+            raise UnsupportedError(problem, objective.part.span, "an intercept for each group replaces the common one")
+        ranges = self.design.ranges[len(put) :]
+        pulls = [each.pull or (Zeros(*r[1:]) if r else sp.S.Zero) for each, r in zip(regularisers, ranges, strict=True)]
+        right = plus(moment, joined(pulls))
+        gradient = plus(-times(TWO, moment), times(TWO, gram, w), penalty)
+        self.estimates[w.name] = estimate = times(Inverse(system), right)
         work.hat(w, estimate)
-        a, v = sp.Symbol("a"), work.index("v", "u")
+        a, matrix = sp.Symbol("a"), sp.Symbol("A")
         rules = [
-            equals(Gradient(inner(w, a), w), a),
-            equals(Gradient(inner(w, sp.Symbol("A"), w), w), times(TWO, sp.Symbol("A"), w)),
+            Holds(equals(Gradient(inner(w, a), w), a), {a: moment}),
+            Holds(equals(Gradient(inner(w, matrix, w), w), times(TWO, matrix, w)), {matrix: gram}),
         ]
-        is_definite = all(each.ridge != 0 for each in regularisers)
-        square = chain(
-            equals(
-                inner(v, gram, v), inner(times(x, v), *weights, times(x, v)) if weights else SquaredNorm(times(x, v))
-            ),
-            ">=",
-            0,
-        )
+        hessian = Holds(equals(Hessian(label, w), times(TWO, system)), {Gradient(label, w): gradient})
         return [
             *steps,
-            step("multiply_out", equals(label, plus(opened, objective.penalty))),
-            step("quadratic_gradient", equals(Gradient(label, w), raw), rules=rules, matrix=sp.Symbol("A")),
-            step("normal_equations", equals(times(system, w), plus(moment, pull))),
-            step("plain_line", work.boxed(w, (), estimate)),
+            step("multiply_out", Holds(equals(label, plus(opened, objective.penalty)), its_value)),
             step(
-                "vector_maximum",
-                reasons=[
-                    step(
-                        "squares_convex",
-                        hessian=equals(Hessian(label, w), times(TWO, system)),
-                        square=square,
-                        name=objective.name,
-                    ),
-                    step(
-                        "ridge_definite" if is_definite else "needs_rank" if ridge == 0 else "needs_free_rank",
-                        matrix=x,
-                        gram=gram,
-                    ),
-                ],
+                "quadratic_gradient",
+                Holds(equals(Gradient(label, w), gradient), {label: smooth}),
+                rules=rules,
+                matrix=matrix,
             ),
+            step("normal_equations", SameRoots(equals(times(system, w), right), function=times(sp.S.Half, gradient))),
+            step("plain_line", work.root(w, (), gradient, estimate)),
+            step("vector_maximum", reasons=self._reasons(x, w, hessian, regularisers)),
         ]
 
-    def _check_root(self, gradient: sp.Expr, estimate: sp.Expr, unknowns: list[sp.Symbol]) -> None:
-        found = {unknowns[0].name: estimate} if len(unknowns) == 1 else _split(estimate, self.objective)
-        if np.linalg.cond(self.judge.of(estimate.args[0].args[0])) < 1e10:
-            self.judge.stationary(gradient, {sp.Symbol(name): value for name, value in found.items()})
-        else:
-            raise UnsupportedError(
-                "the terms of this predictor are collinear for all data",
-                self.objective.part.span,
-                "an intercept for each group replaces the common one",
-            )
+    def _reasons(self, x: sp.Expr, w: sp.Symbol, hessian: Holds, regularisers: list[Regulariser]) -> list[Step]:
+        v, gram = self.work.index("v", "u"), inner(x, *self.weights, x)
+        length = inner(times(x, v), *self.weights, times(x, v)) if self.weights else SquaredNorm(times(x, v))
+        square = Holds(chain(inner(v, gram, v), "=", length, ">=", 0), {v: w})
+        ridges = [each.ridge != 0 for each in regularisers]
+        rank = "ridge_definite" if all(ridges) else "needs_free_rank" if any(ridges) else "needs_rank"
+        return [
+            step("squares_convex", hessian=hessian, square=square, name=self.objective.name),
+            step(rank, matrix=x, gram=gram),
+        ]
 
 
 def _split(formula: sp.Expr, objective: Objective) -> dict[str, sp.Expr]:

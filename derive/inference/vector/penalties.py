@@ -25,6 +25,7 @@ from derive.algebra.vector.nodes import (
     times,
 )
 from derive.errors import UnsupportedError
+from derive.inference.claims import Holds
 from derive.inference.steps import Step, step
 from derive.inference.vector.embedding import stated
 from derive.inference.vector.gaussian import centre_of, normal_prior_law, quadratic_form
@@ -51,6 +52,7 @@ class Regulariser:
     ridge: sp.Expr = ZERO  # for a quadratic: half the Hessian
     pull: sp.Expr = ZERO  # and that matrix times the centre
     minus_log_prior: sp.Expr = ZERO
+    log_density: sp.Expr = ZERO  # of the prior as it is stated, up to a constant
     strengths: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
     requires: tuple[sp.Basic, ...] = ()
     is_convex: bool = True
@@ -79,6 +81,11 @@ def strengths_of(regularisers: list[Regulariser]) -> dict[str, sp.Expr]:
     return {name.name: value for each in regularisers for name, value in each.strengths.items()}
 
 
+def unpenalised(unknowns: list[sp.Symbol], regularisers: list[Regulariser]) -> list[Step]:
+    free = [w for w, each in zip(unknowns, regularisers, strict=True) if not each.law]
+    return [step("unpenalised", free=free)] if free else []
+
+
 def _bounded(part: Regression, w: sp.Symbol, prior: Distribution | NormalPrior | None) -> Penalty:
     conditions = [each for each in part.bounds if depends(each, [w])]
     if isinstance(prior, Distribution):
@@ -92,7 +99,7 @@ def _bounded(part: Regression, w: sp.Symbol, prior: Distribution | NormalPrior |
 def _correlated(
     nothing: Regulariser, prior: NormalPrior, w: sp.Symbol, size: sp.Expr, scale: sp.Expr, work: VectorWorking
 ) -> Regulariser:
-    law, precision = normal_prior_law(prior, w, size, work.model)
+    law, precision, exponent = normal_prior_law(prior, w, size, work.model)
     centre = centre_of(prior, size, work.model)
     gap, strength = minus(w, centre), 1 / (2 * scale)
     return replace(
@@ -103,7 +110,8 @@ def _correlated(
         smooth=times(strength, quadratic_form(gap, precision)),
         ridge=times(strength, precision),
         pull=times(strength, precision, centre),
-        minus_log_prior=-law.lines[0].args[2].args[0],
+        minus_log_prior=-exponent,
+        log_density=exponent,
         law=(law,),
         remarks=(step("tikhonov"),),
     )
@@ -133,8 +141,8 @@ class _Entrywise:
         parts = (split(term, [self.w, *self.vectors]) for term in terms(expr) if term != 0)
         return plus(*(times(outside, Across(self.at_entry(inside), *self.each)) for outside, inside in parts))
 
-    def _read(self, prior: Distribution | NormalPrior) -> tuple[sp.Expr, list[sp.Basic], Step]:
-        """Minus the log-density without its constant, what it requires, and the line that states it."""
+    def _read(self, prior: Distribution | NormalPrior) -> tuple[sp.Expr, list[sp.Basic], Step, sp.Expr]:
+        """Minus the log-density without its constant, what it requires, the line that states it, and the density."""
         if isinstance(prior, NormalPrior):
             law = normal_prior_law(prior, self.w, self.size, self.work.model)[0]
             density, requires = (
@@ -143,25 +151,18 @@ class _Entrywise:
             )
         else:
             variable = self.at_entry(self.w)
-            law = stated(
-                prior,
-                call("p", variable),
-                self.at_entry,
-                "entry_prior" if self.each else "one_prior",
-                variable=variable,
-            )
+            law = stated(prior, call("p", variable), self.at_entry, "entry_prior" if self.each else "one_prior")
             density, requires = prior.density, list(prior.requires)
         names = sorted(symbols_in(density) - {self.w}, key=str)
         requires = [above(name, 0, True) for name in names if only_squared(name, [density])] + requires
         shape = -terms_in(logarithm(density, Facts([*requires, *getattr(prior, "support", ())]), [self.w]), [self.w])
-        self.work.judge.same_up_to_a_constant("the log-prior", self.summed(shape), -self.summed(log(density)), [self.w])
-        return shape, requires, law
+        return shape, requires, law, density
 
     def regulariser(
         self, nothing: Regulariser, prior: Distribution | NormalPrior, scale: sp.Expr, part: Regression
     ) -> Regulariser:
         w = self.w
-        shape, requires, law = self._read(prior)
+        shape, requires, law, density = self._read(prior)
         facts = Facts(
             [*requires, *getattr(prior, "support", ()), *(part.scalar.facts.conditions if part.scalar else ())]
         )
@@ -176,7 +177,12 @@ class _Entrywise:
         signs = [l1, *[penalty.curvature] * penalty.is_quadratic]
         requires += [above(each, 0, False) for each in signs if not facts.nonnegative(each)]
         found = replace(
-            nothing, penalty=penalty, minus_log_prior=self.summed(shape), requires=tuple(requires), law=(law,)
+            nothing,
+            penalty=penalty,
+            minus_log_prior=self.summed(shape),
+            log_density=self.summed(log(density)),
+            requires=tuple(requires),
+            law=(law,),
         )
         if penalty.is_quadratic and penalty.curvature != 0:
             found = self._quadratic(found, facts)
@@ -227,7 +233,7 @@ class _Entrywise:
         else:
             matrix, weight, smooth = (name, Identity(self.size)), name, times(name, SquaredNorm(gap))
         two = sp.Integer(2)
-        remark = step("l2", variable=w, strength=equals(self.at_entry(name), self.at_entry(value)))
+        remark = step("l2", variable=w, strength=Holds(equals(self.at_entry(name), self.at_entry(value))))
         return replace(
             found,
             smooth=smooth,
@@ -244,7 +250,9 @@ class _Entrywise:
         absolute = (
             times(name, AbsoluteNorm(self.w)) if self.each and name not in self.vectors else self.summed(name * size)
         )
-        remark = step("l1", variable=self.w, strength=equals(self.at_entry(name), self.at_entry(found.penalty.l1)))
+        remark = step(
+            "l1", variable=self.w, strength=Holds(equals(self.at_entry(name), self.at_entry(found.penalty.l1)))
+        )
         strengths = {**found.strengths, name: found.penalty.l1}
         return replace(
             found, absolute=absolute, l1=self.at_entry(name), strengths=strengths, remarks=(*found.remarks, remark)

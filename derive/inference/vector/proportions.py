@@ -19,6 +19,8 @@ from derive.algebra.vector.nodes import (
     plus,
     times,
 )
+from derive.inference.claims import Holds
+from derive.inference.points import Difference
 from derive.inference.steps import step
 from derive.inference.vector.working import Solved, VectorWorking
 from derive.model.vector.parts import Proportions
@@ -46,23 +48,27 @@ def solve_proportions(part: Proportions, work: VectorWorking) -> Solved:
     ell = plus(times(n, _log_gamma(whole)), -times(n, Across(_log_gamma(alpha_k), *each)), linear)
     score = plus(times(n, _log_gamma(whole, 1)), -times(n, _log_gamma(alpha_k, 1)), logs)
     hessian = minus(times(n, _log_gamma(whole, 2), outer(Ones(each[1]))), times(n, Diagonal(_log_gamma(alpha, 2))))
-    work.judge.equal("the log-likelihood", ell, work.total(log(density)))
-    work.judge.derivative(ell, [alpha], Table(score, *each))
-    work.judge.derivative(Table(score, *each), [alpha], hessian)
 
     label, mass, name = call("ell", alpha), call("p", x, given=(alpha,)), work.name("H")
     law = step(
         "dirichlet_law",
-        sp.Tuple(equals(mass, density), equals(whole, work.definitions[whole])),
+        Holds(sp.Tuple(equals(mass, density), equals(whole, work.definitions[whole])), {mass: density}),
         variable=x,
         size=each[1],
     )
-    update = chain(alpha, "<-", minus(alpha, times(Inverse(name), Gradient(sp.Symbol("ell"), alpha))))
+    gradient, likelihood, one = Table(score, *each), call("L", alpha), call("ell", alpha, k)
+    update = Holds(
+        chain(alpha, "<-", minus(alpha, times(Inverse(name), Gradient(sp.Symbol("ell"), alpha)))),
+        {name: hessian, Gradient(sp.Symbol("ell"), alpha): gradient},
+        becomes={alpha: minus(alpha, times(Inverse(hessian), gradient))},
+    )
+    product = equals(likelihood, work.total(mass, kind=Product))
+    its_log = Holds(equals(label, ell), {label: work.total(log(density))})
     steps = [
-        step("vector_likelihood", equals(call("L", alpha), work.total(mass, kind=Product))),
-        step("take_logs_with", equals(label, ell), names=[equals(logs, work.total(log(x_k)))]),
-        step("digamma_gradient", equals(slope(call("ell", alpha, k), alpha_k), score)),
-        step("dirichlet_newton", equals(name, hessian)),
+        step("vector_likelihood", Holds(product, {likelihood: work.total(density, kind=Product), mass: density})),
+        step("take_logs_with", its_log, names=[Holds(equals(logs, work.total(log(x_k))))]),
+        step("digamma_gradient", Holds(equals(slope(one, alpha_k), score), {one: ell})),
+        step("dirichlet_newton", Holds(equals(name, hessian), {name: Difference(gradient, alpha)})),
         step("newton_positive", update, alpha=alpha_k),
         step("vector_maximum", reasons=[step("exponential_family"), step("needs_different_rows")]),
     ]

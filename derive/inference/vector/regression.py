@@ -1,7 +1,5 @@
 """A regression, as far as its objective: the likelihood becomes a loss, and the priors become a regulariser."""
 
-from dataclasses import replace
-
 import numpy as np
 import sympy as sp
 
@@ -11,11 +9,13 @@ from derive.algebra.notation import call, equals, words
 from derive.algebra.sums import total
 from derive.algebra.terms import depends, find, is_negated, substitute, terms, terms_in
 from derive.algebra.vector.nodes import Table, plus, times
+from derive.inference.claims import Holds
+from derive.inference.points import At, Difference
 from derive.inference.steps import Step, step
 from derive.inference.vector.design import Design
 from derive.inference.vector.embedding import incompleteness, on_the_data, passage, spelled_out, stated
 from derive.inference.vector.losses import is_convex, pointwise, slope_of, softened, with_links
-from derive.inference.vector.penalties import regulariser, strengths_of
+from derive.inference.vector.penalties import regulariser, strengths_of, unpenalised
 from derive.inference.vector.stages import Minimise
 from derive.inference.vector.working import Loss, VectorWorking, log_posterior, up_to_a_constant
 from derive.model.vector.parts import Regression
@@ -28,10 +28,10 @@ class Objective:
     """J, the sum of the losses plus the regularisers, and the steps that lead to it."""
 
     def __init__(self, part: Regression, work: VectorWorking) -> None:
-        self.part, self.work, self.model, self.judge = part, work, part.law, work.judge
+        self.part, self.work, self.model = part, work, part.law
         self.design, self.eta = Design(part, work), Entry(part.eta, work.i)
         work.definitions[part.eta] = Table(self.design.predictor, work.i, work.n)
-        self.judge.values |= {square: self.judge.of(root) ** 2 for square, root in self.model.squares.items()}
+        work.points.values |= {square: work.points.of(root) ** 2 for square, root in self.model.squares.items()}
         self.point = pointwise(part, bool(part.priors))
         self.unknowns = [*self.design.unknowns, *(u for u in self.model.sought if u != part.eta)]
         self.variables = [*self.design.unknowns, *self.point.others]
@@ -45,6 +45,7 @@ class Objective:
         self.penalty = plus(
             *(part for each in self.regularisers for part in (each.absolute, each.smooth)), self.other_priors
         )
+        self.total = plus(self.data_term, self.penalty)
         self.name = work.name("J", "E")
         self.label = call(self.name.name, *self.variables)
         self.rest = part.given_eta.read(work.derive_scalar) if part.given_eta and not self.point.others else None
@@ -71,16 +72,13 @@ class Objective:
         return substitute(expr, {**complements, **names, self.part.eta: self.eta})
 
     def law(self) -> list[Step]:
-        law = replace(self.model.observations[0], density=self.point.density)
+        law = self.model.observations[0]
         label = call("p", law.variable, given=(*self.design.covariates, *self.unknowns))
         lines = sp.Tuple(equals(self.eta, self.design.predictor), *self.naming)
-        steps = [stated(law, label, self.shown, "regression_law", variable=law.variable), step("predictor", lines)]
+        steps = [stated(law, label, self.shown, "regression_law", self.point.density), step("predictor", Holds(lines))]
         steps += incompleteness(self.model, self.shown)
         steps += [each for regulariser in self.regularisers for each in regulariser.law]
-        return steps + [
-            stated(law, call("p", law.variable), self.shown, "one_prior", variable=law.variable)
-            for law in self.model.priors
-        ]
+        return steps + [stated(law, call("p", law.variable), self.shown, "one_prior") for law in self.model.priors]
 
     def _sum(self, summand: sp.Expr) -> sp.Expr:
         """With a sign that all terms share in front."""
@@ -100,25 +98,31 @@ class Objective:
         return plus(times(point.scale, self._sum(-point.loss)), *terms(rest))
 
     def steps(self) -> list[Step]:
-        work, ell, density = self.work, self.log_likelihood, self.shown(self.point.density)
-        self.judge.equal("the log-likelihood", ell, Total(log(density), work.i, work.n))
-        scaled = times(self.point.scale, self.data_term)
-        self.judge.same_up_to_a_constant("the loss", -ell, scaled, self.variables)
-        label = call("ell", *self.unknowns)
-        steps = [
-            step("vector_likelihood", equals(call("L", *self.unknowns), Product(density, work.i, work.n))),
-            step("take_logs", equals(label, ell)),
-        ]
+        work, ell, scaled = self.work, self.log_likelihood, times(self.point.scale, self.data_term)
+        likelihood, label = call("L", *self.unknowns), call("ell", *self.unknowns)
+        typed = self.shown(self.model.observations[0].density)
+        product = equals(likelihood, work.total(self.shown(self.point.density), kind=Product))
         has_constant = self.point.log_density != terms_in(self.point.log_density, [self.part.eta, *self.point.others])
-        line = equals(-label, up_to_a_constant(scaled) if has_constant else scaled)
-        steps += [
-            step("to_loss" if has_constant else "to_loss_plain", line, unknowns=self.variables),
+        loss = equals(-label, up_to_a_constant(scaled) if has_constant else scaled)
+        steps = [
+            step("vector_likelihood", Holds(product, {likelihood: work.total(typed, kind=Product)}, in_logs=True)),
+            step("take_logs", Holds(equals(label, ell), {label: work.total(log(typed))})),
+            step(
+                "to_loss" if has_constant else "to_loss_plain",
+                Holds(loss, {label: ell}, unknowns=self.variables),
+                unknowns=self.variables,
+            ),
             *self._about_the_loss(),
         ]
         if any(each.law for each in self.regularisers) or self.other_priors != 0:
             return steps + self._with_priors(scaled)
         scale = step("positive_factor", scale=self.point.scale) if self.point.scale != 1 else ""
-        return [*steps, step("minimise", equals(self.label, self.data_term), scale=scale)]
+        return [*steps, step("minimise", self._defined_by(ell), scale=scale)]
+
+    def _defined_by(self, maximised: sp.Expr) -> Holds:
+        """J is a positive multiple of minus that, up to a constant."""
+        meaning = up_to_a_constant(-maximised / self.point.scale)
+        return Holds(equals(self.label, self.total), {self.label: meaning}, unknowns=self.variables)
 
     @property
     def loss_name(self) -> str:
@@ -137,7 +141,8 @@ class Objective:
             if self.point.squares
             else None
         )
-        lines = [equals(words("MSE"), mean)] * (self.loss_name == "squared_error")
+        meanings = {words("MSE"): self.data_term / work.n, predictor: self.eta}
+        lines = [Holds(equals(words("MSE"), mean), meanings)] if self.loss_name == "squared_error" else []
         weight = self.shown(self.point.squares[0]) if self.point.squares else ""
         return [step(self.loss_name, *lines, n=work.n, predictor=predictor, eta=self.eta, weight=weight)]
 
@@ -146,28 +151,22 @@ class Objective:
         return plus(*(each.minus_log_prior for each in self.regularisers), self.other_priors)
 
     def _with_priors(self, scaled: sp.Expr) -> list[Step]:
-        prior, objective = self.minus_log_prior, plus(self.data_term, self.penalty)
-        self.judge.same_up_to_a_constant(
-            "the objective", plus(scaled, prior), times(self.point.scale, objective), self.variables
-        )
-        free = [w for w, each in zip(self.design.unknowns, self.regularisers, strict=True) if not each.law]
-        return [
-            step("add_minus_log_prior", equals(-log_posterior(*self.variables), up_to_a_constant(plus(scaled, prior)))),
-            step(
-                "regularised" if self.point.scale == 1 else "regularised_scaled",
-                equals(self.label, objective),
-                factor=1 / self.point.scale,
-            ),
-            *(remark for each in self.regularisers for remark in each.remarks),
-            *self._for_the_mean(),
-            *[step("unpenalised", free=free)] * bool(free),
+        densities = [
+            *(each.log_density for each in self.regularisers),
+            *(log(law.density) for law in self.model.priors),
         ]
-
-    def _for_the_mean(self) -> list[Step]:
+        label, meaning = log_posterior(*self.variables), plus(self.log_likelihood, *densities)
+        line = equals(-label, up_to_a_constant(plus(scaled, self.minus_log_prior)))
+        rule = "regularised" if self.point.scale == 1 else "regularised_scaled"
+        steps = [
+            step("add_minus_log_prior", Holds(line, {label: meaning}, unknowns=self.variables)),
+            step(rule, self._defined_by(meaning), factor=1 / self.point.scale),
+            *(remark for each in self.regularisers for remark in each.remarks),
+        ]
         strengths = [name for each in self.regularisers for name in each.strengths]
-        return (
-            [step("strength_for_mean", n=self.work.n, scaled=strengths[0] / self.work.n)] if len(strengths) == 1 else []
-        )
+        if len(strengths) == 1:
+            steps.append(step("strength_for_mean", n=self.work.n, scaled=strengths[0] / self.work.n))
+        return steps + unpenalised(self.design.unknowns, self.regularisers)
 
     def loss(self) -> Loss:
         return Loss(
@@ -195,7 +194,7 @@ class Objective:
             "the_other_unknowns",
             unknowns=self.rest.model.sought,
             coefficients=self.design.unknowns,
-            fitted=equals(name, fitted),
+            fitted=Holds(equals(name, fitted)),
         )
         estimates = {
             key: substitute(spelled_out(value, self.rest), {self.eta: name})
@@ -212,7 +211,7 @@ class Objective:
         self._check(loss, gradient, hessian, variables, softness)
         requires = on_the_data(self.model)
         requires += [each for regulariser in self.regularisers for each in regulariser.requires]
-        inside = [float(np.mean(self.judge.of(each))) for each in variables]
+        inside = [float(np.mean(self.work.points.of(each))) for each in variables]
         return Minimise(
             self.part,
             tuple(each.penalty for each in self.regularisers),
@@ -248,10 +247,11 @@ class Objective:
         variables: list[sp.Symbol],
         softness: sp.Symbol | None,
     ) -> None:
-        """The derivatives that the solver uses, each summed over the sample."""
-        self.judge.values |= {softness: 0.5} if softness else {}
+        """The derivatives that the solver uses, for each observation."""
+        work, shift, eta = self.work, sp.Dummy(), self.part.eta
+        given = {shift: 0.0, **({softness: 0.5} if softness else {})}
         for function, slopes in ((loss, gradient), *zip(gradient, hessian, strict=True)):
-            summed = Total(self.shown(function), self.work.i, self.work.n)
+            table = Table(self.shown(function), work.i, work.n)
             for each, slope in zip(variables, slopes, strict=True):
-                kind = Table if each == self.part.eta else Total
-                self.judge.derivative(summed, [each], kind(self.shown(slope), self.work.i, self.work.n))
+                change = Difference(At(table, eta, eta + shift), shift) if each == eta else Difference(table, each)
+                work.unshown.append(Holds(equals(change, Table(self.shown(slope), work.i, work.n)), given=given))

@@ -5,10 +5,12 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.nodes import Product, log, symbols_in
-from derive.algebra.notation import CONSTANT, call, equals
+from derive.algebra.nodes import Entry, Product, log, symbols_in
+from derive.algebra.notation import CONSTANT, Call, call, equals
+from derive.algebra.terms import find, substitute
 from derive.algebra.vector.nodes import Across, ArgMax, ProductAcross, entry, over, plus, times
-from derive.inference.introduction import ranges
+from derive.inference.claims import Holds
+from derive.inference.introduction import given_steps, ranges, unknowns_step
 from derive.inference.steps import Step, step
 from derive.inference.vector.counts import solve_counts
 from derive.inference.vector.descent import solve_regression
@@ -42,11 +44,13 @@ def all_steps(parts: list[Solved], work: VectorWorking) -> list[Step]:
         steps += [step(rule, unknowns=[*map(sp.Symbol, each.estimates)])] * (
             len(parts) > 1 and bool(each.estimates)
         ) + each.steps
+    hats = {sp.Symbol(name): work.hat(name) for name in work.model.sought}
     reports = [
-        equals(work.hat(name), formula.xreplace({sp.Symbol(u): work.hat(u) for u in work.model.sought}))
+        Holds(equals(work.hat(name), formula.xreplace(hats)), {work.hat(name): substitute(formula, hats)})
         for name, formula in work.model.reports.items()
     ]
-    steps += [step("report_plug_in" if work.model.has_priors else "report_invariant", *reports)] * bool(reports)
+    if reports:
+        steps.append(step("report_plug_in" if work.model.has_priors else "report_invariant", *reports))
     return steps + _classifier(work)
 
 
@@ -64,27 +68,23 @@ def _introduction(parts: list[Solved], work: VectorWorking) -> list[Step]:
         if name in work.sizes and not _is_categorical(name, work)
     ]
     steps += [*counted, *laws]
-    unknowns = [*map(sp.Symbol, model.sought)]
-    steps.append(step("unknowns" if len(unknowns) > 1 else "unknown", unknowns=unknowns, space=_space(work)))
+    steps += unknowns_step([*map(sp.Symbol, model.sought)], _space(work))
     known = [sp.Symbol(each.name) for each in model.inputs.values() if each.kind == "known"]
-    steps += [step("knowns" if len(known) > 1 else "known", known=known)] * bool(known)
-    steps += [step("fixed", values=[equals(*pair) for pair in model.fixed.items()])] * bool(model.fixed)
-    return steps + [step("priors_ignored", variables=model.ignored)] * bool(model.ignored)
+    return steps + given_steps(known, model.fixed, model.ignored)
 
 
 def _is_categorical(name: str, work: VectorWorking) -> bool:
     return any(part.data == name and not isinstance(part, Grouped) for part in work.model.parts)
 
 
-def _space(work: VectorWorking) -> Step | str:
+def _space(work: VectorWorking) -> list[sp.Basic]:
     found = []
     for part in work.model.parts:
         if isinstance(part, Regression):
             found += [*part.bounds, *(each for each in part.domain if part.eta not in symbols_in(each))]
         elif isinstance(part, Grouped):
             found += [each for each in part.scalar.conditions if symbols_in(each) <= set(part.scalar.sought)]
-    space = ranges(list(dict.fromkeys(found)))
-    return step("space", space=space) if space else ""
+    return ranges(list(dict.fromkeys(found)))
 
 
 def _factor(part: Part, work: VectorWorking, given: dict[str, sp.Expr], indices: tuple[sp.Symbol, ...]) -> sp.Expr:
@@ -104,9 +104,8 @@ def _split(parts: list[Solved], work: VectorWorking) -> Step:
     terms = [call("ell", *map(sp.Symbol, each.estimates)) for each in parts if each.estimates]
     total = plus(*terms, *[CONSTANT] * (len(terms) < len(parts)))
     priors = step("priors_split") if work.model.has_priors else ""
-    return step(
-        "factorise", equals(call("L", *unknowns), product), equals(call("ell", *unknowns), total), priors=priors
-    )
+    lines = equals(call("L", *unknowns), product), equals(call("ell", *unknowns), total)
+    return step("factorise", *(Holds(line, {line.args[0]: line.args[-1]}) for line in lines), priors=priors)
 
 
 def _classifier(work: VectorWorking) -> list[Step]:
@@ -121,14 +120,22 @@ def _classifier(work: VectorWorking) -> list[Step]:
     features = [sp.Symbol(part.data) for part in parts if part.data != name]
     posterior, choice = call("p", given[name], given=tuple(features)), work.hat(name)
     is_naive = len(features) > 1 or any(isinstance(factor, ProductAcross) for factor in factors)
+    # Any positive numbers may stand for the probabilities, and the first observation for the new one.
+    product = times(*factors)
+    stand_ins = {each: sp.Rational(1, at + 2) for at, each in enumerate(find(product, Call))}
+    stand_ins |= {
+        each: Entry(each.base, sp.S.One, *each.indices) for each in find(product, Entry) if each.base in features
+    }
+    rule = Holds(equals(choice, ArgMax(posterior, k), ArgMax(product, k)), {choice: product, posterior: product})
+    in_logs = Holds(equals(choice, ArgMax(plus(*logs), k)), {**stand_ins, choice: log(substitute(product, stand_ins))})
     steps = [
         step(
             "decision_rule",
-            equals(choice, ArgMax(posterior, k), ArgMax(times(*factors), k)),
+            rule,
             features=features,
             naive=step("naive") if is_naive else "",
         ),
-        step("in_log_space", equals(choice, ArgMax(plus(*logs), k))),
+        step("in_log_space", in_logs),
     ]
     for part in (part for part in parts if part.data != name):
         if isinstance(part, Counts) and part.parameter.sought:
@@ -137,7 +144,7 @@ def _classifier(work: VectorWorking) -> list[Step]:
             )
             cure = "smoothing_cures" if part.prior is not None else "smoothing_would_cure"
             return [*steps, step("fatal_zero", zero=zero, k=k, cure=step(cure))]
-        if isinstance(part, Gaussian) and part.mean.by:
+        if isinstance(part, Gaussian) and part.mean.by and len(features) == 1:
             return [
                 *steps,
                 step("quadratic_boundary" if part.covariance.by else "linear_boundary", x=sp.Symbol(part.data)),

@@ -1,17 +1,22 @@
 """An objective with an L1 term or with bounds: the optimality condition, and the coordinate step that solves it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import Entry, greatest, relation
+from derive.algebra.nodes import Best, Entry, greatest, relation
 from derive.algebra.notation import call, chain, equals
-from derive.algebra.terms import substitute
+from derive.algebra.terms import ZERO, substitute
 from derive.algebra.vector.nodes import minus, times
+from derive.inference.claims import Holds, Implies
+from derive.inference.points import Difference
 from derive.inference.steps import Step, step
 from derive.inference.vector.penalties import Regulariser
 from derive.inference.vector.working import VectorWorking
+
+HERE, SLOPE, CURVATURE, STRENGTH = sp.symbols("w_ g_ h_ lambda_")  # of one entry, in the checks of its step
 
 
 def is_constrained(regularisers: Sequence[Regulariser]) -> bool:
@@ -22,16 +27,16 @@ def constrained(
     work: VectorWorking,
     regularisers: Sequence[Regulariser],
     w: sp.Symbol,
-    gradient: sp.Expr,
-    hessian: sp.Expr,
+    smooth_part: tuple[sp.Expr, sp.Expr, sp.Expr],
     is_convex: bool,
     name: sp.Symbol,
 ) -> list[Step]:
-    g, h = work.name("g", "G"), work.name("H")
-    steps = [step("smooth_part", sp.Tuple(equals(g, gradient), equals(h, hessian)), name=name)]
-    steps += optimality(work, regularisers, w, g, h, [work.j])
+    """`smooth_part` holds the function, its gradient and its Hessian."""
+    (smooth, gradient, hessian), g, h = smooth_part, work.name("g", "G"), work.name("H")
+    meanings = {g: Difference(smooth, w), h: Difference(gradient, w)}
     return [
-        *steps,
+        step("smooth_part", Holds(sp.Tuple(equals(g, gradient), equals(h, hessian)), meanings), name=name),
+        *optimality(work, regularisers, w, g, h, [work.j]),
         step("vector_maximum", reasons=[step("convex_with_kinks" if is_convex else "not_convex", name=name)]),
     ]
 
@@ -52,46 +57,45 @@ def optimality(
     if strengths:
         strength = strengths[0] if len(strengths) == 1 else Entry(work.index("lambda", "kappa"), *place)
         steps += _kink(work, w_j, g_j, h_j, strength)
-        steps.insert(
-            1,
-            step("free_entries", condition=equals(g_j, 0))
-            if len(strengths) < len(regularisers)
-            else step("plain_line"),
-        )
+        if len(strengths) < len(regularisers):
+            steps.insert(1, step("free_entries", condition=equals(g_j, 0)))
     if any(each.penalty.is_bounded for each in regularisers):
-        update = () if strengths else (chain(w_j, "<-", minus(w_j, g_j / h_j)),)
-        steps.append(step("bounds_too" if strengths else "bounded_entries", *update, entry=w_j, slope=g_j))
+        meanings, becomes = {w_j: HERE, g_j: SLOPE, h_j: CURVATURE}, {w_j: _least(ZERO)}
+        update = Holds(chain(w_j, "<-", minus(w_j, g_j / h_j)), meanings, given=_cases(), becomes=becomes)
+        steps.append(step("bounds_too") if strengths else step("bounded_entries", update, entry=w_j, slope=g_j))
     return [*steps, step("active_set")]
 
 
 def _kink(work: VectorWorking, w: sp.Expr, g: sp.Expr, h: sp.Expr, strength: sp.Expr) -> list[Step]:
     z, t = work.index("z", "u"), work.index("t", "s")
     size, sign = (lambda e: sp.Abs(e, evaluate=False)), (lambda e: sp.sign(e, evaluate=False))
-    shrunk = sign(z) * greatest(size(z) - t, sp.S.Zero)
-    update = {z: minus(w, g / h), t: strength / h}
-    _check_step(work, substitute(shrunk, update), w, g, h, strength)
+    shrunk = sign(z) * greatest(size(z) - t, ZERO)
     condition = sp.Tuple(
         chain(relation(sp.Ne, w, 0), "=>", equals(g, -times(strength, sign(w)))),
         chain(equals(w, 0), "=>", chain(size(g), "<=", strength)),
     )
+    best, given = _least(STRENGTH), _cases()
+    at_the_minimum = {w: best, g: SLOPE + CURVATURE * (best - HERE), strength: STRENGTH}
+    threshold = {z: HERE - SLOPE / CURVATURE, t: STRENGTH / CURVATURE}
+    stepped = call("soft", minus(w, g / h), strength / h)
+    update = Holds(chain(w, "<-", stepped), {stepped: substitute(shrunk, threshold)}, given=given, becomes={w: best})
+    definition = Holds(equals(call("soft", z, t), shrunk), {call("soft", z, t): best, **threshold}, given=given)
     return [
-        step("optimality", condition, size=size(w), low=sp.S.NegativeOne),
+        step("optimality", Implies(condition, at_the_minimum, given=given), size=size(w), low=sp.S.NegativeOne),
         step("exact_zeros", slope=size(g), strength=strength, entry=w),
-        step(
-            "soft_threshold",
-            chain(w, "<-", call("soft", *update.values())),
-            equals(call("soft", z, t), shrunk),
-            entry=w,
-        ),
+        step("soft_threshold", update, definition, entry=w),
     ]
 
 
-def _check_step(work: VectorWorking, update: sp.Expr, w: sp.Expr, g: sp.Expr, h: sp.Expr, strength: sp.Expr) -> None:
-    """No point of a grid does better on the quadratic model, in cases on both sides of the threshold."""
-    names = dict(zip((w, g, h, strength), sp.symbols("w_ g_ h_ l_"), strict=True))
-    random = work.judge.random
-    at = dict(zip(names.values(), (*random.normal(0, 2, (2, 12)), *random.uniform(0.5, 2, (2, 12))), strict=True))
-    here, slope, curvature, weight = at.values()
-    points = np.vstack([work.judge.of(substitute(update, names), at), np.linspace(-9, 9, 181)[:, None] + 0 * here])
-    heights = slope * (points - here) + curvature * (points - here) ** 2 / 2 + weight * np.abs(points)
-    work.judge.require(np.all(heights[0] <= heights.min(0) + 1e-12), "the coordinate step")
+def _least(strength: sp.Expr) -> sp.Expr:
+    """Where the quadratic approximation plus the penalty is least: at the kink, or at the root on one side of it."""
+    u = sp.Symbol("u_")
+    cost = SLOPE * (u - HERE) + CURVATURE * (u - HERE) ** 2 / 2 + strength * sp.Abs(u, evaluate=False)
+    return Best(-cost, u, ZERO, *(HERE - (SLOPE + side * strength) / CURVATURE for side in (1, -1)))
+
+
+def _cases() -> dict[sp.Basic, Any]:
+    """Entries on both sides of the threshold."""
+    random = np.random.default_rng(0)
+    values = (*random.normal(0, 2, (2, 24)), random.uniform(0.5, 2, 24), 1.3)
+    return dict(zip((HERE, SLOPE, CURVATURE, STRENGTH), values, strict=True))

@@ -1,5 +1,6 @@
 """What the working of a vector model keeps as it goes, and what each part contributes to it."""
 
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,8 +11,10 @@ import sympy as sp
 from derive.algebra.nodes import Entry, Indicator, Total, log, relation
 from derive.algebra.notation import CONSTANT, DATA, Boxed, accented, call, equals
 from derive.algebra.vector.nodes import WITHIN, Table, entry, over, plus
-from derive.inference.steps import Step
-from derive.inference.vector.judge import VectorJudge
+from derive.inference.claims import Holds, Root
+from derive.inference.judge import Judge
+from derive.inference.points import ArrayPoint
+from derive.inference.steps import Claim, Step
 from derive.inference.vector.stages import Stage
 from derive.model.model import fresh
 from derive.model.vector.parts import Indexed, VectorModel
@@ -57,7 +60,10 @@ class VectorWorking:
         self.statistics: list[sp.Symbol] = []  # the defined names that depend on the data alone
         self.sizes: dict[str, sp.Symbol] = {}
         self.sample = Sample(model)
-        self.judge = VectorJudge(self.sample.values, self.definitions)
+        stand_ins = {self.hat(name): sp.Symbol(name) for name in model.sought}  # until an estimate has a formula
+        self.points = ArrayPoint(self.sample.values, ChainMap(self.definitions, stand_ins))
+        self.judge = Judge(self.points)
+        self.unshown: list[Claim] = []  # what the function and the attributes rest on, besides the steps
 
     def name(self, *wishes: str) -> sp.Symbol:
         return fresh(self.taken, *wishes)
@@ -69,7 +75,7 @@ class VectorWorking:
     def size(self, key: str, count: int, *wishes: str, index: sp.Symbol | None = None) -> sp.Symbol:
         if key not in self.sizes:
             self.sizes[key] = self.model.sizes.get(index) or self.name(*wishes)
-            self.judge.values[self.sizes[key]] = np.float64(count)
+            self.points.values[self.sizes[key]] = np.float64(count)
         return self.sizes[key]
 
     def columns(self, data: str, *wishes: str) -> Range:
@@ -97,6 +103,15 @@ class VectorWorking:
         tag = "" if indices else "MAP" if self.model.has_priors else "MLE"
         return Boxed(equals(entry(accented(sp.Symbol(str(name)), "hat", tag), *indices), *sides))
 
+    def result(self, name: sp.Symbol | str, indices: Sequence[sp.Expr], shown: sp.Expr, meaning: sp.Expr) -> Holds:
+        line = self.boxed(name, indices, shown)
+        return Holds(line, {line.args[0].args[0]: meaning})
+
+    def root(self, name: sp.Symbol, indices: Sequence[sp.Expr], function: sp.Expr, *sides: sp.Expr) -> Root:
+        """The boxed estimate at which a gradient is zero."""
+        line, variable = self.boxed(name, indices, *sides), entry(name, *indices)
+        return Root(line, {line.args[0].args[0]: variable}, function=function, variable=variable)
+
     def total(self, body: sp.Expr, by: Sequence[str] = (), kind: type = Total) -> sp.Expr:
         """Over the observations, or over those of one group."""
         return WITHIN[kind](body, self.i, self.n, *self._tests(by)) if by else kind(body, self.i, self.n)
@@ -107,14 +122,14 @@ class VectorWorking:
     def groups(self, by: Sequence[str]) -> list[Range]:
         return [self.labels(name) for name in by]
 
-    def group_size(self, by: Sequence[str]) -> tuple[sp.Expr, sp.Basic]:
-        """N_k, and the line that defines it."""
+    def group_size(self, by: Sequence[str]) -> tuple[sp.Expr, list[Holds]]:
+        """N_k, and the line that defines it, if it needs one."""
         if not by:
-            return self.n, sp.true
+            return self.n, []
         count = self.total(sp.Mul(*map(Indicator, self._tests(by))))
         name = self.define(over(Table, count, *self.groups(by)), "N", "n", "N_group")
         size = Entry(name, *(self.model.letters[each] for each in by))
-        return size, equals(size, count)
+        return size, [Holds(equals(size, count))]
 
     def observed(self, name: str, rank: int = 1) -> sp.Expr:
         return entry(sp.Symbol(name), *(self.i, self.j)[:rank])

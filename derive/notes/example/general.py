@@ -11,8 +11,9 @@ import sympy as sp
 from derive.algebra.nodes import Entry
 from derive.algebra.notation import accented, chain
 from derive.errors import DeriveError
-from derive.inference.steps import Step, step
+from derive.inference.steps import Claim, Step, step
 from derive.notes.document import Run
+from derive.notes.example.claims import Rounds
 from derive.notes.numerals import Grid, decimal, listing
 from derive.numeric.inputs import model_name
 
@@ -31,7 +32,10 @@ class Example:
     def steps(self) -> list[Step]:
         given = [_stated(sp.Symbol(name), value) for name, value in self.inputs.items()]
         steps = [step("example", given=given), *self.working()]
-        return [*steps, step("example_mle", *self.mle.values())] if self.mle else steps
+        if self.mle:
+            steps.append(step("example_mle", *self.mle.values()))
+        self.derivation.judge.confirm(steps)
+        return steps
 
     def working(self) -> Iterator[Step]:
         vectors: Any = self.derivation
@@ -40,14 +44,14 @@ class Example:
                 yield step("example_labels", name=sp.Symbol(name), labels=[str(label) for label in labels])
         yield step("example_values" if self.derivation.kind == "closed" else "example_solver", *self.values())
 
-    def values(self) -> list[sp.Basic]:
+    def values(self) -> list[Claim]:
         """Each estimate with its value; a stack of matrices, one at a time."""
         shown: dict[sp.Expr, Any] = {}
         for name, value in self.results.items():
             hat = self.tagged(sp.Symbol(name))
             stack = enumerate(value, 1) if np.ndim(value) > 2 else ()
             shown |= {Entry(hat, sp.Integer(at)): matrix for at, matrix in stack} or {hat: value}
-        return [chain(hat, *_rounded(value)) for hat, value in shown.items()]
+        return [Rounds(chain(hat, *_rounded(value)), value) for hat, value in shown.items()]
 
     def tagged(self, unknown: sp.Symbol) -> sp.Symbol:
         return accented(unknown, "hat", self.derivation.method.upper())

@@ -13,7 +13,8 @@ from derive.algebra.notation import chain
 from derive.algebra.printing.text import TextPrinter
 from derive.algebra.terms import substitute
 from derive.errors import CheckError, DataError
-from derive.inference.steps import Step, step
+from derive.inference.steps import Claim, Step, step
+from derive.notes.example.claims import Rounds
 from derive.notes.example.exact import Numbers
 from derive.notes.example.general import Example
 from derive.notes.numerals import PutIn, decimal, fraction, plainest
@@ -71,10 +72,10 @@ class ScalarExample(Example):
         if leaves := [leaf for leaf in dict.fromkeys(_leaves(sp.Tuple(*usable))) if leaf not in stated]:
             places = {**self.derivation.order.places, **dict.fromkeys(self.model.sizes.values(), -1)}
             leaves.sort(key=lambda leaf: places.get(leaf, len(places)))
-            yield step("example_statistics", statistics=[chain(s, *plainest(self.numbers.value(s))) for s in leaves])
-        groups: dict[str, list[sp.Basic]] = {}
+            yield step("example_statistics", statistics=[_stated(leaf, self.numbers.value(leaf)) for leaf in leaves])
+        groups: dict[str, list[Claim]] = {}
         for name in self.formulas:
-            groups.setdefault(self._rule(name), []).append(self._line(name))
+            groups.setdefault(self._rule(name), []).append(Rounds(self._line(name), self.estimate(name)))
         yield from (step(rule, *lines) for rule, lines in groups.items())
 
     def _rule(self, name: sp.Symbol) -> str:
@@ -104,8 +105,8 @@ class ScalarExample(Example):
         counts = all(np.all(np.mod(each, 1) == 0) for each in self.inputs.values())
         return digits if ratio is None or (digits[0] == "=" and not counts) else ("=", ratio, *digits)
 
-    def values(self) -> list[sp.Basic]:
-        return [chain(self.tagged(name), *self._ending(name)) for name in self.formulas]
+    def values(self) -> list[Claim]:
+        return [Rounds(chain(self.tagged(name), *self._ending(name)), self.estimate(name)) for name in self.formulas]
 
     def inputs_for(self, other: Any) -> dict[str, Any]:
         """Where statistics were given, the other derivation may need different ones."""
@@ -117,6 +118,10 @@ class ScalarExample(Example):
                 own = meaning if meaning in self.numbers.known else other.solution.definitions.get(meaning, meaning)
                 inputs[name] = float(self.numbers.value(own))
         return inputs
+
+
+def _stated(statistic: sp.Expr, value: sp.Expr) -> Claim:
+    return Rounds(chain(statistic, *plainest(value)), float(value))
 
 
 def _leaves(formula: sp.Basic) -> list[sp.Expr]:

@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from derive.errors import CheckError, DeriveError, NoEstimateError, SearchError
-from derive.inference.vector.judge import VectorJudge
+from derive.inference.points import ArrayPoint
 from derive.inference.vector.working import VectorWorking
 from derive.model.vector.samples import CATEGORIES, CLASSES, COLUMNS, ROWS, Sample
 
@@ -41,14 +41,14 @@ def example(work: VectorWorking, function: Callable[..., Any], seed: int, is_tin
             estimates = function(labels)(**inputs)
         except expected:
             continue
-        usual = {size: work.judge.values[size] for size in (work.n, *work.sizes.values())}
+        usual = {size: work.points.values[size] for size in (work.n, *work.sizes.values())}
         sizes = {size: np.float64(resized.get(count, count)) for size, count in usual.items()}
         sizes |= {size: np.float64(sample.count(name)) for name, size in work.sizes.items() if name in sample.codes}
         squares = {sp.Symbol(f"{name}^2"): value**2 for name, value in sample.values.items()}
         hats = {work.hat(name): value for name, value in estimates.items()}
-        judge = VectorJudge(squares | sample.values | sizes | hats, work.definitions)
+        point = ArrayPoint(squares | sample.values | sizes | hats, work.definitions)
         names = [*sample.values, *sizes, *hats, *work.definitions]
-        return Example(inputs, labels, estimates, {name.name: judge.of(name) for name in names})
+        return Example(inputs, labels, estimates, {name.name: point.of(name) for name in names})
     raise CheckError("derive found no small data set on which this model has an estimate")
 
 
