@@ -42,8 +42,8 @@ def listed(name):
         yield Case(row["method"], row["model"], row["answer"], *labels, follows=row.get("follows"))
 
 
-def styles():
-    for line in (CASES / "styles.txt").read_text("utf-8").splitlines():
+def styles(name="styles"):
+    for line in (CASES / f"{name}.txt").read_text("utf-8").splitlines():
         if line.startswith("## "):
             (method, model), options = line[3:].split(" ", 1), {}
         elif line.startswith("@"):

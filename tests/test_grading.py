@@ -8,7 +8,7 @@ from scipy import stats
 import derive
 
 FILES = ["answers", "more_answers", "worked", "more_worked", "vector_worked"]
-CASES = [*(case for name in FILES for case in listed(name)), *styles()]
+CASES = [*(case for name in FILES for case in listed(name)), *styles(), *styles("rare_answers")]
 COIN, NORMAL, WAITS = "x[i] ~ Bernoulli(theta)", "x[i] ~ Normal(mu, sigma^2)", "x[i] ~ Exponential(lambda)"
 
 

@@ -1,14 +1,17 @@
 """Judges answers and worked solutions by value, on seeded samples from the model."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from derive.errors import DeriveError
+from derive.errors import DeriveError, NoEstimateError
+from derive.grading import hedges
 from derive.grading.marking import Marking
 from derive.grading.question import Question
 from derive.grading.reading.statements import read_work
 from derive.grading.reading.syntax import Unreadable
+from derive.grading.reading.tokens import with_decimal_commas
 from derive.grading.topics import no_estimate, parts_of, topic_results
 from derive.grading.verdict import Verdict, unreadable
 
@@ -24,15 +27,27 @@ def check(derivation: "Derivation", text: str, ask: Any = None, /, **inputs: Any
         raise DeriveError(f"an answer is text, not {type(text).__name__}")
     if len(text) > MAX_LENGTH:
         return Verdict("unreadable", line=1, problem=f"The answer is longer than {MAX_LENGTH} characters.")
-    with np.errstate(all="ignore"):
-        try:
-            if hasattr(derivation, "sample"):
-                from derive.grading.vector.marking import check_vectors
+    verdict = _check(derivation, text, ask, inputs)
+    if verdict.verdict == "correct" or (other := with_decimal_commas(text)) == text:
+        return verdict
+    second = _check(derivation, other, ask, inputs)
+    return second if second.verdict == "correct" else verdict
 
-                return check_vectors(derivation, text, ask, inputs)  # type: ignore[arg-type]
-            return _check_scalar(Question(derivation, ask, inputs), text)  # type: ignore[arg-type]
-        except RecursionError:  # definitions can stack formulas that are each within the limits
-            return Verdict("unreadable", line=1, problem="The answer is too deeply nested.")
+
+@np.errstate(all="ignore")
+def _check(derivation: "Derivation", text: str, ask: Any, inputs: Mapping[str, Any]) -> Verdict:
+    try:
+        if hasattr(derivation, "sample"):
+            from derive.grading.vector.marking import check_vectors
+
+            return check_vectors(derivation, text, ask, inputs)  # type: ignore[arg-type]
+        return _check_scalar(Question(derivation, ask, inputs), text)  # type: ignore[arg-type]
+    except NoEstimateError:  # for the exercise's data, where to say so is the answer
+        if hedges.denial(text) is None:
+            raise
+        return Verdict("correct", parts={"the estimate": True}, reading=lambda: "there is no estimate")
+    except RecursionError:  # definitions can stack formulas that are each within the limits
+        return Verdict("unreadable", line=1, problem="The answer is too deeply nested.")
 
 
 def _check_scalar(question: Question, text: str) -> Verdict:

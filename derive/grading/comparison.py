@@ -16,6 +16,7 @@ from derive.grading.samples import Batch, Mask
 
 # A slip changes a formula almost everywhere. Finite differences fail in a few places, at kinks and edges.
 MOSTLY, TOLERANCE = 0.88, 2e-5
+TIGHT = 1e-10  # for a result, which has neither finite differences nor rounded numbers
 Slack = Literal["none", "term", "factor", "both"]
 
 
@@ -33,7 +34,15 @@ def mostly(right: Mask, judged: Mask, least: int = 1) -> bool:
     return bool(judged.sum() >= least and (right & judged).sum() >= MOSTLY * judged.sum())
 
 
-def same(batch: Batch, left: sp.Expr, right: sp.Expr, meanings: Meanings, slack: Slack, view: View) -> bool | None:
+def same(
+    batch: Batch,
+    left: sp.Expr,
+    right: sp.Expr,
+    meanings: Meanings,
+    slack: Slack,
+    view: View,
+    tolerance: float = TOLERANCE,
+) -> bool | None:
     """None if the left side, which is trusted, has no value on this batch."""
     points = {u: value if not view.moving or u in view.moving else value[:1] for u, value in batch.points.items()}
     at = {**meanings, **points, **({batch.hats[u]: value for u, value in points.items()} if view.hats_move else {})}
@@ -61,7 +70,7 @@ def same(batch: Batch, left: sp.Expr, right: sp.Expr, meanings: Meanings, slack:
         size = np.abs(truth) + np.abs(claim)
         if slack != "none":
             truth, claim, judged = _changes(truth, claim, judged, rescaled=slack == "both")
-        close = np.abs(truth - claim) <= TOLERANCE * (np.abs(truth) + np.abs(claim)) + 1e-9 * (1 + size)
+        close = np.abs(truth - claim) <= tolerance * (np.abs(truth) + np.abs(claim) + 5e-5 * (1 + size))
     return mostly(close & np.isfinite(claim), judged) if judged.any() else None
 
 

@@ -1,5 +1,7 @@
 """Where there is no closed form, the estimating equations are the answer."""
 
+from itertools import combinations, islice, pairwise
+
 import numpy as np
 import sympy as sp
 
@@ -9,35 +11,84 @@ from derive.grading.lines import order_of
 from derive.grading.nodes import Curve, Opaque, Rate, holds, minus
 from derive.grading.question import Question
 from derive.grading.reading.statements import Work
-from derive.grading.samples import Batch
-from derive.grading.stationarity import is_equation
+from derive.grading.roots import has_false_root
+from derive.grading.samples import Batch, Samples
+from derive.grading.stationarity import has_numbers, is_equation
+from derive.grading.verdict import Verdict
+
+MAX_CHOICES = 10
 
 
-def answered(question: Question, work: Work, settled: list[sp.Symbol], stated: set[sp.Symbol]) -> list[sp.Symbol]:
+def answered(
+    question: Question, work: Work, settled: list[sp.Symbol], stated: set[sp.Symbol]
+) -> dict[sp.Symbol, Verdict]:
     """One more unknown for each true equation that says something new: an identity or a repeat says nothing."""
     batch, hats = question.samples.moderate[0], question.words.hats
     definitions = question.derivation.solution.definitions
     unknowns = sorted(question.model.sought, key=lambda unknown: hats[unknown] in definitions)
+    accepted: list[sp.Expr] = []
     rows: list[Array] = []
     found: list[sp.Symbol] = []
-    for residual in residuals_in(work):
+    faulty: dict[sp.Symbol, Verdict] = {}
+    for residual, line in residuals_in(work):
         held = [unknown for unknown in unknowns if symbols_in(residual) & {unknown, hats[unknown]}]
         if held and _rank([*rows, row := _gradient(batch, residual)]) > _rank(rows) and is_equation(question, residual):
-            rows.append(row)
-            found += [unknown for unknown in _likeliest(batch, residual, held) if unknown not in (*stated, *found)][:1]
+            likeliest = [unknown for unknown in _likeliest(batch, residual, held) if unknown not in stated]
+            if fault := _fault(question, [residual, *accepted], [row, *rows]):
+                for unknown in likeliest[:1]:
+                    faulty.setdefault(
+                        unknown, Verdict("incorrect", fault, line, parts={question.names[unknown]: False})
+                    )
+            else:
+                accepted.append(residual)
+                rows.append(row)
+                found += [unknown for unknown in likeliest if unknown not in found][:1]
     spare = max(len(rows) - len([unknown for unknown in settled if unknown in unknowns]), 0)
-    return [unknown for unknown in found[:spare] if unknown in question.asked]
+    right = {unknown: Verdict("correct", parts={question.names[unknown]: True}) for unknown in found[:spare]}
+    wrong = dict(list(faulty.items())[: max(len(unknowns) - len(stated) - len(right), 0)])
+    return {unknown: verdict for unknown, verdict in (wrong | right).items() if unknown in question.asked}
 
 
-def residuals_in(work: Work) -> list[sp.Expr]:
-    """What each equation says is zero, the last first."""
+def _fault(question: Question, system: list[sp.Expr], rows: list[Array]) -> str | None:
+    """What keeps the first of these equations, which holds on usual data, from being an answer."""
+    residual, usual, given = system[0], question.samples.moderate[0], question.given
+    batch = usual
+    if not _holds_widely(question.samples, residual):
+        if not (given and given.vanishes(residual).all()):
+            return "approximate"
+        if not (has_numbers(residual) or _holds_widely(question.pinned, residual)):
+            return "approximate"
+        batch = given
+    # Scores stand in for the equations that are yet to come. The fault is this one's if no choice of them avoids it.
+    choices = combinations(batch.scores.values(), max(len(batch.scores) - len(system), 0))
+    systems = [
+        [*system, *scores]
+        for scores in islice(choices, MAX_CHOICES)
+        if _rank([*rows, *(_gradient(usual, score) for score in scores)])
+        == len(batch.scores)
+        == len(system) + len(scores)
+    ]
+    return "false-root" if systems and all(has_false_root(batch, each) for each in systems) else None
+
+
+def _holds_widely(samples: Samples, residual: sp.Expr) -> bool:
+    """Exactly, wherever the estimate is a root of the score."""
+    for batch in samples.for_answer(residual):
+        error, is_lost = batch.error_in(residual)
+        if np.any(batch.stationary & ~is_lost & (np.abs(batch.of(residual, batch.best)) > error)):
+            return False
+    return True
+
+
+def residuals_in(work: Work) -> list[tuple[sp.Expr, int]]:
+    """What each equation says is zero, and its line; the last first."""
     residuals = []
     for statement in work.statements:
-        sides = [side.value for side in statement.sides if not holds(side.value, Curve, Opaque) and side.sign == "="]
+        sides = [side for side in statement.sides if not holds(side.value, Curve, Opaque) and side.sign == "="]
         if "zero" in work.words and order_of(statement.sides[0].value) == 1:
-            residuals += sides[-1:]  # the scores, and `where these are all zero`
+            residuals += [(side.value, side.line) for side in sides[-1:]]  # the scores, and `where these are all zero`
         if not (statement.is_supposed or statement.is_interval):
-            residuals += [minus(left, right) for left, right in zip(sides, sides[1:], strict=False)]
+            residuals += [(minus(left.value, right.value), right.line) for left, right in pairwise(sides)]
     return residuals[::-1]
 
 

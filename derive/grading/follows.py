@@ -30,7 +30,7 @@ def follows(question: Question, work: Work, slip: Slip, finals: dict[sp.Symbol, 
         # An objective leads to an estimate by its derivative in that unknown.
         residual = Rate(residual.args[0], wrong[0]) if isinstance(residual, Rate) and wrong else residual
         return _vanishes(batch, residual, theirs)
-    equations = [each for each in residuals_in(work) if symbols_in(each) & question.moving]
+    equations = [each for each, _ in residuals_in(work) if symbols_in(each) & question.moving]
     if question.derivation.kind != "numeric" or len(batch.best) > 1 or not equations:
         return None
     return _vanishes(batch, equations[0], _root(batch, residual))

@@ -15,6 +15,21 @@ CHANGES = re.compile(
     r"|\b(over\b.*\bonly|only over|in place of|replac\w+|except that|excluding|but with"
     r"|after (add|subtract|divid|multipl|remov|dropp)\w+)\b"
 )
+ESTIMATE = r"(mle|map|maximum|maximi[sz]er|estimat(e|or))s?"
+DENIES = re.compile(
+    rf"\b{ESTIMATE}( \S+){{0,4}}? (does not|doesn't|do not|don't) exist"
+    rf"|\b(there is|there's|there are|has|have|exists) no (finite )?{ESTIMATE}|\bno (finite )?{ESTIMATE} exists?"
+)
+LIMITS = re.compile(r"\b(if|when|unless|where|case|may|might|closed|explicit|analytic\w*|formula|interior|inside)\b")
+
+
+def denial(text: str) -> int | None:
+    """The line of a sentence which says, of all data, that there is no estimate."""
+    for sentence in re.finditer(r"[^.\n]+", text):
+        words = " ".join(sentence[0].lower().replace("’", "'").split())
+        if DENIES.search(words) and not LIMITS.search(words):
+            return text.count("\n", 0, sentence.start()) + 1
+    return None
 
 
 def is_alternative(formula: Formula) -> bool:

@@ -19,6 +19,7 @@ from derive.grading.claims import (
     explicit_side,
     final_claims,
 )
+from derive.grading.extremes import critical_sizes
 from derive.grading.follows import follows
 from derive.grading.lines import Lines
 from derive.grading.mistakes import name_mistake
@@ -106,7 +107,7 @@ class Marking:
         given = self.question.given
         if given is None or not any("." in leaf for leaf in leaves(side.tree)):
             return False
-        return bool(np.isclose(given.of(side.value, given.best), given.of(claim.target, given.best), rtol=0.02)[0])
+        return bool(np.isclose(given.of(side.value, given.best), given.of(claim.target, given.best), 0.02, 0)[0])
 
     def _miss(self, claim: Claim, side: Side, formula: sp.Expr | None = None) -> Miss | None:
         given = self.question.given
@@ -138,6 +139,10 @@ class Marking:
                 "incorrect", "several-answers" if is_double else "circular", offers[-1][1].line, parts={name: False}
             )
         if not misses:
+            for _, side, formula in offers:
+                sizes = critical_sizes(formula, self.question.model.sizes.values())
+                if max(sizes, default=0) > self.question.samples.largest_size(formula):
+                    raise Unreadable("this changes at a sample size that is too large to try", side.tree)
             return Verdict("correct", parts={name: True})
         claim, side, formula, miss = misses[0]
         if symbols_in(formula) & {LOST, CONSTANT}:
@@ -193,8 +198,7 @@ class Marking:
         judged = {unknown: self._judged(unknown) for unknown in self.finals}
         if self.question.derivation.kind == "numeric":
             settled = [u for u, verdict in judged.items() if verdict.verdict == "correct"]
-            for unknown in equations.answered(self.question, self.work, settled, set(judged)):
-                judged[unknown] = Verdict("correct", parts={self.question.names[unknown]: True})
+            judged |= equations.answered(self.question, self.work, settled, set(judged))
         unsolved = [self._unsolved(unknown) for unknown in self.by_unknown if unknown not in judged]
         return [*judged.values(), *filter(None, unsolved)] or self._range_only()
 
@@ -220,6 +224,8 @@ class Marking:
         )
         if not results and not slip and not work.failures and hedges.restates(work):
             return Verdict("incorrect", "restates", 1, missing=asked)
+        if not results and self.question.wants_estimates and (line := hedges.denial(work.text)):
+            return Verdict("incorrect", "denies-estimate", line, parts=dict.fromkeys(asked, False))
         finals = [claim.statement for claims in self.finals.values() for claim in claims]
         if not wrong and not slip and (changed := hedges.qualified(work, finals)):
             return changed

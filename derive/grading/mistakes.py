@@ -1,14 +1,12 @@
 """Names a wrong answer by deriving its rivals from the model, and comparing by value."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Entry
 from derive.algebra.quadrature import Array
-from derive.errors import DeriveError
 from derive.grading.moments import moment_estimates
 from derive.grading.question import Question
 from derive.grading.results import close, uses_data, values_on
@@ -42,9 +40,7 @@ def name_mistake(question: Question, unknown: sp.Symbol, formula: sp.Expr) -> st
 def _cached(question: Question, batch: Batch, unknown: sp.Symbol, name: str, rivals: Rival) -> list[Array]:
     store = question.key.rivals if batch is not question.given else {}
     if (unknown, name) not in store:
-        store[unknown, name] = []
-        with suppress(DeriveError, KeyError):  # statistics alone do not give every rival
-            store[unknown, name] += (rival + np.zeros(batch.count) for rival in rivals(question, batch, unknown))
+        store[unknown, name] = [rival + np.zeros(batch.count) for rival in rivals(question, batch, unknown)]
     return store[unknown, name]
 
 
@@ -53,8 +49,8 @@ def _truth(question: Question, batch: Batch, unknown: sp.Symbol) -> Array:
 
 
 def _mle(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
-    if question.model.priors:
-        yield question.key.mle_on(batch)[unknown]
+    if question.model.priors and unknown in (found := question.key.mle_on(batch)):
+        yield found[unknown]
 
 
 def _posterior_mean(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
@@ -70,7 +66,7 @@ def _unbiased(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[
         law for law in model.observations if "var" in law.arguments and unknown in law.arguments["var"].free_symbols
     ]
     if laws and not model.priors:
-        sizes = [batch.values[model.sizes[law.variable.indices[0]]] for law in laws if isinstance(law.variable, Entry)]
+        sizes = [batch.of(model.sizes[law.variable.indices[0]]) for law in laws if isinstance(law.variable, Entry)]
         is_precision = (
             batch.of(laws[0].arguments["var"], {unknown: np.full(1, 2.0)})[0]
             < batch.of(laws[0].arguments["var"], {unknown: np.ones(1)})[0]
@@ -80,14 +76,15 @@ def _unbiased(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[
 
 
 def _moments(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
-    yield moment_estimates(batch)[unknown]
+    if batch.has_data and unknown in (found := moment_estimates(batch)):
+        yield found[unknown]
 
 
 def _other_parameters(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
     """A variance for a standard deviation, 1 - p for p, a known rate as a scale, or a count that starts elsewhere."""
     derivation, truth = question.derivation, _truth(question, batch, unknown)
     yield from (truth**2, np.sqrt(truth), np.where((truth >= 0) & (truth <= 1), 1 - truth, np.nan))
-    if derivation.kind == "closed":
+    if derivation.kind == "closed" and batch.has_data:
         plain = {name: value for name, value in batch.values.items() if name not in derivation.solution.definitions}
         changes = [{name: plain[name] ** exponent} for name in question.model.known for exponent in (-1, 0.5)]
         counts = [

@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.evaluate import Values, evaluate
-from derive.algebra.nodes import Group, Node, Reduction
+from derive.algebra.nodes import Entry, Group, Node, Reduction
 from derive.algebra.printing.layout import APPLIED, ATOM, PRODUCT, Layout, Piece
 
 CONSTANT = sp.Symbol("const")
@@ -115,6 +115,15 @@ class Named(Node):
     def printed(self, printer: Layout) -> Piece:
         name = self.args[0].name
         return (name, ATOM) if self.args[1].is_Rational else printer.piece(sp.Symbol(name))
+
+
+class Numbered(Entry):
+    """x_3 or x_{i+1}, which has no value where the sample has no such place."""
+
+    def evaluated(self, values: Values, rank: int) -> Any:
+        data, place = values[self.base], evaluate(self.indices[0], values, rank)
+        exists = (place >= 1) & (place <= len(data)) & (place == np.round(place))
+        return np.where(exists, data[np.where(exists, place, 1).astype(int) - 1, np.arange(data.shape[-1])], np.nan)
 
 
 class Ranked(Node):

@@ -10,8 +10,8 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.evaluate import evaluate
-from derive.algebra.nodes import Reduction
-from derive.errors import DeriveError
+from derive.algebra.nodes import Reduction, symbols_in
+from derive.errors import DataError, DeriveError
 from derive.grading.curves import Meanings, readings, settled_remarks
 from derive.grading.reading.vocabulary import Vocabulary, key_of, vocabulary_of
 from derive.grading.samples import Batch, Samples, Values, estimates_as_values, with_estimates
@@ -60,9 +60,9 @@ class Key:
         """unknown -> its MLE"""
         if (batch, "mle") not in self.rivals:
             self.rivals[batch, "mle"] = {}
-            with suppress(DeriveError, KeyError):
-                if self.mle is not None:
-                    named = {*self.derivation.solution.definitions, *batch.hats.values()}
+            if self.mle is not None and batch.has_data:
+                named = {*self.derivation.solution.definitions, *batch.hats.values()}
+                with suppress(DataError):
                     values = with_estimates(self.mle, {k: v for k, v in batch.values.items() if k not in named})
                     self.rivals[batch, "mle"] = {u: values[hat] for u, hat in self.mle.solution.hats.items()}
         return self.rivals[batch, "mle"]
@@ -140,7 +140,7 @@ class Question:
         if all(count is not None for count in counts) and "alpha_1" in derivation.named.stand_for:
             values = _tosses(derivation, *counts) | values
         for name, definition in derivation.solution.definitions.items():
-            with suppress(KeyError):
+            if symbols_in(definition) <= values.keys():
                 values.setdefault(name, evaluate(definition, values))
         sums = {node: name for name, node in derivation.named.stand_for.items() if isinstance(node, Reduction)}
         values |= {node: values[sp.Symbol(name)] for node, name in sums.items() if sp.Symbol(name) in values}

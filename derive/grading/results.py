@@ -1,5 +1,6 @@
 """Whether a formula is a maximiser, on every sample or for the numbers of the exercise."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +9,14 @@ import sympy as sp
 from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.quadrature import Array
-from derive.algebra.terms import find
 from derive.grading.nodes import Ranked, holds
 from derive.grading.question import Question
 from derive.grading.reading.names import rival_hat
 from derive.grading.reading.statements import Side
 from derive.grading.reading.syntax import leaves
-from derive.grading.samples import Batch, Mask
+from derive.grading.samples import Batch, Mask, Values
+
+ROUNDING = 2e-14  # relative; formulas that differ by more are looked at closely
 
 
 @dataclass(frozen=True)
@@ -28,50 +30,61 @@ class Miss:
 
 def values_on(question: Question, batch: Batch, formula: sp.Expr) -> Array:
     """The estimates of the other unknowns take their true values, so that one slip is not counted twice."""
+    return batch.of(formula, batch.best | _rivals(question, batch, formula))
+
+
+def _rivals(question: Question, batch: Batch, formula: sp.Expr) -> Values:
+    """The MLE, where a MAP estimate is written in terms of it."""
     hats = question.words.hats
-    if symbols_in(formula) & {rival_hat(hat) for hat in hats.values()}:
-        rivals = {
-            rival_hat(hats[unknown]): value for unknown, value in question.key.mle_on(batch).items() if unknown in hats
-        }
-        return batch.of(formula, batch.best | rivals)
-    return batch.of(formula, batch.best)
+    if not symbols_in(formula) & {rival_hat(hat) for hat in hats.values()}:
+        return {}
+    found = question.key.mle_on(batch)
+    return {
+        rival_hat(hat): found.get(unknown, np.full(1, np.nan)) for unknown, hat in hats.items() if unknown in batch.best
+    }
 
 
 def close(left: Array, right: Array, tolerance: float = 1e-6) -> Mask:
+    """Loosely, for naming a mistake."""
     with np.errstate(all="ignore"):
         return np.abs(left - right) <= tolerance * np.abs(right) + 1e-10
 
 
 def is_best(question: Question, batch: Batch, unknown: sp.Symbol, formula: sp.Expr) -> tuple[Mask, Array]:
     """Where the formula is right, and its values."""
-    values, truth = values_on(question, batch, formula), batch.values[question.words.hats[unknown]]
-    right = close(values, truth, 1e-6 if question.derivation.kind == "closed" else 1e-4)
+    hat, values = question.words.hats[unknown], values_on(question, batch, formula)
+    gap, margin = np.abs(values - batch.values[hat]), ROUNDING * np.abs(batch.values[hat])
+    if (right := gap <= margin).all():
+        return right, values
+    rivals = _rivals(question, batch, formula)
+    error, is_lost = batch.error_in(formula, rivals)
+    margin = margin + error + batch.error_in(question.model.reports.get(unknown, hat))[0]
+    right = gap <= margin
     if not right.all() and unknown in batch.best:
-        right |= _ties(batch, unknown, values)
-    if not right.all() and right.mean() > 0.5:
-        right |= _divides_by_zero(batch, formula)
-    return right, values
+        right |= _ties(batch, unknown, values, margin)
+    # 1/(1 + alpha_0/alpha_1) is not wrong for having no value when alpha_1 is 0, nor a product for overflowing.
+    if batch.is_extreme or right.mean() > 0.5:
+        right |= is_lost
+    return right | (batch.is_extreme & ~np.isfinite(sum(rivals.values()))), values
 
 
-def _ties(batch: Batch, unknown: sp.Symbol, values: Array) -> Mask:
-    with np.errstate(all="ignore"):
-        inward = 0 if batch.model.is_discrete(unknown) else 1e-11  # rounding must not push an end point outside
-        point = batch.best | {unknown: values + inward * (batch.best[unknown] - values)}
-        top = batch.of(batch.objective, batch.best)
-        return (
-            (batch.of(batch.objective, point) >= top - 1e-10 * (1 + np.abs(top)))
-            & batch.allows(point)
-            & np.isfinite(top + values)
-        )
+def _ties(batch: Batch, unknown: sp.Symbol, values: Array, margin: Array) -> Mask:
+    """Where another value is as high: on a flat top or a second peak, but not on the shoulder of the same peak."""
+    objective, best = batch.objective, batch.best[unknown]
+    if unknown in batch.scores:  # rounding must not push an end point outside
+        values = values + np.clip(best - values, -margin, margin)
+    top, error = batch.of(objective, batch.best), 2 * batch.error_in(objective)[0]
+    height = batch.of(objective, batch.best | {unknown: values})
+    is_high = (height >= top - error) & batch.allows(batch.best | {unknown: values}) & np.isfinite(top + values)
+    if unknown not in batch.scores or not is_high.any():
+        return is_high
+    # Not the middle, which may be a third peak of a wave.
+    between = {unknown: best + 0.382 * (values - best)}
+    has_dip = ~(batch.of(objective, batch.best | between) >= top - 10 * error)
+    return is_high & (has_dip | (height > top + error) | batch.is_zero(batch.scores[unknown], between))
 
 
-def _divides_by_zero(batch: Batch, formula: sp.Expr) -> Mask:
-    """1/(1 + alpha_0/alpha_1) is not wrong for having no value when alpha_1 is 0."""
-    divisors = [node.base for node in find(formula, sp.Pow) if node.exp.is_Number and node.exp < 0]
-    return np.any([np.zeros(batch.count, bool), *(batch.of(divisor, batch.best) == 0 for divisor in divisors)], 0)
-
-
-def miss_among(question: Question, batches: list[Batch], unknown: sp.Symbol, formula: sp.Expr) -> Miss | None:
+def miss_among(question: Question, batches: Iterable[Batch], unknown: sp.Symbol, formula: sp.Expr) -> Miss | None:
     for batch in batches:
         right, values = is_best(question, batch, unknown, formula)
         if not right.all():
@@ -90,8 +103,10 @@ def miss_of(question: Question, unknown: sp.Symbol, formula: sp.Expr) -> Miss | 
     given = question.given
     if given and not uses_data(question, formula) and (question.model.observations or not symbols_in(formula)):
         return miss_among(question, [given], unknown, formula)
-    miss = miss_among(question, question.samples.batches, unknown, formula)
-    return miss and (miss_among(question, question.pinned.batches, unknown, formula) if question.inputs else miss)
+    miss = miss_among(question, question.samples.for_answer(formula), unknown, formula)
+    if miss and question.inputs:
+        return miss_among(question, question.pinned.for_answer(formula), unknown, formula)
+    return miss
 
 
 def is_rounded(side: Side, truth: float) -> bool:

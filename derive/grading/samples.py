@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.calculus import derivative
 from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import Best, all_of, symbols_in
 from derive.algebra.quadrature import Array
-from derive.algebra.terms import find, slack
-from derive.errors import DeriveError
+from derive.algebra.terms import depends, find, is_inequality, slack, substitute
+from derive.errors import DeriveError, ModelError
+from derive.grading import extremes, rounding
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Rate
+from derive.grading.rounding import NOISE, Noise, noisy
 from derive.inference.points import SamplePoints
+from derive.model.landmarks import formulas_of, scales_of
 from derive.model.model import base_of
 from derive.model.worlds import Sampler, satisfied
 
@@ -24,13 +28,20 @@ Values = dict[sp.Basic, Any]
 Mask = Any  # booleans, one for each world or point
 # (the sizes of the samples, whether values are extreme). The first is small and rounded, for counterexamples.
 PLANS = (((3, 2), False), ((7, 5), False), ((6, 9), True), ((24, 17), True))
-COUNT, FEW = 40, 12
+COUNT, WIDE_COUNT, FEW = 40, 48, 12
+EXTREME_SIZES = ((1, 2), (2, 1), (16, 13), (125, 4))
+MAX_VALUES, MAX_SEARCHED = 2_500_000, 5000  # in one column of a batch
+ROOM, SEARCH_ROOM = 50_000, 600  # a batch has as many worlds as these values fill, and at least two
+MAX_TESTS = 12
+MAX_KEPT = 20  # sets of batches that answers' own constants called for
+OFFSETS = 10.0 ** np.arange(-13, -5)  # relative errors that a searched estimate may have
 
 
 class Batch:
     """Data sets of one size. `values` also hold the statistics, the estimates and the parameters that drew them."""
 
-    def __init__(self, derivation: "ScalarDerivation", values: Values, count: int) -> None:
+    def __init__(self, derivation: "ScalarDerivation", values: Values, count: int, is_extreme: bool = False) -> None:
+        self.is_extreme = is_extreme
         self.derivation, self.model, self.count = derivation, derivation.model, count
         self.objective = derivation.objective.problem.objective
         self.hats = derivation.solution.hats
@@ -50,11 +61,78 @@ class Batch:
         """The value in each world; nan if it needs what this batch does not have."""
         try:
             value = evaluate(expr, {**self.values, **at} if at else self.values, rank)
-        except (KeyError, IndexError, ValueError, OverflowError):
+        except KeyError as error:
+            if not is_missing(error, self.values):
+                raise
             value = np.full(1, np.nan)
         return value + np.zeros(self.count)
 
-    def allows(self, point: Mapping[Any, Any], rank: int = 1) -> Array:
+    @property
+    def has_data(self) -> bool:
+        """An exercise may give only their statistics."""
+        model = self.model
+        return {*map(base_of, model.data), *model.singles, *model.known} <= self.values.keys()
+
+    @cached_property
+    def scores(self) -> dict[sp.Symbol, sp.Expr]:
+        return {u: _score(self.objective, u) for u in self.best if not self.model.is_discrete(u)}
+
+    def _noise(self) -> Noise:
+        rows = max((len(self.values.get(entry.base, ())) for entry in self.model.data), default=1)
+        return Noise(12 if rows < 1000 else 3, self.count)
+
+    @cached_property
+    def _repeated(self) -> Values:
+        """The statistics and the estimates as other roundings give them, along a first axis."""
+        noise, definitions = self._noise(), self.derivation.solution.definitions
+        repeats: Values = {NOISE: noise}
+        for unknown in self.scores:
+            if (hat := self.hats[unknown]) not in definitions:
+                repeats[hat] = self.best[unknown] + self._search_error(unknown) * noise.random.normal(size=noise.shape)
+
+        def repeat(name: sp.Symbol) -> None:
+            if name in definitions and name not in repeats:
+                for other in sorted(symbols_in(definitions[name]), key=str):
+                    repeat(other)
+                value = self.of(noisy(definitions[name]), repeats, 2) + np.zeros(noise.shape)
+                repeats[name] = np.where(np.isfinite(value), value, self.of(name))
+
+        for name in definitions:
+            repeat(name)
+        return repeats | {unknown: repeats.get(hat, self.values[hat]) for unknown, hat in self.hats.items()}
+
+    def _search_error(self, unknown: sp.Symbol) -> Array:
+        """From how far off the score surely points back. The other unknowns are held, so the error may be larger."""
+        best = self.best[unknown]
+        distances = np.repeat(OFFSETS, 3)[:, None] * np.where(np.abs(best) < 1e-12, 1e-3, np.abs(best))
+        points_back = np.ones(distances.shape, bool)
+        for side in (1, -1):
+            at = self.best | {unknown: best + side * distances, NOISE: Noise(*distances.shape)}
+            points_back &= (side * self.of(noisy(self.scores[unknown]), at, 2) < 0) | ~self.allows(at, 2)
+        is_sure = points_back.reshape(len(OFFSETS), 3, -1).all(1)
+        return 30 * np.where(is_sure, distances[::3], distances[-1]).min(0)
+
+    def error_in(self, expr: sp.Expr, at: Mapping[Any, Any] | None = None) -> tuple[Array, Mask]:
+        """A bound on the error of its value at the estimate, and where a part of it overflows or divides by zero."""
+        noise, at = self._noise(), dict(at or {})
+        value = self.of(expr, self.best | at)
+        repeats = self.of(noisy(expr), self._repeated | {**at, NOISE: noise}, 2) + np.zeros(noise.shape)
+        error = rounding.spread(value, repeats)
+        for decimal, other in rounding.rounded_decimals(expr, formulas_of(self.model)).items():
+            error = error + np.nan_to_num(np.abs(self.of(substitute(expr, {decimal: other}), self.best | at) - value))
+        is_undecided = ~np.isfinite(value) & np.isfinite(repeats).any(0)  # the root or inverse of mere rounding
+        return error, noise.is_lost | is_undecided
+
+    def is_zero(self, expr: sp.Expr, at: Mapping[Any, Any] | None = None) -> Mask:
+        """At the estimate, but for rounding."""
+        return np.abs(self.of(expr, {**self.best, **(at or {})})) <= self.error_in(expr, at)[0]
+
+    @cached_property
+    def stationary(self) -> Mask:
+        """As `interior`, but exact at every scale."""
+        return np.all([np.full(self.count, bool(self.scores)), *map(self.is_zero, self.scores.values())], 0)
+
+    def allows(self, point: Mapping[Any, Any], rank: int = 1) -> Mask:
         allowed = self.of(all_of(*self.derivation.objective.problem.constraints), point, rank) == 1
         for unknown in self.model.sought:
             value = point[unknown]
@@ -115,6 +193,16 @@ class Batch:
         return [codes == code for code in np.unique(codes)]
 
 
+def is_missing(error: KeyError, values: Values) -> bool:
+    """Whether it is the evaluator's report of a name without a value."""
+    return all(isinstance(name, sp.Symbol) and name not in values for name in error.args) and bool(error.args)
+
+
+@sp.cacheit
+def _score(objective: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
+    return derivative(objective, unknown)
+
+
 class Samples:
     def __init__(self, derivation: "ScalarDerivation", pinned: Values | None = None) -> None:
         self.derivation, self.model, self.pinned = derivation, derivation.model, pinned or {}
@@ -124,6 +212,110 @@ class Samples:
         self.moderate = [batch for batch in (drawn[1], *edges, drawn[2]) if batch] or self.batches
         if not self.batches:
             raise DeriveError("no sample from this model has an estimate, so answers to it cannot be judged")
+        self._extreme: dict[tuple, list[Batch]] = {}
+
+    def for_answer(self, formula: sp.Expr) -> Iterator[Batch]:
+        """The readable ones first; then extremes for the model; then those that the answer's own constants call for."""
+        yield from self.batches
+        yield from self._extremes((), EXTREME_SIZES)
+        yield from self._at_own_branches
+        constants, has_branches = extremes.constants_in(formula), bool(extremes.branch_tests(formula))
+        own = tuple(sorted(set(constants) - {1.0, *extremes.constants_in(formulas_of(self.model))}))
+        sizes = extremes.critical_sizes(formula, self.model.sizes.values())
+        if has_branches and constants and self.model.sizes:  # a count may have to pass the constant
+            sizes.add(int(min(3 * max(constants[-1], 1 / constants[0]) + 1, self.largest_size(formula) // 20)))
+        sizes = {size for size in sizes if 2 < size <= self.largest_size(formula)}
+        if own and (has_branches or scales_of(sp.Tuple(), own)):
+            yield from self._extremes(own, EXTREME_SIZES)
+            yield from self._at_branches(formula, own)
+        for size in sorted(sizes):
+            yield from self._extremes(own, ((size, size),), extremes.nesting(formula))
+
+    @cached_property
+    def _at_own_branches(self) -> list[Batch]:
+        return self._at_branches(sp.Tuple(*self.derivation.solution.definitions.values()), ())
+
+    def _at_branches(self, formula: sp.Basic, constants: tuple[float, ...]) -> list[Batch]:
+        """Data at every distance from where the formula changes branch, however narrow a branch is."""
+        tests = extremes.branch_tests(formula)
+        if not tests or self.derivation.kind != "closed":
+            return []
+
+        def outcomes(values: Values, count: int) -> Array:
+            batch = Batch(self.derivation, with_estimates(self.derivation, values), count)
+            return np.array([batch.of(test, batch.best) for test in tests[:MAX_TESTS]])
+
+        found = []
+        for batch in self._extremes(constants, EXTREME_SIZES)[-2:]:
+            values, count = extremes.near_crossings(self.model, batch.values, batch.count, outcomes)
+            found.append(self._possible(values, count) if count else None)
+        return [batch for batch in found if batch]
+
+    def largest_size(self, formula: sp.Expr) -> int:
+        most = MAX_VALUES if self.derivation.kind == "closed" else MAX_SEARCHED
+        return int(most ** (1 / max(extremes.nesting(formula), 1)))
+
+    def _extremes(
+        self, constants: tuple[float, ...], plans: tuple[tuple[int, int], ...], nesting: int = 1
+    ) -> list[Batch]:
+        if (constants, plans, nesting) in self._extreme:
+            return self._extreme[constants, plans, nesting]
+        model, is_closed = self.model, self.derivation.kind == "closed"
+        pool, count = self._pool(WIDE_COUNT if is_closed else FEW, constants)
+        least = 1 if is_closed else 2  # the function takes no batch of single values
+        each_size = [
+            {
+                size: int(self.pinned.get(size, [max(plan[at % 2], least)])[0])
+                for at, size in enumerate(model.sizes.values())
+            }
+            for plan in plans
+        ]
+        batches = []
+        for at, sizes in enumerate(each_size):
+            if count and sizes not in each_size[:at]:
+                room = (ROOM if is_closed else SEARCH_ROOM) // max(sizes.values(), default=1) ** nesting
+                kept = min(max(room, 2), count)
+                batches.append(self._possible(extremes.resized(model, pool, sizes, kept), kept))
+        found = [batch for batch in batches if batch]
+        if len(self._extreme) < MAX_KEPT and max(map(max, plans)) < MAX_SEARCHED:
+            self._extreme[constants, plans, nesting] = found
+        return found
+
+    def _pool(self, count: int, constants: tuple[float, ...]) -> tuple[Values, int]:
+        """Wide draws, then other data that are possible; and how many worlds that makes."""
+        model = self.model
+        known = {name: value for name, value in self.pinned.items() if name in model.known}
+        try:
+            drawn = Sampler(model, 5, count, (16, 13), True, known, constants).worlds()
+        except ModelError:
+            return {}, 0
+        drawn = {name: value for name, value in drawn.items() if name not in model.statistics}
+        values = extremes.with_other_data(model, _spread(drawn, count, model.sizes.values()), count, list(constants))
+        is_valid = self._in_support(values, count * extremes.COPIES)
+        return _kept(values, is_valid), int(is_valid.sum())
+
+    def _in_support(self, values: Values, count: int) -> Mask:
+        model = self.model
+        conditions = [each for each in model.conditions if not depends(each, model.sought)]
+        return satisfied(conditions, model, with_statistics(self.derivation, values)) & np.ones(count, bool)
+
+    def _possible(self, values: Values, count: int) -> Batch | None:
+        """The worlds whose data some value of the unknowns can produce, and that surely have an estimate."""
+        derivation, is_valid = self.derivation, self._in_support(values, count)
+        if not is_valid.any():
+            return None
+        values = with_estimates(derivation, _kept(values, is_valid))
+        probe = Batch(derivation, values, int(is_valid.sum()))
+        is_valid = np.isfinite(sum(probe.best.values()))
+        if derivation.kind == "closed":  # a search finds nothing where the data are impossible
+            is_valid &= np.isfinite(probe.of(probe.objective, probe.best))
+        for margin in map(slack, filter(is_inequality, derivation.objective.problem.constraints)):
+            is_valid &= (probe.of(margin, probe.best) >= 0) | probe.is_zero(margin)  # an estimate may be on an edge
+        for need in derivation.solution.needs:
+            is_valid &= probe.of(need.condition) == 1
+            if isinstance(need.condition, (sp.Gt, sp.Lt)):
+                is_valid &= ~probe.is_zero(slack(need.condition))
+        return Batch(derivation, _kept(values, is_valid), int(is_valid.sum()), True) if is_valid.any() else None
 
     def _edges(self) -> Iterator[Values]:
         """Parameters just inside each stated bound, so that the data often fall beyond it."""
@@ -146,7 +338,7 @@ class Samples:
         count = COUNT if self.derivation.kind == "closed" else FEW
         try:
             values = Sampler(self.model, seed, count, sizes, wide, {**self.pinned, **given}).worlds()
-        except DeriveError:
+        except ModelError:  # no values meet its conditions
             return None
         values = {name: value for name, value in values.items() if name not in self.model.statistics}
         if seed == 0:
@@ -156,10 +348,11 @@ class Samples:
         probe = Batch(self.derivation, values, count)
         needs = all_of(*(need.condition for need in self.derivation.solution.needs))
         valid = valid & (probe.of(needs) == 1) & np.isfinite(sum(probe.best.values())) & _is_sound(probe)
-        kept = {
-            name: value[..., valid] if np.shape(value)[-1:] == (count,) else value for name, value in values.items()
-        }
-        return Batch(self.derivation, kept, int(valid.sum())) if valid.any() else None
+        return Batch(self.derivation, _kept(values, valid), int(valid.sum())) if valid.any() else None
+
+
+def _kept(values: Values, worlds: Mask) -> Values:
+    return {name: each[..., worlds] if np.shape(each)[-1:] == worlds.shape else each for name, each in values.items()}
 
 
 def _is_sound(batch: Batch) -> Array:

@@ -18,7 +18,7 @@ def is_equation(question: Question, residual: sp.Expr, meanings: Meanings | None
     for batch in (*samples.moderate, *filter(None, [given])):
         zero = np.any([batch.vanishes(residual, {**(meanings or {}), EITHER_SIGN: np.full(1, s)}) for s in signs], 0)
         if batch is given:
-            return bool(zero.all()) and _has_numbers(residual) or _is_score(question, residual)
+            return bool(zero.all()) and has_numbers(residual) or _is_score(question, residual)
         parts = [batch.interior, *batch.branches]
         if any(mostly(zero, part, least=min(5, batch.count)) for part in parts):
             return True
@@ -37,7 +37,7 @@ def _is_score(question: Question, residual: sp.Expr) -> bool:
     return any(_keeps_sign(batch, ratio) for ratio in ratios)
 
 
-def _has_numbers(residual: sp.Expr) -> bool:
+def has_numbers(residual: sp.Expr) -> bool:
     """Whether the numbers of the exercise stand in for its data."""
     return not holds(residual, Reduction, Entry) or any(number > 2 for number in residual.atoms(sp.Rational))
 

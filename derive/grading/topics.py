@@ -9,24 +9,30 @@ from derive.algebra.nodes import symbols_in
 from derive.algebra.terms import find
 from derive.errors import DeriveError
 from derive.grading.claims import FIRM, claims_in
-from derive.grading.comparison import Slack, View, same
+from derive.grading.comparison import TIGHT, TOLERANCE, Slack, View, same
 from derive.grading.curves import as_product, density_of, information_in, is_family, remark
 from derive.grading.nodes import At, Curve, Opaque, holds
 from derive.grading.question import Question
 from derive.grading.reading.statements import Side, Statement, Work
+from derive.grading.rounding import rounded_decimals
+from derive.grading.samples import Batch
 from derive.grading.verdict import Verdict, unreadable
 
 NONE_EXISTS = re.compile(
     r"(not|doesn't) exist|no (unique |finite |global )?(mle|map|maximum|maximi[sz]er|estimat)"
     r"|unbounded|not identifiable|without bound"
 )
+NO_FORMULA = re.compile(
+    r"(closed.form|formula)[^.,;]*exist|exists? in closed|(not|n't) unbounded"
+)  # these deny nothing
 LABELS = {"fisher": ("I",), "bias": ("bias", "E")}
 
 
 def no_estimate(question: Question, work: Work) -> Verdict:
     name = " and ".join(question.names[unknown] for unknown in question.asked)
     claims = claims_in(work, question.words, None).values()
-    if NONE_EXISTS.search(" ".join(work.text.lower().split())):
+    text = " ".join(work.text.lower().split())
+    if NONE_EXISTS.search(NO_FORMULA.sub("", text)):
         return Verdict("correct", parts={name: True}, reading=lambda: "there is no estimate")
     line = next((claim.sides[-1].line for claim in claims if claim.weight == FIRM or len(work.statements) == 1), None)
     return Verdict("incorrect", "no-estimate", line, parts={name: False}) if line else unreadable(work.text, None)
@@ -66,11 +72,14 @@ def _is_hedged(work: Work, side: Side) -> bool:
 
 
 def _agree(question: Question, truth: sp.Expr, claim: sp.Expr, slack: Slack) -> bool:
-    batches = question.samples.batches[:2]
-    if all(same(batch, truth, claim, {}, slack, View()) for batch in batches):
+    tolerance = TOLERANCE if rounded_decimals(claim, truth) else TIGHT
+
+    def agrees_on(batches: list[Batch]) -> bool:
+        return bool(batches) and all(same(batch, truth, claim, {}, slack, View(), tolerance) for batch in batches)
+
+    if agrees_on(question.samples.batches[:2]):
         return True
-    exercise = [question.given] if question.given else question.pinned.batches[:2] if question.inputs else []
-    return bool(exercise) and all(same(batch, truth, claim, {}, slack, View()) for batch in exercise)
+    return agrees_on([question.given] if question.given else question.pinned.batches[:2] if question.inputs else [])
 
 
 def _stands_alone(statement: Statement) -> bool:

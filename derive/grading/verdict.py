@@ -45,8 +45,18 @@ MISTAKES = {
     "unfinished": ("The work stops before it reaches an answer to the question.",) * 2,
     "working": ("The final answer is right, but does not follow from that line.",) * 2,
     "shape": ("The shapes in this formula do not fit each other, or the estimate.",) * 2,
+    "approximate": (
+        "This equation is near the score equation on usual data, but does not hold for all data.",
+        "Have you left out a small term, such as a wide prior or a far bound?",
+    ),
+    "false-root": (
+        "This equation also has a root at which the score is not zero.",
+        "Did you multiply by something that can be zero?",
+    ),
+    "denies-estimate": ("This model has an estimate.", "Does the objective have a maximum for usual data?"),
     "no-estimate": ("This model has no estimate.", "Does the objective have a maximum?"),
 }
+MAX_SHOWN = 25  # values of one input
 FOLLOWS = {True: "The rest follows from it.", False: "The final answer does not follow from it either."}
 
 
@@ -61,12 +71,16 @@ class Counterexample:
 
     def __str__(self) -> str:
         inputs = ", ".join(f"{name} = {_shown(value)}" for name, value in self.inputs.items())
-        answer = f"gives {self.answer:.6g}" if self.answer == self.answer else "has no value"
-        return f"With {inputs}, the answer {answer}, but {self.name} is {self.truth:.6g}."
+        digits = next((count for count in range(6, 17) if f"{self.answer:.{count}g}" != f"{self.truth:.{count}g}"), 17)
+        answer = f"gives {self.answer:.{digits}g}" if self.answer == self.answer else "has no value"
+        return f"With {inputs}, the answer {answer}, but {self.name} is {self.truth:.{digits}g}."
 
 
 def _shown(value: Any) -> str:
-    return f"[{', '.join(map(_shown, value))}]" if isinstance(value, list) else f"{value:.6g}"
+    if not isinstance(value, list):
+        return f"{value:.6g}"
+    rest = f", … ({len(value)} in all)" if len(value) > MAX_SHOWN else ""
+    return f"[{', '.join(map(_shown, value[:MAX_SHOWN]))}{rest}]"
 
 
 @dataclass(frozen=True)

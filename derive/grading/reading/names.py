@@ -11,7 +11,7 @@ from sympy.core.symbol import Str
 from derive.algebra.nodes import Entry, Largest, Median, Reduction, Smallest, symbols_in
 from derive.algebra.printing.names import GREEK
 from derive.algebra.terms import substitute
-from derive.grading.nodes import CONSTANT, Named, Opaque, Ranked, cost, holds, power
+from derive.grading.nodes import CONSTANT, Named, Numbered, Opaque, Ranked, cost, holds, power
 from derive.grading.reading.spellings import OTHER_TAGS, TAGS
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, kind, leaves, spelled
 from derive.grading.reading.vocabulary import is_index, key_of
@@ -204,10 +204,10 @@ def _observed(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None
         return (Largest if text in largest else Smallest)(entry, entry.indices[0], size)
     text = text.strip("[]")
     if text in reader.indices:
-        return Entry(entry.base, reader.indices[text])
+        return entry.func(entry.base, reader.indices[text])
     if is_index(text) and text != size.name:
-        return Entry(entry.base, sp.Symbol(text))
+        return entry.func(entry.base, sp.Symbol(text))
     [first, *more] = factors_of(written.place)
-    if not more and len(first.children) == 1 and is_bracket(first.children[0], "("):
+    if not more and len(first.children) == 1 and text.startswith("(") and spelled(first) == text:
         return Ranked(entry.base, reader.value(first))
-    return Entry(entry.base, reader.value(written.place)) if len(leaves(written.place)) < 12 else None
+    return Numbered(entry.base, reader.value(written.place)) if len(leaves(written.place)) < 12 else None

@@ -4,6 +4,7 @@ import re
 
 LOWERED, RAISED = "₀-₎ₐ-ₜᵢⱼᵣᵤᵥ", "⁰¹²³⁴-ⁿⁱᵏˣᵐ"
 COUNTED = r"(?:the )?number of (?:ones|zeros|heads|tails|successes|failures)"
+THOUSANDS = r"(?<![0-9.,])[1-9][0-9]{0,2}(?:(?:,|\{,\}|\\,)[0-9]{3})+(?![0-9]|, ?(?:[0-9]|\.\.|\\l?dots))"
 PATTERNS = {
     "suffix": r"(?<=[^\s=(+*/{-])[-_ ](?:hat|bar)(?![A-Za-z(])",
     "limits": r"(?:(?<=sum)|(?<=prod)|(?<=[Σ∑]))\s*(?:_?[({]\s*i\s*=\s*1\s*(?:to|\.\.\.?|:|,)\s*n\s*[)}]"
@@ -23,11 +24,12 @@ PATTERNS = {
     "tagged": r"\((?:MAP|MLE)\)(?= ?=)",
     "rated": r"(?:[Ff]irst |[Ss]econd )?[Dd]erivative(?= ?=)",
     "vulgar": r"[½⅓⅔¼¾]",
-    "unseen": r"\\(?:label|tag|underset|[hv]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
+    "unseen": r"\\(?:label|tag|underset|[hvm]space|color|textcolor|[hv]?phantom|title|author|date)\*?\s*\{[^{}]*\}"
     r"|\\emergencystretch=\\\w+|\\allowdisplaybreaks(?:\[\d\])?"
-    r"|\\(?:left|right)\s*\.|\{\}(?=\s*[-+=\\])"
+    r"|\\(?:left|right)\s*\.|[_^]\s*\{\s*\}|\{\}(?=\s*[-+=\\])"
     r"|(?:\\(?:[bB]igg?r?|right)\s*)(?:\||\\r?vert)\s*_\s*\{(?:[^{}]|\{[^{}]*\})*\}",
-    "cases": r"\\begin\{d?cases\*?\}|\\left\s*\\\{\s*\\begin\{array\}\{[^{}]*\}",
+    "cases": r"\\begin\{d?cases\*?\}|\\left\s*\\\{\s*\\begin(?:\{array\}\{[^{}]*\}|\{matrix\})",
+    "wedge": r"\\land(?![a-z]|[^$\n]{0,200}(?:[=<>]|\\(?:[lgn]eq?|in)(?![a-z])))",
     "environment": r"\\(?:begin|end)\s*\{[A-Za-z]+\*?\}(?:\{\d\}|\{[lcr]+\})?",
     "delimiter": r"\$\$?|\\[][()]",
     "row": r"\\\\\*?(?:\[-?[\d.]+[a-z]{2}\])?",
@@ -41,9 +43,10 @@ PATTERNS = {
     r"|paragraph|(?:sub)*section\*?)\s*\{[^{}$\\]*\}",
     "box": r"\\(?:boxed|fbox|text|intertext|mbox)\s*\{",
     "star": r"\^\s*(?:\*|\\star|\\ast|\{\s*(?:\*|\\star|\\ast)\s*\})|[*^](?=\s*=)",
-    "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
+    "positive": r"[_^]\s*(?:\+(?![\w(])|\{\+\})|(?<=[A-Z)}])\^\+(?=[A-Za-z(])|[₊⁺](?![⁰¹²³⁴-ⁿ₀-₉])",
     "curly": r"\\math(?:cal|scr)\s*\{\s*[A-Z]\s*\}",
     "command": r"\\(?:[A-Za-z]+|[\s\S])",
+    "thousands": THOUSANDS + r"(?:\.[0-9]+)?",
     "number": r"(?:[0-9]+(?:(?:\.|\{,\})[0-9]+)?|(?<![A-Za-z.)])\.[0-9]+)(?:[eE]-?[0-9]{1,2}(?![\w^]))?",
     "word": r"(?:np\.(?:linalg\.)?|math\.)?(?:[ai]\.[ei]\.(?:d\.?)?|e\.g\.|M\.L\.E\.?|M\.A\.P\.?|w\.r\.t\.?"
     r"|atan2|[A-Za-z][A-Za-z\u0300\u0301\u0308\u0327ß]*"
@@ -63,4 +66,5 @@ IS_STATISTIC = re.compile(
 OPENING = {"the", "it", "mle", "estimate", "estimator", "answer"}
 CAPITALS = re.compile(r"(?:^|(?<=[$\s]))([A-Z]{1,4}) ?=")  # the student's own, such as SSW = ...
 DECIMAL_COMMA = re.compile(r",([0-9]+)(?![,0-9])")
+EITHER_COMMA = re.compile(r"(?<![0-9.,(\[])([1-9][0-9]{0,2})(?:,|\{,\})([0-9]{3})(?![0-9]|[.,{]+[0-9])")
 DISPLAYS = re.compile(r"equation|align|gather|multline|eqnarray|displaymath|flalign|alignat|dmath")

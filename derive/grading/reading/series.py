@@ -8,6 +8,7 @@ from lark import Token, Tree
 
 from derive.algebra.nodes import (
     Entry,
+    Group,
     Indicator,
     Largest,
     Median,
@@ -20,7 +21,7 @@ from derive.algebra.nodes import (
     relation,
     symbols_in,
 )
-from derive.algebra.terms import find
+from derive.algebra.terms import find, substitute, terms
 from derive.grading.nodes import Curve, Opaque, Ranked, applied, holds, over, times
 from derive.grading.reading.dots import DUMMY, general_term, start_of
 from derive.grading.reading.syntax import (
@@ -161,8 +162,8 @@ def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: s
         raise Unreadable("this model has no sample to run over", sign)
     upper = size if upper is None else upper
     tests = members + _tests(reader, limits.get("sub"), index)
-    if tests == [sp.false] and spelled(limits.get("sup", sign)) == f"{size}-1":
-        tests, upper = [], size  # counted from 0
+    if shift := _shift(tests, index, upper, size):
+        body, upper, tests = _shifted(body, index, shift), _moved(upper, shift), []
     if upper in reader.words.sizes.values() and not find(body, Entry):
         size = upper
     if upper != size:
@@ -174,6 +175,25 @@ def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: s
     return whole if upper == size else cases((whole, relation(sp.Le, upper, size)))
 
 
+def _shift(tests: list[sp.Basic], index: sp.Symbol, upper: sp.Expr, size: sp.Expr) -> int:
+    """What makes the index start at 1, if it starts before that or runs past the sample, as from 2 to n + 1."""
+    first = tests[0].rhs if len(tests) == 1 and isinstance(tests[0], sp.Ge) and tests[0].lhs == index else None
+    if first is None or not first.is_Integer:
+        return 0
+    return int(1 - first) if first < 1 or _moved(upper, 1 - first) == size else 0
+
+
+def _moved(limit: sp.Expr, shift: int) -> sp.Expr:
+    return sp.Add(*terms(limit.args[0] if isinstance(limit, Group) else limit), shift)
+
+
+def _shifted(body: sp.Expr, index: sp.Symbol, shift: int) -> sp.Expr:
+    """Where the bare index starts at 0, the observations are counted from 0 too."""
+    entries = [node for node in find(body, (Entry, Ranked)) if index in symbols_in(node)]
+    is_from_zero = shift == 1 and all(index in node.args[1:] for node in entries)
+    return substitute(body, {index: index - shift} | {node: node for node in entries if is_from_zero})
+
+
 def _tests(reader: "Reader", below: Part, index: sp.Symbol) -> list[sp.Basic]:
     """What the lower limit asks: i = 2, or i: d_i = 1."""
     tests = []
@@ -181,7 +201,7 @@ def _tests(reader: "Reader", below: Part, index: sp.Symbol) -> list[sp.Basic]:
         left, sign, right, *more = chain.children
         if spelled(left) == index.name and sign == "=" and not more:
             if not spelled(right).startswith("1dots") and (first := reader.value(right)) != 1:
-                tests.append(relation(sp.Ge, index, first) if first != 0 else sp.false)
+                tests.append(relation(sp.Ge, index, first))
         elif sign == "in" and spelled(left) == index.name:
             tests += _members(reader, index, right)
         elif not (spelled(left) == "1" and more or spelled(chain) == f"{index}<=n"):

@@ -78,7 +78,7 @@ SIGNS = {
     **_table("OPEN", **{"ceiling": r"⌈ \lceil", "angle": r"⟨ \langle", "|": r"\lvert", "||": r"\lVert"}),
     **_table("CLOSE", **{"(": ")", "[": r"] \rbrack", "{": "}", "set": r"\} \rbrace", "floor": r"⌋ \rfloor"}),
     **_table("CLOSE", **{"ceiling": r"⌉ \rceil", "angle": r"⟩ \rangle", "|": r"\rvert", "||": r"\rVert"}),
-    **_table("BAR", **{"|": r"| \vert", "||": r"|| ‖ \| \Vert"}),
+    **_table("BAR", **{"|": r"| \vert", "||": r"|| ‖ ∥ \| \Vert \parallel"}),
     **_table("SEP", **{",": ",", ";": ";", ":": r": \colon", "|": r"\mid ∣", "&": "&", "and": r"\land"}),
     **_table("MARK", **{"!": "!", "'": r"' ′ ’ \prime", "''": "″", "%": r"\%", "T": "ᵀ"}),
     **_table("MARK", hat="\u0302", bar="\u0304 \u0305", tilde="\u0303"),

@@ -15,7 +15,32 @@ from derive.grading.reading.words import SHORT_WORDS, among_prose, word_tokens
 def tokens_of(text: str, names: Collection[str]) -> list[Token]:
     """`text` is in Unicode's decomposed form. `names` are the words that the model gives a meaning."""
     capitals = {name for name in patterns.CAPITALS.findall(text) if not set(name) & set(names) and name not in TAGS}
-    return among_prose(_Scanner(text, {*names, *capitals - {"A", "I", "L"}}).scan())
+    return among_prose(_without_crossing_braces(_Scanner(text, {*names, *capitals - {"A", "I", "L"}}).scan()))
+
+
+def with_decimal_commas(text: str) -> str:
+    """The other reading of 1,500."""
+    return patterns.EITHER_COMMA.sub(r"\1.\2", text)
+
+
+def _without_crossing_braces(tokens: list[Token]) -> list[Token]:
+    """Word groups by layout, as in {(x}_i - m). Such braces mean nothing, unless a command takes them."""
+    opened: list[tuple[int, int]] = []  # the place of each open brace, and the depth of the brackets there
+    dropped, denominators, depth = set[int](), set[int](), 0
+    for at, token in enumerate(tokens):
+        if token.type in ("OPEN", "CLOSE") and token in ("(", "["):
+            depth += 1 if token.type == "OPEN" else -1
+        elif token.type == "OPEN" and token == "{":
+            opened.append((at, depth))
+        elif token.type == "CLOSE" and token == "{" and opened:
+            start, earlier = opened.pop()
+            before = tokens[max(start - 1, 0)]
+            if before.type == "FRAC":
+                denominators.add(at + 1)
+            is_taken = before.type in ("FRAC", "ACCENT", "_SUB", "_SUP") or before == "sqrt" or start in denominators
+            if depth != earlier and not is_taken:
+                dropped |= {start, at}
+    return [token for at, token in enumerate(tokens) if at not in dropped]
 
 
 class _Scanner:
@@ -26,6 +51,7 @@ class _Scanner:
         self.line = 1 + text.count("\n", 0, self.start)
         self.in_math = self.in_bold = False
         self.opened: list[str] = []  # a box is open too, but leaves no token
+        self.depth = 0  # of the brackets in which a comma parts a list
         self.is_latex = "\\" in text
 
     def scan(self) -> list[Token]:
@@ -39,6 +65,8 @@ class _Scanner:
 
     def add(self, kind: str, value: str) -> None:
         self.tokens.append(Token(kind, value, self.start, self.line, end_pos=self.end))
+        if kind in ("OPEN", "CLOSE") and value != "{":
+            self.depth = max(self.depth + (1 if kind == "OPEN" else -1), 0)
 
     def follows(self, *kinds: str, back: int = 1) -> bool:
         return len(self.tokens) >= back and self.tokens[-back].type in kinds
@@ -122,6 +150,10 @@ class _Scanner:
 
     def _dot(self, text: str) -> None:
         self.add("OP", "*")
+
+    def _wedge(self, text: str) -> None:
+        """pandoc writes every wedge as the logical `and`. With no comparison after it, it joins values."""
+        self.add("EXTREME", "min")
 
     def _solved(self, text: str) -> None:
         """Matlab's backslash, in a text that has no other."""
@@ -215,6 +247,15 @@ class _Scanner:
             self._sign(text)
         else:
             self.add("STRANGE" if self.in_math or text[1:].isalpha() else "STOP", text)
+
+    def _thousands(self, text: str) -> None:
+        """1,500 is one number, but not in max(1,500) or x_1,100."""
+        if re.search("[0-9],", text) and (self.depth or self.follows("_SUB", "_SUP", "NAME")):
+            digits = text.partition(",")[0].rstrip("{\\")
+            self.end = self.start + len(digits)
+            self._number(digits)
+        else:
+            self.add("NUMBER", re.sub(r"[^0-9.]", "", text))
 
     def _number(self, text: str) -> None:
         last = self.tokens[-1] if self.tokens else None

@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra.nodes import Entry, Group, Indicator, Total, relation, symbols_in
 from derive.algebra.printing.names import read_name
 from derive.algebra.terms import find, substitute
-from derive.grading.nodes import minus, over, power, times
+from derive.grading.nodes import Numbered, minus, over, power, times
 
 if TYPE_CHECKING:
     from derive.scalar_derivation import ScalarDerivation
@@ -57,7 +57,8 @@ def vocabulary_of(derivation: "ScalarDerivation") -> Vocabulary:
     plain = [*model.sought, *model.known, *model.singles, *model.sizes.values(), *model.statistics, *model.reports]
     meanings = {symbol: symbol for symbol in plain} | model.fixed
     own = {key_of(name.name): sp.sqrt(value) if "^" in name.name else value for name, value in meanings.items()}
-    data = {entry.base.name: entry for entry in model.data}
+    kind = Numbered if len(model.sizes) > 1 else Entry  # a sum over one sample may run past the end of another
+    data = {entry.base.name: kind(*entry.args) for entry in model.data}
     data |= {
         name.swapcase(): entry
         for name, entry in data.items()

@@ -19,6 +19,7 @@ from derive.grading.reading.spellings import OTHER_TAGS
 from derive.grading.reading.statements import CONDITIONAL, Side, Statement
 from derive.grading.reading.syntax import leaves
 from derive.grading.vector.nodes import Listed, Turned
+from derive.grading.vector.question import Sample
 from derive.grading.vector.scope import Scope
 
 # In a sentence with one of these, an equation may be about another estimator or a special case.
@@ -154,7 +155,7 @@ def final_claims(scope: Scope, claims: list[VectorClaim]) -> list[VectorClaim]:
 
 
 def arrays_of(
-    scope: Scope, formula: sp.Expr, indices: tuple[sp.Symbol, ...], shape: tuple[int, ...], sample: int = 0
+    scope: Scope, formula: sp.Expr, indices: tuple[sp.Symbol, ...], shape: tuple[int, ...], sample: Sample = 0
 ) -> Iterator[Any]:
     """Each way of reading it that has a value: theta_{jk} may have the class first or last."""
     if len(indices) > len(shape):

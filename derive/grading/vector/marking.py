@@ -87,6 +87,8 @@ class VectorMarking:
             min(wrongs, key=lambda each: each.line or 0, default=None),
             self._unjudged(findings, working.scope),
         )
+        if not results and (line := hedges.denial(work.text)):
+            return Verdict("incorrect", "denies-estimate", line, parts={each.name: False for each in self.asked})
         changed = None if wrong or slip else hedges.qualified(work, stated.statements)
         if doubt := changed or self._doubt(results, wrong, slip, unjudged):
             return doubt

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from derive.grading.vector.claims import VectorClaim
-from derive.grading.vector.question import VectorKey
+from derive.grading.vector.question import Sample, VectorKey
 from derive.grading.verdict import Counterexample
 
 
-def matches(array: Any, truth: Any) -> bool:
+def matches(array: Any, truth: Any, tolerance: float = 1e-6) -> bool:
     array, truth = np.squeeze(array), np.squeeze(truth)
-    return array.shape == truth.shape and np.allclose(array, truth, 1e-6, 1e-8)
+    return array.shape == truth.shape and np.allclose(array, truth, tolerance, tolerance / 100 * np.abs(truth).max())
 
 
-def name_mistake(key: VectorKey, claim: VectorClaim, sample: int, array: Any, truth: Any) -> str | None:
-    name, world = str(claim.target), key.worlds[sample]
+def name_mistake(key: VectorKey, claim: VectorClaim, sample: Sample, array: Any, truth: Any) -> str | None:
+    name, world = str(claim.target), key.world(sample)
     count, sizes = world[key.derivation.work.n], [np.size(world[unknown]) for unknown in key.hats]
     is_spread = claim.exponent == 2 or truth.ndim == 2 and truth.shape == truth.T.shape and np.allclose(truth, truth.T)
     rivals = [
@@ -32,12 +32,12 @@ def name_mistake(key: VectorKey, claim: VectorClaim, sample: int, array: Any, tr
     return next((mistake for mistake, rival in rivals if matches(array, rival)), None)
 
 
-def counterexample(key: VectorKey, claim: VectorClaim, sample: int, array: Any, truth: Any) -> Counterexample:
+def counterexample(key: VectorKey, claim: VectorClaim, sample: Sample, array: Any, truth: Any) -> Counterexample:
     place = np.unravel_index(np.argmax(np.nan_to_num(np.abs(array - truth), nan=np.inf)), truth.shape)
     name = (
         str(claim.target)
         + f"{[int(k) + 1 for k in place]}" * bool(place)
         + f"^{claim.exponent}" * (claim.exponent != 1)
     )
-    inputs = {each: np.asarray(value).tolist() for each, value in key.examples[sample].inputs.items()}
+    inputs = {each: np.asarray(value).tolist() for each, value in key.inputs(sample).items()}
     return Counterexample(inputs, name, float(array[place]), float(truth[place]))

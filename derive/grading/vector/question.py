@@ -1,5 +1,6 @@
 """The samples of a vector model, and the formulas that answers are held against."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,17 +13,21 @@ from derive.algebra.terms import find, substitute
 from derive.algebra.vector.nodes import AbsoluteNorm, Stacked, plus
 from derive.algebra.vector.value import value
 from derive.errors import DeriveError
+from derive.grading.extremes import branch_tests, constants_in, critical_sizes
 from derive.grading.nodes import CONSTANT
+from derive.grading.vector.extremes import MAX_ROWS, Extreme, moved_inputs, other_sizes
 from derive.grading.vector.nodes import LENGTHS, Bars
 from derive.grading.vector.reading.vocabulary import VectorVocabulary, summaries, vocabulary_of
-from derive.model.vector.parts import Counts, Gaussian, Regression
+from derive.model.vector.parts import Counts, Gaussian, Grouped, Regression
 
 if TYPE_CHECKING:
     from derive.numeric.vector.examples import Example
     from derive.vector_derivation import VectorDerivation
 
 Values = dict[sp.Basic, Any]
+Sample = int | Extreme  # one of the examples, by its place, or one that is made from the first
 SAMPLES = 3
+USUAL_SIZES, MAX_KEPT = (1, 8, 60), 20
 
 
 class VectorKey:
@@ -45,6 +50,7 @@ class VectorKey:
         self.likelihood, self.prior = derivation.log_likelihood, derivation.log_prior
         self.objective = plus(self.likelihood, self.prior)
         self.has_kinks = self.without_kinks(self.objective) != self.objective
+        self._extremes: dict[tuple, list[Extreme]] = {}
         self.slopes: dict[tuple[sp.Expr, sp.Symbol], Any] = {}  # of those formulas, as they are needed
 
     def beside(self, unknown: sp.Symbol) -> list[sp.Symbol]:
@@ -88,6 +94,32 @@ class VectorKey:
     def worlds(self) -> list[Values]:
         """With the unknowns at their estimates."""
         return [self._world(example) for example in self.examples]
+
+    def world(self, sample: Sample) -> Values:
+        return (sample.world or {}) if isinstance(sample, Extreme) else self.worlds[sample]
+
+    def inputs(self, sample: Sample) -> dict[str, Any]:
+        return (sample if isinstance(sample, Extreme) else self.examples[sample]).inputs
+
+    @cached_property
+    def estimator(self) -> Callable[..., dict[str, Any]]:
+        return self.derivation.function(self.examples[0].labels)
+
+    def extremes(self, formula: sp.Basic) -> list[Extreme]:
+        """The samples that reach the scales and the branches which the model and this formula set."""
+        has_branches = bool(branch_tests(formula))
+        constants = tuple(each for each in constants_in(sp.Tuple(formula, self.objective)) if each not in (0.5, 1, 2))
+        sizes = {*USUAL_SIZES, *critical_sizes(formula, [self.derivation.work.n])}
+        if has_branches and constants:  # the count of a group may have to pass the constant
+            sizes.add(int(min(8 * constants[-1], MAX_ROWS)))
+        has_branches |= self.has_kinks or any(isinstance(part, Grouped) for part in self.model.parts)
+        plan = constants, has_branches, tuple(size for size in sorted(sizes) if size <= MAX_ROWS)
+        if plan not in self._extremes:
+            if len(self._extremes) >= MAX_KEPT:
+                self._extremes.popitem()
+            found = [*moved_inputs(self, constants, has_branches), *other_sizes(self, plan[-1])]
+            self._extremes[plan] = [each for each in found if each.world]
+        return self._extremes[plan]
 
     def _world(self, example: "Example") -> Values:
         named = {sp.Symbol(name): each for name, each in example.values.items()}

@@ -7,17 +7,24 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.nodes import Entry, symbols_in
+from derive.algebra.nodes import Entry, Product, symbols_in
+from derive.algebra.terms import substitute
+from derive.grading.extremes import critical_sizes
 from derive.grading.nodes import CONSTANT, Opaque, holds
 from derive.grading.reading.statements import Side
 from derive.grading.reading.syntax import Unreadable, factors_of, is_bracket, items
 from derive.grading.results import is_rounded
+from derive.grading.rounding import TINY, rounded_decimals
 from derive.grading.vector.claims import VectorClaim, arrays_of, bare_claims, claims_in, final_claims
+from derive.grading.vector.extremes import MAX_ROWS, Extreme
 from derive.grading.vector.mistakes import counterexample, matches, name_mistake
 from derive.grading.vector.nodes import Optimum
-from derive.grading.vector.question import SAMPLES, Values
+from derive.grading.vector.question import SAMPLES, Sample, Values
 from derive.grading.vector.scope import Scope
 from derive.grading.verdict import Verdict, unreadable
+
+NEARLY = 5e-3  # a formula that comes this close on usual data is then held to its rounding error
+ROUNDING, SEARCH_ERROR = 1e-13, 1e-6  # relative to the largest entry
 
 
 class Results:
@@ -127,18 +134,50 @@ class Results:
                     return Verdict("incorrect", "shape", side.line)
                 mistake = name_mistake(self.key, claim, sample, *found)
                 return Verdict("incorrect", mistake, side.line, counterexample(self.key, claim, *shown))
+        return self._rare_miss(claim, side)
+
+    def _rare_miss(self, claim: VectorClaim, side: Side) -> Verdict | None:
+        """Of a formula that is right, or nearly so, on usual data."""
+        written = self.scope.as_written(side.value)
+        for sample in self.key.extremes(written):
+            if (found := self._beyond_rounding(claim, side, sample)) is not None:
+                return Verdict("incorrect", None, side.line, counterexample(self.key, claim, sample, *found))
+        if max(critical_sizes(written, [self.key.derivation.work.n]), default=0) > MAX_ROWS:
+            problem = "this changes at a sample size that is too large to try"
+            return unreadable(self.scope.work.text, Unreadable(problem, side.tree))
         return None
+
+    def _beyond_rounding(self, claim: VectorClaim, side: Side, sample: Extreme) -> tuple[Any, Any] | None:
+        """The answer and the truth, if they differ by more than a change in the last digits of the inputs explains."""
+        written = self.scope.as_written(side.value)
+        array, truth = self._closest(claim, side, sample)
+        if array is None or np.isinf(array).any() or holds(written, Product) and not np.all(np.abs(array) > TINY):
+            return None  # a singular matrix, a division by zero, or a product beyond the floats
+        tolerance = ROUNDING if self.key.derivation.kind == "closed" else SEARCH_ERROR
+        gap, margin = np.abs(array - truth).max(), tolerance * np.abs(truth).max()
+        for decimal, moved in rounded_decimals(side.value, self.key.objective).items():
+            other, _ = self._closest(claim, replace(side, value=substitute(side.value, {decimal: moved})), sample)
+            margin += 0 if other is None else np.abs(other - array).max()
+        for twin in () if gap <= margin else sample.twins:
+            other, its_truth = self._closest(claim, side, twin)
+            if other is None or np.isnan(other).any() != np.isnan(array).any():
+                return None
+            margin += 30 * np.nan_to_num(np.abs(other - array).max() + np.abs(its_truth - truth).max())
+        return None if gap <= margin else (array, truth)
+
+    def _closest(self, claim: VectorClaim, side: Side, sample: Sample) -> tuple[Any, Any]:
+        """The best reading of the answer, or None if none has the right shape; and the truth."""
+        truth = self.scope.of(claim.target, sample=sample) ** claim.exponent
+        arrays = map(np.squeeze, arrays_of(self.scope, side.value, claim.indices, truth.shape, sample))
+        fitting = [array for array in arrays if array.shape == truth.shape]
+        return min(
+            fitting, key=lambda array: np.nan_to_num(np.abs(array - truth).max(), nan=np.inf), default=None
+        ), truth
 
     def _difference(self, claim: VectorClaim, side: Side, sample: int) -> tuple[Any, Any] | None:
         """The answer and the truth, unless they match. The answer is None if it has no value of the right shape."""
-        truth = self.scope.of(claim.target, sample=sample) ** claim.exponent
-        arrays = list(arrays_of(self.scope, side.value, claim.indices, truth.shape, sample))
-        fitting = next((array for array in arrays if np.squeeze(array).shape == truth.shape), None)
-        return (
-            None
-            if any(matches(array, truth) for array in arrays)
-            else (fitting if fitting is None else np.squeeze(fitting), truth)
-        )
+        array, truth = self._closest(claim, side, sample)
+        return None if array is not None and matches(array, truth, NEARLY) else (array, truth)
 
     def _are_numbers_right(self, side: Side, truth: Any) -> bool:
         bracket = factors_of(side.tree)[0].children[0]
@@ -148,4 +187,4 @@ class Results:
         if len(array) != len(truth):
             return False
         rounded = [*map(is_rounded, parts, truth)] if len(parts) == len(truth) else False
-        return bool(np.all(np.isclose(array, truth, 1e-6, 1e-9) | rounded))
+        return bool(np.all(np.isclose(array, truth, 1e-6, 1e-12 * np.abs(truth).max()) | rounded))

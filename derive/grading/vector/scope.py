@@ -14,7 +14,7 @@ from derive.algebra.vector.value import METER
 from derive.grading.nodes import Opaque
 from derive.grading.reading.statements import Work
 from derive.grading.vector.nodes import IDENTITY, MAX_INDICES, ONES, NotFinite, Slope, extent, free_indices, sized
-from derive.grading.vector.question import Values, VectorKey
+from derive.grading.vector.question import Sample, Values, VectorKey
 from derive.grading.vector.reading.definitions import VectorDefinitions
 from derive.inference.points import ArrayPoint
 
@@ -42,7 +42,7 @@ class Scope:
         self.arrays = cast(VectorDefinitions, work.definitions).arrays
         self.definitions = key.definitions | {name: array.definition for name, array in self.arrays.items()}
         self.chosen: Values = {}  # values for names that the text leaves open
-        self._judges: dict[int, ArrayPoint] = {}
+        self._judges: dict[Sample, ArrayPoint] = {}
         self._rests_on: dict[sp.Basic, frozenset[sp.Symbol]] = {}
 
     def define(self, name: sp.Symbol, formula: sp.Expr) -> None:
@@ -89,11 +89,11 @@ class Scope:
             return isinstance(formula, Slope) and formula.label in self.definitions
         return all(map(self._is_stated, formula.args))
 
-    def of(self, formula: sp.Expr, at: Values | None = None, sample: int = 0) -> Any:
+    def of(self, formula: sp.Expr, at: Values | None = None, sample: Sample = 0) -> Any:
         """The unknowns that are not in `at` are at their estimates."""
         self.budget.spend(formula)
         if sample not in self._judges:
-            self._judges[sample] = ArrayPoint(self.key.worlds[sample] | {METER: self.budget.spend}, self.definitions)
+            self._judges[sample] = ArrayPoint(self.key.world(sample) | {METER: self.budget.spend}, self.definitions)
         return np.asarray(self._judges[sample].of(sized(formula), self.chosen | (at or {})), float)
 
     def table(self, formula: sp.Expr, indices: Sequence[sp.Symbol], *beside: sp.Expr) -> sp.Expr:

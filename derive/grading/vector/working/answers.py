@@ -38,6 +38,12 @@ class Answers:
         if not groups:
             return None
         found = self._by_unknown(left, right, self._likeliest(groups, left, right))
+        if all(found.values()) and not self.balances.holds_widely(left, right):
+            found = dict.fromkeys(found, False)
+        elif all(found.values()) and any(self.balances.has_false_root(left, right, unknown) for unknown in found):
+            for unknown in found:  # the line is true, but it does not tell which root is meant
+                self.found.setdefault(unknown, Slip(side, "equation", minus(left, right)))
+            return True
         is_partial = self.key.has_kinks and any(found.values())  # an intercept has a condition of its own
         for unknown, is_right in found.items():
             if is_right or is_claimed and not is_partial:

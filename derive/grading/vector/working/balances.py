@@ -1,5 +1,6 @@
 """Whether two sides are equal: everywhere, or at the estimate."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import sympy as sp
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import find
 from derive.algebra.vector.shapes import NoValue
+from derive.grading.extremes import constants_in
 from derive.grading.nodes import holds, minus
 from derive.grading.vector.nodes import NotFinite
-from derive.grading.vector.question import SAMPLES, Values
+from derive.grading.vector.question import SAMPLES, Sample, Values
 from derive.grading.vector.scope import Scope
 from derive.grading.vector.working import differences, moves
 from derive.grading.vector.working.multipliers import Multipliers
@@ -22,7 +24,7 @@ class Balances:
     def __init__(self, scope: Scope, multipliers: Multipliers) -> None:
         self.scope, self.key, self.multipliers = scope, scope.key, multipliers
 
-    def sides(self, left: sp.Expr, right: sp.Expr, at: Values, sample: int = 0) -> Any:
+    def sides(self, left: sp.Expr, right: sp.Expr, at: Values, sample: Sample = 0) -> Any:
         """Two arrays of one shape. Only 0 stands for a whole vector."""
         both = sp.Tuple(left, right)
         row = self.multipliers.first_row(both)
@@ -32,7 +34,7 @@ class Balances:
             raise NoValue("the sides differ in shape")
         return (0 * other, other) if left == 0 else (one, 0 * one) if right == 0 else (one, other)
 
-    def gap(self, left: sp.Expr, right: sp.Expr, at: Values, sample: int = 0) -> Any:
+    def gap(self, left: sp.Expr, right: sp.Expr, at: Values, sample: Sample = 0) -> Any:
         return np.subtract(*self.sides(left, right, at, sample))
 
     def elsewhere(self, sample: int = 0) -> Values:
@@ -78,6 +80,34 @@ class Balances:
         scale = np.abs(self.gap(left, right, self.elsewhere(sample), sample)) if is_bare else np.nanmax(np.abs(pairs))
         margin = 1e-5 * np.nan_to_num(scale, posinf=0) + 1e-9
         return (gaps.min(0) <= margin) & (gaps.max(0) >= -margin) | self._on_an_edge(left, right, at, sample)
+
+    def holds_widely(self, left: sp.Expr, right: sp.Expr) -> bool:
+        """Also where a wide prior or a far bound matters, wherever the estimate is a root of the score."""
+        both = sp.Tuple(left, right)
+        if self.multipliers.held_by(both) or self.key.has_kinks or self.key.on_simplex:
+            return True
+        for sample in self.key.extremes(self.scope.as_written(both)):
+            best = {unknown: self.key.world(sample)[unknown] for unknown in self.key.hats}
+            ways = [moves.way(self.key, best, best, seed) for seed in range(2)]
+            near = [self.with_hats(moves.moved(best, (way, step))) for way in ways for step in (1e-3, -1e-3)]
+            with suppress(NoValue):  # a matrix may be singular there
+                scale = np.max([np.abs(self.gap(left, right, at, sample)) for at in near], 0)
+                one, other = self.sides(left, right, {}, sample)
+                if np.any(np.abs(one - other) > 0.01 * scale + 1e-9 * np.abs(one)):
+                    top, *heights = (self.scope.of(self.key.objective, at, sample) for at in ({}, *near))
+                    if moves.is_level(np.reshape(heights, (2, 2)) - top):
+                        return False
+        return True
+
+    def has_false_root(self, left: sp.Expr, right: sp.Expr, unknown: sp.Symbol) -> bool:
+        """Whether it holds wherever the unknown is 0 or one of its constants, whatever the data are."""
+        constants = constants_in(self.scope.as_written(sp.Tuple(left, right)))
+        for value in (0, *constants, *(-constant for constant in constants)):
+            at = self.with_hats(self.elsewhere() | {unknown: value + 0 * self.key.worlds[0][unknown]})
+            with suppress(NoValue):
+                if not np.any(self.gap(left, right, at)) and np.isfinite(self.scope.of(self.key.objective, at)):
+                    return True
+        return False
 
     def _on_an_edge(self, left: sp.Expr, right: sp.Expr, at: Values, sample: int) -> Any:
         """Where a probability is 0, its derivative need not be."""

@@ -1,0 +1,147 @@
+"""Data that reach the rare branches of an estimator or an answer. They must be possible, but need not be likely."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.evaluate import evaluate
+from derive.algebra.nodes import Binder, Entry, Reduction, symbols_in
+from derive.algebra.quadrature import Array
+from derive.algebra.terms import find
+from derive.model.landmarks import formulas_of, scales_of, thresholds_of
+from derive.model.model import Model, base_of
+
+Values = dict[sp.Basic, Any]
+LADDER = [10.0**power for power in (-9, -6, -4, -2, -1, 0, 0, 1, 2, 4, 6, 9)]
+MAX_CONSTANTS, COPIES = 16, 10
+CROSSINGS = 4  # of each test
+DISTANCES = np.outer([1, -1], 10.0 ** -np.arange(1, 12)).ravel()
+COUNTS = np.unique(np.round([*range(1, 200), *np.geomspace(200, 1e30, 700)]))  # the sizes at which a test is tried
+
+
+def constants_in(formula: sp.Basic) -> list[float]:
+    """The sizes of its parts without a symbol: 10^6 is one number."""
+
+    def parts(node: sp.Basic) -> Iterable[sp.Basic]:
+        if isinstance(node, sp.Expr) and not symbols_in(node) and not find(node, Binder):
+            return [node]
+        return (part for arg in node.args for part in parts(arg))
+
+    sizes = {abs(float(evaluate(part, {}))) for part in parts(formula)}
+    return sorted(size for size in sizes if 1e-100 < size < 1e100)[-MAX_CONSTANTS:]
+
+
+def branch_tests(formula: sp.Basic) -> list[sp.Expr]:
+    """What is zero where it changes branch."""
+    tests = [*thresholds_of(formula), *(node.args[0] for node in find(formula, sp.sign))]
+    return tests + [node.args[0] - 1 for node in find(formula, (sp.floor, sp.ceiling))]
+
+
+def critical_sizes(formula: sp.Basic, sizes: Iterable[sp.Symbol]) -> set[int]:
+    """The sample sizes just after a test on the size alone changes its outcome."""
+    values, found = dict.fromkeys(sizes, COUNTS), set[int]()
+    for test in branch_tests(formula):
+        if symbols_in(test) and symbols_in(test) <= values.keys() and not find(test, Binder):
+            signs = np.nan_to_num(np.sign(evaluate(test, values)))
+            is_lost = (signs[1:] * signs[:-1] == 0) & (COUNTS[1:] > 1e15)  # n - 1 is n there
+            found |= {int(count) for count in COUNTS[1:][(signs[1:] != signs[:-1]) & ~is_lost][:4]}
+    return found
+
+
+@sp.cacheit
+def nesting(formula: sp.Basic, indices: frozenset[sp.Symbol] = frozenset()) -> int:
+    """Working it out takes the sample size to this power."""
+    inner = indices | {formula.index} if isinstance(formula, Reduction) else indices
+    return max([len(symbols_in(formula) & indices), *(nesting(arg, inner) for arg in formula.args)])
+
+
+def placed(random: np.random.Generator, shape: tuple[int, ...], marks: Array, scales: list[float]) -> Array:
+    """In each world, values at some scale around one of its marks, or on one side of it."""
+    count = shape[-1]
+    centre = marks[random.integers(len(marks), size=count), np.arange(count)] * (random.random(count) < 0.65)
+    width = np.where(
+        (random.random(count) < 0.5) & (centre != 0),
+        np.abs(centre) * random.choice([1e-6, 1e-4, 1e-2, 0.1, 1], count),
+        np.maximum(random.choice(scales, count), 1e-7 * np.abs(centre)),
+    )
+    offsets = random.standard_normal(shape) * np.exp(random.choice([0, 0, 2], count) * random.standard_normal(shape))
+    side = random.choice([0, 0, 1, 1, 1, -1], count)
+    return centre + width * np.where(side == 0, offsets, side * np.abs(offsets))
+
+
+def marks_of(constants: Iterable[float]) -> list[float]:
+    """Each constant, the middle between each two, and a place beyond the last. Most data are positive."""
+    own = sorted({1.0, *constants})
+    places = [*own, *((low + high) / 2 for low, high in pairwise(own)), 3 * own[-1]]
+    return [*places, *places, *(-place for place in places)]
+
+
+def with_other_data(model: Model, values: Values, count: int, constants: list[float]) -> Values:
+    """The worlds as they are, and then several times with other data, of which some leave the support."""
+    random, drawn, count = np.random.default_rng(0), count, COPIES * count
+    values = {name: each if name in model.sizes.values() else np.tile(each, COPIES) for name, each in values.items()}
+    formulas, columns = formulas_of(model), [*model.data, *model.singles]
+    scales = [*LADDER, *scales_of(formulas, constants)]
+    fixed = [np.full(count, mark) for mark in marks_of([*constants_in(formulas), *constants])]
+    marks = np.array([*fixed, *(values[name] + np.zeros(count) for name in model.known for _ in range(4))])
+    moved = dict(values)
+    for column in columns:
+        old = values[base_of(column)]
+        if column in model.choices:
+            options = np.array([float(option) for option in model.choices[column]])
+            bounds = np.cumsum(random.dirichlet(np.full(len(options), 0.4), count), 1)[:, :-1]
+            new = options[(random.random(old.shape)[..., None] > bounds).sum(-1)]
+        else:
+            new = placed(random, old.shape, marks, scales)
+            new = np.round(new) + 0 if column in model.integers else new
+        is_moved = (np.arange(count) >= drawn) & (random.random(count) < (1 if len(columns) == 1 else 0.6))
+        moved[base_of(column)] = np.where(is_moved, new, old)
+    return moved
+
+
+def near_crossings(
+    model: Model, values: Values, count: int, outcomes: Callable[[Values, int], Array]
+) -> tuple[Values, int]:
+    """Worlds on both sides of where a test changes sign, and their number.
+
+    The data of one world move in a line to those of the next, and bisection finds the crossing.
+    """
+    columns = [*model.data, *model.singles]
+    real = [column for column in columns if column not in model.integers and column not in model.choices]
+    sizes = {size: values[size] for size in model.sizes.values()}
+
+    def along(worlds: Any, shares: Any) -> Values:
+        moved = {name: values[name][..., worlds] for name in (*map(base_of, columns), *model.known, *model.sought)}
+        for column in real or columns:
+            name = base_of(column)
+            start, end = moved[name], values[name][..., (worlds + 1) % count]
+            turns = np.linspace(0, 1, len(start), endpoint=False)[:, None] if start.ndim > 1 else 0.5
+            if column in model.choices:
+                moved[name] = np.where(turns < shares, end, start)
+            elif column in model.integers:  # the rows take turns, so that the total moves in small steps
+                moved[name] = np.floor(start + shares * (end - start) + turns)
+            else:
+                moved[name] = start + shares * (end - start)
+        return moved | sizes
+
+    first, last = (np.sign(outcomes(along(np.arange(count), share), count)) for share in (0, 1))
+    crosses = first * last < 0
+    tests, worlds = np.nonzero(crosses & (np.cumsum(crosses, 1) <= CROSSINGS))
+    shares = np.zeros(len(worlds))
+    for step in 0.5 ** np.arange(1, 42) if len(worlds) else ():
+        signs = np.sign(outcomes(along(worlds, shares + step), len(worlds))[tests, np.arange(len(worlds))])
+        shares += step * (signs == first[tests, worlds])
+    near = np.clip(shares[:, None] + DISTANCES, 0, 1).ravel()
+    return along(np.repeat(worlds, len(DISTANCES)), near), len(near)
+
+
+def resized(model: Model, values: Values, sizes: Mapping[sp.Symbol, int], count: int) -> Values:
+    """The first worlds, with their first rows. A larger sample repeats rows."""
+    moved = {name: value[..., :count] for name, value in values.items()}
+    for entry in find(sp.Tuple(*model.data), Entry):
+        column = moved[entry.base]
+        moved[entry.base] = column[np.arange(sizes[model.sizes[entry.indices[0]]]) % len(column)]
+    return moved | {size: np.full(1, float(rows)) for size, rows in sizes.items()}

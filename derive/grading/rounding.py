@@ -1,0 +1,107 @@
+"""How far rounding can move a formula's value, seen by working it out again with noise in every operation.
+
+A fixed tolerance is either too loose to see a weak prior, or too tight for a right formula whose terms cancel.
+"""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.functions.elementary.piecewise import ExprCondPair
+
+from derive.algebra.evaluate import Values, evaluate
+from derive.algebra.nodes import Area, Binder, Entry, Group, Indicator, Node, Product, Series, Total
+from derive.algebra.terms import find
+from derive.grading.nodes import Named, Opaque, Ranked, applied
+
+NOISE = sp.Symbol("#noise")
+ERROR, QUADRATURE_ERROR = 1e-15, 1e-10  # relative, of one operation
+SAFETY = 10  # times the largest change that is seen
+TINY, LARGEST_EXACT = 1e-290, 2.0**53
+# These are exact or jump, so noise inside them would stand for no rounding error.
+UNTOUCHED = (Entry, Ranked, Opaque, Indicator, sp.floor, sp.ceiling, sp.sign)
+
+
+class Noise:
+    """The draws lie along the axis before the worlds. `is_lost` marks the worlds in which a part left the floats."""
+
+    def __init__(self, draws: int, worlds: int) -> None:
+        self.random, self.shape = np.random.default_rng(0), (draws, worlds)
+        self.is_lost = np.zeros(worlds, bool)
+
+    def note_lost(self, is_lost: Any) -> None:
+        if np.any(is_lost):
+            self.is_lost |= (is_lost | np.zeros(self.shape, bool)).reshape(-1, self.shape[-1]).any(0)
+
+
+class Rounded(Node):
+    """(operation): its value, a little off. Whole numbers are exact."""
+
+    def evaluated(self, values: Values, rank: int) -> Any:
+        operation, noise = self.args[0], values[NOISE]
+        if isinstance(operation, sp.Add):  # n + a - 1 loses the digits of a on the way
+            parts = [evaluate(term, values, rank) for term in operation.args]
+            value = sum(parts)
+        else:
+            value = evaluate(operation, values, rank)
+            parts = [value]
+        noise.note_lost(np.isinf(value) | _may_leave_the_floats(operation, value, values, rank))
+        if (
+            isinstance(operation, sp.Pow) and operation.exp is sp.S.NegativeOne and np.ndim(value) > 1
+        ):  # a divisor that is all rounding
+            noise.note_lost(np.ptp(value, -2, keepdims=True) > 0.3 * np.abs(value))
+        size = sum(map(np.abs, parts))
+        is_exact = reduce(np.logical_and, (part == np.round(part) for part in parts), size < LARGEST_EXACT)
+        if isinstance(operation, (sp.Function, sp.Pow)):  # exp(-1e-20) is 1, but not exactly
+            is_exact = is_exact & (size != 1)
+        error = QUADRATURE_ERROR if isinstance(operation, (Area, Series)) else ERROR
+        if isinstance(operation, (Total, Product)):  # the errors of a long sum pile up
+            error *= max(1, np.max(evaluate(operation.size, values)) / 50)
+        draws = noise.random.standard_normal(np.broadcast_shapes(np.shape(value), noise.shape))
+        return np.where(is_exact | np.isinf(size), value, value + error * size * draws)
+
+
+def _may_leave_the_floats(operation: sp.Expr, value: Any, values: Values, rank: int) -> Any:
+    """A power may underflow, and a product may do so on the way."""
+    if isinstance(operation, Product):
+        orders = applied(sp.Abs, applied(sp.log, applied(sp.Abs, operation.body)))
+        return evaluate(Total(orders, *operation.args[1:]), values, rank) > -np.log(TINY)
+    return isinstance(operation, sp.Pow) and not operation.exp.is_Number and np.abs(value) < TINY
+
+
+@sp.cacheit
+def noisy(expr: sp.Basic) -> sp.Basic:
+    """The same formula, with every operation `Rounded`. Evaluate it with rank 2."""
+    if isinstance(expr, ExprCondPair):
+        return sp.Basic.__new__(ExprCondPair, noisy(expr.expr), expr.cond)
+    if expr.is_Integer or expr in (sp.oo, -sp.oo):
+        return expr
+    if isinstance(expr, (Named, Group)):
+        return noisy(expr.args[-1])
+    if isinstance(expr, UNTOUCHED) or not expr.args:
+        return Rounded(expr)
+    args = [noisy(expr.body), *expr.args[1:]] if isinstance(expr, Binder) else map(noisy, expr.args)
+    if isinstance(expr, sp.polygamma):
+        args = [expr.args[0], noisy(expr.args[1])]
+    return Rounded(sp.Basic.__new__(type(expr), *args))
+
+
+def spread(value: Any, repeats: Any) -> Any:
+    """A bound on the error of a value, from its repeats along a first axis."""
+    return SAFETY * np.nan_to_num(np.fmax.reduce(np.abs(repeats - value)), posinf=0)
+
+
+def rounded_decimals(formula: sp.Basic, model: sp.Basic) -> dict[sp.Basic, sp.Basic]:
+    """Each decimal that may stand for a longer one, as 0.333 may and 0.5 may not, with half a unit added to it.
+
+    The constants of the model are exact.
+    """
+    moved, exact = {}, {abs(number) for number in find(model, sp.Rational)}
+    for number in find(formula, Named):
+        text, value = number.args
+        if value.is_Rational and not value.is_Integer and value not in exact:
+            digits = text.name.lower().partition("e")[0].replace(".", "").lstrip("0")
+            if len(digits.rstrip("0")) >= 3:
+                moved[number] = Named(text, value + value / int(digits) / 2)
+    return moved
