@@ -272,6 +272,7 @@ DECADES = (YEAR - 2010) / 10
         (LOGISTIC, FLIPS),
         (f"y[i] ~ Gumbel({ETA}, s)", REAL),
         (f"y[i] ~ Gamma(k, k/exp({ETA}))", TIMES),
+        (f"y[i] ~ InverseGaussian(exp({ETA}), k)", TIMES),
         (SOFTMAX, COUNTS % 3),
     ],
 )
@@ -341,3 +342,20 @@ def test_many_peaks_give_the_highest_or_a_refusal():
     # Two lines, of which least squares finds neither.
     y = np.where(np.arange(120) < 65, 20 * X[:, 0], 30 - 10 * X[:, 0]) + REAL / 3
     assert derived(f"y[i] ~ Cauchy({ETA}, 1)").function()(x=X[:, :1], y=y)["w"] == pytest.approx([20], abs=0.5)
+
+
+def test_a_group_of_zero_counts_is_seen_beside_a_square_of_the_year():
+    function, g = derived("y[i] ~ Poisson(exp(a[g[i]] + dot(w, x[i])))").function(), np.arange(120) % 3
+    with pytest.raises(NoEstimateError, match="a runs off"):
+        function(x=np.c_[YEAR, YEAR**2], y=COUNTS * (g > 0), g=g)
+
+
+def test_entry_at_time_zero():
+    entry = np.where(SEEN, 0, TIMES / 3)
+    fit = derived(f"y[i] ~ Truncated(Weibull(k, exp({ETA})), lower=e[i])").fit(x=X, y=TIMES, e=entry)
+
+    def depth(at):
+        law = stats.weibull_min(at[4], 0, np.exp(at[0] + X @ at[1:4]))
+        return (law.logsf(entry) - law.logpdf(TIMES)).sum()
+
+    assert fit.log_likelihood == pytest.approx(-optimize.minimize(depth, [0, 0, 0, 0, 1.5]).fun)

@@ -32,7 +32,7 @@ class Edges:
         total = stage.loss
         for condition, shift in zip(closed, self.shifts, strict=True):
             excess = sp.Symbol(shift) - slack(condition)
-            total += STIFFNESS * Indicator(relation(sp.Gt, excess, 0)) * Group(excess) ** 2 / 2
+            total += STIFFNESS * Indicator(relation(sp.Ge, excess, 0)) * Group(excess) ** 2 / 2
         domain = tuple(each for each in stage.domain if each not in closed)
         self.relaxed = Loss(with_derivatives_of(total, replace(stage, domain=domain)), loss.size)
         self.relaxed.data += self.shifts
@@ -48,15 +48,16 @@ class Edges:
 
     def minimum(self, summed: SummedLoss, point: Any) -> Minimum:
         """From a point at which the loss has a value."""
-        units = np.abs(self.room(summed, point)).mean(1, keepdims=True) + 1e-300
+        units = np.abs(self.room(summed, point)).mean(1, keepdims=True)
+        margins, units = MARGIN * units, np.where(units > 0, units, 1)
         shifts, last = np.zeros((len(units), summed.n)), np.inf
         stiffness = 10 * summed.n / units.min() ** 2
         for _ in range(MOST_ROUNDS):
-            values = {STIFFNESS.name: stiffness, **dict(zip(self.shifts, shifts + MARGIN * units, strict=True))}
+            values = {STIFFNESS.name: stiffness, **dict(zip(self.shifts, shifts + margins, strict=True))}
             relaxed = summed.with_loss(self.relaxed, values)
             point = settle(relaxed, point, summed.kinks)
             point = minimise(relaxed, Minimum(point), summed.kinks, False, noise=summed.noise).point
-            room = self.room(summed, point) - MARGIN * units
+            room = self.room(summed, point) - margins
             error = np.abs(np.minimum(room, shifts) / units).max()
             if error < MARGIN / 2 or last / 2 < error < ON_EDGE:
                 return Minimum(point)

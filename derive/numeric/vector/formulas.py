@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -96,13 +97,13 @@ class _Careful(_ByName):
         return self.call(np.sum, self.code(node.body))
 
     def _product(self, expr: sp.Expr) -> Code:
-        return (
-            joined("**", map(self.code, expr.args))
-            if expr.is_Pow
-            else self.call(_product, *map(self.code, factors(expr)))
-        )
+        if expr.is_Pow:
+            return joined("**", map(self.code, expr.args))
+        may_vanish = [not isinstance(each, sp.exp) for each in factors(expr)]  # an exponential only underflows
+        return self.call(partial(_product, may_vanish), *map(self.code, factors(expr)))
 
 
-def _product(*numbers: Any) -> Any:
+def _product(may_vanish: list[bool], *numbers: Any) -> Any:
     """A count of 0 removes its term, even log(0)."""
-    return np.where(reduce(np.logical_or, (each == 0 for each in numbers)), 0.0, reduce(operator.mul, numbers))
+    is_zero = reduce(np.logical_or, (each == 0 for each in compress(numbers, may_vanish)), False)
+    return np.where(is_zero, 0.0, reduce(operator.mul, numbers))

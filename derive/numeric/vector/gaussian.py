@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.errors import DataError, NoEstimateError
+from derive.errors import DataError, NoEstimateError, SearchError
 from derive.model.vector.parts import Gaussian, NormalPrior, VectorModel
 from derive.numeric.vector.data import Data, dense
 from derive.numeric.vector.formulas import Program
@@ -96,10 +96,16 @@ class GaussianKernel(Kernel):
             cause = f"there are only {len(gaps)} observations in {len(matrix)} dimensions"
         elif (flat := scale <= ROUNDING * np.abs(centres).max(0)).any():
             cause = f"column {flat.argmax()} of {self.name} does not vary"
-        elif np.linalg.eigvalsh(matrix / scale / scale[:, None])[0] <= SINGULAR:
+        elif np.linalg.eigvalsh(matrix / scale / scale[:, None])[0] > SINGULAR:
+            return matrix
+        elif np.linalg.svd(gaps / (scale + np.abs(centres).max(0)), compute_uv=False)[-1] < ROUNDING * len(gaps) ** 0.5:
             cause = f"the columns of {self.name} are collinear"
         else:
-            return matrix
+            raise SearchError(
+                f"the columns of {self.name} are so nearly collinear that their covariance is singular in floating "
+                "point, though not exactly",
+                name=self.part.covariance.name,
+            )
         where = f" of the class with {data.group(by, cell)}" if by else ""
         raise NoEstimateError(
             f"no estimate: the covariance{where} is singular, since {cause}; the likelihood grows without bound",

@@ -142,7 +142,8 @@ class SummedLoss:
         if loss.domain and not all(holds.all() for holds in loss.domain(values)):
             return np.inf, np.zeros(len(point)), np.eye(len(point))
         value, *parts = (loss.second if stride else loss.first)(values)
-        if not math.isfinite(value + parts[0].dot(parts[0]) if parts[0].ndim else value):
+        checked = sum(map(np.sum, parts)) if count > 1 else parts[0].dot(parts[0]) if parts[0].ndim else 0
+        if not math.isfinite(value + checked):
             losses, *parts = loss.safe(values, careful=True)
             value = losses.sum()
         if count > 1 or parts[-1].ndim == 0 or parts[0].ndim == 0:

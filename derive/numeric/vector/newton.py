@@ -17,6 +17,7 @@ MAX_STEPS, MAX_EVALUATIONS = 300, 500
 SINGULAR = 1e-13  # a pivot of the Hessian, beside its diagonal at the start
 TOLERANCE, STALLED = 2e-8, 1e-5  # steps, beside the point; one that is small and no longer shrinks is rounding
 OUTGROWN = 1e3  # a curvature, beside that at the start, which then made the steps look too small
+CANCELLED = 1e6  # the square of an entry, beside that of the whole point, both measured by the Hessian
 FAR = 0.05  # a step after which even an exact Hessian may not halve the next
 
 
@@ -34,6 +35,12 @@ class Minimum(NamedTuple):
     point: Any
     hessian: Any = None  # from close by
     first: Any = None  # the Hessian's diagonal at the very start, beside which a curvature has vanished or not
+
+    @property
+    def has_cancelled(self) -> bool:
+        """Steps are measured beside the entries. If those are huge and cancel, a point that runs off seems still."""
+        point, hessian = self.point, self.hessian
+        return largest(point * point * hessian.diagonal()) > CANCELLED * point.dot(hessian.dot(point))
 
 
 def minimise(

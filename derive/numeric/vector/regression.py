@@ -27,7 +27,7 @@ from derive.numeric.vector.formulas import Program, stabilised, with_its_digits
 from derive.numeric.vector.kernel import Arrays, Axes, Kernel, Withheld, mean_of, outcomes_of, ranges_of
 from derive.numeric.vector.least_squares import Squares
 from derive.numeric.vector.loss import Loss, SummedLoss
-from derive.numeric.vector.newton import NoMinimum
+from derive.numeric.vector.newton import Minimum, NoMinimum
 from derive.numeric.vector.penalties import Penalties, Priors, unconstrained
 
 SEPARATED = (
@@ -111,14 +111,16 @@ class RegressionKernel(Kernel):
         """The tests for an estimate, and better columns, cost more than a plain search, so they wait for it to fail."""
         if self.is_plain:
             with suppress(NoMinimum):
-                return self._search(design, offset, penalties, data)
+                end, squares = self._search(design, offset, penalties, data)
+                if squares or not end.has_cancelled:
+                    return end.point, squares
         free = unconstrained(penalties, design.width)
         self.terms.require_independent(design, free, data)
         if not self.squares:
             self._require_no_recession(SummedLoss(self.loss, design, offset, penalties, data.values), data)
         orthogonal, basis = design.orthogonalised(free)
         try:
-            point, _ = self._search(orthogonal, offset, penalties, data)
+            point = self._search(orthogonal, offset, penalties, data)[0].point
         except NoMinimum as failure:
             if failure.among is not None:
                 self.terms.require_independent(design, failure.among[: design.width], data)
@@ -130,13 +132,13 @@ class RegressionKernel(Kernel):
 
     def _search(
         self, design: Design, offset: Any, penalties: Penalties | None, data: Data
-    ) -> tuple[Any, Squares | None]:
+    ) -> tuple[Minimum, Squares | None]:
         if not self.squares:
-            return minimum(SummedLoss(self.loss, design, offset, penalties, data.values)).point, None
+            return minimum(SummedLoss(self.loss, design, offset, penalties, data.values)), None
         weights, target = self.squares(data.values)
         weights = np.full(data.n, weights) if self.is_weighted else None
         squares = Squares(design, target - offset if self.terms.has_offset else target, weights)
-        return squares.minimum(penalties), squares
+        return Minimum(squares.minimum(penalties)), squares
 
     def _require_no_recession(self, summed: SummedLoss, data: Data) -> None:
         if self.stage.softness:
@@ -222,7 +224,10 @@ class RegressionKernel(Kernel):
             raise Withheld("the estimate is on an edge of what the family allows")
         if not np.isfinite(scale := self.priors.scale(values)[0]):
             raise Withheld("the fit is exact")
-        variances = (np.linalg.solve(summed(point, 1)[2], basis.T).T * basis).sum(1)
+        try:
+            variances = (np.linalg.solve(summed(point, 1)[2], basis.T).T * basis).sum(1)
+        except np.linalg.LinAlgError:
+            raise Withheld("the objective has no curvature in some direction at the estimate") from None
         errors = np.sqrt(variances / scale)
         found = self.terms.split(errors[: design.width], widths)
         for unknown, error in zip(self.stage.others, errors[design.width :], strict=True):

@@ -1,5 +1,6 @@
 """Softmax regression. The coefficients form a matrix with one column a class, and are searched as one long vector."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,13 @@ class _CrossEntropy:
         return hessian
 
 
+def _as_reported(w: Any, penalties: Penalties | None) -> Any:
+    """An L1 term alone is least for any median over the classes; take the middle one."""
+    if not penalties or not penalties.kinks or penalties.curved:
+        return w
+    return w - np.median(w, axis=0) * ((penalties.kinks.l1 > 0) & (penalties.matrix.diagonal() == 0))
+
+
 class SoftmaxKernel(Kernel):
     def __init__(self, stage: Minimise, model: VectorModel) -> None:
         self.stage, self.name = stage, stage.part.data
@@ -77,23 +85,18 @@ class SoftmaxKernel(Kernel):
             raise DataError(
                 f"a regression has at most {MAX_COEFFICIENTS} coefficients, and this one has {count * design.width}"
             )
-        try:
-            w = self._search(design, penalties, data)
-        except NoMinimum:
-            w = self._second_try(design, penalties, data)
-        return self.terms.split(w.T, widths)
+        with suppress(NoMinimum):
+            if not (end := self._search(design, penalties, data)).has_cancelled:
+                return self.terms.split(_as_reported(end.point.reshape(count, -1), penalties).T, widths)
+        return self.terms.split(self._second_try(design, penalties, data).T, widths)
 
-    def _search(self, design: Design, penalties: Penalties | None, data: Data) -> Any:
+    def _search(self, design: Design, penalties: Penalties | None, data: Data) -> Minimum:
         objective, kinks = _CrossEntropy(design, data, self.name, penalties), penalties.kinks if penalties else None
         count = objective.count
         far = np.full(count * design.width, np.inf)
         tiled = Kinks(np.tile(kinks.l1, count), -far, far, is_bounded=False, must_be_unique=False) if kinks else None
         start, rough = Minimum(np.zeros(count * design.width)), roughness(data.n, design.width)
-        w = minimise(objective, start, tiled, self.stage.is_convex, rough).point.reshape(count, -1)
-        if penalties and kinks and not penalties.curved:
-            # An L1 term alone is least for any median; take the middle one.
-            w -= np.median(w, axis=0) * ((kinks.l1 > 0) & (penalties.matrix.diagonal() == 0))
-        return w
+        return minimise(objective, start, tiled, self.stage.is_convex, rough)
 
     def _second_try(self, design: Design, penalties: Penalties | None, data: Data) -> Any:
         """Either it can be shown that there is no estimate, or orthogonal columns may lead to it."""
@@ -106,10 +109,10 @@ class SoftmaxKernel(Kernel):
             raise NoEstimateError(SEPARATED if sizes.all() else empty, cause="endless", name=name)
         orthogonal, basis = design.orthogonalised(free)
         try:
-            w = self._search(orthogonal, penalties, data) @ basis.T
+            w = self._search(orthogonal, penalties, data).point.reshape(count, -1) @ basis.T
         except NoMinimum:
             raise SearchError(NOT_FOUND) from None
-        return w - w.mean(0) * free
+        return _as_reported(w - w.mean(0) * free, penalties)
 
     def axes(self, data: Data) -> Axes:
         return {name: [data.labels[self.name], *axes] for name, axes in self.terms.axes(data).items()}
