@@ -8,7 +8,7 @@ def is_collapsing(task: Task) -> bool:
     for k in range(WIDTH):
         task.point[:] = task.best
         task.point[k] = task.lower[k]
-        if is_collapsed(task, task.best, k) and height_at(task, task.point) == -inf:
+        if is_collapsed(task, task.best, k) and value_at(task, task.point) == -inf:
             low = task.lower[k]
             high = task.upper[k]
             task.point[k] = (low + task.best[k]) / 2
@@ -17,7 +17,7 @@ def is_collapsing(task: Task) -> bool:
             ascend(task)
             task.lower[k] = low
             task.upper[k] = high
-            if not -inf < task.height < task.best_height - 0.01:
+            if not -inf < task.value < task.best_value - 0.01:
                 return True
     return False
 
@@ -34,4 +34,4 @@ def is_spike(task: Task) -> bool:
         sharp[k] = max(task.point[k], task.lower[k] + 0.4 * SHAPES[k])
         is_raised = is_raised or sharp[k] > task.point[k]
         blunt[k] = sharp[k] + (99 * (sharp[k] - task.lower[k]) if is_collapsed(task, task.point, k) else 0)
-    return is_raised and height_at(task, blunt) > height_at(task, sharp) + 1
+    return is_raised and value_at(task, blunt) > value_at(task, sharp) + 1

@@ -8,13 +8,13 @@ def add_kink(task: Task, place):
         task.kink_count += 1
 
 
-def kink_height(task: Task, place):
+def kink_value(task: Task, place):
     """The objective may jump at a kink, so its neighbours count too."""
-    height = -inf
+    value = -inf
     for side in range(3):
         task.point[0] = place + (side - 1) * max(1.2e-16 * abs(place), 1e-300)
-        height = max(height, start_height(task, task.point))
-    return height
+        value = max(value, start_value(task, task.point))
+    return value
 
 
 def try_kinks(task: Task):
@@ -36,7 +36,7 @@ def try_kinks(task: Task):
         stride: int = 1 + whole(count / MOST_KINKS)
         tried: int = whole(count / stride)
         for j in range(tried):
-            task.heights[j] = kink_height(task, task.kinks[first + j * stride])
+            task.tried[j] = kink_value(task, task.kinks[first + j * stride])
         first = whole(max(0, first + (take_highest(task, tried) - 20) * stride))
         count = whole(min(41 * stride, task.kink_count - first))
     choose_kink(task, first, count)
@@ -47,16 +47,16 @@ def choose_kink(task: Task, first: int, count: int):
     """Where the best kinks tie and so does their midpoint, that is taken."""
     top = -inf
     for j in range(count):
-        task.heights[j] = kink_height(task, task.kinks[first + j])
-        top = max(top, task.heights[j])
+        task.tried[j] = kink_value(task, task.kinks[first + j])
+        top = max(top, task.tried[j])
     rounding = 1e-13 * abs(top)
     low = inf
     high = -inf
     for j in range(count):
-        if task.heights[j] >= top - rounding:
+        if task.tried[j] >= top - rounding:
             low = min(low, task.kinks[first + j])
             high = max(high, task.kinks[first + j])
     task.point[0] = (low + high) / 2
-    if height_at(task, task.point) < top - rounding:
+    if value_at(task, task.point) < top - rounding:
         task.point[0] = high
     remember(task, top + rounding, CONVERGED)

@@ -78,7 +78,7 @@ def is_sound(task: Task, point: values) -> bool:
 def move_to(task: Task, point: values):
     """Stands on the point whose derivatives were worked out last."""
     task.point[:] = point
-    task.height = -inf if isnan(task.slopes[0]) else task.slopes[0]
+    task.value = -inf if isnan(task.slopes[0]) else task.slopes[0]
     read_slopes(task)
 
 
@@ -105,7 +105,7 @@ def climb(task: Task) -> int:
     sound: bool = is_sound(task, trial)
     move_to(task, trial)
     if not sound:
-        return STUCK if isfinite(task.height) else IMPOSSIBLE
+        return STUCK if isfinite(task.value) else IMPOSSIBLE
     loose = zeros(WIDTH)
     peak = zeros(WIDTH)
     last_step = zeros(WIDTH)
@@ -133,7 +133,7 @@ def climb(task: Task) -> int:
             shrinking = shrinking and (step <= 1e-5 * abs(task.point[k]) or step <= 0.02 * abs(last_step[k]))
             if loose[k] > 0:
                 peak[k] = clip(task.point[k] + task.step[k], task.lower[k], task.upper[k])
-        settled: bool = gain < NEGLIGIBLE + 1e-15 * abs(task.height) and not gain > 0.01 * last_gain
+        settled: bool = gain < NEGLIGIBLE + 1e-15 * abs(task.value) and not gain > 0.01 * last_gain
         if definite and (tiny or shrinking and settled):
             task.point[:] = peak
             return CONVERGED
@@ -150,8 +150,8 @@ def climb(task: Task) -> int:
                 braked = braked or trial[k] != wanted
             moved = moved or trial[k] != task.point[k]
         sound = is_sound(task, trial)
-        rounding = 1e-13 * abs(task.height) + (1e-7 if gain < 1e-6 and reach == 1 else 0)
-        if sound and moved and task.slopes[0] >= task.height - rounding:
+        rounding = 1e-13 * abs(task.value) + (1e-7 if gain < 1e-6 and reach == 1 else 0)
+        if sound and moved and task.slopes[0] >= task.value - rounding:
             move_to(task, trial)
             approaches = approaches + 1 if braked else approaches if gain < 1e-3 else 0
             last_step[:] = task.step

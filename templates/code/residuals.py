@@ -44,5 +44,5 @@ def climb_from_exact_fits(task: Task, climbs: int):
         for k in range(WIDTH):
             task.point[k] = clip(task.point[k], task.lower[k], task.upper[k])
             starts[j * WIDTH + k] = task.point[k]
-        task.heights[j] = start_height(task, task.point)
+        task.tried[j] = start_value(task, task.point)
     climb_from_ranked(task, starts, tries, climbs, True)

@@ -20,10 +20,10 @@ class Task:
     """The inputs of one search, and its working space."""
 
     end: int
-    best_height: float
+    best_value: float
     lowest_peak: float
-    tied_height: float
-    height: float
+    tied_value: float
+    value: float
     softness: float
     scale: float
     seed: float
@@ -54,16 +54,16 @@ class Task:
     places: zeros(ARRAYS * PLACES)
     pool: zeros(POOL)
     residuals: zeros(MOST_RESIDUALS * (WIDTH + 1))
-    heights: zeros(TRIES)
+    tried: zeros(TRIES)
     peaks: zeros(TRIES)
 
 
 def maximise(task: Task) -> int:
     """Leaves the highest point in `best`. It is the maximum only if the result is 0."""
     task.end = IMPOSSIBLE
-    task.best_height = -inf
+    task.best_value = -inf
     task.lowest_peak = inf
-    task.tied_height = -inf
+    task.tied_value = -inf
     task.vote = 1
     task.seed = 20011
     if HAS_CHOICES:
@@ -87,7 +87,7 @@ def maximise(task: Task) -> int:
     if HAS_KINKS:
         try_kinks(task)
     if MAY_TIE:
-        if task.end == CONVERGED and task.tied_height > task.best_height - CLEARLY:
+        if task.end == CONVERGED and task.tied_value > task.best_value - CLEARLY:
             return TIED
     if SEVERAL:
         if task.end == CONVERGED and is_collapsing(task):
@@ -108,49 +108,49 @@ def climb_from_starts(task: Task, count: int):
 
 def require_quorum(task: Task):
     """A top that few starts reach is a sign of higher ones that none has reached."""
-    if task.lowest_peak < task.best_height - 1e-4:
+    if task.lowest_peak < task.best_value - 1e-4:
         for turn in range(4):
             climb_from_starts(task, STARTS)
         if task.end == CONVERGED and task.votes < QUORUM:
             task.end = CROWDED
 
 
-def height_at(task: Task, point: values):
+def value_at(task: Task, point: values):
     """The objective, which is -infinity outside the space."""
     for k in range(WIDTH):
         if not (task.lower[k] <= point[k] <= task.upper[k] and isfinite(point[k])):
             return -inf
-    height = objective(task, point)
-    return -inf if isnan(height) else height
+    value = objective(task, point)
+    return -inf if isnan(value) else value
 
 
-def remember(task: Task, height, end: int):
+def remember(task: Task, value, end: int):
     """A climb that failed wins if it got clearly higher, for then no peak is the maximum."""
     if MAY_TIE:
-        is_as_high: bool = task.end == CONVERGED and abs(height - task.best_height) < CLEARLY
-        if end == FLAT or end == CONVERGED and is_as_high and is_other_peak(task, height):
-            task.tied_height = max(task.tied_height, height)
-    if end != CONVERGED and isfinite(height):
-        height -= CLEARLY + 1e-12 * abs(height)
+        is_as_high: bool = task.end == CONVERGED and abs(value - task.best_value) < CLEARLY
+        if end == FLAT or end == CONVERGED and is_as_high and is_other_peak(task, value):
+            task.tied_value = max(task.tied_value, value)
+    if end != CONVERGED and isfinite(value):
+        value -= CLEARLY + 1e-12 * abs(value)
         if HAS_SHAPES:
             if is_spike(task):
                 return
     if end == CONVERGED:
-        task.lowest_peak = min(task.lowest_peak, height)
-    if height > task.best_height - 1e-4:
-        task.votes = task.vote if height > task.best_height + 1e-4 else task.votes + task.vote
-    if height >= task.best_height and height > -inf:
+        task.lowest_peak = min(task.lowest_peak, value)
+    if value > task.best_value - 1e-4:
+        task.votes = task.vote if value > task.best_value + 1e-4 else task.votes + task.vote
+    if value >= task.best_value and value > -inf:
         task.best[:] = task.point
-        task.best_height = height
+        task.best_value = value
         task.end = end
 
 
-def is_other_peak(task: Task, height) -> bool:
+def is_other_peak(task: Task, value) -> bool:
     """Whether a valley lies between the task's point and the best one."""
     between = zeros(WIDTH)
     for k in range(WIDTH):
         between[k] = 0.618 * task.point[k] + 0.382 * task.best[k]
-    return height_at(task, between) < height - CLEARLY - 1e-12 * abs(height)
+    return value_at(task, between) < value - CLEARLY - 1e-12 * abs(value)
 
 
 def explore(task: Task):
@@ -160,9 +160,9 @@ def explore(task: Task):
         if end == CONVERGED:
             try_whole_numbers(task)
         else:
-            remember(task, task.height, end)
+            remember(task, task.value, end)
     else:
-        remember(task, task.height, end)
+        remember(task, task.value, end)
 
 
 def ascend(task: Task) -> int:
@@ -184,7 +184,7 @@ def falls_away(task: Task) -> bool:
                 reach = (0.05 - 0.1 * side) * task.spread[j * WIDTH + k] / error
                 probe[k] = task.point[k] + reach
                 inside = inside and (reach == 0 or task.lower[k] < probe[k] < task.upper[k])
-            if inside and not -inf < height_at(task, probe) < task.height - CLEARLY:
+            if inside and not -inf < value_at(task, probe) < task.value - CLEARLY:
                 return False
     return True
 
@@ -203,21 +203,21 @@ def climb_softened(task: Task) -> int:
         if SEVERAL:
             if ended == CONVERGED and end != CONVERGED and is_level(task):
                 return FLAT
-        has_settled = has_settled or abs(task.height - earlier) < 1e-4 + 1e-9 * abs(task.height)
-        earlier = task.height if ended == CONVERGED else nan
+        has_settled = has_settled or abs(task.value - earlier) < 1e-4 + 1e-9 * abs(task.value)
+        earlier = task.value if ended == CONVERGED else nan
         # So near to 0, rounding may stop a climb or carry it over a bound; the last one that converged then stands.
-        if end == CONVERGED and decade > 8 and (ended != CONVERGED or height_at(task, task.point) == -inf):
+        if end == CONVERGED and decade > 8 and (ended != CONVERGED or value_at(task, task.point) == -inf):
             task.point[:] = kept
         else:
             end = ended
-    task.height = height_at(task, task.point)
-    # A height that rises with every step towards 0 has no limit.
+    task.value = value_at(task, task.point)
+    # A value that rises with every step towards 0 has no limit.
     if end == CONVERGED and not has_settled:
         return UNBOUNDED
     # A kink or an edge at 0 is hit exactly.
     for k in range(WIDTH):
         kept[k] = 0 if abs(task.point[k]) < 1e-10 * task.scale else task.point[k]
-    if height_at(task, kept) >= task.height - 1e-12:
+    if value_at(task, kept) >= task.value - 1e-12:
         task.point[:] = kept
     return end
 
@@ -252,9 +252,9 @@ def try_whole_numbers(task: Task):
             task.lower[WHOLE] = held
             task.upper[WHOLE] = held
             end: int = CONVERGED
-            task.height = height_at(task, task.point)
+            task.value = value_at(task, task.point)
             if SEVERAL:
                 end = ascend(task)
-            remember(task, task.height + side * 1e-13 * abs(task.height), end)
+            remember(task, task.value + side * 1e-13 * abs(task.value), end)
     task.lower[WHOLE] = low
     task.upper[WHOLE] = high

@@ -88,17 +88,17 @@ def fill_pool(task: Task, k: int, dense: bool):
     task.pool_count = distinct
 
 
-def start_height(task: Task, point: values):
-    height = height_at(task, point)
-    return height if height < inf else -inf
+def start_value(task: Task, point: values):
+    value = value_at(task, point)
+    return value if value < inf else -inf
 
 
 def take_highest(task: Task, count: int) -> int:
     """The place of the highest try that is left, or -1."""
-    best: int = place_of_max(task.heights, count)
-    if task.heights[best] == -inf:
+    best: int = place_of_max(task.tried, count)
+    if task.tried[best] == -inf:
         return -1
-    task.heights[best] = -inf
+    task.tried[best] = -inf
     return best
 
 
@@ -136,7 +136,7 @@ def refine(task: Task) -> int:
 def scan(task: Task, parts: int):
     """Lists the peaks of a grid that cuts each gap in the pool into so many parts. Ripples of rounding do not count."""
     task.peak_count = 0
-    task.heights[0] = -inf
+    task.tried[0] = -inf
     is_rising: bool = True
     # The highest point since the grid began to rise, or the lowest since it began to fall.
     extreme = -inf
@@ -146,24 +146,24 @@ def scan(task: Task, parts: int):
         task.point[0] = task.pool[gap]
         if j % parts > 0:
             task.point[0] += (task.pool[gap + 1] - task.pool[gap]) * (j % parts) / parts
-        height = start_height(task, task.point)
-        change = height - extreme if is_rising else extreme - height
-        if change < -CLEARLY - 1e-9 * abs(max(height, extreme)):
+        value = start_value(task, task.point)
+        change = value - extreme if is_rising else extreme - value
+        if change < -CLEARLY - 1e-9 * abs(max(value, extreme)):
             if is_rising:
                 add_peak(task, place, extreme)
             is_rising = not is_rising
             change = 1
         if change > 0:
-            extreme = height
+            extreme = value
             place = task.point[0]
     if is_rising:
         add_peak(task, place, extreme)
 
 
-def add_peak(task: Task, place, height):
+def add_peak(task: Task, place, value):
     if task.peak_count < TRIES:
         task.peaks[task.peak_count] = place
-        task.heights[task.peak_count] = height
+        task.tried[task.peak_count] = value
     task.peak_count += 1
 
 
@@ -178,7 +178,7 @@ def climb_from_draws(task: Task, count: int):
     for j in range(tries):
         for k in range(WIDTH):
             task.point[k] = draws[j * WIDTH + k]
-        task.heights[j] = start_height(task, task.point)
+        task.tried[j] = start_value(task, task.point)
     climb_from_ranked(task, draws, tries, count, False)
 
 
@@ -187,13 +187,13 @@ def climb_from_ranked(task: Task, points: values, tries: int, count: int, are_cl
     started: int = 0
     last = nan
     for rank in range(tries):
-        height = task.heights[place_of_max(task.heights, tries)]
+        value = task.tried[place_of_max(task.tried, tries)]
         place: int = take_highest(task, tries)
         if started == count or place < 0 and rank > 0:
             break
-        is_new: bool = not abs(height - last) < CLEARLY
+        is_new: bool = not abs(value - last) < CLEARLY
         if is_new if are_close else rank >= started + (tries / 8) ** (started / count) - 1:
-            last = height
+            last = value
             for k in range(WIDTH):
                 task.point[k] = points[whole(max(place, 0)) * WIDTH + k]
             if rank == 0:
@@ -204,15 +204,15 @@ def climb_from_ranked(task: Task, points: values, tries: int, count: int, are_cl
 
 def sweep(task: Task, dense: bool):
     """Improves the task's point one unknown at a time, twice over."""
-    highest = start_height(task, task.point)
+    highest = start_value(task, task.point)
     for turn in range(2 * WIDTH):
         k: int = turn % WIDTH
         best = task.point[k]
         fill_pool(task, k, dense)
         for j in range(task.pool_count):
             task.point[k] = task.pool[j]
-            height = start_height(task, task.point)
-            if height > highest:
-                highest = height
+            value = start_value(task, task.point)
+            if value > highest:
+                highest = value
                 best = task.pool[j]
         task.point[k] = best

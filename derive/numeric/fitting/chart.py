@@ -46,7 +46,7 @@ class Chart:
         offsets = PROBES * size
         points = np.tile(surface.point, (2 * len(offsets), 1))
         points[:, place] += np.r_[offsets, -offsets]
-        is_high = (surface.heights(points) > surface.top - 0.5).reshape(2, -1)
+        is_high = (surface.objectives(points) > surface.top - 0.5).reshape(2, -1)
         return max(size if side.all() else offsets[side.argmin()] for side in is_high)
 
     def _opened(self, points: Array) -> Array:

@@ -1,6 +1,6 @@
 """The ends of a profile by differential evolution, with a crowd of points for each end.
 
-It needs only heights, so it serves at edges, at kinks, for whole numbers and where there are several peaks.
+It needs only values of the objective, so it serves at edges, at kinks, for whole numbers and where there are several peaks.
 """
 
 import numpy as np
@@ -28,9 +28,9 @@ def ends_by_evolution(surface: Surface, wanted: NDArray, sides: Array, floors: A
 
     def scored(steps: Array) -> Array:
         points = chart.points(steps.reshape(-1, width))
-        heights = surface.heights(points).reshape(steps.shape[:2])
+        objectives = surface.objectives(points).reshape(steps.shape[:2])
         values = surface.targets(points).reshape(*steps.shape[:2], -1)[each, :, wanted] * sides[:, None]
-        return np.where((heights >= floors[:, None]) & ~np.isnan(values), values, -np.inf)
+        return np.where((objectives >= floors[:, None]) & ~np.isnan(values), values, -np.inf)
 
     steps = _scattered(chart, (len(wanted), 400 if surface.cost <= CHEAP else 2 * shape[1]), random)
     fittest = each[:, None], np.argsort(-(scores := scored(steps)), axis=1)[:, : shape[1]]

@@ -78,7 +78,7 @@ class Formulas:
     def _opened(self, expr: sp.Expr) -> sp.Expr:
         """sum((x[i] - mu)**2) -> sum(r[i]**2) - 2*d*sum(r[i]) + n*d**2, for r = x - estimate and d = mu - estimate.
 
-        Each height then costs no pass over the data, and no digits are lost where the data are far from zero.
+        Each value of the objective then costs no pass over the data, and no digits are lost where the data are far from zero.
         """
         moves = {unknown: sp.Symbol(f"#move {unknown}") for unknown in self.unknowns}
         moved = {unknown: self.anchors[unknown] + move for unknown, move in moves.items()}
@@ -137,7 +137,7 @@ class Formulas:
         return lambda values: dict(zip(self.constants.values(), run(*map(values.get, inputs), None, None), strict=True))
 
     @cached_property
-    def heights(self) -> Batch:
+    def objectives(self) -> Batch:
         inside = all_of(*self.conditions)
         return Batch([cases((self.objective, inside), (-sp.oo, sp.true)) if self.conditions else self.objective], self)
 

@@ -132,10 +132,10 @@ def _drop_at_fixed_scale(
 
 def _surface(loss: SummedLoss, point: Array, basis: Array, scale: float) -> Surface:
     def derivatives(points: Array) -> tuple[Array, Array, Array]:
-        heights, gradients, hessians = (
+        objectives, gradients, hessians = (
             -scale * np.array(part) for part in zip(*(loss(each, 1) for each in points), strict=True)
         )
-        return np.where(np.isnan(heights), -np.inf, heights), gradients, hessians
+        return np.where(np.isnan(objectives), -np.inf, objectives), gradients, hessians
 
     everywhere = np.full(len(point), np.inf)
     return Surface(

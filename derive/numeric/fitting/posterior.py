@@ -31,7 +31,7 @@ def posterior_ends(surface: Surface, log_measure: Callable[[Array], Array], leve
         nodes, log_weights = _nodes(size, len(centre))
         steps = centre + nodes @ mixing.T
         points = chart.points(steps)
-        logs = surface.heights(points) + log_measure(points) + chart.log_volumes(steps) + log_weights
+        logs = surface.objectives(points) + log_measure(points) + chart.log_volumes(steps) + log_weights
         logs = np.where(np.isfinite(logs), logs, -np.inf)
         weights = np.exp(logs - logs.max())
         weights /= weights.sum()

@@ -1,4 +1,4 @@
-"""The least and the greatest value of each target among the points whose height is within a drop of the top."""
+"""The least and the greatest value of each target among the points whose objective is within a drop of the top."""
 
 from statistics import NormalDist
 
@@ -55,15 +55,15 @@ def _by_jumps(surface: Surface, spread: Array, wanted: NDArray, sides: Array, fl
     """Jump to the end that the local quadratic has, until that is where one stands; nan if that does not come about."""
     rows, ends = np.arange(len(wanted)), np.full(len(wanted), np.nan)
     points = np.tile(surface.point, (len(rows), 1))
-    heights, gradients = np.full(len(rows), surface.top), np.zeros_like(points)
+    objectives, gradients = np.full(len(rows), surface.top), np.zeros_like(points)
     spreads = np.broadcast_to(spread, (len(rows), *spread.shape))
     first = surface.slopes(surface.point[None])[0, wanted]
-    # Rounding grows with the height, and with the correlation of the unknowns.
+    # Rounding grows with the objective, and with the correlation of the unknowns.
     tolerance = (1e-12 if surface.is_smooth else 1e-3) + 1e-15 * (abs(surface.top) + 10 / inverted(spread[None])[1][0])
     for _ in range(MOST_JUMPS):
         slopes = surface.slopes(points)[np.arange(len(rows)), wanted[rows]]
         uphill, outwards = (np.einsum("rij,rj->ri", spreads, each) for each in (gradients, slopes))
-        room = np.maximum(2 * (heights - floors[rows]) + (gradients * uphill).sum(1), 0)
+        room = np.maximum(2 * (objectives - floors[rows]) + (gradients * uphill).sum(1), 0)
         push = sides[rows] * np.sqrt(room / (slopes * outwards).sum(1))
         steps = uphill + push[:, None] * outwards
         done = ((gradients + push[:, None] * slopes) * steps).sum(1) < tolerance
@@ -74,7 +74,7 @@ def _by_jumps(surface: Surface, spread: Array, wanted: NDArray, sides: Array, fl
         if not going.any():
             break
         rows, points = rows[going], _inside(surface, points[going], steps[going], floors[rows[going]])
-        heights, gradients, hessians = surface.derivatives(points)
+        objectives, gradients, hessians = surface.derivatives(points)
         spreads = inverted(-hessians)[0] if surface.is_smooth else spreads[going]
     return ends
 
@@ -84,7 +84,7 @@ def _inside(surface: Surface, points: Array, steps: Array, floors: Array) -> Arr
     pending, steps = np.arange(len(points)), steps.copy()
     for _ in range(8):
         low = 2 * floors[pending] - surface.top - 1
-        if not len(pending := pending[~(surface.heights(points[pending] + steps[pending]) > low)]):
+        if not len(pending := pending[~(surface.objectives(points[pending] + steps[pending]) > low)]):
             return points + steps
         steps[pending] /= 2
     steps[pending] = np.nan

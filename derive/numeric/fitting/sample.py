@@ -86,15 +86,15 @@ class Sample:
     @cached_property
     def surface(self) -> Surface:
         formulas, model, values, width = self.formulas, self.model, self.values, len(self.point)
-        if not self._has(formulas.heights.context):
+        if not self._has(formulas.objectives.context):
             lacking = [name.name for name in (*model.sizes.values(), *model.known) if np.isnan(values[name])]
             advice = f"give {' and '.join(lacking)} too" if lacking else "give the data"
             raise WithheldError(f"these statistics settle the estimate, but not its precision; {advice}")
         lower, upper = self._box()
         self.point = np.clip(self.point, lower, upper)  # a square root and its square differ by rounding
 
-        def heights(points: Array) -> Array:
-            found = formulas.heights.at(values)(points)[:, 0]
+        def objectives(points: Array) -> Array:
+            found = formulas.objectives.at(values)(points)[:, 0]
             return np.where(np.isnan(found), -np.inf, found)
 
         def derivatives(points: Array) -> tuple[Array, Array, Array]:
@@ -106,12 +106,12 @@ class Sample:
             self.point,
             lower,
             upper,
-            heights,
+            objectives,
             derivatives,
             formulas.targets.at(values),
             lambda points: formulas.slopes.at(values)(points).reshape(len(points), -1, width),
             np.array([[depends(each, [unknown]) for unknown in model.sought] for each in formulas.named.values()]),
-            formulas.heights.cost(values),
+            formulas.objectives.cost(values),
             single_peak=search.single_peak if search else self.derivation.solution.smooth,
             is_smooth=not formulas.has_kinks,
             whole=tuple(at for at, u in places.items() if u in model.integers and u not in model.choices),

@@ -34,12 +34,12 @@ def _least_share(hits: Array, misses: Array, drop: float) -> Array:
     pairs, places = np.unique(hits + 1j * misses, return_inverse=True)
     hit, miss = np.maximum(pairs.real, 1e-300), pairs.imag
 
-    def height(logs: Array) -> Array:
+    def profile(logs: Array) -> Array:
         return hit * logs + np.where(miss > 0, miss * np.log(-np.expm1(logs)), 0)
 
     high = np.log(hit / (hit + miss))
-    low, floor = high - 2 - drop, height(high) - drop
+    low, floor = high - 2 - drop, profile(high) - drop
     for _ in range(HALVINGS):
-        is_inside = height(middle := (low + high) / 2) > floor
+        is_inside = profile(middle := (low + high) / 2) > floor
         low, high = np.where(is_inside, low, middle), np.where(is_inside, middle, high)
     return np.where(hits > 0, np.exp(high)[places].reshape(hits.shape), 0)

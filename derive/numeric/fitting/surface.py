@@ -24,12 +24,12 @@ class Surface:
     point: Array
     lower: Array
     upper: Array
-    heights: Callable[[Array], Array]  # -inf outside the space
-    derivatives: Callable[[Array], tuple[Array, Array, Array]]  # heights, gradients and Hessians
+    objectives: Callable[[Array], Array]  # -inf outside the space
+    derivatives: Callable[[Array], tuple[Array, Array, Array]]  # values, gradients and Hessians
     targets: Callable[[Array], Array]  # (points, targets)
     slopes: Callable[[Array], Array]  # (points, targets, unknowns)
     uses: NDArray[np.bool_]  # (targets, unknowns)
-    cost: int = 1  # values that one height takes a pass over
+    cost: int = 1  # values that the objective takes a pass over
     single_peak: bool = True
     is_smooth: bool = True
     whole: tuple[int, ...] = ()  # the places of unknowns that are whole numbers
@@ -41,7 +41,7 @@ class Surface:
 
     @cached_property
     def top(self) -> float:
-        return float(self.heights(self.point[None])[0])
+        return float(self.objectives(self.point[None])[0])
 
     @cached_property
     def covariance(self) -> Array:

@@ -139,16 +139,19 @@ def _sums(stages: Sequence[Stage]) -> dict[sp.Symbol, Reduction]:
 
 
 def _wishes(stages: Sequence[Stage], defined: Mapping[sp.Expr, str]) -> Iterator[tuple[sp.Symbol, str]]:
-    """Numbered formulas come from a comparison of candidates by their heights."""
+    """Numbered formulas come from a comparison of candidates by their objective values."""
     yield from (
         (name, defined.get(node, "").replace("_hat", "_value") or wish(node)) for name, node in _sums(stages).items()
     )
     formulas = {each.name: each.value for each in stages if isinstance(each, Formula) and each.name.name[0] == "#"}
     choices = {name: value.args[0] for name, value in formulas.items() if isinstance(value, sp.Piecewise)}
-    heights = symbols_in(sp.Tuple(*(choice.cond for choice in choices.values())))
+    objectives = symbols_in(sp.Tuple(*(choice.cond for choice in choices.values())))
     for name in formulas:
-        is_height = (choices[name].expr if name in choices else name) in heights
-        yield name, ("highest" if is_height else "best") if name in choices else "height" if is_height else "candidate"
+        is_objective = (choices[name].expr if name in choices else name) in objectives
+        yield (
+            name,
+            ("highest" if is_objective else "best") if name in choices else "value" if is_objective else "candidate",
+        )
     for stage in stages:
         if isinstance(stage, Iterate):
             yield from _wishes([*stage.value.stages, *stage.derivatives.stages], defined)

@@ -98,7 +98,7 @@ class GaussianKernel(Kernel):
             cause = f"column {flat.argmax()} of {self.name} does not vary"
         elif np.linalg.eigvalsh(matrix / scale / scale[:, None])[0] > SINGULAR:
             return matrix
-        elif np.linalg.svd(gaps / (scale + np.abs(centres).max(0)), compute_uv=False)[-1] < ROUNDING * len(gaps) ** 0.5:
+        elif np.linalg.svd(gaps / (scale + np.abs(centres).max(0)), compute_uv=False)[-1] < SINGULAR * len(gaps) ** 0.5:
             cause = f"the columns of {self.name} are collinear"
         else:
             raise SearchError(
