@@ -1,6 +1,6 @@
 """The ends of a profile by differential evolution, with a crowd of points for each end.
 
-It needs only values of the objective, so it serves at edges, at kinks, for whole numbers and where there are several peaks.
+It needs no derivatives, so it serves at edges, at kinks, for whole numbers and where there are several peaks.
 """
 
 import numpy as np

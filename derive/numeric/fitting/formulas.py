@@ -78,7 +78,7 @@ class Formulas:
     def _opened(self, expr: sp.Expr) -> sp.Expr:
         """sum((x[i] - mu)**2) -> sum(r[i]**2) - 2*d*sum(r[i]) + n*d**2, for r = x - estimate and d = mu - estimate.
 
-        Each value of the objective then costs no pass over the data, and no digits are lost where the data are far from zero.
+        It then costs no pass over the data, and no digits are lost where the data are far from zero.
         """
         moves = {unknown: sp.Symbol(f"#move {unknown}") for unknown in self.unknowns}
         moved = {unknown: self.anchors[unknown] + move for unknown, move in moves.items()}

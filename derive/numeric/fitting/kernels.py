@@ -82,9 +82,11 @@ def _of_regression(kernel: RegressionKernel, data: Data, level: float, is_map: b
     point = np.append(kernel.terms.joined(data), [values[each.name] for each in stage.others])
     spreads = kernel.terms.joined(replace(data, values=errors))
     drop, ends = drop_for(level), {}
+    # The first coefficient's spread with the others held. Beside a column of years, its standard error is far too long.
+    unit = (scale * SummedLoss(kernel.loss, design, offset, penalties, data.values)(point, 1)[2][0, 0]) ** -0.5
 
     def moved(length: float) -> Data:
-        shifted = point[: design.width] + length * spreads[0] * (np.arange(design.width) == 0)
+        shifted = point[: design.width] + length * unit * (np.arange(design.width) == 0)
         return replace(data, values=data.values | kernel.terms.split(shifted, widths))
 
     def refit(at: Data) -> dict[str, Any]:
