@@ -28,7 +28,8 @@ ONLY = np.zeros(1, np.intp)
 
 
 def needs_cells(task: Task) -> bool:
-    cuts = task.program.cuts
+    if not (cuts := task.program.cuts):
+        return False
     widths = (task.upper - task.lower).max(0)
     if any(cut.is_undamped or (cut.waves and widths[cut.unknown] < np.inf) for cut in cuts):
         return True
@@ -37,7 +38,7 @@ def needs_cells(task: Task) -> bool:
     if any(cut.has_jumps for cut in cuts):
         return True
     counts = [task.length * len(cut.kinks) or _count_of_whole_numbers(task, cut.unknown) for cut in cuts]
-    return bool(cuts) and math.prod(counts) * task.effort <= AFFORDABLE and not any(map(is_chunked, task.context))
+    return math.prod(counts) * task.effort <= AFFORDABLE and not any(map(is_chunked, task.context))
 
 
 def _count_of_whole_numbers(task: Task, unknown: int) -> float:

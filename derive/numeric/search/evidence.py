@@ -19,6 +19,7 @@ from derive.numeric.search.task import Task
 
 DECADES_BACK, DECADES_ON = 3, 12
 EXTREME = 1e9  # times an unknown's size, or its reciprocal
+STEADY = 5e-3  # the gains of two decades that differ by less are those of a logarithm
 LAST_DIGITS = 1e-13
 
 
@@ -133,11 +134,14 @@ class _Profile:
             return None
         if abs(values[-1] - earlier[0]) < self.noise:
             return "flat"
+        first, second = np.diff(earlier)
+        if is_extreme(0) and first > 1 and abs(second / first - 1) < STEADY:  # only rounding has stopped the rise
+            return "unbounded"
         has_levelled = len(path) == 2 and self.peak.ends[0] in (End.ENDLESS, End.FLAT)
         if has_levelled or values[-1] - values[-2] < 100 * self.noise:
             return "endless"
         before, last = np.diff([earlier[-2], *values])[-2:]
-        is_steady = min(abs(last / before - 1), abs(last / before / 10 - 1)) < 5e-3  # as a logarithm, or as a line
+        is_steady = min(abs(last / before - 1), abs(last / before / 10 - 1)) < STEADY  # as a logarithm, or as a line
         if not is_steady and not is_extreme(len(path) - 2):
             return None
         return "endless" if last < before / 2 else "unbounded"

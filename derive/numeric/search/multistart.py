@@ -30,7 +30,8 @@ def find_peaks(task: Task, owners: Rows, hints: Peaks | None = None) -> Peaks:
         peaks = without_spikes(task, peaks + _rivals(terrain, peaks))
         crowded = peaks.owners[peaks.ends == End.CROWDED]
         peaks.ends[peaks.converged & np.isin(peaks.owners, crowded)] = End.CROWDED
-    if len(failed := np.flatnonzero(~np.isin(peaks.best().ends, (End.CONVERGED, End.CROWDED)))):
+    ends = peaks.best().ends
+    if len(failed := np.flatnonzero((ends != End.CONVERGED) & (ends != End.CROWDED))):
         peaks += _second_try(terrain[failed], task.stage.single_peak)
     return peaks
 
