@@ -22,7 +22,8 @@ DISTANCES = np.outer([1, -1], 10.0 ** -np.arange(1, 12)).ravel()
 COUNTS = np.unique(np.round([*range(1, 200), *np.geomspace(200, 1e30, 700)]))  # the sizes at which a test is tried
 
 
-def constants_in(formula: sp.Basic) -> list[float]:
+@sp.cacheit
+def constants_in(formula: sp.Basic) -> tuple[float, ...]:
     """The sizes of its parts without a symbol: 10^6 is one number."""
 
     def parts(node: sp.Basic) -> Iterable[sp.Basic]:
@@ -31,7 +32,7 @@ def constants_in(formula: sp.Basic) -> list[float]:
         return (part for arg in node.args for part in parts(arg))
 
     sizes = {abs(float(evaluate(part, {}))) for part in parts(formula)}
-    return sorted(size for size in sizes if 1e-100 < size < 1e100)[-MAX_CONSTANTS:]
+    return tuple(sorted(size for size in sizes if 1e-100 < size < 1e100)[-MAX_CONSTANTS:])
 
 
 def branch_tests(formula: sp.Basic) -> list[sp.Expr]:
@@ -87,6 +88,9 @@ def with_other_data(model: Model, values: Values, count: int, constants: list[fl
     scales = [*LADDER, *scales_of(formulas, constants)]
     fixed = [np.full(count, mark) for mark in marks_of([*constants_in(formulas), *constants])]
     marks = np.array([*fixed, *(values[name] + np.zeros(count) for name in model.known for _ in range(4))])
+    # Chance would seldom put all the data just inside a bound, so the largest constants each have their turn.
+    beside = np.repeat(constants_in(formulas)[::-1][: drawn // 4], 4)
+    distances = beside * np.resize([-0.02, 0.02, -0.2, 0.2], len(beside))
     moved = dict(values)
     for column in columns:
         old = values[base_of(column)]
@@ -96,6 +100,9 @@ def with_other_data(model: Model, values: Values, count: int, constants: list[fl
             new = options[(random.random(old.shape)[..., None] > bounds).sum(-1)]
         else:
             new = placed(random, old.shape, marks, scales)
+            new[..., drawn : drawn + len(beside)] = beside + distances * random.uniform(
+                0, 1, (*old.shape[:-1], len(beside))
+            )
             new = np.round(new) + 0 if column in model.integers else new
         is_moved = (np.arange(count) >= drawn) & (random.random(count) < (1 if len(columns) == 1 else 0.6))
         moved[base_of(column)] = np.where(is_moved, new, old)

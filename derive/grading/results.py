@@ -58,7 +58,7 @@ def is_best(question: Question, batch: Batch, unknown: sp.Symbol, formula: sp.Ex
         return right, values
     rivals = _rivals(question, batch, formula)
     error, is_lost = batch.error_in(formula, rivals)
-    margin = margin + error + batch.error_in(question.model.reports.get(unknown, hat))[0]
+    margin = margin + error + batch.own_error(question.model.reports.get(unknown, hat))
     right = gap <= margin
     if not right.all() and unknown in batch.best:
         right |= _ties(batch, unknown, values, margin)
@@ -73,7 +73,7 @@ def _ties(batch: Batch, unknown: sp.Symbol, values: Array, margin: Array) -> Mas
     objective, best = batch.objective, batch.best[unknown]
     if unknown in batch.scores:  # rounding must not push an end point outside
         values = values + np.clip(best - values, -margin, margin)
-    top, error = batch.of(objective, batch.best), 2 * batch.error_in(objective)[0]
+    top, error = batch.of(objective, batch.best), 2 * batch.own_error(objective)
     height = batch.of(objective, batch.best | {unknown: values})
     is_high = (height >= top - error) & batch.allows(batch.best | {unknown: values}) & np.isfinite(top + values)
     if unknown not in batch.scores or not is_high.any():

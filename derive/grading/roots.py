@@ -38,7 +38,7 @@ def has_false_root(batch: Batch, system: Sequence[sp.Expr]) -> bool:
     return bool(is_false.any(0).mean() > 0.25)
 
 
-def _starts(best: Array, constants: list[float]) -> Array:
+def _starts(best: Array, constants: Sequence[float]) -> Array:
     """(unknowns, starts, worlds): each unknown in turn is moved from the estimate."""
     starts = []
     for at, value in enumerate(best[:, 0]):

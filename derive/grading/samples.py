@@ -42,6 +42,7 @@ class Batch:
 
     def __init__(self, derivation: "ScalarDerivation", values: Values, count: int, is_extreme: bool = False) -> None:
         self.is_extreme = is_extreme
+        self._errors: dict[sp.Expr, Array] = {}
         self.derivation, self.model, self.count = derivation, derivation.model, count
         self.objective = derivation.objective.problem.objective
         self.hats = derivation.solution.hats
@@ -122,6 +123,12 @@ class Batch:
             error = error + np.nan_to_num(np.abs(self.of(substitute(expr, {decimal: other}), self.best | at) - value))
         is_undecided = ~np.isfinite(value) & np.isfinite(repeats).any(0)  # the root or inverse of mere rounding
         return error, noise.is_lost | is_undecided
+
+    def own_error(self, expr: sp.Expr) -> Array:
+        """For a formula of the derivation, which serves every answer."""
+        if expr not in self._errors:
+            self._errors[expr] = self.error_in(expr)[0]
+        return self._errors[expr]
 
     def is_zero(self, expr: sp.Expr, at: Mapping[Any, Any] | None = None) -> Mask:
         """At the estimate, but for rounding."""
