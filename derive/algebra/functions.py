@@ -30,7 +30,10 @@ _lgamma = np.frompyfunc(lambda z: math.lgamma(z) if 0 < z < 1e300 else math.inf 
 def log_gamma(z: Any) -> Any:
     """Infinite for arguments up to 0, so that a binomial coefficient vanishes outside its range."""
     if np.size(z) <= (30 if "scipy.special" in sys.modules else SMALL):
-        return np.asarray(_lgamma(z), float)
+        if np.size(z) < 1000:
+            return np.asarray(_lgamma(z), float)
+        distinct, places = np.unique(z, return_inverse=True)  # counts repeat
+        return np.asarray(_lgamma(distinct), float)[places]
     return np.where(z <= 0, np.inf, special("gammaln")(z))
 
 

@@ -3,13 +3,16 @@
 from typing import TYPE_CHECKING, Any
 
 from derive.errors import DataError
+from derive.model.densities import typed_laws
 from derive.model.model import base_of
 from derive.numeric.call import Call
+from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.guards import require_an_estimate
 from derive.numeric.inputs import check_on_error
 from derive.numeric.orthogonal import Orthogonal
 from derive.numeric.predictors import predictors_of
 from derive.numeric.route import Route
+from derive.numeric.typed_densities import DensityCheck
 
 if TYPE_CHECKING:
     from derive.scalar_derivation import ScalarDerivation
@@ -25,6 +28,8 @@ class Estimator:
         self.model, self.solution, self.statistics = derivation.model, derivation.solution, derivation.named
         self._routes: dict[tuple[str, ...], Route] = {}
         self._orthogonal: dict[tuple[str, ...], Orthogonal] = {}
+        self._is_typed = bool(typed_laws(self.model))
+        self._density_checks: dict[tuple[str, ...], DensityCheck] = {}
 
     def __reduce__(self) -> tuple[type, tuple["ScalarDerivation", str]]:
         return type(self), (self.derivation, self.on_error)
@@ -37,6 +42,16 @@ class Estimator:
             route = self._routes[keys] = Route(self.model, self.solution, self.statistics, keys)
             if not route.takes_statistics and (predictors := predictors_of(self.model)):
                 self._orthogonal[keys] = Orthogonal(self.derivation, route, predictors)
+        values, batch = route.read(given)
+        raises = self.on_error == "raise"
         if self._orthogonal and keys in self._orthogonal:
-            return self._orthogonal[keys].results(*route.read(given), self.on_error == "raise")
-        return Call(route, *route.read(given), self.on_error == "raise").results()
+            results = self._orthogonal[keys].results(values, batch, raises)
+        else:
+            results = Call(route, values, batch, raises).results()
+        return self._density_check(keys, values).checked(results, values, raises) if self._is_typed else results
+
+    def _density_check(self, keys: tuple[str, ...], values: dict[str, Any]) -> DensityCheck:
+        if keys not in self._density_checks:
+            in_memory = {name for name, value in values.items() if not is_chunked(value)}
+            self._density_checks[keys] = DensityCheck(self.model, in_memory)
+        return self._density_checks[keys]

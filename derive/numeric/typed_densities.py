@@ -1,0 +1,82 @@
+"""A typed density is tested once more at each estimate, which may lie where no sample point did."""
+
+import math
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.errors import ModelError
+from derive.model.densities import check_density, typed_laws
+from derive.model.model import Model
+
+STEPS_IN_AN_OCTAVE = 8  # estimates that are closer than this to one that has passed are not tested again
+AT_ONCE = 100
+
+
+class DensityCheck:
+    def __init__(self, model: Model, inputs: set[str]) -> None:
+        """Without its covariates, as when statistics stand for the data, a density cannot be tested."""
+        self.model, self._passed = model, set[tuple]()
+        present = {*model.sought, *model.sizes, *map(sp.Symbol, inputs)}
+        self.laws = [law for law in typed_laws(model) if law.symbols and law.symbols <= present]
+        self.names = sorted({name for law in self.laws for name in law.symbols} - model.sizes.keys(), key=str)
+        self._covariates = {entry.base for entry in model.data}
+
+    def checked(self, results: dict[str, Any], inputs: dict[str, Any], raises: bool) -> dict[str, Any]:
+        if not self.laws:
+            return results
+        is_plain = type(next(iter(results.values()))) is float and self._covariates.isdisjoint(self.names)
+        if is_plain and _key([float(self._value(name, results, inputs)) for name in self.names]) in self._passed:
+            return results
+        points = self._points(results, inputs)
+        fresh = {
+            key: point for point in points.reshape(-1, len(self.names)) if (key := _key(point)) not in self._passed
+        }
+        keys = [key for key, point in fresh.items() if np.isfinite(point).all()]
+        for group in (keys[at : at + AT_ONCE] for at in range(0, len(keys), AT_ONCE)):
+            if self._holds([fresh[key] for key in group], raises):
+                self._passed.update(group)
+            else:
+                self._passed.update(key for key in group if self._holds([fresh[key]], raises))
+        failed = set(keys) - self._passed
+        if not failed:
+            return results
+        is_bad = np.array([any(_key(point) in failed for point in own) for own in points])
+        return {name: np.where(is_bad, np.nan, value) if np.ndim(value) else np.nan for name, value in results.items()}
+
+    def _value(self, name: sp.Symbol, results: dict[str, Any], inputs: dict[str, Any]) -> Any:
+        if name not in self.model.sought:
+            return inputs[name.name]
+        return results[self.model.own(name).name] ** (2 if name in self.model.squares else 1)
+
+    def _points(self, results: dict[str, Any], inputs: dict[str, Any]) -> np.ndarray:
+        """By data set, observation and name. The observations are those at which some covariate is extreme."""
+        values = (np.asarray(self._value(name, results, inputs), float) for name in self.names)
+        pairs = zip(self.names, values, strict=True)
+        columns = [np.atleast_2d(v) if name in self._covariates else v.reshape(-1, 1) for name, v in pairs]
+        ends = [pick(each, axis=1) for each in columns if each.shape[1] > 1 for pick in (np.argmin, np.argmax)]
+        rows = np.column_stack(np.broadcast_arrays(*ends)) if ends else np.zeros((1, 1), int)
+        picked = (np.take_along_axis(each, np.minimum(rows, each.shape[1] - 1), 1) for each in columns)
+        return np.stack(np.broadcast_arrays(*picked), axis=-1)
+
+    def _holds(self, points: list[np.ndarray], raises: bool) -> bool:
+        columns = zip(self.names, np.transpose(points), strict=True)
+        values = {name: column[None] if name in self._covariates else column for name, column in columns}
+        values |= dict.fromkeys(self.model.sizes, np.ones((1, 1))) | dict.fromkeys(
+            self.model.sizes.values(), np.ones(1)
+        )
+        try:
+            for law in self.laws:
+                check_density(law, self.model, values)
+        except ModelError:
+            if raises:
+                raise
+            return False
+        return True
+
+
+def _key(point: Any) -> tuple:
+    return tuple(
+        (x > 0, round(STEPS_IN_AN_OCTAVE * math.log2(abs(x)))) if 0 < abs(x) < math.inf else str(x) for x in point
+    )
