@@ -137,9 +137,18 @@ def powers(term: sp.Expr) -> dict[sp.Expr, sp.Expr]:
     return {base: exponent for base, exponent in found.items() if base != 1 and exponent != 0}
 
 
+def _raised(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    """exp(t)**(1/1000) -> exp(t/1000), which does not overflow on the way."""
+    return sp.exp(base.args[0] * exponent) if isinstance(base, sp.exp) and exponent.is_Number else base**exponent
+
+
 def monomial(product: sp.Expr) -> sp.Expr:
     """t*t**(-k - 1) -> t**-k"""
-    return product if product.is_Atom else sp.Mul(*(base ** ungroup(order) for base, order in powers(product).items()))
+    return (
+        product
+        if product.is_Atom
+        else sp.Mul(*(_raised(base, ungroup(order)) for base, order in powers(product).items()))
+    )
 
 
 @sp.cacheit
@@ -155,7 +164,7 @@ def common_factor(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         if all(each == exponent for each in exponents) or all(
             each.is_Number and each * exponent > 0 for each in exponents
         ):
-            shared *= base ** (min(exponents, key=abs) if exponent.is_Number else exponent)
+            shared *= _raised(base, min(exponents, key=abs) if exponent.is_Number else exponent)
     return content * shared, distribute(1 / shared, rest)
 
 

@@ -18,6 +18,7 @@ from derive.algebra.terms import (
     depends,
     factors,
     find,
+    find_outside_sums,
     is_negated,
     rewrite,
     size,
@@ -51,7 +52,7 @@ def logarithm(expr: sp.Expr, facts: Facts, unknowns: Symbols) -> sp.Expr:
     if expr.is_Mul:
         return _of_product(expr, facts, unknowns)
     if expr.is_Add and depends(expr, unknowns):
-        if switch := next((node for node in find(expr, Indicator) if not depends(node, unknowns)), None):
+        if switch := next((node for node in find_outside_sums(expr, Indicator) if not depends(node, unknowns)), None):
             return _by_cases(expr, switch, facts, unknowns)
         if (
             len(expr.args) > 2

@@ -1,5 +1,7 @@
 """The rules of sums over a sample, and the names that the sums are given."""
 
+import math
+
 import sympy as sp
 
 from derive.algebra.collecting import collect, distribute, expand, factored_out, gather
@@ -12,6 +14,7 @@ from derive.algebra.terms import (
     depends,
     factors,
     find,
+    find_outside_sums,
     group,
     rewrite,
     size,
@@ -23,6 +26,7 @@ from derive.algebra.terms import (
 )
 
 OPPOSITES = {sp.Lt: sp.Ge, sp.Le: sp.Gt, sp.Gt: sp.Le, sp.Ge: sp.Lt, sp.Eq: sp.Ne, sp.Ne: sp.Eq}
+MAX_COMBINATIONS = 6
 Names = dict[sp.Expr, sp.Expr]  # a sum -> what is written in its place
 
 
@@ -95,12 +99,13 @@ def cases_as_indicators(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
     """cases(a if c, b) -> a*1{c} + b*(1 - 1{c}), where the data alone decide c. The sums then become counts."""
     parts = []
     for term in terms(expr):
-        decided = (
-            node for node in find(term, sp.Piecewise, unknowns) if not any(depends(p.cond, unknowns) for p in node.args)
-        )
-        if (choice := next(decided, None)) is None:
-            parts.append(term)
+        choices = (node for node in find_outside_sums(term, sp.Piecewise) if depends(node, unknowns))
+        decided = [node for node in choices if not any(depends(pair.cond, unknowns) for pair in node.args)]
+        widest = max((_combinations(each, decided) for each in decided), default=0)
+        if not decided or _combinations(term, decided) > max(widest, MAX_COMBINATIONS):
+            parts.append(substitute(term, {each: _in_place(each) for each in decided}))
             continue
+        choice = decided[0]
         for value, chosen in zip((pair.expr for pair in choice.args), _indicators(choice), strict=True):
             branch = (
                 distribute(without(term, choice), value)
@@ -109,6 +114,21 @@ def cases_as_indicators(expr: sp.Expr, unknowns: Symbols) -> sp.Expr:
             )
             parts.append(distribute(bracketed(chosen), cases_as_indicators(branch, unknowns)))
     return sp.Add(*parts)
+
+
+def _combinations(expr: sp.Basic, choices: list[sp.Piecewise]) -> int:
+    """Of their branches: those of one choice add up, and those of choices side by side multiply."""
+    if expr in choices:
+        return sum(_combinations(pair.expr, choices) for pair in expr.args)
+    return math.prod(_combinations(arg, choices) for arg in expr.args)
+
+
+def _in_place(choice: sp.Piecewise) -> sp.Expr:
+    """cases(a if c, b) -> a*1{c} + b*(1 - 1{c}), if each branch has a value even where it is not taken."""
+    values = [pair.expr for pair in choice.args]
+    if find(sp.Tuple(*values), (sp.Pow, sp.Function)):
+        return choice
+    return sp.Add(*(value * bracketed(chosen) for value, chosen in zip(values, _indicators(choice), strict=True)))
 
 
 def _indicators(choice: sp.Piecewise) -> list[sp.Expr]:

@@ -66,6 +66,14 @@ def find(expr: sp.Basic, kind: type | tuple[type, ...], symbols: Symbols | None 
     return nodes if symbols is None else [node for node in nodes if depends(node, symbols)]
 
 
+def find_outside_sums(expr: sp.Basic, kind: type) -> Iterator[sp.Expr]:
+    """Those that do not stand under a binder, whose index they could not be taken away from."""
+    if isinstance(expr, kind):
+        yield expr
+    for arg in () if isinstance(expr, Binder) else expr.args:
+        yield from find_outside_sums(arg, kind)
+
+
 @sp.cacheit
 def size(expr: sp.Basic) -> int:
     """How much there is to read: the symbols, and the numbers that are not mere signs."""

@@ -111,6 +111,9 @@ def _verdict(
     if not np.any(is_off):
         return True if np.any(is_close) else None
     doubt = SAFETY * sum(points.spread(a, measured(left, s)) + points.spread(b, measured(right, s)) for s in (1, -1))
+    variables = {node.args[1] for node in find(sp.Tuple(left, right), Difference)}
+    slopes = [side for side in (left, right) if not find(side, Difference)]
+    doubt = doubt + SAFETY * sum(points.bend(slope, variable) for slope in slopes for variable in variables)
     is_explained = ~(gap > tolerance * scale + doubt)
     if np.any(~is_explained & _inside(places, where, gap)):
         return False

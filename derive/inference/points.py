@@ -156,6 +156,12 @@ class SamplePoints:
             is_coarse = bend > 0.01 * np.abs(heights[1] - heights[0]) + 1e-11 * np.abs(heights[0])
             return np.where(is_coarse, np.nan, slope)  # the function turns within one step
 
+    def bend(self, slope: sp.Expr, variable: sp.Expr) -> Any:
+        """How far a claimed derivative departs from a line within one step. No finite difference can follow that."""
+        here = self.of(variable)
+        around = (self.of(slope, {variable: here * (1 + way * STEP)}) for way in (1, -1))
+        return np.abs(sum(around) - 2 * self.of(slope))
+
     def elsewhere(self, unknowns: Iterable[sp.Symbol]) -> Self:
         """The same data, with the values that the unknowns have at the next point."""
         return self.moved({unknown: np.roll(self.of(unknown), 1, -1) for unknown in unknowns})
@@ -203,6 +209,10 @@ class ArrayPoint(SamplePoints):
             moves = (self.assigned(variable, here + offset * width * unit) for offset in offsets)
             slopes.append(np.tensordot(weights, [self.of(function, move) for move in moves], 1) / width)
         return np.moveaxis(np.array(slopes), 0, -1).reshape((*np.shape(slopes[0]), *here.shape))
+
+    def bend(self, slope: sp.Expr, variable: sp.Expr) -> Any:
+        """Its arrays are of order 1, so that every step is short enough."""
+        return 0
 
     def elsewhere(self, unknowns: Iterable[sp.Symbol]) -> Self:
         """Each entry moves a little, in proportion, so that it stays inside the space."""

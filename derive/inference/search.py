@@ -13,6 +13,8 @@ from derive.inference.objective import Objective
 from derive.inference.problem import Line, Problem, kinks, score_of
 from derive.inference.steps import Step, step
 
+MAX_BRANCHINGS = 5
+
 
 @dataclass(frozen=True)
 class Search:
@@ -34,6 +36,10 @@ def numeric_route(objective: Objective, problem: Problem) -> tuple[Search, list[
         raise UnsupportedError("this model has no closed form, and the numeric search takes one discrete unknown only")
     if find(problem.objective, (sp.floor, sp.Eq, sp.Ne), real):
         raise UnsupportedError("this model has no closed form, and its likelihood has steps that no search can follow")
+    if _branchings(problem.objective, real) > MAX_BRANCHINGS:
+        raise UnsupportedError(
+            f"the numeric search takes up to {MAX_BRANCHINGS} thresholds in one formula that move with the unknowns"
+        )
     scores = {unknown: compact(score_of(problem, unknown), problem) for unknown in real}
     smooth = not kinks(problem.objective, real)
     steps, falls = equation_steps(problem, {u: score for u, score in scores.items() if u not in discrete}, smooth)
@@ -52,6 +58,15 @@ def whole_search(objective: Objective) -> Search:
     problem = objective.problem
     lower, upper, coupled = _box(problem)
     return Search(problem.unknowns, problem.objective, lower, upper, coupled, bool(single_peak(objective)), False, ())
+
+
+def _branchings(expr: sp.Basic, unknowns: list[sp.Symbol]) -> int:
+    """The most thresholds, one within or after another, that move with the unknowns."""
+    if isinstance(expr, sp.Piecewise):
+        own = sum(depends(pair.cond, unknowns) for pair in expr.args)
+    else:
+        own = len(expr.args) - 1 if isinstance(expr, (sp.Max, sp.Min)) else 0
+    return own + max((_branchings(arg, unknowns) for arg in expr.args if depends(arg, unknowns)), default=0)
 
 
 def _box(problem: Problem) -> tuple[tuple[sp.Expr, ...], tuple[sp.Expr, ...], tuple[sp.Basic, ...]]:

@@ -129,7 +129,7 @@ def _check_usual(law: Distribution, model: Model, values: Values) -> None:
         raise ModelError(problem, law.span, "state its support, as in pdf(..., x > 0), and bound the parameters")
     low, high = int(np.argmin(mass)), int(np.argmax(mass))
     if mass[high] - mass[low] > TOLERANCE * mass[high] + doubt[low] + doubt[high]:
-        raise _moving_mass(law, [f"{mass[at]:.4g} at {_at(law, model, values, at)}" for at in (low, high)])
+        raise _moving_mass(law, [f"{mass[at]:.6g} at {_at(law, model, values, at)}" for at in (low, high)])
 
 
 @np.errstate(all="ignore")

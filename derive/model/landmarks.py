@@ -6,9 +6,10 @@ from itertools import combinations
 
 import sympy as sp
 
-from derive.algebra.nodes import symbols_in
-from derive.algebra.terms import find
-from derive.model.model import Model
+from derive.algebra.nodes import Entry, symbols_in
+from derive.algebra.terms import find, substitute
+from derive.model.distributions import Distribution
+from derive.model.model import Model, base_of
 
 PLAIN = (0.2, 5)  # ordinary draws reach the numbers in this range
 MAX_SCALES = 24
@@ -41,3 +42,13 @@ def thresholds_of(formula: sp.Basic) -> list[sp.Expr]:
 def centres_of(formula: sp.Basic) -> list[sp.Expr]:
     """The sums with a large or small constant, such as t - 500 in a bump or a pole."""
     return [node for node in find(formula, sp.Add) if symbols_in(node) and scales_of(node)]
+
+
+def centres_at_edges(law: Distribution) -> list[sp.Expr]:
+    """x - mu with x < 50 -> 50 - mu: what is zero where the bulk of the density meets an end or a branch of its own."""
+    x = law.variable
+    tests = [*law.support, *find(law.density, sp.Rel)]
+    edges = [side for each in tests if x in each.args for side in each.args if side.is_number and side != 0]
+    plain = symbols_in(law.density) - symbols_in(sp.Tuple(x, *find(law.density, Entry)))
+    sums = [*find(law.density, sp.Add, [base_of(x)]), *(x - name for name in sorted(plain, key=str))]
+    return [turn for edge in dict.fromkeys(edges) for node in sums if symbols_in(turn := substitute(node, {x: edge}))]

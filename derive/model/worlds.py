@@ -11,13 +11,14 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
+from derive.algebra.bounds import beyond, bound_on
 from derive.algebra.evaluate import Values, evaluate, evaluate_log
 from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.quadrature import Array, grid
 from derive.algebra.terms import depends, find, slack, substitute
 from derive.errors import ModelError
 from derive.model.distributions import Distribution
-from derive.model.landmarks import centres_of, formulas_of, scales_of, thresholds_of
+from derive.model.landmarks import centres_at_edges, centres_of, formulas_of, scales_of, thresholds_of
 from derive.model.model import Model, base_of, in_drawing_order
 
 SIZES = (7, 5, 6, 9)
@@ -111,7 +112,10 @@ class Sampler:
         """What is zero at the places to be reached. The bounds are reached as the ends of ranges."""
         model = self.model
         densities = sp.Tuple(*(law.density for law in (*model.observations, *model.priors)), model.likelihood or 1)
-        return [*thresholds_of(densities), *(centres_of(densities) if self.wide else ())]
+        if not self.wide:
+            return thresholds_of(densities)
+        at_edges = [turn for law in model.observations for turn in centres_at_edges(law)]
+        return [*thresholds_of(densities), *centres_of(densities), *at_edges]
 
     def worlds(self) -> dict[sp.Basic, Array]:
         return self.with_data(self.parameters())
@@ -134,8 +138,9 @@ class Sampler:
         """Everything but the observations, within the conditions of the model."""
         model = self.model
         conditions = [each for each in model.conditions if not depends(each, model.observed - self.given.keys())]
+        guides = [*conditions, *(each for each in map(self._solved, conditions) if each is not None)]
         for attempt in range(ROUNDS):
-            values = self._proposal(conditions, self.count * 3**attempt)
+            values = self._proposal(guides, self.count * 3**attempt)
             valid = np.flatnonzero(satisfied(conditions, model, values) & np.ones(self.count * 3**attempt, bool))
             if len(valid) >= self.count or (len(valid) and attempt == ROUNDS - 1):
                 kept = np.resize(valid, self.count)
@@ -143,6 +148,15 @@ class Sampler:
         raise ModelError(
             "found no values that meet all the conditions of the model", hint="check that its bounds agree"
         )
+
+    def _solved(self, condition: sp.Basic) -> sp.Basic | None:
+        """sqrt(v) >= 150 -> v >= 22500: a bound far from 1 is only met by draws that aim at it."""
+        names = symbols_in(condition)
+        if len(names) != 1 or not find(condition, (sp.Pow, sp.Function)) or not scales_of(condition):
+            return None
+        [name] = names
+        bound = bound_on(name, condition, self.model.facts)
+        return None if bound is None else beyond(name, *bound)
 
     def _proposal(self, conditions: list[sp.Basic], count: int) -> dict[sp.Basic, Array]:
         model = self.model

@@ -58,10 +58,8 @@ def softened(expr: sp.Expr, unknowns: Symbols, softness: sp.Expr) -> sp.Expr:
         if isinstance(node, Indicator):
             return _weight(node.args[0], unknowns, softness)
         if isinstance(node, sp.Piecewise) and any(depends(pair.cond, unknowns) for pair in node.args):
-            *others, (blend, _) = (pair.args for pair in node.args)
-            for value, condition in reversed(others):
-                blend = _blended(value, blend, _weight(condition, unknowns, softness))
-            return blend
+            weights = [_weight(pair.cond, unknowns, softness) for pair in node.args[:-1]]
+            return _blended([pair.expr for pair in node.args], weights)
         return node
 
     hidden = _stand_ins(expr)
@@ -110,10 +108,14 @@ def _weight(condition: sp.Basic, unknowns: Symbols, softness: sp.Expr) -> sp.Exp
     return Group(2 + 3 * t - t**3) / 4
 
 
-def _blended(value: sp.Expr, other: sp.Expr, weight: sp.Expr) -> sp.Expr:
-    """Away from the edge only one branch is used, since the other may have no value there."""
-    mixed = weight * Group(value) + Group(1 - weight) * Group(other)
-    return cases((value, relation(sp.Ge, weight, 1)), (other, relation(sp.Le, weight, 0)), (mixed, sp.true))
+def _blended(values: list[sp.Expr], weights: list[sp.Expr]) -> sp.Expr:
+    """Each branch has its weight of what the earlier ones leave. Without a share it may have no value."""
+    left, parts = ONE, []
+    for value, weight in zip(values, [*weights, ONE], strict=True):
+        share = left * weight
+        parts.append(cases((share * Group(value), relation(sp.Gt, share, 0)), (ZERO, sp.true)))
+        left *= Group(1 - weight)
+    return Group(sp.Add(*parts))
 
 
 def barrier(bound: sp.Basic, unknowns: Symbols) -> sp.Expr:
