@@ -89,6 +89,12 @@ def test_each_language_agrees_with_the_function(language, tmp_path, program):
             )
 
 
+def test_a_searched_regression_loads_on_its_own():
+    d, names = derive.mle("y[i] ~ Gumbel(b + dot(w, x[i]), s)"), {}
+    exec(d.code("python"), names)
+    assert names["estimate"](x=X, y=Y)["s"] == pytest.approx(d.function()(x=X, y=Y)["s"])
+
+
 def test_a_tight_group_has_the_highest_peak(tmp_path, program):
     y, g = np.array([-0.01, 0, 0.01, 9, 10, 11, 8, 12]), np.repeat([0, 1], [3, 5])
     job = (derive.mle("y[i] ~ Normal(mu, sigma[g[i]]^2)"), [plain({"y": y, "g": g})])

@@ -1,16 +1,16 @@
-def best_of(value_at: function, grid: array):
+def best_of(loss_at: function, grid: array):
     values = zeros(size(grid))
     for k in range(size(grid)):
-        value = value_at(grid[k])
+        value = loss_at(grid[k])
         values[k] = -value if isfinite(value) else -inf
     return grid[place_of_max(values, size(grid))]
 
 
-def tuned(value_at: function, point: array, places: array, factors: array):
+def tuned(loss_at: function, point: array, places: array, factors: array):
     """Each of these entries in turn is multiplied by the best of the factors."""
     for k in range(size(places)):
         is_chosen = positions(size(point)) == places[k]
-        factor = best_of(lambda trial: value_at(pick(is_chosen, point * trial, point)), factors)
+        factor = best_of(lambda trial: loss_at(pick(is_chosen, point * trial, point)), factors)
         point = pick(is_chosen, point * factor, point)
     return point
 
@@ -28,19 +28,19 @@ def likely_starts(design: array, loss: function, limits: array, others: array, y
     margin = 0.01 * smaller(flat(take_rows(limits, 2)) - flat(take_rows(limits, 1)), 1)
     low = flat(take_rows(limits, 1)) + margin
     high = flat(take_rows(limits, 2)) - margin
-    value_at: function = lambda b: loss(smaller(larger(b, low), high), 0)
+    loss_at: function = lambda b: loss(smaller(larger(b, low), high), 0)
     even = zeros(rows(design)) + 1
     places = columns(design) + positions(size(others))
     powers = exp(positions(61) - 30)
     level = fitted_to(design, even, even)
-    constant = best_of(lambda c: value_at(joined(c * level, others)), joined(0, joined(powers, -powers)))
+    constant = best_of(lambda c: loss_at(joined(c * level, others)), joined(0, joined(powers, -powers)))
     starts = matrix_of_zeros(3 + draws, size(low))
     for k in range(3 + draws):
         target = even * constant if k == 0 else log(y + (min_of(y) == 0)) - offset if k == 2 else y - offset
         # Under these weights a few rows count for most, as outliers may not.
         weights = even if k < 3 else log(fmod(abs(sin(positions(rows(design)) + 78.233 * k)) * 43758.5453, 1)) ** 8
         if all_of(isfinite(target)):
-            start = tuned(value_at, joined(fitted_to(design, weights, target), others), places, powers)
+            start = tuned(loss_at, joined(fitted_to(design, weights, target), others), places, powers)
             others = start[places]
             set_row(starts, k, smaller(larger(start, low), high))
     return starts
@@ -59,7 +59,7 @@ def hardened(loss: function, gradient: function, hessian: function, point: array
     return joined(point, 2)
 
 
-def rises_around(value_at: function, curvature: array, point: array) -> bool:
+def rises_around(loss_at: function, curvature: array, point: array) -> bool:
     """From a start far out on a slope that levels off, a descent can seem to end. A true minimum rises on all sides."""
     unit = sqrt(larger(abs(diagonal_of(curvature)), 1e-300))
     inverse = solve(
@@ -68,7 +68,7 @@ def rises_around(value_at: function, curvature: array, point: array) -> bool:
     for j in range(size(point)):
         direction = flat(take_rows(inverse, j))
         reach = 0.05 * direction / sqrt(abs(direction[j])) / unit
-        if value_at(point + reach) <= value_at(point) + 1e-7 or value_at(point - reach) <= value_at(point) + 1e-7:
+        if loss_at(point + reach) <= loss_at(point) + 1e-7 or loss_at(point - reach) <= loss_at(point) + 1e-7:
             return False
     return True
 
@@ -82,26 +82,26 @@ def from_starts(
     failed = inf
     l1 = flat(take_rows(limits, 0))
     is_allowed: function = lambda b: all_of(both(flat(take_rows(limits, 1)) <= b, b <= flat(take_rows(limits, 2))))
-    value_at: function = lambda b: loss(b, 0) + sum_of(l1 * abs(b)) if is_allowed(b) else inf
+    loss_at: function = lambda b: loss(b, 0) + sum_of(l1 * abs(b)) if is_allowed(b) else inf
     for k in range(rows(starts)):
         ending = hardened(loss, gradient, hessian, flat(take_rows(starts, k)), limits, softness)
         point = ending[positions(columns(starts))]
         has_failed: bool = ending[size(point)] < 2
         if not has_failed and softness == 0:
-            has_failed = not rises_around(value_at, hessian(point, 0), point)
+            has_failed = not rises_around(loss_at, hessian(point, 0), point)
         if is_convex and not has_failed:
             return point
         if has_failed:
-            failed = value_at(point) if value_at(point) < failed else failed
+            failed = loss_at(point) if loss_at(point) < failed else failed
         else:
             ends = above(ends, point)
-            minima = joined(minima, value_at(point))
+            minima = joined(minima, loss_at(point))
     if size(minima) == 0 or failed < min_of(minima) - 1e-7 * (1 + abs(min_of(minima))):
         return only_minimum(zeros(1))
-    return agreed(value_at, ends, minima)
+    return agreed(loss_at, ends, minima)
 
 
-def agreed(value_at: function, ends: array, minima: array):
+def agreed(loss_at: function, ends: array, minima: array):
     """The lowest end, if several descents reached it, no other ties with it, and few found a minimum of their own."""
     tolerance = 1e-8 * (1 + abs(min_of(minima)))
     best = flat(take_rows(ends, place_of_max(-minima, size(minima))))
@@ -109,8 +109,8 @@ def agreed(value_at: function, ends: array, minima: array):
     lone: int = 0
     for k in range(size(minima)):
         lone += sum_of(abs(minima - minima[k]) <= tolerance) == 1
-        if is_lowest[k] and not value_at((best + flat(take_rows(ends, k))) / 2) <= minima[k] + tolerance:
-            raise ValueError("the search failed: it found different peaks of the same value_at, and cannot choose")
+        if is_lowest[k] and not loss_at((best + flat(take_rows(ends, k))) / 2) <= minima[k] + tolerance:
+            raise ValueError("the search failed: it found different peaks of the same height, and cannot choose")
     if sum_of(is_lowest) < 3 or lone > size(minima) / 12:
         raise ValueError("the search failed: its starts led to many peaks, so there may be a higher one")
     return best
