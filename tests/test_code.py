@@ -146,9 +146,14 @@ def test_an_export_agrees_with_the_function_or_refuses(tmp_path, program):
     assert "same height" in results[0][0] and all(isinstance(got, dict) for got in results[0][1:])
 
 
+def test_a_point_far_out_on_a_rising_ridge_is_not_a_peak():
+    with pytest.raises(ValueError, match=r"^the search failed"):
+        loaded("x[i] ~ Truncated(Normal(m, s^2), lower=0)")(x=[0.1, 0.2, 0.1, 0.5, 9])
+
+
 def test_rounding_is_not_taken_for_collinear_covariates():
     t = np.arange(2001.0, 2021)
-    with pytest.raises(ValueError, match=r"^the covariates are so nearly collinear"):
+    with pytest.raises(ValueError, match=r"^the computation failed: the covariates"):
         loaded("y[i] ~ Normal(a + b*t[i] + c*t[i]^2 + e*t[i]^3, 1)")(t=t, y=np.sin(t))
 
 

@@ -154,3 +154,44 @@ def test_too_many_peaks_are_refused_and_not_called_no_estimate(mean):
     with pytest.raises(SearchError, match="too many peaks"):
         model.function()(y=y, t=t)
     assert np.isnan(model.function(on_error="nan")(y=y, t=t)["w"])
+
+
+@pytest.mark.parametrize(
+    ("model", "inputs", "cause"),
+    [
+        ("x[i] ~ Cauchy(m, s)", {"x": [1, 3]}, "flat"),
+        ("x[i] ~ Cauchy(m, s)", {"x": [10.2, 10.2, 37, 37]}, "flat"),
+        ("x[i] ~ pdf(a/s*(1 + x/s)^(-a - 1), x > 0); a > 0; s > 0", {"x": [2, 3, 4, 5]}, "endless"),
+        ("y[i] ~ Normal(a*exp(-b*t[i]), s^2)", {"y": [-8, 3, 5, 3, -5, 1], "t": [9, 1, 4, 8, 2, 6]}, "endless"),
+    ],
+)
+def test_a_level_profile_has_no_peak(model, inputs, cause):
+    with pytest.raises(NoEstimateError) as caught:
+        estimate(model, **inputs)
+    assert caught.value.cause == cause
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        "Normal(a/(1 + b/t[i]) + b, 1)",
+        "Poisson(sqrt(a*t[i] + b*t[i]^2) + a)",
+        "Binomial(12, 1/10 + 9/10*Phi(b*log(t[i]) - a))",
+    ],
+)
+def test_a_covariate_of_zero_gives_the_limit(law):
+    model, y, t = f"y[i] ~ {law}; a > 0; b > 0", [2, 4, 6, 7, 10, 11], [1, 2, 4, 8, 12]
+    assert estimate(model, y=y, t=[0, *t]) == pytest.approx(estimate(model, y=y, t=[1e-30, *t]), rel=1e-6)
+
+
+def test_a_sum_whose_terms_cancel_in_a_derivative():
+    y, t = [0.2, 0.3, 0.5, 0.4, 0.7], np.arange(5.0)
+    mean = "sigmoid(a + b*t[i])"
+    found = estimate(f"y[i] ~ Beta(k*{mean}, k*(1 - {mean})); k > 0", y=y, t=t + 2000)
+
+    def loss(point):
+        shares = special.expit(point[0] + point[1] * t)
+        return -stats.beta.logpdf(y, point[2] * shares, point[2] * (1 - shares)).sum()
+
+    best = optimize.minimize(loss, [-1, 0.5, 30], method="Nelder-Mead").x
+    assert [found["b"], found["k"]] == pytest.approx(best[1:], rel=1e-3)

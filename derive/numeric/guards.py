@@ -3,11 +3,25 @@
 import sympy as sp
 
 from derive.algebra.bounds import above
-from derive.algebra.nodes import All, Either, Indicator, Largest, Smallest, Total, all_of, any_of, relation, symbols_in
+from derive.algebra.nodes import (
+    All,
+    Either,
+    Entry,
+    Indicator,
+    Largest,
+    Phi,
+    Sigmoid,
+    Smallest,
+    Total,
+    all_of,
+    any_of,
+    relation,
+    symbols_in,
+)
 from derive.algebra.notation import Among
 from derive.algebra.printing.order import Order
 from derive.algebra.printing.text import TextPrinter
-from derive.algebra.terms import depends, find, is_inequality, is_strict, rewrite, slack, terms, ungroup
+from derive.algebra.terms import depends, find, is_inequality, is_strict, rewrite, slack, substitute, terms, ungroup
 from derive.errors import NoEstimateError
 from derive.inference.impossible import possible_data
 from derive.inference.solution import Solution
@@ -19,7 +33,7 @@ from derive.numeric.rounding import noise
 from derive.numeric.scheduler import NeedsDataError, Scheduler
 
 UNBOUNDED = "grows without bound"
-COLLINEAR = "the covariates are so nearly collinear that the formula would lose its digits; centre them"
+COLLINEAR = "the computation failed: the covariates are collinear, or so nearly that it loses its digits; centre them"
 DIGITS_KEPT = 10**6  # times what rounding can move a determinant; that leaves about 8 digits
 FAILURES = {
     "unbounded": f"the {{objective}} {UNBOUNDED} as {{unknown}} nears {{edge}}",
@@ -72,11 +86,21 @@ def guard_inputs(scheduler: Scheduler, model: Model, given: list[sp.Expr]) -> No
         )
         for name, values in model.choices.items()
     ]
-    conditions = (*model.conditions, *possible_data(model))
+    widened = {above(entry, 0, True): above(entry, 0, False) for entry in zero_by_limit(model)}
+    conditions = [widened.get(each, each) for each in (*model.conditions, *possible_data(model))]
     rules += [(each, f"the model needs {text(each, model)}") for each in conditions if each not in turning]
     for condition, message in rules:
         if depends(condition, bases) and not depends(condition, model.sought):
             _guard_if_possible(scheduler, _for_all(condition, model), message, condition)
+
+
+def zero_by_limit(model: Model) -> list[Entry]:
+    """Covariates that occur only as in Phi(a + b*log(t[i])), which has a limit at t[i] = 0."""
+    densities = sp.Tuple(*(law.density for law in model.observations))
+    links = find(densities, (Phi, Sigmoid))
+    outside = substitute(densities, {link: sp.Dummy() for link in links})
+    logged = [node.args[0] for node in find(sp.Tuple(*links), sp.log) if isinstance(node.args[0], Entry)]
+    return [entry for entry in logged if entry.base not in model.observed and not depends(outside, [entry.base])]
 
 
 def _for_all(condition: sp.Basic, model: Model) -> sp.Basic:

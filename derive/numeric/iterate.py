@@ -16,32 +16,21 @@ from derive.algebra.nodes import (
     Series,
     Total,
     all_of,
-    any_of,
     cases,
     log,
     relation,
     symbols_in,
 )
-from derive.algebra.terms import (
-    ZERO,
-    Symbols,
-    base_and_exponent,
-    depends,
-    factors,
-    find,
-    rebuild,
-    rewrite,
-    terms,
-    ungroup,
-)
+from derive.algebra.terms import ZERO, Symbols, depends, find, rebuild, rewrite, substitute, terms, ungroup
 from derive.inference.search import Search
 from derive.model.model import Model
-from derive.numeric.guards import text
+from derive.numeric.compiler.summands import is_weight
+from derive.numeric.guards import text, zero_by_limit
 from derive.numeric.plan import Iterate, Plan
 from derive.numeric.rounding import with_centred_exponents
 from derive.numeric.scheduler import Scheduler
 from derive.numeric.softening import barrier, in_units, root_of, shortfall, softened, turns
-from derive.numeric.stable import complement, stable
+from derive.numeric.stable import Limit, complement, stable
 
 SOFTNESS = sp.Symbol("#softness")
 SCALE = sp.Symbol("#scale")
@@ -176,29 +165,45 @@ def _with_derivatives(
 
 
 def _vanishing(objective: sp.Expr, model: Model) -> tuple[sp.Expr, ...]:
+    """The data that may be 0, inside a logarithm, a root or a denominator."""
     sums = sp.Tuple(*find(objective, Total, model.sought))
-    data = dict.fromkeys(part for part in _under_logs(sums) if not depends(part, model.sought))
-    return tuple(part for part in data if not find(part, Reduction) and not model.facts.positive(part))
+    allowed = zero_by_limit(model)
+    return tuple(part for part in _at_poles(sums) if part in allowed or not model.facts.positive(part))
 
 
-def _under_logs(expr: sp.Basic) -> list[sp.Expr]:
-    """The factors with data in the logarithms, and in the bases of powers whose derivatives bring logarithms."""
-    nodes = [*find(expr, sp.log), *(node for node in find(expr, sp.Pow) if not node.exp.is_Number)]
-    parts = (base_and_exponent(part)[0] for node in nodes for part in factors(ungroup(node.args[0])))
-    return [part for part in parts if find(part, Entry)]
+def _at_poles(expr: sp.Basic) -> list[sp.Expr]:
+    """The data whose being 0 can make a formula or its derivatives infinite."""
+    powers = (node for node in find(expr, sp.Pow) if not (node.exp.is_Integer and node.exp > 0))
+    return list(dict.fromkeys(part for node in (*find(expr, sp.log), *powers) for part in _data_factors(node.args[0])))
+
+
+def _data_factors(expr: sp.Expr) -> list[sp.Expr]:
+    """a*t[i] + b*t[i]**2 -> t[i]"""
+    expr = ungroup(expr)
+    if find(expr, Reduction) or not find(expr, Entry):
+        return []
+    if expr.is_Pow:
+        return _data_factors(expr.base)
+    if expr.is_Mul:
+        return [part for factor in expr.args for part in _data_factors(factor)]
+    if is_weight(expr):
+        return [expr]
+    first, *others = map(_data_factors, expr.args) if expr.is_Add else [[]]
+    return [part for part in first if all(part in other for other in others)]
 
 
 def _with_limits(slope: sp.Expr, vanishing: Sequence[sp.Expr]) -> sp.Expr:
-    """At t = 0, t**k does not move with k, but its derivative t**k * log(t) comes out as 0 times infinity."""
+    """At t = 0, (t/s)**k and 1/(1 + s/t) do not move with s, but their derivatives come out as 0 times infinity.
+
+    Each product takes its own limit, since the other terms for that observation still count.
+    """
 
     def limited(node: sp.Basic) -> sp.Basic:
-        if not isinstance(node, Total) or find(node.body, (Area, Series)):
+        if not node.is_Mul or find(node, (Area, Series)):
             return node
-        if not (zeros := [part for part in vanishing if part in _under_logs(node.body)]):
-            return node
-        has_value = relation(sp.Ge, node.body, -sp.oo)
-        is_regular = any_of(has_value, all_of(*(relation(sp.Gt, part, 0) for part in zeros)))
-        return node.over(cases((node.body, is_regular), (ZERO, sp.true)))
+        own = substitute(node, {each: sp.Dummy() for each in find(node, Reduction)})
+        zeros = [part for part in _at_poles(own) if part in vanishing]
+        return Limit(node, sp.Mul(*zeros)) if zeros else node
 
     return rewrite(slope, limited) if vanishing else slope
 

@@ -60,7 +60,7 @@ class Iterate:
     coupled: tuple[sp.Basic, ...] = ()  # the constraints that are not bounds on one unknown
     moving: tuple[sp.Symbol, ...] = ()  # the unknowns in which there are derivatives
     kinked: tuple[sp.Symbol, ...] = ()  # those whose kinks are softened
-    vanishing: tuple[sp.Expr, ...] = ()  # data that may be 0, under a logarithm or a power
+    vanishing: tuple[sp.Expr, ...] = ()  # data that may be 0, inside a logarithm, a root or a denominator
 
 
 Stage = Formula | Reduce | Guard | Iterate

@@ -6,7 +6,7 @@ from itertools import count
 
 import sympy as sp
 
-from derive.algebra.nodes import Area, Best, Entry, Group, Reduction, Series, cases, relation, symbols_in
+from derive.algebra.nodes import Area, Best, Entry, Group, Reduction, Series, Total, cases, relation, symbols_in
 from derive.algebra.terms import rebuild, substitute
 from derive.numeric.plan import Formula, Guard, Plan, Reduce, Stage
 from derive.numeric.rounding import ROUNDING
@@ -60,6 +60,8 @@ class Scheduler:
             if base not in self.ready:
                 raise NeedsDataError(base)
             return expr
+        if isinstance(expr, Total) and expr.body.is_number:  # its terms have cancelled, and no data give it a length
+            return expr.body * self.lower(expr.size)
         if isinstance(expr, Reduction):
             return self._reduced(expr)
         if isinstance(expr, Frozen):

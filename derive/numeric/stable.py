@@ -35,6 +35,10 @@ class Frozen(Node):
     """A shift or a sign that cancels from the whole formula, so that it counts as a constant. No plan holds one."""
 
 
+class Limit(Node):
+    """A product and a datum. Where the datum is 0 and the product has no value, it is 0."""
+
+
 class LogBessel(Node):
     """log I_0"""
 
@@ -52,6 +56,7 @@ FUNCTIONS.update({
     LogPhi: special("log_ndtr"),
     Mills: _mills,
     Frozen: lambda z: z,
+    Limit: lambda value, datum: np.where(np.isnan(value) & (datum == 0), 0.0, value),
     Log1p: np.log1p,
     Expm1: np.expm1,
     LogBessel: lambda z: np.log(special("i0e")(z)) + np.abs(z),

@@ -24,6 +24,12 @@ def sign(z):
     return where(z > 0, 1, where(z < 0, -1, z))
 
 
+@elementwise
+def limit_at_zero(value, datum):
+    """At a datum of 0, a derivative that comes out as 0 times infinity tends to 0."""
+    return where(isnan(value) and datum == 0, 0, value)
+
+
 def median(values: array, count: int):
     sort(values, count)
     return values[whole((count - 1) / 2)] / 2 + values[whole(count / 2)] / 2

@@ -22,6 +22,26 @@ def is_collapsing(task: Task) -> bool:
     return False
 
 
+def is_running_off(task: Task) -> bool:
+    """The same holds far out on a ridge that levels off. A true peak falls if the far unknowns are doubled."""
+    far: int = -1
+    for k in range(WIDTH):
+        task.point[k] = task.best[k]
+        if abs(task.best[k]) > 1e3 * task.distances[0] and task.lower[k] < 2 * task.best[k] < task.upper[k]:
+            task.point[k] = 2 * task.best[k]
+            far = k
+    if far < 0:
+        return False
+    low = task.lower[far]
+    high = task.upper[far]
+    task.lower[far] = task.point[far]
+    task.upper[far] = task.point[far]
+    ascend(task)
+    task.lower[far] = low
+    task.upper[far] = high
+    return task.value > task.best_value - CLEARLY
+
+
 def is_spike(task: Task) -> bool:
     """A scale that collapses onto one observation does not count if it takes a shape near 0 to make that pay.
 

@@ -90,7 +90,7 @@ def maximise(task: Task) -> int:
         if task.end == CONVERGED and task.tied_value > task.best_value - CLEARLY:
             return TIED
     if SEVERAL:
-        if task.end == CONVERGED and is_collapsing(task):
+        if task.end == CONVERGED and (is_collapsing(task) or is_running_off(task)):
             return STUCK
     return task.end
 

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from derive.algebra.quadrature import Array
-from derive.numeric.newton import End, Rows, climb
+from derive.numeric.newton import NEGLIGIBLE, End, Rows, climb
 from derive.numeric.search.continuation import by_continuation
 from derive.numeric.search.peaks import Peaks, confirmed
 from derive.numeric.search.starts import survey
 from derive.numeric.search.task import Task
 
 SMALL_SHAPE = 0.4
+APART = 0.01  # of an unknown's size
 
 
 def ascend(task: Task, points: Array, owners: Rows) -> Peaks:
@@ -61,6 +62,27 @@ def with_blunt_peaks(task: Task, best: Peaks) -> Peaks:
         falls = beside.converged & (beside.values < best.values[rows] - best.margins[rows])
         rows, sizes = rows[falls], sizes[falls]
     best.ends[rows] = End.CONVERGED
+    return best
+
+
+def without_ridges(task: Task, best: Peaks, peaks: Peaks) -> Peaks:
+    """On a level ridge, rounding can pass for a curve. Climbs then end apart, and the profile between them is level."""
+    peaks = peaks[np.isin(peaks.owners, best.owners[best.converged])]
+    if task.stage.is_softened or task.stage.single_peak or best.points.shape[1] == 1 or not len(peaks.owners):
+        return best
+    rows = np.searchsorted(best.owners, peaks.owners)
+    gaps = peaks.points - best.points[rows]
+    is_tied = abs(peaks.values - best.values[rows]) < best.margins[rows]
+    shares = np.where(is_tied[:, None], np.nan_to_num(abs(gaps) / (abs(peaks.points) + abs(best.points[rows]))), 0)
+    for row in np.unique(rows[shares.max(1) > APART]):
+        own = np.flatnonzero(rows == row)
+        apart = abs(gaps[own]) / survey(task, best.owners[row, None]).sizes * (shares[own] > APART)
+        other, unknown = np.unravel_index(apart.argmax(), apart.shape)
+        if apart.max() > APART:
+            between = best.points[row] + np.array([[0.2], [0.6]]) * gaps[own[other]]
+            profile = held_at(task, between, best.owners[[row, row]], int(unknown))
+            if (abs(profile.values - best.values[row]) < NEGLIGIBLE).all():
+                best.ends[row] = End.FLAT
     return best
 
 

@@ -108,11 +108,15 @@ class _Profile:
             return None
         factor = 10.0 if np.isinf(edge) else 0.1
 
-        def place(decades: int) -> float:
+        def place(decades: float) -> float:
             return origin + (self.place - origin) * factor**decades
 
         def is_extreme(decades: int) -> bool:
             return not 1 / EXTREME < abs(place(decades) - origin) / self.size < EXTREME
+
+        def is_level_behind() -> bool:
+            """An exponential may overflow within a factor of 10 of where the profile has levelled off."""
+            return all(abs(self.at(place(-back), point).values[0] - self.top) < self.noise for back in (0.15, 0.3))
 
         behind = [
             self.at(place(-back), point, self.guess, self.guess + (point - self.guess) / 10**back)
@@ -133,11 +137,12 @@ class _Profile:
         if max(earlier) > values[-1] + self.noise:
             return None
         if abs(values[-1] - earlier[0]) < self.noise:
-            return "flat"
+            rise = self.top - self.at(self.guess[self.unknown], self.guess).values[0]
+            return "endless" if is_extreme(0) and rise > self.noise else "flat"
         first, second = np.diff(earlier)
         if is_extreme(0) and first > 1 and abs(second / first - 1) < STEADY:  # only rounding has stopped the rise
             return "unbounded"
-        has_levelled = len(path) == 2 and self.peak.ends[0] in (End.ENDLESS, End.FLAT)
+        has_levelled = len(path) == 2 and (self.peak.ends[0] in (End.ENDLESS, End.FLAT) or is_level_behind())
         if has_levelled or values[-1] - values[-2] < 100 * self.noise:
             return "endless"
         before, last = np.diff([earlier[-2], *values])[-2:]

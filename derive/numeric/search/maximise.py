@@ -7,7 +7,7 @@ import numpy as np
 
 from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.newton import End, Rows
-from derive.numeric.search.ascent import with_blunt_peaks
+from derive.numeric.search.ascent import with_blunt_peaks, without_ridges
 from derive.numeric.search.cells import needs_cells, over_cells
 from derive.numeric.search.kinks import at_kinks
 from derive.numeric.search.multistart import find_peaks
@@ -27,7 +27,7 @@ def maximum(task: Task, owners: Rows, hints: Callable[[Task], Peaks | None]) -> 
         return at_whole_numbers(task, peaks, task.stage.whole).best()
     if task.stage.kinks and not any(map(is_chunked, task.context)):  # listing them would gather the data
         peaks += at_kinks(task, owners)
-    return with_blunt_peaks(task, peaks.best())
+    return without_ridges(task, with_blunt_peaks(task, peaks.best()), peaks)
 
 
 def _over_choices(task: Task, owners: Rows) -> Peaks:

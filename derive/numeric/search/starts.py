@@ -8,6 +8,7 @@ import numpy as np
 from derive.algebra.quadrature import Array
 from derive.numeric.compiler.passes import as_floats, rows_of
 from derive.numeric.newton import Rows
+from derive.numeric.search.peaks import CLEARLY
 from derive.numeric.search.task import Task
 
 NEAR = 10.0 ** np.array([-3, -2, -1.5, -1, -0.6, -0.3, 0, 0.3, 0.6, 1, 1.5, 2, 3])
@@ -133,11 +134,16 @@ def local_peaks(points: Array, values: Array, owners: Rows, count: int) -> tuple
 
 
 def swept(terrain: Terrain, point: Array) -> Array:
-    """Improve one unknown at a time, twice over, on every scale that floating point has."""
+    """Improve one unknown at a time, twice over, on every scale that floating point has.
+
+    Of values that only rounding tells apart the nearest wins, since far out on a level the derivatives underflow.
+    """
     for unknown in [*range(point.shape[1])] * min(2, point.shape[1]):
         line = np.concatenate([point[:, unknown, None], terrain.pool(unknown, FAR)], 1)
         points, values = along(terrain, point, unknown, line)
-        point = points[np.arange(len(point)), values.argmax(1)]
+        top = values.max(1, keepdims=True)
+        distances = np.where(values >= top - CLEARLY, abs(line - line[:, :1]), np.inf)
+        point = points[np.arange(len(point)), np.nan_to_num(distances, nan=np.inf).argmin(1)]
     return point
 
 

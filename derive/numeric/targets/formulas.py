@@ -12,7 +12,7 @@ from derive.algebra.nodes import All, Area, Bell, Either, Entry, Group, Indicato
 from derive.algebra.printing.order import Order
 from derive.algebra.terms import base_and_exponent, factors, is_inequality, is_negated
 from derive.errors import UnsupportedError
-from derive.numeric.stable import BesselRatio, Expm1, Log1p, LogBessel, LogPhi, LogSigmoid, Mills
+from derive.numeric.stable import BesselRatio, Expm1, Limit, Log1p, LogBessel, LogPhi, LogSigmoid, Mills
 from derive.numeric.targets.tree import binary, call, compare, negation, node
 
 COMPARISONS = {sp.Lt: ast.Lt, sp.Le: ast.LtE, sp.Gt: ast.Gt, sp.Ge: ast.GtE}
@@ -21,7 +21,7 @@ CALLS = {
     **{Log1p: "log1p", Expm1: "expm1", Sigmoid: "sigmoid", LogSigmoid: "log_sigmoid", Mills: "mills"},
     **{Phi: "normal_cdf", LogPhi: "log_normal_cdf", Bell: "normal_density", sp.loggamma: "log_gamma"},
     **{sp.floor: "round_down", sp.ceiling: "round_up", sp.Eq: "equal", sp.polygamma: "polygamma"},
-    **{sp.besseli: "bessel", LogBessel: "log_bessel", BesselRatio: "bessel_ratio"},
+    **{sp.besseli: "bessel", LogBessel: "log_bessel", BesselRatio: "bessel_ratio", Limit: "limit_at_zero"},
 }
 KINDS = {Area: "an integral", Series: "an infinite sum"}
 
