@@ -104,7 +104,7 @@ def test_closed_forms_where_the_plain_recipe_needs_care(model, inputs, expected)
     ("model", "said"),
     [
         ("x[i] ~ Normal(a + b, 1)", "a = x̄ − b"),
-        ("x[i] ~ Cauchy(a + 2*b, 1)", "∂ℓ/∂a − (∂ℓ/∂b)/2 = 0"),
+        ("x[i] ~ Cauchy(a + 2*b, 1)", "2∂ℓ/∂a − ∂ℓ/∂b = 0"),
         ("x ~ Uniform(a, b)", "without bound"),
         ("x[i] ~ pdf(k*(x - c)^(k - 1)*exp(-(x - c)^k), x > c); k > 0", "c nears x₍₁₎"),
     ],

@@ -8,7 +8,7 @@ from derive.algebra.collecting import collect, denominator, expand
 from derive.algebra.notation import Ordered, call, equals, slope
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
-from derive.algebra.terms import ONE, ZERO, bracketed, depends, find, is_strict, slack, ungroup
+from derive.algebra.terms import ONE, ZERO, bracketed, depends, find, is_negated, is_strict, slack, ungroup
 from derive.inference.claims import Holds
 from derive.inference.objective import Objective
 from derive.inference.steps import Need, NoEstimate, step
@@ -70,8 +70,8 @@ def _null_vector(rows: list[list[sp.Expr]], width: int, facts: Facts) -> list[sp
         if pivot is None:
             vector = [*(-row[column] for row in pivots), ONE]
             lead = next(entry for entry in vector if entry != 0)
-            scale = sp.Mul(*{denominator(entry) for entry in vector})
-            scale /= (lead * scale).as_coeff_Mul()[0]
+            scale = denominator(sp.Add(*(entry * sp.Dummy() for entry in vector)))
+            scale = -scale if is_negated(lead) else scale
             return [ungroup(factored(entry * scale, facts)) for entry in vector]
         rows.remove(pivot)
         pivot = [factored(entry / pivot[column], facts) for entry in pivot]
