@@ -117,7 +117,7 @@ def _verdict(
     is_explained = ~(gap > tolerance * scale + doubt)
     if np.any(~is_explained & _inside(places, where, gap)):
         return False
-    is_telling = (doubt <= TELLING * scale) | (np.isfinite(doubt) & (b == 0))
+    is_telling = (doubt <= TELLING * scale) | (np.isfinite(doubt) & ((a == 0) | (b == 0)))
     return True if np.any(is_close | (is_off & is_explained & is_telling)) else None
 
 

@@ -146,7 +146,8 @@ def _hoisted(body: sp.Basic, index: sp.Symbol) -> tuple[sp.Basic, tuple[tuple[sp
 
 
 def _may_underflow(expr: sp.Expr) -> bool:
-    return isinstance(expr, sp.exp) or isinstance(expr, _Loop) and isinstance(expr.args[0], Product)
+    is_product = isinstance(expr, _Loop) and isinstance(expr.args[0], Product)
+    return is_product or isinstance(expr, (sp.exp, sp.binomial)) or (expr.is_Pow and not expr.exp.is_Number)
 
 
 def _by_factors(expr: sp.Expr) -> sp.Expr:
@@ -156,7 +157,7 @@ def _by_factors(expr: sp.Expr) -> sp.Expr:
     if (expr.is_Mul or isinstance(expr, Times)) and any(map(_may_underflow, expr.args)):
         rest = [factor for factor in expr.args if not _may_underflow(factor)]
         return sp.Add(log(expr.func(*rest)) if rest else 0, *map(_by_factors, filter(_may_underflow, expr.args)))
-    if expr.is_Pow and isinstance(expr.base, _Slice) and not expr.exp.is_Number:
+    if expr.is_Pow and not expr.exp.is_Number:
         return expr.exp * _by_factors(expr.base)
     return expr.args[0] if isinstance(expr, sp.exp) else log(expr)
 

@@ -1,6 +1,5 @@
 """Any other loss: its gradient and Hessian by the chain rule, and the updates that use them."""
 
-import numpy as np
 import sympy as sp
 
 from derive.algebra.calculus import derivative
@@ -23,7 +22,7 @@ from derive.algebra.vector.nodes import (
 )
 from derive.inference.claims import Holds
 from derive.inference.steps import Step, step
-from derive.inference.vector.design import block_diagonal, diagonal_of, joined
+from derive.inference.vector.design import block_diagonal, diagonal_of, is_singular, joined
 from derive.inference.vector.least_squares import LeastSquares, is_least_squares
 from derive.inference.vector.losses import slope_of
 from derive.inference.vector.penalties import Regulariser
@@ -152,12 +151,10 @@ class _Descent:
 
 
 def _others(objective: Objective) -> list[Step]:
-    lines = []
+    lines, moving = [], plus(objective.data_term, objective.other_priors)
     for unknown in objective.point.others:
         slope = plus(derivative(objective.data_term, unknown), derivative(objective.other_priors, unknown))
-        lines.append(
-            Holds(equals(Slope(objective.label, sp.true, unknown), slope), {objective.label: objective.smooth})
-        )
+        lines.append(Holds(equals(Slope(objective.label, sp.true, unknown), slope), {objective.label: moving}))
     return [step("other_slopes", *lines)] if lines else []
 
 
@@ -168,8 +165,8 @@ def updates(
     rate, gradient = work.index("alpha", "gamma", "epsilon"), Gradient(name, w)
     here, slope, curvature = names = sp.symbols("w_ g_ H_")
     given = dict(zip(names, map(work.points.of, meanings), strict=True))
-    is_singular = np.linalg.cond(given[curvature]) > 1e10
-    inverse = (PseudoInverse if is_singular else Inverse)(hessian)
+    inverted = PseudoInverse if is_singular(given[curvature]) else Inverse
+    inverse = inverted(hessian)
 
     def update(factor: sp.Expr, meaning: sp.Expr) -> Holds:
         line, becomes = chain(w, "<-", minus(w, times(factor, gradient))), {w: minus(here, times(meaning, slope))}
@@ -177,10 +174,10 @@ def updates(
             line, {w: here, gradient: slope, hessian: curvature, rate: sp.S.Half}, given=given, becomes=becomes
         )
 
-    singular = step("pseudo_inverse", hessian=hessian, inverse=inverse) if is_singular else ""
+    singular = step("pseudo_inverse", hessian=hessian, inverse=inverse) if inverted is PseudoInverse else ""
     return [
         step("gradient_descent", update(rate, sp.S.Half), rate=rate),
-        step("newton_update", update(inverse, PseudoInverse(curvature)), name=name, singular=singular),
+        step("newton_update", update(inverse, inverted(curvature)), name=name, singular=singular),
     ]
 
 

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Entry, Indicator, relation, symbols_in
@@ -95,6 +96,12 @@ def joined(parts: list[sp.Expr], kind: type = Stacked) -> sp.Expr:
     if all(part == 0 or isinstance(part, Zeros) for part in parts):
         return sp.S.Zero
     return parts[0] if len(parts) == 1 else kind(*parts)
+
+
+def is_singular(matrix: np.ndarray) -> bool:
+    """Of a symmetric matrix, whatever the units of its rows."""
+    scales = np.sqrt(np.abs(np.diag(matrix)))
+    return not scales.all() or bool(np.linalg.cond(matrix / scales / scales[:, None]) > 1e12)
 
 
 def diagonal_of(name: sp.Symbol, entries: sp.Expr, work: VectorWorking) -> Holds:

@@ -1,6 +1,5 @@
 """A loss that is a sum of squares: the normal equations, with a ridge if a prior adds one."""
 
-import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Entry, Total
@@ -26,7 +25,7 @@ from derive.errors import UnsupportedError
 from derive.inference.claims import Holds, SameRoots, Solves
 from derive.inference.points import At, at_values
 from derive.inference.steps import Step, step
-from derive.inference.vector.design import block_diagonal, diagonal_of, joined
+from derive.inference.vector.design import block_diagonal, diagonal_of, is_singular, joined
 from derive.inference.vector.penalties import Regulariser
 from derive.inference.vector.regression import Objective
 from derive.inference.vector.sparsity import constrained, is_constrained
@@ -132,7 +131,7 @@ class LeastSquares:
             return steps + constrained(
                 work, regularisers, w, (smooth, gradient, times(TWO, system)), True, objective.name
             )
-        if np.linalg.cond(work.points.of(system)) > 1e13:
+        if is_singular(work.points.of(system)):
             problem = "the terms of this predictor are collinear on every sample that was tried"
             raise UnsupportedError(problem, objective.part.span, "an intercept for each group replaces the common one")
         ranges = self.design.ranges[len(put) :]
