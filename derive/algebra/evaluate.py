@@ -14,7 +14,7 @@ from derive.algebra.calculus import GAMMAS, log_by_gammas
 from derive.algebra.functions import FUNCTIONS
 from derive.algebra.nodes import Area, Best, Entry, Group, Largest, Median, Product, Reduction, Series, Smallest, Total
 from derive.algebra.quadrature import Array, integrate
-from derive.algebra.rounding import ROUNDING, rounded_function, rounded_product, rounded_sum
+from derive.algebra.rounding import ROUNDING, rounded_factors, rounded_function, rounded_sum, rounded_value
 
 Values = Mapping[sp.Basic, Any]
 REDUCTIONS: dict[type, Callable[..., Array]] = {
@@ -68,9 +68,7 @@ def _value(expr: sp.Basic, values: Values, rank: int) -> Any:
         return _number(expr)
     if expr.is_Mul:
         numbers = [_value(factor, values, rank) for factor in expr.args]
-        if ROUNDING in values:  # a factor that is lost is not made good by a zero
-            return np.where(np.isnan(sum(map(np.abs, numbers))), np.nan, rounded_product(values, _product(numbers)))[()]
-        return _product(numbers)
+        return rounded_factors(values, numbers, _product(numbers)) if ROUNDING in values else _product(numbers)
     kind = type(expr)
     if kind is Entry:
         return values[expr] if expr in values else _entry(expr, values, rank)
@@ -107,7 +105,7 @@ def _logarithm(inner: sp.Expr, values: Values, rank: int) -> Any:
     direct = np.log(_value(inner, values, rank))
     is_lost = np.abs(direct) > 700
     if ROUNDING in values:
-        direct, is_lost = rounded_product(values, direct), is_lost | np.isnan(direct)
+        direct, is_lost = rounded_value(values, direct), is_lost | np.isnan(direct)
     return np.where(is_lost, _log(inner, values, rank), direct) if np.any(is_lost) else direct
 
 
@@ -143,7 +141,7 @@ def _reduction(node: Reduction, values: Values, rank: int, of_body: Callable[...
     if np.shape(body)[:-rank] != (count,):
         body = body + np.zeros_like(positions)
     if ROUNDING in values and isinstance(node, Total):
-        body = rounded_product(values, body)
+        body = rounded_value(values, body)
     if np.size(sizes) == 1:
         return REDUCTIONS[type(node)](body, axis=0)
     padded = np.where(positions <= sizes, body, PADDING[type(node)])  # each world has its own size

@@ -3,6 +3,7 @@
 The evaluator takes this route where the values hold a random generator under the name ROUNDING.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -29,8 +30,15 @@ def _is_whole(number: Any) -> Any:
     return (number == np.round(number)) & (np.abs(number) < 2**50)
 
 
-def rounded_product(values: Mapping[sp.Basic, Any], result: Any) -> Any:
+def rounded_value(values: Mapping[sp.Basic, Any], result: Any) -> Any:
     return np.where(_is_whole(result), result, result * (1 + _errors(values, result)))[()]
+
+
+def rounded_factors(values: Mapping[sp.Basic, Any], factors: Sequence[Any], product: Any) -> Any:
+    """A product may leave the floats on the way, and a factor that is lost is not made good by a zero."""
+    sizes = [np.where(np.isinf(each) | (each == 0), 1, np.abs(each)) for each in factors]
+    smallest, largest = (math.prod(pick(each, 1) for each in sizes) for pick in (np.minimum, np.maximum))
+    return np.where((smallest > SMALLEST) & (largest < LARGEST), rounded_value(values, product), np.nan)[()]
 
 
 def rounded_sum(values: Mapping[sp.Basic, Any], summands: Sequence[Any]) -> Any:

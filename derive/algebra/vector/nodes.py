@@ -13,7 +13,7 @@ import sympy as sp
 from derive.algebra.evaluate import evaluate_inner
 from derive.algebra.nodes import Binder, Entry, Largest, Median, Node, Product, Smallest, Total
 from derive.algebra.printing.layout import APPLIED, ATOM, PRODUCT, SUM, Layout, Piece
-from derive.algebra.rounding import ROUNDING, rounded_product
+from derive.algebra.rounding import ROUNDING, rounded_value
 from derive.algebra.terms import is_negated
 
 
@@ -48,7 +48,7 @@ class Operation(Node):
     def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
         arguments = [evaluate_inner(arg, values) for arg in self.args]
         if ROUNDING in values:
-            arguments = [rounded_product(values, each) for each in arguments]
+            arguments = [rounded_value(values, each) for each in arguments]
         return self.apply(*arguments)
 
     def printed(self, layout: Layout) -> Piece:
