@@ -42,6 +42,24 @@ def test_used_derivations_functions_and_fits_pickle(method, model, options, inpu
     assert repr(copied(fit.interval())) == repr(fit.interval())
 
 
+@pytest.mark.parametrize(
+    "model, answer, verdict",
+    [
+        ("y[i] ~ Poisson(rate)", "ybar", "correct"),
+        ("y[i] ~ Poisson(rate)", "1/ybar", "incorrect"),
+        ("y[i] ~ Poisson(rate)", "zork", "unreadable"),
+        ("y[i] ~ Normal(dot(w, x[i]), 1)", "w = (X^T X)^{-1} X^T y", "correct"),
+        ("y[i] ~ Normal(dot(w, x[i]), 1)", "w = X^T y", "incorrect"),
+    ],
+)
+def test_verdicts_pickle_before_and_after_use(model, answer, verdict):
+    result = derive.mle(model).check(answer)
+    unused, fields = copied(result), result.as_dict()
+    assert fields["verdict"] == verdict
+    for again in (unused, copied(result), copied(unused)):
+        assert again == result and again.as_dict() == fields
+
+
 def test_a_function_keeps_its_options_in_another_process():
     function = derive.mle("x[i] ~ Exponential(rate)").function(on_error="nan")
     program = "import pickle, sys; f = pickle.load(sys.stdin.buffer); print(f(x=[1, 3]), f(x=[0, 0]))"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import sympy as sp
@@ -107,6 +107,10 @@ class Verdict:
     @cached_property
     def read_as(self) -> str:
         return self.reading()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The reading holds the derivation and the parsed answer, so a pickle keeps only its text."""
+        return vars(self) | {"reading": partial(str, self.read_as)}
 
     @property
     def score(self) -> float | None:
