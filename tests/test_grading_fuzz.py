@@ -68,9 +68,13 @@ def test_hostile_matrices_are_not_accepted(text):
     assert derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)").check(text).verdict in ("incorrect", "unreadable")
 
 
-def test_long_loops_are_refused(monkeypatch):
+@pytest.mark.parametrize(
+    "text",
+    [r"$$\ell(w) = \sum_a\sum_b\sum_c x_a^T x_b x_c^T w$$ $$w = X^Ty$$", "w = " + "(I + XX^T)(I + X^TX)" * 15 + "y"],
+    ids=["sums", "sizes"],
+)
+def test_long_loops_are_refused(text, monkeypatch):
     monkeypatch.setattr("derive.grading.vector.scope.MAX_WORK", 100_000)
-    text = r"$$\ell(w) = \sum_a\sum_b\sum_c x_a^T x_b x_c^T w$$ $$w = X^Ty$$"
     assert "too long" in derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)").check(text).feedback
 
 

@@ -126,6 +126,25 @@ def test_a_counterexample_is_small_and_true():
     assert example.truth == pytest.approx(np.linalg.solve(x.T @ x + ridge, x.T @ y)[at])
 
 
+PRIMAL, DUAL = r"(X^TX + \lambda I)^{-1}X^Ty", r"X^T(XX^T + \lambda I)^{-1}y"
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict", "mistake"),
+    [
+        (f"w = ({PRIMAL} + {DUAL})/2", "correct", None),
+        (f"$${PRIMAL} - {DUAL} = 0$$ $$w = {DUAL}$$", "correct", None),
+        (r"w = (I - X^T(\lambda I + XX^T)^{-1}X) X^Ty/\lambda", "correct", None),
+        (r"w = X^T(I - X(\lambda I + X^TX)^{-1}X^T) y/\lambda", "correct", None),
+        (r"w = (I + X^T(\lambda I + XX^T)^{-1}X) X^Ty/\lambda", "incorrect", None),
+        (r"w = (I - X(\lambda I + XX^T)^{-1}X) X^Ty/\lambda", "incorrect", "shape"),
+    ],
+)
+def test_each_identity_has_its_own_size(answer, verdict, mistake):
+    result = derived("map", "y[i] ~ Normal(dot(w, x[i]), 1); w[j] ~ Normal(0, 1/lambda)").check(answer)
+    assert (result.verdict, result.mistake, result.unjudged) == (verdict, mistake, [])
+
+
 def test_some_entries_leave_the_unknown_missing():
     result = derived(*DIE[:2]).check("theta_1 = 0.20", x=[1, 2, 2, 3, 2])
     assert (result.verdict, result.missing, result.score) == ("correct", ["theta"], 0.5)

@@ -1,8 +1,9 @@
 """What matrix formulas need as students write them, where only the shapes tell what a sign means."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import reduce
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ from derive.algebra.printing.layout import APPLIED, ATOM, PRODUCT, Layout, Piece
 from derive.algebra.terms import find
 from derive.algebra.vector.nodes import Blocks, Extent, Operation, Pick, Times, Transpose
 from derive.algebra.vector.shapes import NoValue, require_alike, require_product
-from derive.algebra.vector.value import places_of
+from derive.algebra.vector.value import METER, places_of
 from derive.grading.nodes import Opaque, power
 
 IDENTITY, ONES = sp.Symbol("I"), sp.Symbol("𝟏")
+MAKERS: dict[sp.Symbol, Callable[[int], Any]] = {IDENTITY: np.eye, ONES: np.ones}
 LENGTHS = sp.Symbol("lengths")  # those that I may have, the likeliest first
 MAX_INDICES, MAX_ENTRIES = 3, 1000  # of a formula, and of a list on the samples
 
@@ -143,17 +145,36 @@ class Softmax(Operation):
 
 
 class Sized(Node):
-    """A formula whose I or 1 has the first size that fits."""
+    """A formula in which each I or 1 has the first size that fits. One size for all is the likeliest."""
 
     def evaluated(self, values: Values, rank: int) -> Any:
-        for size in values[LENGTHS]:
+        formula, names = _told_apart(self.args[0])
+        alike = ([size] * len(names) for size in values[LENGTHS])
+        mixed = (sizes for sizes in product(values[LENGTHS], repeat=len(names)) if len(set(sizes)) > 1)
+        for sizes in chain(alike, mixed):
+            arrays = {name: MAKERS[kind](size) for (name, kind), size in zip(names.items(), sizes, strict=True)}
             with suppress(NoValue, np.linalg.LinAlgError):
-                return evaluate(self.args[0], {**values, IDENTITY: np.eye(size), ONES: np.ones(size)})
+                return evaluate(formula, {**values, **arrays})
+            values[METER](formula)
         raise NoValue("no size fits")
 
 
+@sp.cacheit
+def _told_apart(formula: sp.Basic) -> tuple[sp.Basic, dict[sp.Symbol, sp.Symbol]]:
+    """The formula with a new name at each use of I or 1, and which of the two each name is."""
+    names: dict[sp.Symbol, sp.Symbol] = {}
+
+    def renamed(node: sp.Basic) -> sp.Basic:
+        if node in MAKERS:
+            names[name := sp.Dummy()] = node
+            return name
+        return sp.Basic.__new__(type(node), *map(renamed, node.args)) if symbols_in(node) & MAKERS.keys() else node
+
+    return renamed(formula), names
+
+
 def sized(formula: sp.Expr) -> sp.Expr:
-    return Sized(formula) if symbols_in(formula) & {IDENTITY, ONES} else formula
+    return Sized(formula) if symbols_in(formula) & MAKERS.keys() else formula
 
 
 class Kinds(Extent):
