@@ -115,7 +115,8 @@ class Layout:
         return text if holds > SUM else self.brackets(text)
 
     def _Add(self, expr: sp.Add) -> Piece:
-        content, rest = expr.primitive()
+        is_zero = all(term.as_coeff_Mul()[0] == 0 for term in expr.args)  # SymPy would divide 0 + 0 by its content
+        content, rest = (sp.S.One, expr) if is_zero else expr.primitive()
         if content.q > 1 and not _reads_as_decimal(content) and not find(rest, (sp.Pow, sp.Function, *OPEN_ENDED)):
             return self._Mul(content * Group(rest))  # SymPy has spread (a + b)/2 over the terms
         return "".join(self.signed_terms(expr)), SUM
