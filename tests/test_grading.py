@@ -34,6 +34,11 @@ def test_read_as_shows_the_reach_of_a_sum():
     assert derived("mle", WAITS).check("n / sum(x)^2").read_as == "λ̂ = n/(Σ xᵢ)²"
 
 
+@pytest.mark.parametrize("answer", ["(0+0)", "(0 n - 0)", "n/(0 + 0)", "(0 + 1/3)"])
+def test_a_sum_of_zeros_is_shown(answer):
+    assert derived("mle", WAITS).check(answer).read_as.startswith("λ̂ = ")
+
+
 def test_credit_is_by_unknown():
     normal = derived("mle", NORMAL)
     partial = normal.check("mu = xbar")
@@ -53,6 +58,28 @@ def test_an_estimate_and_the_posterior_can_be_asked_together():
 def test_says_whether_the_rest_follows(last, follows):
     result = derived("mle", WAITS).check(f"l = n log(lambda) - 2 lambda sum(x)\nlambda_hat = {last}")
     assert (result.line, result.follows) == (1, follows)
+
+
+@pytest.mark.parametrize(
+    ("rate", "right", "wrong"),
+    [
+        ("1", "digamma(a) = 0.693", "digamma(a) = 0.694"),
+        ("1", "digamma(a) = 0.69", "digamma(a) = 0.7"),
+        ("1", "3 digamma(a) - 2.08 = 0", "3 digamma(a) - 2.09 = 0"),
+        ("1", "exp(digamma(a)) = 2.00", "1.1 a^2 = 1.2 a^2"),
+        ("1", "digamma(a) = 0.6931", "(a - 4) (digamma(a) - 0.6931) = 0"),
+        ("b", "log(a) - digamma(a) = 0.154; b = a/xbar", "log(a) - digamma(a) = 0.155; b = a/xbar"),
+        ("b", "log(a) - digamma(a) = 0.154; b = a/2.33", "log(a) - digamma(a) = 0.154; b = a/2.43"),
+        ("b", "log(a) - digamma(a) = 0.15; b_hat = 3 a_hat/7", "log(a) - digamma(a) = 0.15; b_hat = 3 a_hat/8"),
+        ("b", "n a/b = sum(x); digamma(a) - log(b) = 0.693", "n a/b = sum(x); digamma(a) + log(b) = 0.693"),
+        ("b", "digamma(a) - log(b) = 0.693; a/b = 2.333", "digamma(a) - log(b) = 0.693; a/b = 2.343"),
+    ],
+)
+def test_an_equation_may_have_the_rounded_numbers_of_the_exercise(rate, right, wrong):
+    gamma = derived("mle", f"x[i] ~ Gamma(a, {rate})")
+    assert gamma.check(right, x=[1, 2, 4]).score == 1
+    assert gamma.check(wrong, x=[1, 2, 4]).verdict == "incorrect"
+    assert gamma.check(right).verdict == "incorrect"
 
 
 def test_hint_holds_no_value_of_the_estimate():

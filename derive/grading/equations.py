@@ -13,7 +13,7 @@ from derive.grading.question import Question
 from derive.grading.reading.statements import Work
 from derive.grading.roots import has_false_root
 from derive.grading.samples import Batch, Samples
-from derive.grading.stationarity import has_numbers, is_equation
+from derive.grading.stationarity import has_numbers, holds_for_exercise, is_equation
 from derive.grading.verdict import Verdict
 
 MAX_CHOICES = 10
@@ -28,7 +28,7 @@ def answered(
     unknowns = sorted(question.model.sought, key=lambda unknown: hats[unknown] in definitions)
     accepted: list[sp.Expr] = []
     rows: list[Array] = []
-    found: list[sp.Symbol] = []
+    candidates: list[list[sp.Symbol]] = []
     faulty: dict[sp.Symbol, Verdict] = {}
     for residual, line in residuals_in(work):
         held = [unknown for unknown in unknowns if symbols_in(residual) & {unknown, hats[unknown]}]
@@ -42,7 +42,10 @@ def answered(
             else:
                 accepted.append(residual)
                 rows.append(row)
-                found += [unknown for unknown in likeliest if unknown not in found][:1]
+                candidates.append(likeliest)
+    found: list[sp.Symbol] = []
+    for likeliest in sorted(candidates, key=len):  # an equation in one unknown has no other to answer
+        found += [unknown for unknown in likeliest if unknown not in found][:1]
     spare = max(len(rows) - len([unknown for unknown in settled if unknown in unknowns]), 0)
     right = {unknown: Verdict("correct", parts={question.names[unknown]: True}) for unknown in found[:spare]}
     wrong = dict(list(faulty.items())[: max(len(unknowns) - len(stated) - len(right), 0)])
@@ -54,11 +57,15 @@ def _fault(question: Question, system: list[sp.Expr], rows: list[Array]) -> str 
     residual, usual, given = system[0], question.samples.moderate[0], question.given
     batch = usual
     if not _holds_widely(question.samples, residual):
-        if not (given and given.vanishes(residual).all()):
+        if not (given and holds_for_exercise(given, residual, {})):
             return "approximate"
         if not (has_numbers(residual) or _holds_widely(question.pinned, residual)):
             return "approximate"
         batch = given
+    elif given and not all(_holds_widely(question.samples, other) for other in system[1:]):
+        batch = given
+    if batch is given:  # a rounded number moves the true root a little, which does not make it a false one
+        system = [minus(each, sp.Float(batch.of(each, batch.best)[0])) for each in system]
     # Scores stand in for the equations that are yet to come. The fault is this one's if no choice of them avoids it.
     choices = combinations(batch.scores.values(), max(len(batch.scores) - len(system), 0))
     systems = [

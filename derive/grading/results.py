@@ -9,6 +9,7 @@ import sympy as sp
 from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.quadrature import Array
+from derive.grading.extremes import constants_in
 from derive.grading.nodes import Ranked, holds
 from derive.grading.question import Question
 from derive.grading.reading.names import rival_hat
@@ -98,12 +99,20 @@ def uses_data(question: Question, formula: sp.Expr) -> bool:
     return holds(formula, Reduction, Entry, Ranked) or bool(symbols_in(formula) - {*model.known, *model.sizes.values()})
 
 
+def _links_estimates(question: Question, formula: sp.Expr) -> bool:
+    """As b = a/2.33 does, which is an estimating equation with the exercise's numbers put in."""
+    has_number = any(constant != 1 for constant in constants_in(formula))
+    return question.derivation.kind == "numeric" and symbols_in(formula) <= question.moving and has_number
+
+
 def miss_of(question: Question, unknown: sp.Symbol, formula: sp.Expr) -> Miss | None:
     """A formula in the data must hold for all data. It may have the exercise's sizes and known values put in."""
     given = question.given
     if given and not uses_data(question, formula) and (question.model.observations or not symbols_in(formula)):
         return miss_among(question, [given], unknown, formula)
     miss = miss_among(question, question.samples.for_answer(formula), unknown, formula)
+    if miss and given and _links_estimates(question, formula):
+        return miss_among(question, [given], unknown, formula)
     if miss and question.inputs:
         return miss_among(question, question.pinned.for_answer(formula), unknown, formula)
     return miss

@@ -92,16 +92,17 @@ def spread(value: Any, repeats: Any) -> Any:
     return SAFETY * np.nan_to_num(np.fmax.reduce(np.abs(repeats - value)), posinf=0)
 
 
-def rounded_decimals(formula: sp.Basic, model: sp.Basic) -> dict[sp.Basic, sp.Basic]:
+def rounded_decimals(formula: sp.Basic, model: sp.Basic, is_arithmetic: bool = False) -> dict[sp.Basic, sp.Basic]:
     """Each decimal that may stand for a longer one, as 0.333 may and 0.5 may not, with half a unit added to it.
 
-    The constants of the model are exact.
+    In arithmetic on the exercise's numbers, 0.69 and 1.0 may too. The constants of the model are exact.
     """
     moved, exact = {}, {abs(number) for number in find(model, sp.Rational)}
     for number in find(formula, Named):
         text, value = number.args
-        if value.is_Rational and not value.is_Integer and value not in exact:
+        if value.is_Rational and value not in exact:
             digits = text.name.lower().partition("e")[0].replace(".", "").lstrip("0")
-            if len(digits.rstrip("0")) >= 3:
+            is_long = not value.is_Integer and len(digits.rstrip("0")) >= 3
+            if is_long or (is_arithmetic and "." in text.name and len(digits) >= 2):
                 moved[number] = Named(text, value + value / int(digits) / 2)
     return moved

@@ -118,11 +118,16 @@ class Batch:
         noise, at = self._noise(), dict(at or {})
         value = self.of(expr, self.best | at)
         repeats = self.of(noisy(expr), self._repeated | {**at, NOISE: noise}, 2) + np.zeros(noise.shape)
-        error = rounding.spread(value, repeats)
-        for decimal, other in rounding.rounded_decimals(expr, formulas_of(self.model)).items():
-            error = error + np.nan_to_num(np.abs(self.of(substitute(expr, {decimal: other}), self.best | at) - value))
+        error = rounding.spread(value, repeats) + self.error_of_decimals(expr, at)
         is_undecided = ~np.isfinite(value) & np.isfinite(repeats).any(0)  # the root or inverse of mere rounding
         return error, noise.is_lost | is_undecided
+
+    def error_of_decimals(self, expr: sp.Expr, at: Mapping[Any, Any], is_arithmetic: bool = False) -> Array:
+        """How far its value at the estimate may be off because its decimals were rounded."""
+        error, at = np.zeros(self.count), {**self.best, **at}
+        for decimal, other in rounding.rounded_decimals(expr, formulas_of(self.model), is_arithmetic).items():
+            error += np.nan_to_num(np.abs(self.of(substitute(expr, {decimal: other}), at) - self.of(expr, at)))
+        return error
 
     def own_error(self, expr: sp.Expr) -> Array:
         """For a formula of the derivation, which serves every answer."""
@@ -177,11 +182,12 @@ class Batch:
             u: best + move * (np.abs(best) + 0.01) for (u, best), move in zip(self.best.items(), moves, strict=True)
         }
 
-    def vanishes(self, expr: sp.Expr, at: Mapping[Any, Any] | None = None) -> Array:
-        """Where the expression is zero at the estimate."""
+    def vanishes(self, expr: sp.Expr, at: Mapping[Any, Any] | None = None, error: Any = 0) -> Array:
+        """Where the expression is zero at the estimate. The `error` counts only while it leaves a root close by."""
         near = self.nearby | {self.hats[unknown]: value for unknown, value in self.nearby.items()}
         scale = np.fmax.reduce(np.abs(self.of(expr, {**near, **(at or {})}, 2) + np.zeros((2, 1))))
-        return np.abs(self.of(expr, {**self.best, **(at or {})})) <= 1e-3 * np.nan_to_num(scale, posinf=0) + 1e-11
+        value, scale = np.abs(self.of(expr, {**self.best, **(at or {})})), np.nan_to_num(scale, posinf=0)
+        return value <= np.maximum(1e-3 * scale, np.minimum(error, 5 * (scale - value))) + 1e-11
 
     @cached_property
     def interior(self) -> Mask:

@@ -15,14 +15,21 @@ def is_equation(question: Question, residual: sp.Expr, meanings: Meanings | None
     """Whether it is zero at the estimate, wherever that is a root of the score or lies on one branch."""
     samples, given = question.samples, question.given
     signs = (1, -1) if EITHER_SIGN in symbols_in(residual) else (1,)
-    for batch in (*samples.moderate, *filter(None, [given])):
-        zero = np.any([batch.vanishes(residual, {**(meanings or {}), EITHER_SIGN: np.full(1, s)}) for s in signs], 0)
-        if batch is given:
-            return bool(zero.all()) and has_numbers(residual) or _is_score(question, residual)
+    readings = [{**(meanings or {}), EITHER_SIGN: np.full(1, sign)} for sign in signs]
+    for batch in samples.moderate:
+        zero = np.any([batch.vanishes(residual, reading) for reading in readings], 0)
         parts = [batch.interior, *batch.branches]
         if any(mostly(zero, part, least=min(5, batch.count)) for part in parts):
             return True
+    if given and has_numbers(residual) and any(holds_for_exercise(given, residual, each) for each in readings):
+        return True
     return _is_score(question, residual)
+
+
+def holds_for_exercise(given: Batch, residual: sp.Expr, meanings: Meanings) -> bool:
+    """The numbers that stand in for its data may be rounded."""
+    error = given.error_of_decimals(residual, meanings, is_arithmetic=not holds(residual, Reduction, Entry))
+    return bool(given.vanishes(residual, meanings, error).all())
 
 
 def _is_score(question: Question, residual: sp.Expr) -> bool:
