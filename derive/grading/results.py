@@ -15,7 +15,7 @@ from derive.grading.question import Question
 from derive.grading.reading.names import rival_hat
 from derive.grading.reading.statements import Side
 from derive.grading.reading.syntax import leaves
-from derive.grading.samples import Batch, Mask, Values
+from derive.grading.samples import Batch, Mask, Values, in_worlds
 
 ROUNDING = 2e-14  # relative; formulas that differ by more are looked at closely
 
@@ -57,9 +57,13 @@ def is_best(question: Question, batch: Batch, unknown: sp.Symbol, formula: sp.Ex
     gap, margin = np.abs(values - batch.values[hat]), ROUNDING * np.abs(batch.values[hat])
     if (right := gap <= margin).all():
         return right, values
-    rivals = _rivals(question, batch, formula)
-    error, is_lost = batch.error_in(formula, rivals)
-    margin = margin + error + batch.own_error(question.model.reports.get(unknown, hat))
+    margin = margin + batch.own_error(question.model.reports.get(unknown, hat))
+    if (right := gap <= margin).all():
+        return right, values
+    rivals, is_open = _rivals(question, batch, formula), ~right
+    doubtful, is_lost = batch.among(is_open), np.zeros_like(right)
+    error, is_lost[is_open] = doubtful.error_in(formula, in_worlds(rivals, is_open))
+    margin[is_open] += error
     right = gap <= margin
     if not right.all() and unknown in batch.best:
         right |= _ties(batch, unknown, values, margin)

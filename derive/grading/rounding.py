@@ -26,12 +26,16 @@ UNTOUCHED = (Entry, Ranked, Opaque, Indicator, sp.floor, sp.ceiling, sp.sign)
 class Noise:
     """The draws lie along the axis before the worlds. `is_lost` marks the worlds in which a part left the floats."""
 
-    def __init__(self, draws: int, worlds: int) -> None:
-        self.random, self.shape = np.random.default_rng(0), (draws, worlds)
+    def __init__(self, draws: int, worlds: int, seed: int = 0) -> None:
+        self.random, self.shape = np.random.default_rng(seed), (draws, worlds)
         self.is_lost = np.zeros(worlds, bool)
 
+    def drawn(self, rows: tuple[int, ...] = ()) -> Any:
+        """Each world is judged alone, so the same draws serve them all."""
+        return self.random.standard_normal((*rows, self.shape[0], 1))
+
     def note_lost(self, is_lost: Any) -> None:
-        if np.any(is_lost):
+        if np.count_nonzero(is_lost):
             self.is_lost |= (is_lost | np.zeros(self.shape, bool)).reshape(-1, self.shape[-1]).any(0)
 
 
@@ -42,24 +46,25 @@ class Rounded(Node):
         operation, noise = self.args[0], values[NOISE]
         if isinstance(operation, sp.Add):  # n + a - 1 loses the digits of a on the way
             parts = [evaluate(term, values, rank) for term in operation.args]
-            value = sum(parts)
+            value, size = reduce(np.add, parts), reduce(np.add, map(np.abs, parts))
         else:
             value = evaluate(operation, values, rank)
-            parts = [value]
-        noise.note_lost(np.isinf(value) | _may_leave_the_floats(operation, value, values, rank))
+            parts, size = [value], np.abs(value)
+        is_infinite = np.isinf(size)
+        if is_infinite.any():
+            noise.note_lost(np.isinf(value))
+        noise.note_lost(_may_leave_the_floats(operation, value, values, rank))
         if (
             isinstance(operation, sp.Pow) and operation.exp is sp.S.NegativeOne and np.ndim(value) > 1
         ):  # a divisor that is all rounding
             noise.note_lost(np.ptp(value, -2, keepdims=True) > 0.3 * np.abs(value))
-        size = sum(map(np.abs, parts))
-        is_exact = reduce(np.logical_and, (part == np.round(part) for part in parts), size < LARGEST_EXACT)
+        is_whole = reduce(np.logical_and, (part == np.rint(part) for part in parts), size < LARGEST_EXACT)
         if isinstance(operation, (sp.Function, sp.Pow)):  # exp(-1e-20) is 1, but not exactly
-            is_exact = is_exact & (size != 1)
+            is_whole = is_whole & (size != 1)
         error = QUADRATURE_ERROR if isinstance(operation, (Area, Series)) else ERROR
         if isinstance(operation, (Total, Product)):  # the errors of a long sum pile up
             error *= max(1, np.max(evaluate(operation.size, values)) / 50)
-        draws = noise.random.standard_normal(np.broadcast_shapes(np.shape(value), noise.shape))
-        return np.where(is_exact | np.isinf(size), value, value + error * size * draws)
+        return value + np.where(is_whole | is_infinite, 0, size) * (error * noise.drawn(np.shape(value)[:-2]))
 
 
 def _may_leave_the_floats(operation: sp.Expr, value: Any, values: Values, rank: int) -> Any:

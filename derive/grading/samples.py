@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from zlib import crc32
 
 import numpy as np
 import sympy as sp
@@ -42,7 +43,8 @@ class Batch:
 
     def __init__(self, derivation: "ScalarDerivation", values: Values, count: int, is_extreme: bool = False) -> None:
         self.is_extreme = is_extreme
-        self._errors: dict[sp.Expr, Array] = {}
+        self._errors: Values = {}
+        self._repeats: Values = {}
         self.derivation, self.model, self.count = derivation, derivation.model, count
         self.objective = derivation.objective.problem.objective
         self.hats = derivation.solution.hats
@@ -78,29 +80,36 @@ class Batch:
     def scores(self) -> dict[sp.Symbol, sp.Expr]:
         return {u: _score(self.objective, u) for u in self.best if not self.model.is_discrete(u)}
 
-    def _noise(self) -> Noise:
+    def among(self, worlds: Mask) -> "Batch":
+        """Only these worlds, with what is known of their rounding."""
+        if worlds.all():
+            return self
+        batch = Batch(self.derivation, in_worlds(self.values, worlds), int(worlds.sum()), self.is_extreme)
+        batch._repeats, batch._errors = in_worlds(self._repeats, worlds), in_worlds(self._errors, worlds)
+        return batch
+
+    def _noise(self, seed: int = 0) -> Noise:
         rows = max((len(self.values.get(entry.base, ())) for entry in self.model.data), default=1)
-        return Noise(12 if rows < 1000 else 3, self.count)
+        return Noise(12 if rows < 1000 else 3, self.count, seed)
 
-    @cached_property
-    def _repeated(self) -> Values:
-        """The statistics and the estimates as other roundings give them, along a first axis."""
-        noise, definitions = self._noise(), self.derivation.solution.definitions
-        repeats: Values = {NOISE: noise}
-        for unknown in self.scores:
-            if (hat := self.hats[unknown]) not in definitions:
-                repeats[hat] = self.best[unknown] + self._search_error(unknown) * noise.random.normal(size=noise.shape)
+    def _repeats_in(self, expr: sp.Basic) -> Values:
+        """Its statistics and estimates as other roundings give them, along a first axis."""
+        for name in symbols_in(expr) - self._repeats.keys():
+            if name in self.hats:
+                self._repeats[name] = self._repeats_in(self.hats[name])[self.hats[name]]
+            elif name in self.derivation.solution.definitions or name in self.hats.values():
+                self._repeats[name] = self._repeated(name)
+        return {name: self._repeats[name] for name in symbols_in(expr) & self._repeats.keys()}
 
-        def repeat(name: sp.Symbol) -> None:
-            if name in definitions and name not in repeats:
-                for other in sorted(symbols_in(definitions[name]), key=str):
-                    repeat(other)
-                value = self.of(noisy(definitions[name]), repeats, 2) + np.zeros(noise.shape)
-                repeats[name] = np.where(np.isfinite(value), value, self.of(name))
-
-        for name in definitions:
-            repeat(name)
-        return repeats | {unknown: repeats.get(hat, self.values[hat]) for unknown, hat in self.hats.items()}
+    def _repeated(self, name: sp.Symbol) -> Array:
+        definitions = self.derivation.solution.definitions
+        noise = self._noise(crc32(name.name.encode()))  # the same draws, whichever answer asks first
+        if name not in definitions:
+            [unknown] = [unknown for unknown, hat in self.hats.items() if hat == name]
+            return self.best[unknown] + (self._search_error(unknown) if unknown in self.scores else 0) * noise.drawn()
+        repeats = self._repeats_in(definitions[name]) | {NOISE: noise}
+        value = self.of(noisy(definitions[name]), repeats, 2) + np.zeros(noise.shape)
+        return np.where(np.isfinite(value), value, self.of(name))
 
     def _search_error(self, unknown: sp.Symbol) -> Array:
         """From how far off the score surely points back. The other unknowns are held, so the error may be larger."""
@@ -117,7 +126,7 @@ class Batch:
         """A bound on the error of its value at the estimate, and where a part of it overflows or divides by zero."""
         noise, at = self._noise(), dict(at or {})
         value = self.of(expr, self.best | at)
-        repeats = self.of(noisy(expr), self._repeated | {**at, NOISE: noise}, 2) + np.zeros(noise.shape)
+        repeats = self.of(noisy(expr), self._repeats_in(expr) | {**at, NOISE: noise}, 2) + np.zeros(noise.shape)
         error = rounding.spread(value, repeats) + self.error_of_decimals(expr, at)
         is_undecided = ~np.isfinite(value) & np.isfinite(repeats).any(0)  # the root or inverse of mere rounding
         return error, noise.is_lost | is_undecided
@@ -305,7 +314,7 @@ class Samples:
         drawn = {name: value for name, value in drawn.items() if name not in model.statistics}
         values = extremes.with_other_data(model, _spread(drawn, count, model.sizes.values()), count, list(constants))
         is_valid = self._in_support(values, count * extremes.COPIES)
-        return _kept(values, is_valid), int(is_valid.sum())
+        return in_worlds(values, is_valid), int(is_valid.sum())
 
     def _in_support(self, values: Values, count: int) -> Mask:
         model = self.model
@@ -317,18 +326,19 @@ class Samples:
         derivation, is_valid = self.derivation, self._in_support(values, count)
         if not is_valid.any():
             return None
-        values = with_estimates(derivation, _kept(values, is_valid))
-        probe = Batch(derivation, values, int(is_valid.sum()))
+        values = with_estimates(derivation, in_worlds(values, is_valid))
+        probe = Batch(derivation, values, int(is_valid.sum()), True)
         is_valid = np.isfinite(sum(probe.best.values()))
         if derivation.kind == "closed":  # a search finds nothing where the data are impossible
             is_valid &= np.isfinite(probe.of(probe.objective, probe.best))
         for margin in map(slack, filter(is_inequality, derivation.objective.problem.constraints)):
-            is_valid &= (probe.of(margin, probe.best) >= 0) | probe.is_zero(margin)  # an estimate may be on an edge
+            if (is_outside := is_valid & ~(probe.of(margin, probe.best) >= 0)).any():
+                is_valid[is_outside] = probe.among(is_outside).is_zero(margin)  # an estimate may be on an edge
         for need in derivation.solution.needs:
             is_valid &= probe.of(need.condition) == 1
             if isinstance(need.condition, (sp.Gt, sp.Lt)):
                 is_valid &= ~probe.is_zero(slack(need.condition))
-        return Batch(derivation, _kept(values, is_valid), int(is_valid.sum()), True) if is_valid.any() else None
+        return probe.among(is_valid) if is_valid.any() else None
 
     def _edges(self) -> Iterator[Values]:
         """Parameters just inside each stated bound, so that the data often fall beyond it."""
@@ -361,10 +371,10 @@ class Samples:
         probe = Batch(self.derivation, values, count)
         needs = all_of(*(need.condition for need in self.derivation.solution.needs))
         valid = valid & (probe.of(needs) == 1) & np.isfinite(sum(probe.best.values())) & _is_sound(probe)
-        return Batch(self.derivation, _kept(values, valid), int(valid.sum())) if valid.any() else None
+        return Batch(self.derivation, in_worlds(values, valid), int(valid.sum())) if valid.any() else None
 
 
-def _kept(values: Values, worlds: Mask) -> Values:
+def in_worlds(values: Values, worlds: Mask) -> Values:
     return {name: each[..., worlds] if np.shape(each)[-1:] == worlds.shape else each for name, each in values.items()}
 
 
