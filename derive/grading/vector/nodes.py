@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import reduce
 from itertools import chain, product
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -71,9 +72,10 @@ class SideBySide(Times):
         return f"{top}/{layout.within(last.base if last.is_Pow else 1 / last, APPLIED)}", PRODUCT
 
     def apply(self, *values: Any) -> Any:
-        if not any(map(np.ndim, values)) and 0 in values:  # a count of 0 removes its term, even log(0)
+        ranks = [getattr(value, "ndim", 0) for value in values]  # np.ndim costs more than the product
+        if not any(ranks) and 0 in values:  # a count of 0 removes its term, even log(0)
             return np.float64(0)
-        return reduce(self._product, values)
+        return reduce(mul if ranks.count(0) + 1 >= len(ranks) else self._product, values)
 
     def _product(self, left: Any, right: Any) -> Any:
         if np.ndim(left) == np.ndim(right) == 1:

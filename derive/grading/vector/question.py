@@ -50,6 +50,7 @@ class VectorKey:
         self.likelihood, self.prior = derivation.log_likelihood, derivation.log_prior
         self.objective = plus(self.likelihood, self.prior)
         self.has_kinks = self.without_kinks(self.objective) != self.objective
+        self.interior: dict[sp.Symbol, bool] = {}  # whether the estimate is a root of the score, once that is asked
         self._extremes: dict[tuple, list[Extreme]] = {}
         self.slopes: dict[tuple[sp.Expr, sp.Symbol], Any] = {}  # of those formulas, as they are needed
 

@@ -43,10 +43,11 @@ class Scope:
         self.definitions = key.definitions | {name: array.definition for name, array in self.arrays.items()}
         self.chosen: Values = {}  # values for names that the text leaves open
         self._judges: dict[Sample, ArrayPoint] = {}
+        self._values: dict[tuple, Any] = {}  # lines are tried in many ways at the same few points
         self._rests_on: dict[sp.Basic, frozenset[sp.Symbol]] = {}
 
     def define(self, name: sp.Symbol, formula: sp.Expr) -> None:
-        self.definitions[name], self._judges, self._rests_on = formula, {}, {}
+        self.definitions[name], self._judges, self._values, self._rests_on = formula, {}, {}, {}
 
     def rests_on(self, formula: sp.Basic) -> frozenset[sp.Symbol]:
         """Its names, and those in their definitions."""
@@ -94,7 +95,11 @@ class Scope:
         self.budget.spend(formula)
         if sample not in self._judges:
             self._judges[sample] = ArrayPoint(self.key.world(sample) | {METER: self.budget.spend}, self.definitions)
-        return np.asarray(self._judges[sample].of(sized(formula), self.chosen | (at or {})), float)
+        at = self.chosen | (at or {})
+        place = formula, sample, *((name, np.shape(each), np.asarray(each).tobytes()) for name, each in at.items())
+        if place not in self._values:
+            self._values[place] = np.asarray(self._judges[sample].of(sized(formula), at), float)
+        return self._values[place]
 
     def table(self, formula: sp.Expr, indices: Sequence[sp.Symbol], *beside: sp.Expr) -> sp.Expr:
         """With a first axis for each index. The formulas beside it may tell how far an index runs."""

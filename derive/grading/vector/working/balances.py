@@ -1,6 +1,7 @@
 """Whether two sides are equal: everywhere, or at the estimate."""
 
 from contextlib import suppress
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -87,17 +88,22 @@ class Balances:
         if self.multipliers.held_by(both) or self.key.has_kinks or self.key.on_simplex:
             return True
         for sample in self.key.extremes(self.scope.as_written(both)):
-            best = {unknown: self.key.world(sample)[unknown] for unknown in self.key.hats}
-            ways = [moves.way(self.key, best, best, seed) for seed in range(2)]
-            near = [self.with_hats(moves.moved(best, (way, step))) for way in ways for step in (1e-3, -1e-3)]
             with suppress(NoValue):  # a matrix may be singular there
-                scale = np.max([np.abs(self.gap(left, right, at, sample)) for at in near], 0)
-                one, other = self.sides(left, right, {}, sample)
-                if np.any(np.abs(one - other) > 0.01 * scale + 1e-9 * np.abs(one)):
-                    top, *heights = (self.scope.of(self.key.objective, at, sample) for at in ({}, *near))
-                    if moves.is_level(np.reshape(heights, (2, 2)) - top):
-                        return False
+                if self._fails_in(sample, left, right):
+                    return False
         return True
+
+    def _fails_in(self, sample: Sample, left: sp.Expr, right: sp.Expr) -> bool:
+        """Whether an entry of the gap at a stationary estimate is not small beside that at any point close by."""
+        best = {unknown: self.key.world(sample)[unknown] for unknown in self.key.hats}
+        ways = [moves.way(self.key, best, best, seed) for seed in range(2)]
+        near = [self.with_hats(moves.moved(best, (way, step))) for way in ways for step in (1e-3, -1e-3)]
+        one, other = self.sides(left, right, {}, sample)
+        scales = chain([0], (np.abs(self.gap(left, right, at, sample)) for at in near))
+        if not all(np.any(np.abs(one - other) > 0.01 * s + 1e-9 * np.abs(one)) for s in accumulate(scales, np.maximum)):
+            return False
+        top, *heights = (self.scope.of(self.key.objective, at, sample) for at in ({}, *near))
+        return moves.is_level(np.reshape(heights, (2, 2)) - top)
 
     def has_false_root(self, left: sp.Expr, right: sp.Expr, unknown: sp.Symbol) -> bool:
         """Whether it holds wherever the unknown is 0 or one of its constants, whatever the data are."""
@@ -121,7 +127,12 @@ class Balances:
 
     def is_interior(self, unknown: sp.Symbol) -> bool:
         """Whether the estimate is a root of the score, and not at a kink or a bound."""
-        return not self.key.has_kinks and moves.is_level(moves.rises(self.scope, self.key.objective, unknown))
+        key = self.key
+        if unknown not in key.interior:
+            key.interior[unknown] = not key.has_kinks and moves.is_level(
+                moves.rises(self.scope, key.objective, unknown)
+            )
+        return key.interior[unknown]
 
     def is_score(self, residual: sp.Expr, variable: sp.Expr) -> bool:
         """It may be set to zero even where it has no root."""
