@@ -45,7 +45,7 @@ def _without_crossing_braces(tokens: list[Token]) -> list[Token]:
 
 class _Scanner:
     def __init__(self, text: str, names: Collection[str]) -> None:
-        self.text, self.names = text, names
+        self.text, self.names = text, frozenset(names)
         self.tokens: list[Token] = []
         self.start = self.end = max(text.find(r"\begin{document}"), 0)
         self.line = 1 + text.count("\n", 0, self.start)

@@ -1,7 +1,7 @@
 """Whether a run of letters is prose, a name, or several names side by side."""
 
 import re
-from collections.abc import Collection
+from functools import lru_cache
 from typing import Protocol
 
 from lark import Token
@@ -18,7 +18,7 @@ OPERANDS = ("OPEN", "_SUB", "_SUP", "NAME", "FUNC", "NUMBER", "ACCENT", "FRAC", 
 
 
 class Place(Protocol):
-    names: Collection[str]
+    names: frozenset[str]
     tokens: list[Token]
     in_math: bool
     opened: list[str]
@@ -63,7 +63,7 @@ def word_tokens(word: str, place: Place) -> list[Piece]:
     return [("NAME" if len(word) == 1 and word not in "aAI" else "LOOSE", word)]
 
 
-def _joined(word: str, names: Collection[str]) -> list[Piece]:
+def _joined(word: str, names: frozenset[str]) -> list[Piece]:
     """xi is x_i, and Sxy is S_xy."""
     if f"{word[0]}_{word[1:]}" in names:
         return [("NAME", word[0]), ("_SUB", "sub"), ("NAME", word[1:])]
@@ -89,12 +89,17 @@ def _subscript(word: str, place: Place) -> list[Piece]:
     return [("NAME", word[0]), *_apart(word[1:], place.names)]
 
 
-def _apart(word: str, names: Collection[str]) -> list[Piece]:
-    """nxbar -> n, x, bar; xi -> x_i, if x is a name."""
+@lru_cache(maxsize=64)
+def _parts_of_words(names: frozenset[str]) -> re.Pattern[str]:
     known = sorted((name for name in names if len(name) > 1), key=len, reverse=True)
     longer = [*known, *(piece for piece in PIECES if piece != "xi")]
+    return re.compile("|".join([*map(re.escape, longer), "."]))
+
+
+def _apart(word: str, names: frozenset[str]) -> list[Piece]:
+    """nxbar -> n, x, bar; xi -> x_i, if x is a name."""
     pieces: list[Piece] = []
-    for part in re.findall("|".join([*map(re.escape, longer), "."]), word):
+    for part in _parts_of_words(names).findall(word):
         if part in ("hat", "bar") and pieces:
             pieces.append(("MARK", part))
         elif part in "ijn" and pieces and f"{pieces[-1][1]}[]" in names:
