@@ -9,6 +9,7 @@ import derive
 
 FILES = ["answers", "more_answers", "worked", "more_worked", "vector_worked"]
 CASES = [*(case for name in FILES for case in listed(name)), *styles(), *styles("rare_answers")]
+CASES.sort(key=lambda case: (case.model, case.method))  # a worker gets a run of tests, and so derives fewer models
 COIN, NORMAL, WAITS = "x[i] ~ Bernoulli(theta)", "x[i] ~ Normal(mu, sigma^2)", "x[i] ~ Exponential(lambda)"
 
 
