@@ -90,7 +90,8 @@ class _Draw:
         """A known value, a covariate or a true value: from the first pool that the conditions leave a choice in."""
         model, name = self.model, base_of(symbol)
         at_hand = {name, *self.values, *model.sizes}
-        conditions = [each for each in model.conditions if depends(each, [name]) and symbols_in(each) <= at_hand]
+        conditions = [*model.conditions, *_about_zero(model)]
+        conditions = [each for each in conditions if depends(each, [name]) and symbols_in(each) <= at_hand]
         stated = self.problem.draw.get(model.own(name).name)
         if stated is None and symbol not in model.integers and symbol not in model.choices:
             conditions = list(map(_strict, conditions))
@@ -180,6 +181,15 @@ class _Draw:
         edges = [each for each in edges if not depends(each, model.sought)]
         edges += [each for law in model.observations for each in law.requires if depends(each, model.sought)]
         return bool(_satisfied([_strict(each) for each in edges if not model.is_discrete(each)], model, values).all())
+
+
+def _about_zero(model: Model) -> list[sp.Basic]:
+    """Angles are drawn between -pi and pi."""
+    angles = [
+        law.arguments["mean"] for law in (*model.observations, *model.priors) if law.family and law.family.periodic
+    ]
+    angles += [law.variable for law in model.priors if law.family and law.family.periodic]
+    return [above(sp.pi, side * angle, False) for angle in angles for side in (1, -1)]
 
 
 def _strict(condition: sp.Basic) -> sp.Basic:
