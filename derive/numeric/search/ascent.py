@@ -1,6 +1,7 @@
 """From a start to the peak above it."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from derive.numeric.search.starts import survey
 from derive.numeric.search.task import Task
 
 SMALL_SHAPE = 0.4
-APART = 0.01  # of an unknown's size
+STRIDE = 0.05  # of an unknown's size
 
 
 def ascend(task: Task, points: Array, owners: Rows) -> Peaks:
@@ -66,23 +67,23 @@ def with_blunt_peaks(task: Task, best: Peaks) -> Peaks:
 
 
 def without_ridges(task: Task, best: Peaks, peaks: Peaks) -> Peaks:
-    """On a level ridge, rounding can pass for a curve. Climbs then end apart, and the profile between them is level."""
-    peaks = peaks[np.isin(peaks.owners, best.owners[best.converged])]
-    if task.stage.is_softened or task.stage.single_peak or best.points.shape[1] == 1 or not len(peaks.owners):
+    """On a level, rounding can pass for a curve. A sign of it is a climb as high that failed or ended elsewhere.
+
+    The profile of a true peak falls on each side, in every unknown.
+    """
+    if task.stage.is_softened or task.stage.single_peak:
         return best
-    rows = np.searchsorted(best.owners, peaks.owners)
-    gaps = peaks.points - best.points[rows]
-    is_tied = abs(peaks.values - best.values[rows]) < best.margins[rows]
-    shares = np.where(is_tied[:, None], np.nan_to_num(abs(gaps) / (abs(peaks.points) + abs(best.points[rows]))), 0)
-    for row in np.unique(rows[shares.max(1) > APART]):
-        own = np.flatnonzero(rows == row)
-        apart = abs(gaps[own]) / survey(task, best.owners[row, None]).sizes * (shares[own] > APART)
-        other, unknown = np.unravel_index(apart.argmax(), apart.shape)
-        if apart.max() > APART:
-            between = best.points[row] + np.array([[0.2], [0.6]]) * gaps[own[other]]
-            profile = held_at(task, between, best.owners[[row, row]], int(unknown))
-            if (abs(profile.values - best.values[row]) < NEGLIGIBLE).all():
-                best.ends[row] = End.FLAT
+    tops = best[np.searchsorted(best.owners, peaks.owners)]
+    is_tied = tops.converged & (peaks.values > tops.values - tops.margins)
+    is_apart = (abs(peaks.points - tops.points) > STRIDE * abs(tops.points)).any(1)
+    rows = np.flatnonzero(np.isin(best.owners, peaks.owners[is_tied & (is_apart | ~peaks.converged)]))
+    if not len(rows):
+        return best
+    strides = STRIDE * np.maximum(abs(best.points[rows]), survey(task, best.owners[rows]).sizes)
+    for unknown, side in product(range(strides.shape[1]), (1, -1)):
+        probes = best.points[rows] + side * strides * (np.arange(strides.shape[1]) == unknown)
+        beside = held_at(task, probes, best.owners[rows], unknown)
+        best.ends[rows[abs(beside.values - best.values[rows]) < NEGLIGIBLE]] = End.FLAT
     return best
 
 
