@@ -40,9 +40,11 @@ def drawn_inputs(problem: Problem, key: str) -> dict[str, Any]:
         try:
             with np.errstate(all="ignore"):
                 draw = _Draw(problem, chance, attempt)
-                inputs = draw.inputs()
+                inputs, is_choosy = draw.inputs(), attempt < CHOOSY_ATTEMPTS
+                if is_choosy and not draw.looks_typical():  # before the search, which may fail on such data
+                    continue
                 estimates = estimator(**inputs)
-                if attempt >= CHOOSY_ATTEMPTS or draw.is_typical(estimates):
+                if not is_choosy or draw.is_inside(estimates):
                     return inputs
         except SearchError as error:  # a better search would keep these data, so no others may take their place
             raise DeriveError(f"the drawn data could not be fitted ({error}); change size, draw or the seed") from None
@@ -166,14 +168,17 @@ class _Draw:
 
         return {name.name: shown(name) for name in self.names}
 
-    def is_typical(self, estimates: dict[str, float]) -> bool:
-        """No sample is constant or huge, and neither data nor estimates sit on an edge that the families set."""
-        model, problem = self.model, self.problem
+    def looks_typical(self) -> bool:
+        """No sample is constant or huge."""
+        problem = self.problem
         drawn = [self.values[name] for name in self.names if name.name not in {*problem.given, *problem.draw}]
         if any(len(each) > 1 and np.ptp(each) == 0 for each in drawn):
             return False
-        if not problem.draw and not problem.given and any(np.abs(each).max() > LARGEST for each in drawn):
-            return False
+        return bool(problem.draw or problem.given) or not any(np.abs(each).max() > LARGEST for each in drawn)
+
+    def is_inside(self, estimates: dict[str, float]) -> bool:
+        """Neither data nor estimates sit on an edge that the families set."""
+        model = self.model
         hats = {u: np.array([estimates[model.own(u).name] ** (1 + (u in model.squares))]) for u in model.sought}
         values = self.values | hats
         values |= {name: evaluate(definition, values) for name, definition in model.statistics.items()}
