@@ -1,7 +1,7 @@
 """One derivation, and everything that is served from it. Each service is imported when it is first used."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, overload
 
 import sympy as sp
 
@@ -9,6 +9,12 @@ from derive.algebra.printing.order import Order
 from derive.files import PathLike
 from derive.inference.judge import Judge
 from derive.inference.steps import Step
+
+if TYPE_CHECKING:
+    from derive.fitting import Fit
+    from derive.grading.verdict import Verdict
+    from derive.inference.vector.working import Loss
+    from derive.model.distributions import Distribution
 
 
 class Derivation:
@@ -28,13 +34,13 @@ class Derivation:
     statistics: dict[str, sp.Expr]
     log_likelihood: sp.Expr
     score: dict[str, sp.Expr]
-    fisher_information: Any = None
-    bias: Any = None
-    variance: Any = None
-    posterior: Any = None
-    evidence: Any = None
-    predictive: Any = None
-    loss: Any = None
+    fisher_information: sp.Expr | sp.ImmutableMatrix | None = None
+    bias: dict[str, sp.Expr] | None = None
+    variance: dict[str, sp.Expr] | None = None
+    posterior: "Distribution | None" = None
+    evidence: sp.Expr | None = None
+    predictive: sp.Expr | None = None
+    loss: "Loss | None" = None
 
     def function(
         self, labels: Mapping[str, Any] | str | None = None, on_error: str = "raise"
@@ -42,19 +48,31 @@ class Derivation:
         """The estimator: it takes the data or their statistics by keyword. With "nan", a failed data set gives nan."""
         raise NotImplementedError
 
-    def fit(self, frame: Any = None, /, **inputs: Any) -> Any:
-        """The estimates for data, with standard errors, intervals and predictions."""
-        from derive.numeric.fitting import fit
+    @overload
+    def fit(self, frame: Any, /, *, by: str | Sequence[str], **inputs: Any) -> dict[Any, "Fit"]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def fit(self, frame: Any = None, /, **inputs: Any) -> "Fit": ...
+
+    def fit(self, frame: Any = None, /, **inputs: Any) -> "Fit | dict[Any, Fit]":
+        """The estimates for data, with standard errors, intervals and predictions; with `by`, for each group."""
+        from derive.tables.fitting import fit
 
         return fit(self, frame, **inputs)
 
+    def covariates_in(self, frame: Any, headers: Mapping[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
+        """For a prediction: the columns of a frame that have the headers of a fit."""
+        from derive.tables import read_covariates
+
+        return read_covariates(self, frame, headers, inputs)
+
     def code(self, language: str, name: str = "estimate", **options: Any) -> str:
         """The source of a function that stands alone, in python, r, c, javascript or sql."""
-        from derive.numeric.targets import source_code
+        from derive.export import source_code
 
         return source_code(self, language, name, **options)
 
-    def check(self, text: str, /, ask: Any = None, **inputs: Any) -> Any:
+    def check(self, text: str, /, ask: str | Sequence[str] | None = None, **inputs: Any) -> "Verdict":
         """Judge an answer or a worked solution."""
         from derive.grading import check
 

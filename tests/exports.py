@@ -10,8 +10,8 @@ import sys
 
 import numpy as np
 
-from derive.numeric.targets.recipe import make_recipe
-from derive.numeric.targets.sql_tables import distinct, identifier, tables_of
+from derive.export.recipe import make_recipe
+from derive.export.sql_tables import distinct, identifier, tables_of
 
 GCC = ["-std=c99", "-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror"]
 

@@ -12,7 +12,7 @@ import pytest
 import derive
 from derive.cli import main
 from derive.files import decoded, write_together, write_whole
-from derive.numeric.fitting import Fitter
+from derive.fitting import Fitter
 
 COIN = "x[i] ~ Bernoulli(theta)"
 

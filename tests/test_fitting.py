@@ -232,7 +232,7 @@ def test_a_steep_report_is_not_taken_for_a_pole():
 
 
 def test_a_report_that_is_too_dear_to_search_leaves_the_unknowns_their_intervals(monkeypatch):
-    monkeypatch.setattr("derive.numeric.fitting.evolution.MOST_WORK", 0)
+    monkeypatch.setattr("derive.fitting.evolution.MOST_WORK", 0)
     intervals = derived("x[i] ~ Normal(m, 1); report q = 1/m").fit(x=[-1, 0, 1, 0.4]).interval()
     assert intervals["m"] == approx(stats.norm.interval(0.95, 0.1, 0.5))
     assert np.isnan(intervals["q"]).all() and "reported function" in intervals.withheld

@@ -39,7 +39,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from derive.numeric.fitting.report import plain, record, table
+    from derive.fitting.report import plain, record, table
 
     fits = _fits(options)
     if not options.json:
@@ -63,8 +63,9 @@ def _printable(text: str) -> str:
 
 
 def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
-    from derive.numeric.fitting import Fitter
+    from derive.fitting import Fitter
     from derive.tables import needs_table, read_datasets, with_lists
+    from derive.tables.fitting import fit_dataset
 
     derivation, settings = derivation_of(options), settings_of(options)
     fitter = Fitter(derivation, labels_of(options.labels))
@@ -75,7 +76,7 @@ def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
     fits: dict[tuple, Any] = {}
     for key, dataset in read_datasets(derivation, options.data or "-", reading_of(options), settings).items():
         try:
-            fits[key] = fitter.of_dataset(dataset, settings, key)
+            fits[key] = fit_dataset(fitter, dataset, settings, key)
         except (NoEstimateError, SearchError) as error:
             if not key:
                 raise

@@ -12,7 +12,7 @@ from derive.errors import DeriveError
 from derive.files import write_whole
 
 if TYPE_CHECKING:
-    from derive.grading.classroom.marks import Assignment, Mark
+    from derive.sheets.classroom.marks import Assignment, Mark
 
 
 def add(commands: Commands) -> None:
@@ -40,9 +40,9 @@ def add(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from derive.grading.classroom.marks import by_student
-    from derive.grading.classroom.reports import grades_csv, gradescope_json, summary
-    from derive.grading.classroom.submissions import read_submissions
+    from derive.sheets.classroom.marks import by_student
+    from derive.sheets.classroom.reports import grades_csv, gradescope_json, summary
+    from derive.sheets.classroom.submissions import read_submissions
 
     assignment = _assignment(options)
     found = read_submissions(options.submissions, options.encoding)
@@ -67,8 +67,8 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _assignment(options: argparse.Namespace) -> "Assignment":
-    from derive.grading.classroom.marks import Assignment
     from derive.sheets import Problem, is_sheet, read_class, read_sheet
+    from derive.sheets.classroom.marks import Assignment
 
     students = read_class(options.students, options.encoding) if options.students else None
     if not is_sheet(options.model):

@@ -8,7 +8,7 @@ from derive.algebra.nodes import Entry
 from derive.algebra.quadrature import Array
 from derive.grading.samples import Batch
 from derive.model.distributions import Distribution
-from derive.model.worlds import indexed, nodes_of
+from derive.model.sampling import indexed, nodes_of
 
 ROUNDS = 25
 

@@ -20,7 +20,7 @@ from derive.grading.rounding import NOISE, Noise, noisy
 from derive.inference.points import SamplePoints
 from derive.model.landmarks import formulas_of, scales_of
 from derive.model.model import base_of
-from derive.model.worlds import Sampler, satisfied
+from derive.model.sampling import Sampler, satisfied
 
 if TYPE_CHECKING:
     from derive.scalar_derivation import ScalarDerivation

@@ -1,17 +1,20 @@
 """What was understood, in the notation of the notes."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from derive.algebra.printing.text import TextPrinter
-from derive.derivation import Derivation
 from derive.grading.claims import Claim
 from derive.grading.curves import is_family
 from derive.grading.reading.statements import Work
 
+if TYPE_CHECKING:
+    from derive.derivation import Derivation
+
 SIGNS = {"=": " = ", "propto": " ∝ ", "<-": " ← "}
 
 
-def read_as(derivation: Derivation, work: Work, claims: Mapping[int, Claim]) -> str:
+def read_as(derivation: "Derivation", work: Work, claims: Mapping[int, Claim]) -> str:
     """One statement a line. Names that the student defined are written out, except those of arrays."""
     printer, lines = TextPrinter(derivation.order), []
     for at, statement in enumerate(work.statements):

@@ -16,7 +16,7 @@ from derive.algebra.terms import factors, rewrite, ungroup
 from derive.inference.judge import Judge
 from derive.inference.points import SamplePoints, Values
 from derive.model.model import Model, fresh
-from derive.model.worlds import Sampler
+from derive.model.sampling import Sampler
 
 USUAL_POINTS, WIDE_POINTS = 6, 14
 SIZES = (7, 5, 6, 4)

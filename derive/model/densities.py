@@ -16,7 +16,7 @@ from derive.errors import ModelError
 from derive.model.distributions import Distribution
 from derive.model.mass import centres, mass_of
 from derive.model.model import Model, base_of
-from derive.model.worlds import Sampler, indexed, nodes_of, satisfied
+from derive.model.sampling import Sampler, indexed, nodes_of, satisfied
 
 TOLERANCE = 1e-5
 USUAL_POINTS, WIDE_POINTS = 8, 20

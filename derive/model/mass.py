@@ -13,7 +13,7 @@ from derive.algebra.signs import Facts
 from derive.algebra.terms import ZERO, depends, find, substitute, ungroup
 from derive.model.distributions import Distribution
 from derive.model.model import base_of
-from derive.model.worlds import linear_root, nodes_of, range_of
+from derive.model.sampling import linear_root, nodes_of, range_of
 
 MAX_CENTRES = 6
 FAR = 1e9  # further out, a quotient of gamma functions has no digits left

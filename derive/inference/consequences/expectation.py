@@ -19,7 +19,7 @@ from derive.inference.problem import kinks
 from derive.inference.working import USUAL_POINTS, Working
 from derive.model.distributions import Distribution
 from derive.model.model import base_of
-from derive.model.worlds import indexed
+from derive.model.sampling import indexed
 
 MAX_ORDER = 6
 

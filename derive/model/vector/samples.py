@@ -11,8 +11,8 @@ from derive.algebra.terms import depends, find
 from derive.algebra.vector.value import places_of
 from derive.model.landmarks import centres_of, thresholds_of
 from derive.model.model import Model
+from derive.model.sampling import Sampler, linear_root
 from derive.model.vector.parts import Counts, Gaussian, Grouped, Indexed, Proportions, Regression, VectorModel, grouping
-from derive.model.worlds import Sampler, linear_root
 
 ROWS, COLUMNS, CLASSES, CATEGORIES = 23, 4, 3, 5
 
