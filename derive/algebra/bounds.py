@@ -54,10 +54,12 @@ def factorwise(condition: Relational, facts: Facts) -> list[Relational]:
         if not exponent.is_Integer:
             found += factorwise(above(base, 0, nonzero), facts)
         elif exponent % 2 == 0:
-            found += [above(base**2, 0, True)] * (nonzero and not facts.positive(base**2))
+            if nonzero and not facts.positive(base**2):
+                found.append(above(base**2, 0, True))
         elif side := facts.direction(base):
             direction *= side
-            found += [balanced(side * base, True)] * (nonzero and 0 in facts.sign(base))
+            if nonzero and 0 in facts.sign(base):
+                found.append(balanced(side * base, True))
         else:
             open_factors.append((base, nonzero))
     if direction < 0 and not open_factors:

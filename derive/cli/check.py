@@ -59,7 +59,7 @@ def run(options: argparse.Namespace) -> int:
     if not options.json:
         reading = result.read_as.replace("\n", "\n         ")
         print(f"{result.verdict}{f' ({result.mistake})' * bool(result.mistake)}\nRead as: {reading}")
-        print(feedback.removeprefix("Correct.").strip(), end="\n" * (feedback != "Correct."))
+        print(feedback.removeprefix("Correct.").strip(), end=("\n" if feedback != "Correct." else ""))
     return int(result.verdict != "correct" or bool(result.missing))
 
 

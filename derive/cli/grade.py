@@ -105,6 +105,6 @@ def _result_files(path: Path | None, students: list[str]) -> dict[str, Path]:
 
 def _show_progress(done: int, total: int) -> None:
     if sys.stderr.isatty():
-        print(f"\rMarked {done} of {total}", end="\n" * (done == total), file=sys.stderr, flush=True)
+        print(f"\rMarked {done} of {total}", end=("\n" if done == total else ""), file=sys.stderr, flush=True)
     elif done == total or done % 200 == 0:
         print(f"Marked {done} of {total}", file=sys.stderr)

@@ -62,7 +62,7 @@ class Formulas:
             above.insert(0, node(top if abs(top) < 10**6 else float(top)))
         elif top == -1:
             above[0] = ast.UnaryOp(ast.USub(), above[0])
-        divisors = [*[node(bottom)] * (bottom != 1), *(self._power(base, -power) for base, power in below)]
+        divisors = [*([node(bottom)] if bottom != 1 else []), *(self._power(base, -power) for base, power in below)]
         return binary(_times(above), ast.Div, _times(divisors)) if divisors else _times(above)
 
     def _power(self, base: sp.Expr, exponent: sp.Expr) -> ast.expr:

@@ -76,4 +76,6 @@ def _inputs(recipe: Recipe, names: Callable[[sp.Symbol], str]) -> Iterator[str]:
     for index, arrays in recipe.samples.items():
         roles |= dict.fromkeys(arrays, f"data, a value for each {index} = 1..{recipe.sizes[index]}")
     for symbol in recipe.inputs:
-        yield f"{names(symbol)}: {roles[symbol]}" + f" ({symbol} in the model)" * (names(symbol) != symbol.name)
+        yield f"{names(symbol)}: {roles[symbol]}" + (
+            f" ({symbol} in the model)" if names(symbol) != symbol.name else ""
+        )

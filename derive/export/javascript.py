@@ -54,7 +54,9 @@ class JavaScript(Printer):
 
     def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
         recipe, names, others = self.recipe, self.names, self.names("others")
-        parameters = [f"{self._key(each.name)}: " * (names(each) != each.name) + names(each) for each in recipe.inputs]
+        parameters = [
+            (f"{self._key(each.name)}: " if names(each) != each.name else "") + names(each) for each in recipe.inputs
+        ]
         results = ", ".join(f"{self._key(key)}: {names(value)}" for key, value in recipe.outputs.items())
         refusal = f"throw new TypeError(`unexpected inputs: ${{Object.keys({others})}}`);"
         inside = [

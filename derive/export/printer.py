@@ -51,7 +51,9 @@ class Printer(Statements):
         walker = MainWalker(self.recipe, self.names, self.ON_ARRAYS is not None)
         body = walker.body()
         helpers = library.needed(body, walker.definitions, walker.settings, self.FORMS)
-        readers = self.natives(["sample"] * bool(self.recipe.samples) + ["number"] * bool(self.recipe.numbers))
+        readers = self.natives(
+            (["sample"] if self.recipe.samples else []) + (["number"] if self.recipe.numbers else [])
+        )
         return self.file(body, [*readers, *self.definitions(helpers)])
 
     def usage(self) -> list[str]:

@@ -100,7 +100,7 @@ class Python(Printer):
         recipe, names = self.recipe, self.names
         renamed = [each for each in recipe.inputs if names(each) != each.name]
         parameters = [
-            names(each) + "=None" * (each in renamed or names(each) in self.optional) for each in recipe.inputs
+            names(each) + ("=None" if each in renamed or names(each) in self.optional else "") for each in recipe.inputs
         ]
         parameters += [f"**{names('others')}"] if renamed else []
         results = ", ".join(

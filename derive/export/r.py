@@ -102,7 +102,7 @@ class R(Printer):
         head = self.form(
             "function",
             recipe.name,
-            ", ".join(names(each) + " = NULL" * (names(each) in self.optional) for each in recipe.inputs),
+            ", ".join(names(each) + (" = NULL" if names(each) in self.optional else "") for each in recipe.inputs),
         )
         inside = [*self.indented(self.reading()), *self.function_body(body, {}), *self.indented([f"list({results})"])]
         return [*self.opened(head, inside), *helpers]

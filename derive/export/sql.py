@@ -144,7 +144,7 @@ class Statement(Chain):
             kept = first if keys else f"CASE WHEN COUNT(*) = 0 THEN {literal(_no_values(table))} ELSE {first} END"
             columns.append(f"{kept} AS {self.problem}")
         columns += [f"{value} AS {self.names(name)}" for name, value in made.items()]
-        self._link("pass", select(columns, f"FROM {source}", *[f"GROUP BY {', '.join(keys)}"] * bool(keys)))
+        self._link("pass", select(columns, f"FROM {source}", *([f"GROUP BY {', '.join(keys)}"] if keys else [])))
         self.at_hand += made
 
     def _aggregate(self, name: sp.Symbol, node: Reduction, in_rows: Collection[sp.Symbol]) -> str:

@@ -77,7 +77,7 @@ class Chain:
     def _problem(self) -> list[str]:
         if not self.checks:
             return []
-        earlier = [f"WHEN s.{self.problem} IS NOT NULL THEN s.{self.problem}"] * bool(self.problem)
+        earlier = [f"WHEN s.{self.problem} IS NOT NULL THEN s.{self.problem}"] if self.problem else []
         clauses, self.checks, self.problem = [*earlier, *self.checks], [], self.names.fresh("problem")
         return ["\n".join(["CASE", *(f"  {clause}" for clause in clauses), f"END AS {self.problem}"])]
 

@@ -46,13 +46,15 @@ def plain(value: Any) -> Any:
 
 def table(fits: Mapping[tuple, Fit | DeriveError], by: Sequence[str], level: float) -> str:
     """One block of rows for each group, and the remarks below."""
-    rows = [[*by, "", "estimate", "std. error", f"{level * 100:g}% from", "to", *["n", "log-likelihood"] * bool(by)]]
+    rows = [
+        [*by, "", "estimate", "std. error", f"{level * 100:g}% from", "to", *(["n", "log-likelihood"] if by else [])]
+    ]
     remarks: dict[str, list[str]] = {}
     for key, fit in fits.items():
         labels = list(map(_printable, key))
         notes = [f"No estimate: {fit}"] if isinstance(fit, DeriveError) else []
         if isinstance(fit, Fit):
-            intervals, totals = fit.interval(level), [str(fit.n or "-"), _total(fit.log_likelihood)] * bool(by)
+            intervals, totals = fit.interval(level), ([str(fit.n or "-"), _total(fit.log_likelihood)] if by else [])
             for at, row in enumerate(_rows(fit, intervals)):
                 rows.append([*labels, *row, *(totals if at == 0 else [""] * len(totals))])
             notes = list(_remarks(fit, intervals))
@@ -68,8 +70,10 @@ def _heading(fits: Mapping[tuple, Fit | DeriveError], by: Sequence[str]) -> list
         return []
     parts = ["MAP estimates" if fit.derivation.method == "map" else "Maximum likelihood estimates"]
     if not by:
-        parts += [f"n = {fit.n}"] * bool(fit.n)
-        parts += [f"log-likelihood = {_total(fit.log_likelihood)}"] * (_total(fit.log_likelihood) != "-")
+        if fit.n:
+            parts.append(f"n = {fit.n}")
+        if _total(fit.log_likelihood) != "-":
+            parts.append(f"log-likelihood = {_total(fit.log_likelihood)}")
     return [", ".join(parts), ""]
 
 

@@ -51,7 +51,7 @@ class ScalarFit(Fit):
                 results.append(result(each))
             except WithheldError as reason:
                 results.append(np.full(shape, np.nan))
-                reasons.append(f"data set {at} of the batch: " * is_batch + str(reason))
+                reasons.append((f"data set {at} of the batch: " if is_batch else "") + str(reason))
         return np.stack(results, -1) if is_batch else np.asarray(results[0]), next(iter(reasons), None)
 
     @cached_property

@@ -52,7 +52,9 @@ class VectorFit(Fit):
         names: dict[str, list[str]] = {}
         for name in self.estimates:
             names.setdefault(ends[name][2], []).append(name)
-        method = "; the ".join(each + f" ({', '.join(those)})" * (len(names) > 1) for each, those in names.items())
+        method = "; the ".join(
+            each + (f" ({', '.join(those)})" if len(names) > 1 else "") for each, those in names.items()
+        )
         pairs = {name: (unboxed(ends[name][0]), unboxed(ends[name][1])) for name in self.estimates}
         has_gaps = any(np.isnan(pair).any() for pair in pairs.values())
         return Intervals(pairs, level, method, (self.withheld or "the search for an end failed") if has_gaps else None)

@@ -27,7 +27,7 @@ def times(*factors: sp.Expr) -> sp.Expr:
     flat = [part for factor in factors for part in (factor.args if factor.is_Mul else [factor]) if part is not sp.S.One]
     numbers = [part for part in flat if part.is_Rational]
     number = sp.Mul(*numbers)
-    return sp.Mul._from_args([number] * (number != 1) + [part for part in flat if not part.is_Rational], True)
+    return sp.Mul._from_args(([number] if number != 1 else []) + [part for part in flat if not part.is_Rational], True)
 
 
 def negative(expr: sp.Expr) -> sp.Expr:

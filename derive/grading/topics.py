@@ -125,7 +125,7 @@ def _remarks(question: Question, topic: str, work: Work) -> Iterator[tuple[str, 
             [(unknown, label)] = plain.items()
             forms = [
                 label,
-                *[remark("I", sp.sqrt(unknown))] * (topic == "fisher" and unknown in question.model.squares),
+                *([remark("I", sp.sqrt(unknown))] if topic == "fisher" and unknown in question.model.squares else []),
             ]
             yield (
                 _name(question, topic, unknown),

@@ -116,7 +116,7 @@ class _Builder:
             if not symbols_in(condition) and not Facts().holds(condition):
                 raise ModelError("this bound can never hold", span)
             is_root = any(side.is_Pow and side.base in self.squares for side in condition.args) and 0 in condition.args
-            stated += factorwise(condition, Facts()) if is_root else [condition] * bool(symbols_in(condition))
+            stated += factorwise(condition, Facts()) if is_root else ([condition] if symbols_in(condition) else [])
         return list(dict.fromkeys(stated))
 
     def _implied(self, stated: list[sp.Basic]) -> list[sp.Basic]:

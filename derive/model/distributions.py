@@ -183,7 +183,8 @@ def _family(
         slot, formula = family.keywords.get(key, (key, key))
         arguments[slot] = _read_formula(formula, {key: value})
         uses[key in SPREADS] |= symbols_in(value)
-        extra += [above(value, 0, True)] * (formula != key)
+        if formula != key:
+            extra.append(above(value, 0, True))
     if missing := [key for key in family.arguments if key not in arguments]:
         hint = f"write {family.name}({', '.join(family.arguments)})"
         raise reader.error(f"{family.name} needs its {missing[0]}", name, hint)
@@ -208,7 +209,8 @@ def _typed(name: Token, trees: list[Tree], variable: sp.Expr, reader: Reader, sp
     own = [variable.base] if isinstance(variable, Entry) else symbols_in(variable)
     support = tuple(condition for condition in conditions if depends(condition, own))
     requires = tuple(condition for condition in conditions if condition not in support)
-    support += (above(variable, 0, True),) * (variable.is_Pow and not support)
+    if variable.is_Pow and not support:
+        support += (above(variable, 0, True),)
     return Distribution(variable, density, span, support, requires, discrete)
 
 

@@ -79,7 +79,9 @@ def _run(command: list[str], folder: Path, environment: dict[str, str]) -> None:
         raise DeriveError(f"{name} did not finish within {SECONDS} seconds") from None
     if run.returncode:
         errors = re.findall(r"^! (.*)", run.stdout.decode(errors="replace"), re.MULTILINE)
-        lacking = f"\nInstall the missing file, as with\n    {INSTALL_TEX}" * ("not found" in "".join(errors[:1]))
+        lacking = (
+            f"\nInstall the missing file, as with\n    {INSTALL_TEX}" if "not found" in "".join(errors[:1]) else ""
+        )
         raise DeriveError(f"{name} stopped: {errors[0] if errors else 'it gave no reason'}{lacking}")
 
 
@@ -90,5 +92,5 @@ def _by_typst(pages: Pages) -> bytes:
             # Under PDF/A a letter that no font has is an error; otherwise it would be printed as an empty box.
             return typst.compile(str(source), pdf_standards=["a-2b"])
         except typst.TypstError as error:
-            hint = "; install a font that has it, or write .html" * ("displayed" in str(error))
+            hint = "; install a font that has it, or write .html" if "displayed" in str(error) else ""
             raise DeriveError(f"Typst stopped: {error}{hint}") from None

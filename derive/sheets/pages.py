@@ -42,7 +42,9 @@ class Pages:
         for at, (student, name) in enumerate(students.items()):
             if is_stack:
                 handout.heading(sheet.title, new_page=at > 0)
-            handout.prose(f"For {_called(student, name)}. " * (student is not None), f"{_points(sheet.points)} in all.")
+            handout.prose(
+                (f"For {_called(student, name)}. " if student is not None else ""), f"{_points(sheet.points)} in all."
+            )
             has_numbers = any(self._inputs(problem, student) for problem in sheet.problems)
             _paragraphs(handout, sheet.instructions)
             handout.prose(HOW_TO_ANSWER.format(name=sheet.problems[0].name), ROUNDING * has_numbers)
@@ -58,7 +60,9 @@ class Pages:
         handout = Handout(f"{self.sheet.title} (solutions)", **self.options)
         (student, name), *others = students.items()
         if student is not None:
-            handout.prose(f"For {_called(student, name)}. " * (not others), f"Drawn with the seed {self.seed}.")
+            handout.prose(
+                (f"For {_called(student, name)}. " if not others else ""), f"Drawn with the seed {self.seed}."
+            )
         for problem in self.sheet.problems:
             inputs = {} if others else self._inputs(problem, student)
             _paragraphs(handout.heading(_heading(problem)), problem.text)
@@ -113,7 +117,7 @@ def _asked(problem: Problem) -> list[str]:
 
 def _question(problem: Problem, has_data: bool) -> list[Inline]:
     derivation, names = problem.derivation, _asked(problem)
-    method, plural = METHODS[derivation.method], "s" * (len(names) > 1)
+    method, plural = METHODS[derivation.method], ("s" if len(names) > 1 else "")
     if derivation.kind == "none":
         return [f"Find the {method} estimator, or show that there is none."]
     parts: list[Inline] = []
@@ -121,7 +125,7 @@ def _question(problem: Problem, has_data: bool) -> list[Inline]:
         is_closed = derivation.kind == "closed"
         task = f"Derive {'the equations for ' * (not is_closed)}the {method} estimator{plural} of "
         closing = f"work out {'their values' if plural else 'its value'}" if is_closed else "solve them numerically"
-        parts = [task, *_listed(list(map(sp.Symbol, names))), f", and {closing}" * has_data, "."]
+        parts = [task, *_listed(list(map(sp.Symbol, names))), (f", and {closing}" if has_data else ""), "."]
     return [*parts, *(f" {QUESTIONS[each]}" for each in problem.ask or () if each in TOPICS)]
 
 

@@ -123,6 +123,6 @@ def _could_be_data(cell: str) -> bool:
 def no_such_column(source: str, wanted: Sequence[Spellings], names: Sequence[str], hint: str = "") -> DataError:
     lacking = [spellings[0] for spellings in wanted if not places_of(spellings, names)] or [wanted[0][0]]
     shown = [name[:40] for name in names if name]
-    listing = ", ".join(shown[:MOST_SHOWN]) + ", ..." * (len(shown) > MOST_SHOWN)
+    listing = ", ".join(shown[:MOST_SHOWN]) + (", ..." if len(shown) > MOST_SHOWN else "")
     has = f"its columns are {listing}" if shown else "it has no header row"
     return DataError(f"{source} has no column '{lacking[0]}'; {has}{hint.format(name=lacking[0])}")

@@ -31,7 +31,8 @@ def _tallied(writer: Writer, stage: Counts) -> list[Any]:
     if stage.rank == 2:
         writer.add("width = columns(x); place = positions(n * width)", x=data)
         axes = [(writer.value("codes[quotient(place, width)]", codes=codes), count) for codes, count in axes]
-        axes += [(writer.value("place % width"), writer.names("width"))] * stage.parameter.per_column
+        if stage.parameter.per_column:
+            axes.append((writer.value("place % width"), writer.names("width")))
     code, size = writer.cell([*axes, *own], None)
     writer.add("counts = as_rows(tally(code, size), count)", code=code, size=size, count=own[0][1])
     if stage.parameter.per_column and stage.prior is not None:

@@ -40,7 +40,7 @@ def minimise(writer: Writer, stage: Minimise) -> None:
         hat = writer.name(term.name)
         if part.scalar is None:
             values = writer.value("take_columns(coefficients, own)", own=own)
-            writer.result(term.name, values, [writer.count(part.data), *[width] * (term.kind != "column")])
+            writer.result(term.name, values, [writer.count(part.data), *([width] if term.kind != "column" else [])])
         elif term.kind == "column":
             writer.add("hat = as_float(coefficients[start])", hat=hat, start=start or 0)
         else:
@@ -135,7 +135,7 @@ def _rest(writer: Writer, stage: Minimise) -> None:
     """The other unknowns of the family, given the predictor."""
     part, model = stage.part, stage.rest.model
     eta = writer.value(
-        "times(design, coefficients)" + " + offset" * (part.offset != 0), offset=writer.formula(part.offset)
+        "times(design, coefficients)" + (" + offset" if part.offset != 0 else ""), offset=writer.formula(part.offset)
     )
     names = [*(entry.base.name for entry in model.data), *map(str, model.known)]
     given = {name: eta if name == part.eta.name else writer.name(name) for name in names}

@@ -173,7 +173,7 @@ def _remark(reader: "Reader", name: str, written: names.Dressed, listed: list[Tr
         arguments = [reader.value(item) for item in listed]
     except Unreadable:
         arguments = []
-    return Opaque(sp.Symbol(name + "_1" * (name == "I" and written.subscript == "1")), *arguments)
+    return Opaque(sp.Symbol(name + ("_1" if name == "I" and written.subscript == "1" else "")), *arguments)
 
 
 def _mentions_unknown(reader: "Reader", part: Part) -> bool:

@@ -50,7 +50,8 @@ def reduction(reader: "Reader", sign: Token, scripts: "Row", rest: "Row") -> tup
         raise Unreadable("something must follow this", sign)
     limits = {kind(script): script.children[-1] for script in scripts if isinstance(script, Tree)}
     letter = next((leaf for leaf in leaves(limits["sub"]) if leaf.type == "NAME"), "") if "sub" in limits else ""
-    letter += "'" * (letter != "" and spelled(limits["sub"]).startswith(f"{letter}'"))
+    if letter != "" and spelled(limits["sub"]).startswith(f"{letter}'"):
+        letter += "'"
     if sign in ("max", "min") and letter in reader.words.own and reader.words.own[letter] in reader.words.unknowns:
         return [Opaque(sp.Symbol("argmax"))], []
     inner = reader.within(
@@ -170,7 +171,7 @@ def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: s
         tests.append(relation(sp.Le, index, upper))
     if tests:
         neutral = {"sum": sp.S.Zero, "prod": sp.S.One, "max": -sp.oo, "min": sp.oo}.get(sign)
-        body = cases((body, all_of(*tests)), *[(neutral, sp.true)] * (neutral is not None))
+        body = cases((body, all_of(*tests)), *([(neutral, sp.true)] if neutral is not None else []))
     whole = _reduced(sign, body, index, size)
     return whole if upper == size else cases((whole, relation(sp.Le, upper, size)))
 

@@ -158,7 +158,7 @@ class _Composer:
             return Statement([Side(self.reader.value(chain.children[2]), chain.children[2], "=")], formula, is_law=True)
         if interval := self._interval(formula, chain, signs):
             return interval
-        joins = ("=", "propto", *["<-"] * self.words.has_vectors)
+        joins = ("=", "propto", *(["<-"] if self.words.has_vectors else []))
         if signs and signs[0] not in joins[2:] and self._is_condition(formula, chain, signs):
             return None
         count = next((at for at, sign in enumerate(signs) if sign not in joins), len(signs))
@@ -209,7 +209,8 @@ class _Composer:
         if set(signs) & {"propto", "->", "<-"}:
             return signs[0] != "=" and signs[0] != "propto"
         test = self.reader.condition([chain])
-        self.work.inequalities += [Statement([Side(test, chain, signs[0])], formula)] * (signs[0] != "=")
+        if signs[0] != "=":
+            self.work.inequalities.append(Statement([Side(test, chain, signs[0])], formula))
         if symbols_in(test) & {*self.words.unknowns, *self.words.hats.values()} or holds(test, Curve, Opaque):
             self.ranges = (
                 (*self.ranges[-1:], test) if signs[0] != "=" and not holds(test, Curve, Opaque) else self.ranges

@@ -84,7 +84,8 @@ class _Scanner:
             return False
         self.end = match.end()
         lead = [("REL", "=")] if is_after_name else [("WORD", "is")]
-        lead += [("NUMBER", "1"), ("OP", "/")] * bool(match[2])
+        if match[2]:
+            lead += [("NUMBER", "1"), ("OP", "/")]
         for token in (
             *lead,
             ("FUNC", patterns.STATISTICS[match[3].lower()]),

@@ -27,7 +27,7 @@ def name_mistake(key: VectorKey, claim: VectorClaim, sample: Sample, array: Any,
         *(("unbiased", truth * count / (count - lost)) for lost in (1, *sizes, sum(sizes) - 1) if is_spread),
         ("reciprocal", 1 / truth),
         ("sign", -truth),
-        *[("factor", truth * array.flat[0] / truth.flat[0])] * (truth.size > 1),
+        *([("factor", truth * array.flat[0] / truth.flat[0])] if truth.size > 1 else []),
     ]
     return next((mistake for mistake, rival in rivals if matches(array, rival)), None)
 
@@ -36,8 +36,8 @@ def counterexample(key: VectorKey, claim: VectorClaim, sample: Sample, array: An
     place = np.unravel_index(np.argmax(np.nan_to_num(np.abs(array - truth), nan=np.inf)), truth.shape)
     name = (
         str(claim.target)
-        + f"{[int(k) + 1 for k in place]}" * bool(place)
-        + f"^{claim.exponent}" * (claim.exponent != 1)
+        + (f"{[int(k) + 1 for k in place]}" if place else "")
+        + (f"^{claim.exponent}" if claim.exponent != 1 else "")
     )
     inputs = {each: np.asarray(value).tolist() for each, value in key.inputs(sample).items()}
     return Counterexample(inputs, name, float(array[place]), float(truth[place]))

@@ -67,7 +67,7 @@ def _solved(problem: Problem, rows: list[list[sp.Expr]], unknowns: list[sp.Symbo
         )
         values[unknown] = shortest(ratio, factored(ratio, problem.facts)) if len(unknowns) == 2 else ratio
     proved = problem.facts_without(*unknowns).positive(below)
-    return values, [Need(balanced(below, True), "flat", unknowns[-1])] * (not proved)
+    return values, ([Need(balanced(below, True), "flat", unknowns[-1])] if not proved else [])
 
 
 def _determinant(rows: list[list[sp.Expr]]) -> sp.Expr:

@@ -51,7 +51,7 @@ def solve_regression(part: Regression, work: VectorWorking) -> Solved:
         steps.append(step("exact_fit"))
     kinds = {"closed" if is_closed else "numeric", objective.rest.kind if objective.rest else "closed"}
     kind = next(each for each in ("none", "numeric", "closed") if each in kinds)
-    ell, derivations = objective.in_full(objective.log_likelihood), [objective.rest] * bool(objective.rest)
+    ell, derivations = objective.in_full(objective.log_likelihood), ([objective.rest] if objective.rest else [])
     found = estimates | others, ell, _score(objective), kind, objective.loss(), derivations
     return Solved(stage, objective.law(), steps, *found, objective.in_full(-objective.minus_log_prior))
 

@@ -85,7 +85,7 @@ class _Gaussian:
         self.estimates: dict[str, sp.Expr] = {}
         self.score: dict[str, sp.Expr] = {}
         self.log_prior = sp.S.Zero
-        self.reasons = [step("concave_in_mean", mu=self.mu, sigma=self.sigma)] * self.mean.sought
+        self.reasons = [step("concave_in_mean", mu=self.mu, sigma=self.sigma)] if self.mean.sought else []
 
     def solved(self) -> Solved:
         work, spread = self.work, self.work.at_observation(self.covariance)
@@ -102,7 +102,8 @@ class _Gaussian:
                 sigma=spread,
             )
         ]
-        law += [step("here", values=self.naming)] * bool(self.naming)
+        if self.naming:
+            law.append(step("here", values=self.naming))
         if self.part.prior:
             law.append(normal_prior_law(self.part.prior, work.in_cell(self.mean), self.d, work.model)[0])
         volume = (

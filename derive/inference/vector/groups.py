@@ -31,7 +31,7 @@ def solve_groups(part: Grouped, work: VectorWorking) -> Solved:
 class _Groups:
     def __init__(self, part: Grouped, work: VectorWorking) -> None:
         self.part, self.work, self.model = part, work, part.scalar
-        self.columns = [work.columns(part.data)] * (part.rank == 2)
+        self.columns = [work.columns(part.data)] if part.rank == 2 else []
         self.derivations = [level.excerpt.read(work.derive_scalar) for level in part.levels]
         self.data = {
             each: work.observed(each.base.name, work.model.inputs[each.base.name].ranks[0]) for each in self.model.data
@@ -82,7 +82,8 @@ class _Groups:
             estimates |= found
         kinds = {each.kind for each in (*self.derivations, stage.whole) if each}
         kind = "none" if "none" in kinds else "numeric" if self.alternate or "numeric" in kinds else "closed"
-        steps += [step("alternate")] * (self.alternate and kind != "none")
+        if self.alternate and kind != "none":
+            steps.append(step("alternate"))
         ell = self.work.total(over(Across, self._lifted(self.log_density), *self.columns))
         score, log_prior = self._score(), self._log_prior()
         return Solved(stage, self._law(), steps, estimates, ell, score, kind, None, self.derivations, log_prior)
@@ -151,7 +152,7 @@ class _Groups:
             if others and (at == 0 or self.alternate)
             else ""
         )
-        steps = [step("next_level", unknowns=names, put=held or step("with_estimates"))] * (at > 0)
+        steps = [step("next_level", unknowns=names, put=held or step("with_estimates"))] if at > 0 else []
         if ranges:
             parameters = [self._lifted(self.model.in_own_symbols(u)) for u in self.model.sought]
             each = log(call("p", self.data[self.model.observations[0].variable], given=tuple(parameters)))
@@ -172,7 +173,9 @@ class _Groups:
             for each in self.part.parameters
             if not is_within(each, level.by, level.per_column)
         ]
-        return steps + [step("own_values", values=varying, index=work.i)] * bool(varying and not self._meanings(level))
+        return steps + (
+            [step("own_values", values=varying, index=work.i)] if varying and not self._meanings(level) else []
+        )
 
     def _split(self, line: sp.Basic, term: sp.Expr, term_in_cell: sp.Expr, level: Level) -> Holds:
         """The sample's parameters may put data outside a support, so a product of all the entries stands for a term."""
@@ -200,7 +203,7 @@ class _Groups:
         }
         is_order = any(not isinstance(node, Total) for node in find(sp.Tuple(*formulas.values()), Reduction))
         if derivation.kind != "closed" or (is_pooled and is_order) or (not self.alternate and self._lacks_hats(level)):
-            return [step("each_cell")] * bool(ranges and derivation.kind != "none"), hats
+            return ([step("each_cell")] if ranges and derivation.kind != "none" else []), hats
         count, counting = work.group_size(level.by)
         [size] = derivation.model.sizes.values()
         indices, lines, found = [index for index, _ in ranges], [], dict[str, sp.Expr]()
@@ -219,7 +222,7 @@ class _Groups:
             work.hat(name, None if self.alternate else found[name])
             lines.append(self._result(name, indices, lifted, self._in_first_cell(level, formula, size)))
         names = step("with_size", definition=counting[0]) if level.by else ""
-        steps = [step("restore_indices", *lines, names=names)] * bool(ranges or self.columns)
+        steps = [step("restore_indices", *lines, names=names)] if ranges or self.columns else []
         return steps, hats if self.alternate else found
 
     def _result(self, name: str, indices: list[sp.Symbol], formula: sp.Expr, in_first_cell: float) -> Holds:

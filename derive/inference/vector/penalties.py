@@ -174,7 +174,7 @@ class _Entrywise:
             )
         slope = slope_of(smooth, w, facts)
         penalty = replace(nothing.penalty, smooth=smooth, slope=slope, curvature=slope_of(slope, w, facts), l1=l1)
-        signs = [l1, *[penalty.curvature] * penalty.is_quadratic]
+        signs = [l1, *([penalty.curvature] if penalty.is_quadratic else [])]
         requires += [above(each, 0, False) for each in signs if not facts.nonnegative(each)]
         found = replace(
             nothing,
@@ -213,7 +213,8 @@ class _Entrywise:
         plain = "lambda" if self.each else f"lambda_{self.w}"
         name = self.work.name(*([f"lambda_{kind}"] if is_mixed else [plain, f"lambda_{self.w}"]), "kappa")
         self.work.definitions[name] = value
-        self.vectors += [name] * depends(value, self.vectors)
+        if depends(value, self.vectors):
+            self.vectors.append(name)
         return name
 
     def _quadratic(self, found: Regulariser, facts: Facts) -> Regulariser:

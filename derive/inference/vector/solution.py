@@ -41,8 +41,8 @@ def all_steps(parts: list[Solved], work: VectorWorking) -> list[Step]:
         steps.append(_split(parts, work))
     for at, each in enumerate(active):
         rule = "next_term" if at else "first_term"
-        steps += [step(rule, unknowns=[*map(sp.Symbol, each.estimates)])] * (
-            len(parts) > 1 and bool(each.estimates)
+        steps += (
+            [step(rule, unknowns=[*map(sp.Symbol, each.estimates)])] if len(parts) > 1 and bool(each.estimates) else []
         ) + each.steps
     hats = {sp.Symbol(name): work.hat(name) for name in work.model.sought}
     reports = [
@@ -59,8 +59,11 @@ def _introduction(parts: list[Solved], work: VectorWorking) -> list[Step]:
     laws = [each for part in parts for each in part.law]
     steps = [
         step("model"),
-        *[step("observations", n=work.n, i=work.i)]
-        * any(getattr(p, "rank", 2) == 2 or getattr(p, "is_labels", True) for p in model.parts),
+        *(
+            [step("observations", n=work.n, i=work.i)]
+            if any(getattr(p, "rank", 2) == 2 or getattr(p, "is_labels", True) for p in model.parts)
+            else []
+        ),
     ]
     counted = [
         step("numbered", labels=work.observed(name), size=work.sizes[name])
@@ -90,7 +93,7 @@ def _space(work: VectorWorking) -> list[sp.Basic]:
 def _factor(part: Part, work: VectorWorking, given: dict[str, sp.Expr], indices: tuple[sp.Symbol, ...]) -> sp.Expr:
     """p(x[i] | c[i]), or the product of p(x[i, j] | c[i]) over the columns."""
     is_by_column = getattr(part, "rank", 1) == 2 and getattr(part, "is_labels", True)
-    variable = given.get(part.data) or entry(sp.Symbol(part.data), *indices, *[work.j] * is_by_column)
+    variable = given.get(part.data) or entry(sp.Symbol(part.data), *indices, *([work.j] if is_by_column else []))
     causes = [given.get(name) or entry(sp.Symbol(name), *indices) for name in grouping(part)]
     causes += [entry(term.source, *indices) for term in getattr(part, "terms", ()) if term.kind == "matrix"]
     return over(
@@ -102,7 +105,7 @@ def _split(parts: list[Solved], work: VectorWorking) -> Step:
     unknowns = [*map(sp.Symbol, work.model.sought)]
     product = work.total(times(*(_factor(part, work, {}, (work.i,)) for part in work.model.parts)), kind=Product)
     terms = [call("ell", *map(sp.Symbol, each.estimates)) for each in parts if each.estimates]
-    total = plus(*terms, *[CONSTANT] * (len(terms) < len(parts)))
+    total = plus(*terms, *([CONSTANT] if len(terms) < len(parts) else []))
     priors = step("priors_split") if work.model.has_priors else ""
     lines = equals(call("L", *unknowns), product), equals(call("ell", *unknowns), total)
     return step("factorise", *(Holds(line, {line.args[0]: line.args[-1]}) for line in lines), priors=priors)

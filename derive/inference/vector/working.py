@@ -89,7 +89,8 @@ class VectorWorking:
         name = next((name for name, old in self.definitions.items() if old == definition), None)
         if name is None:
             self.definitions[name := self.name(*wishes)] = definition
-            self.statistics += [name] * is_statistic
+            if is_statistic:
+                self.statistics.append(name)
         return name
 
     def hat(self, name: sp.Symbol | str, formula: sp.Expr | None = None) -> sp.Symbol:
@@ -136,12 +137,16 @@ class VectorWorking:
 
     def at_observation(self, parameter: Indexed, *more: sp.Expr) -> sp.Expr:
         """theta[c[i], j]"""
-        indices = [*map(self.observed, parameter.by), *[self.j] * parameter.per_column, *more]
+        indices = [*map(self.observed, parameter.by), *([self.j] if parameter.per_column else []), *more]
         return entry(sp.Symbol(parameter.name), *indices)
 
     def in_cell(self, parameter: Indexed, *more: sp.Expr) -> sp.Expr:
         """theta[k, j]"""
-        indices = [*(self.model.letters[name] for name in parameter.by), *[self.j] * parameter.per_column, *more]
+        indices = [
+            *(self.model.letters[name] for name in parameter.by),
+            *([self.j] if parameter.per_column else []),
+            *more,
+        ]
         return entry(sp.Symbol(parameter.name), *indices)
 
 

@@ -151,7 +151,8 @@ class Roles:
         """The first law with the priors that follow it, and the bounds and values of the names that they use."""
         text, (first, *priors) = self.text, laws
         pieces: list[Tree | str] = [first.left, " ~ ", first.right]
-        pieces += [f" for {self.index} in 1..{size}"] * bool(first.indices)
+        if first.indices:
+            pieces.append(f" for {self.index} in 1..{size}")
         pieces += [piece for law in priors for piece in ("; ", law.left, " ~ ", law.right)]
         plain = excerpt(text.reader.source, pieces, lambda node: self._rewritten(node, rule)).text
         present = {sp.Symbol(str(node.children[0])) for node in parse(plain)[0].find_data("name")}

@@ -67,7 +67,7 @@ class Sample:
         return root @ root.swapaxes(-1, -2) / COLUMNS + np.eye(COLUMNS)
 
     def _shape(self, parameter: Indexed) -> tuple[int, ...]:
-        return (*map(self.count, parameter.by), *[COLUMNS] * parameter.per_column)
+        return (*map(self.count, parameter.by), *([COLUMNS] if parameter.per_column else []))
 
     def _counts(self, part: Counts) -> None:
         if part.is_labels and part.data not in self.arrays:

@@ -34,7 +34,7 @@ def set_latex(source: str, width: float) -> Formula:
 
 
 def _line(row: Row) -> str:
-    lead = r"\quad " * row.indents + (r"{} \times " if row.times else "{} " * (row.body[0].kind is Kind.TERM))
+    lead = r"\quad " * row.indents + (r"{} \times " if row.times else ("{} " if row.body[0].kind is Kind.TERM else ""))
     return f"{text_of(row.head)} &{lead}{text_of(row.body)}".lstrip()
 
 

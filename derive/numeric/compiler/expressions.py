@@ -144,8 +144,10 @@ class Printer:
         above, below = list[Code](), list[Code]()
         for base, exponent in map(base_and_exponent, parts):
             if base.is_Rational and exponent == 1 and not has_data(expr):
-                above += [self.code(sp.Integer(base.p))] * (base.p != 1)
-                below += [self.code(sp.Integer(base.q))] * (base.q != 1)
+                if base.p != 1:
+                    above.append(self.code(sp.Integer(base.p)))
+                if base.q != 1:
+                    below.append(self.code(sp.Integer(base.q)))
             elif exponent.is_Number and exponent < 0 and has_data(expr) and self.multiplies(base):
                 above.append(self.power(self.inverse(base), -exponent))
             elif exponent.is_Number and exponent < 0:

@@ -68,6 +68,6 @@ class CellStarts:
             table = data.values[name][rows]
             own.values[name] = table[:, columns] if table.ndim == 2 else table
         for each in (each for each in self.parameters if each.sought or np.ndim(data.values[each.name])):
-            places[each.name] = (*np.ix_(*(kept[name] for name in each.by)), *[columns] * each.per_column)
+            places[each.name] = (*np.ix_(*(kept[name] for name in each.by)), *([columns] if each.per_column else []))
             own.values[each.name] = np.asarray(data.values[each.name])[places[each.name]]
         return own, places

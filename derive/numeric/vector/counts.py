@@ -62,7 +62,7 @@ class CountsKernel(Kernel):
         if stated is not None and (wrong := (sums := _row_sums(x)) != stated).any():
             self._require_counts(data)
             at = int(wrong.argmax())
-            which = self.name + f"[{at}]" * (self.part.rank == 2)
+            which = self.name + (f"[{at}]" if self.part.rank == 2 else "")
             raise DataError(
                 f"the counts in {which} add up to {sums[at]:g}, but the number of trials is "
                 f"{np.resize(stated, len(sums))[at]:g}",
@@ -141,11 +141,11 @@ class CountsKernel(Kernel):
 
     def axes(self, data: Data) -> Axes:
         table = data.codes[self.name] if self.part.is_labels else data.values[self.name]
-        columns = [range(table.shape[-1])] * (self.parameter.per_column or not self.part.is_labels)
+        columns = [range(table.shape[-1])] if self.parameter.per_column or not self.part.is_labels else []
         axes = [
             *(data.labels[name] for name in self.parameter.by),
             *columns,
-            *[data.labels.get(self.name, ())] * self.part.is_labels,
+            *([data.labels.get(self.name, ())] if self.part.is_labels else []),
         ]
         return {self.parameter.name: axes} if self.parameter.sought else {}
 
@@ -156,7 +156,7 @@ class CountsKernel(Kernel):
         codes = data.codes[self.name]
         if self.part.rank == 1:
             return logs[(*groups, codes)]
-        columns = [np.arange(codes.shape[1])] * self.parameter.per_column
+        columns = [np.arange(codes.shape[1])] if self.parameter.per_column else []
         return logs[(*(np.reshape(each, (-1, 1)) for each in groups), *columns, codes)].sum(1)
 
     def _log_multinomial(self, data: Data, logs: Any) -> Any:

@@ -185,6 +185,6 @@ def recoded(name: str, array: Any, labels: Any) -> Any:
     seen, codes = encoded(name, array)
     places = {label: at for at, label in enumerate(labels.tolist())}
     if strangers := [label for label in seen.tolist() if label not in places]:
-        shown = ", ".join(map(repr, labels[:8].tolist())) + ", ..." * (len(labels) > 8)
+        shown = ", ".join(map(repr, labels[:8].tolist())) + (", ..." if len(labels) > 8 else "")
         raise DataError(f"{name} holds the label {strangers[0]!r}, which is not among its labels ({shown})")
     return np.array([places[label] for label in seen.tolist()])[codes]

@@ -133,7 +133,7 @@ class VectorEstimator:
             check_takes_a_value(name, model.sought, map(str, model.fixed))
             hint = suggestion(name, model.inputs)
             raise DataError(
-                f"the model does not use '{name}'; it takes {listed(model.inputs)}" + f"; {hint}" * bool(hint)
+                f"the model does not use '{name}'; it takes {listed(model.inputs)}" + (f"; {hint}" if hint else "")
             )
         return renamed
 

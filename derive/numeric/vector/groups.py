@@ -175,7 +175,8 @@ class GroupsKernel(Kernel):
                 results.append(function(**_one(inputs, row)))
             except DataError as error:
                 places = [f"the group with {data.group(level.by, chosen[row // width])}"] if level.by else []
-                places += [f"column {row % width} of {self.name}"] * level.per_column
+                if level.per_column:
+                    places.append(f"column {row % width} of {self.name}")
                 if places:
                     error.args, error.row = (f"{', '.join(places)}: {error}",), None  # it counted within the cell
                 raise

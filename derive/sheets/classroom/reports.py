@@ -49,7 +49,7 @@ def summary(marks: Sequence[Mark]) -> str:
     if unread := [mark for mark in marks if mark.score is None]:
         lines.append("To be marked by hand:")
         for mark in unread:
-            where = f", problem {mark.problem.name}" * (len(problems) > 1)
+            where = f", problem {mark.problem.name}" if len(problems) > 1 else ""
             lines.append(printable(f"  {mark.student}{where}: {mark.feedback(False).splitlines()[0]}"))
     return "\n".join(lines)
 
@@ -66,7 +66,7 @@ def gradescope_json(marks: Sequence[Mark], hint: bool) -> str:
     """One student's results. Unreadable work has no score, and says that it waits for a person."""
     tests = []
     for mark in marks:
-        note = "This could not be read, and is left for a person to mark.\n" * (mark.score is None)
+        note = "This could not be read, and is left for a person to mark.\n" if mark.score is None else ""
         test = {"name": f"Problem {mark.problem.name}", "output": note + mark.feedback(hint), "output_format": "text"}
         tests.append(test | ({} if mark.score is None else {"score": mark.score, "max_score": mark.problem.points}))
     return json.dumps({"score": sum(mark.score or 0 for mark in marks), "tests": tests}, indent=2) + "\n"

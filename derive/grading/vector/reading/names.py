@@ -35,7 +35,7 @@ def named(reader: "VectorReader", written: Dressed, atom: Token) -> sp.Expr:
         or written.base in reader.own.given
     ):
         _drop_iteration(written, "t+1" in reader.own.subscripts)
-    accents = written.accents or ["hat"] * bool(written.tag)
+    accents = written.accents or (["hat"] if written.tag else [])
     key = "_".join(filter(None, [key_of(f"{written.base}_{written.subscript}"), *accents]))
     if not any(map(_is_place, written.others)) and (whole := _whole(reader, key, written)) is not None:
         return whole

@@ -84,7 +84,7 @@ class VectorReader(Reader):
         atom, scripts = opened(row[-1])
         if kind(atom) != "NAME" or atom in ("V", "K") or len(row) > 1 + ("class" in leaves(group)):
             return []
-        places = places_of(self, dressed(atom, scripts)) or [self.index(atom)] * (atom in ("k", "c"))
+        places = places_of(self, dressed(atom, scripts)) or ([self.index(atom)] if atom in ("k", "c") else [])
         pairs = zip(labels, places, strict=True) if len(places) == len(labels) else ()
         return [relation(sp.Eq, Entry(name, index), place) for name, place in pairs]
 

@@ -88,7 +88,7 @@ def vocabulary_of(key: "VectorKey") -> VectorVocabulary:
     customary = {name[:-3]: symbol for name, symbol in customary.items() if name.endswith("_bar[0]")} | customary
     labelled = [name for name, each in model.inputs.items() if each.kind == "labels"]
     if "#onehot" in customary and labelled and labelled[0] in (*model.letters, *labelled[:1])[:1]:  # y_ik
-        customary |= dict.fromkeys([f"{labelled[0]}[2]", *["Y", "T"] * ("t" in names)], customary["#onehot"])
+        customary |= dict.fromkeys([f"{labelled[0]}[2]", *(["Y", "T"] if "t" in names else [])], customary["#onehot"])
     sums = find(sp.Tuple(key.objective, *work.definitions.values()), Binder)
     sizes = {model.index: work.n} | {node.index: node.args[2] for node in sums if node.args[2].is_Symbol}
     terms = [term for part in model.parts for term in getattr(part, "terms", ()) if term.kind == "matrix"]
@@ -101,7 +101,7 @@ def vocabulary_of(key: "VectorKey") -> VectorVocabulary:
             each for t in terms for name in (t.name, "theta") for each in (sp.Symbol(name), work.hat(name))
         ),
         observed=frozenset(sp.Symbol(name) for name, each in model.inputs.items() if each.kind != "known"),
-        whole=frozenset(map(sp.Symbol, [*model.single_rows, *["X", "X_tilde", "eta", "eta_hat"] * bool(terms)])),
+        whole=frozenset(map(sp.Symbol, [*model.single_rows, *(["X", "X_tilde", "eta", "eta_hat"] if terms else [])])),
         moving=key.moving,
         lengths=frozenset([work.n, *work.sizes.values()]),
         is_two_class=any(model.inputs[name].kind == "numbers" for name in list(model.letters)[:1]),

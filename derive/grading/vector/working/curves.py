@@ -65,8 +65,8 @@ class Curves:
             "L": [*(Reading(each, True) for each in logs), *losses],
             "ell": usual + losses * bool(self.prose & LOSS_WORDS),
             "NLL": [each._replace(logarithm=negative(each.logarithm)) for each in usual],
-            "posterior": [Reading(key.objective, True)] * key.model.has_priors,
-            "prior": [Reading(key.prior, True)] * key.model.has_priors,
+            "posterior": ([Reading(key.objective, True)] if key.model.has_priors else []),
+            "prior": ([Reading(key.prior, True)] if key.model.has_priors else []),
             "density": [Reading(key.likelihood, True)],
         }
         return table.get(curve.letter, losses if curve.letter in ROLES or sentence is not None else [])

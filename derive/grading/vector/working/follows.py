@@ -42,7 +42,7 @@ def _of_equation(working: Working, slip: Slip, theirs: Values, last: sp.Expr | N
 
 def _of_objective(working: Working, slip: Slip, theirs: Values, last: sp.Expr | None) -> bool | None:
     scope, formula = working.scope, next(working.curves.written_out(slip.residual))
-    forms = [formula, *[log(formula)] * (slip.role in ("likelihood", "posterior"))]
+    forms = [formula, *([log(formula)] if slip.role in ("likelihood", "posterior") else [])]
     unknowns = [u for u in scope.unknowns_in(formula) if u in theirs or isinstance(working.answers.found.get(u), Slip)]
     verdicts = []
     for form in forms if unknowns else ():
