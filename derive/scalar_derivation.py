@@ -78,7 +78,7 @@ class ScalarDerivation(Derivation):
         """The derivative of the objective (under MAP, the log-posterior) in each real unknown."""
         model = self.model
         slopes = {u: score_of(self.objective.problem, u) for u in model.sought if not model.is_discrete(u)}
-        return {model.own(u).name: self._plain(slope * model.pace(u)) for u, slope in slopes.items()}
+        return {model.own(u).name: self._plain(slope * model.jacobian(u)) for u, slope in slopes.items()}
 
     @cached_property
     def irregular(self) -> str | None:

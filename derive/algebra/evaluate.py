@@ -1,7 +1,7 @@
 """The value of an expression on concrete numbers, in floating point.
 
-Every value has a last axis of worlds, so one walk of the tree tries several samples: a number is an array of shape
-(worlds,), data x[i] have shape (n, worlds), and that axis may have length 1. Each enclosing sum adds a first axis.
+Every value has a last axis of points, so one walk of the tree tries several samples: a number is an array of shape
+(points,), data x[i] have shape (n, points), and that axis may have length 1. Each enclosing sum adds a first axis.
 """
 
 from collections.abc import Callable, Mapping
@@ -28,7 +28,7 @@ PADDING: dict[type, float] = {Total: 0, Product: 1, Smallest: np.inf, Largest: -
 
 
 def evaluate(expr: sp.Basic, values: Values, rank: int = 1) -> Array:
-    """The value in each world; nan where it has none. `values` may hold whole entries, such as x[i], too."""
+    """The value in each point; nan where it has none. `values` may hold whole entries, such as x[i], too."""
     with np.errstate(all="ignore"):
         return _value(expr, values, rank)
 
@@ -144,7 +144,7 @@ def _reduction(node: Reduction, values: Values, rank: int, of_body: Callable[...
         body = rounded_value(values, body)
     if np.size(sizes) == 1:
         return REDUCTIONS[type(node)](body, axis=0)
-    padded = np.where(positions <= sizes, body, PADDING[type(node)])  # each world has its own size
+    padded = np.where(positions <= sizes, body, PADDING[type(node)])  # each point has its own size
     if not isinstance(node, Median):
         return REDUCTIONS[type(node)](padded, axis=0)
     middle = (np.broadcast_to(sizes, padded[:1].shape) - 1) / 2

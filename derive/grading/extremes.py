@@ -60,7 +60,7 @@ def nesting(formula: sp.Basic, indices: frozenset[sp.Symbol] = frozenset()) -> i
 
 
 def placed(random: np.random.Generator, shape: tuple[int, ...], marks: Array, scales: list[float]) -> Array:
-    """In each world, values at some scale around one of its marks, or on one side of it."""
+    """In each point, values at some scale around one of its marks, or on one side of it."""
     count = shape[-1]
     centre = marks[random.integers(len(marks), size=count), np.arange(count)] * (random.random(count) < 0.65)
     width = np.where(
@@ -81,7 +81,7 @@ def marks_of(constants: Iterable[float]) -> list[float]:
 
 
 def with_other_data(model: Model, values: Values, count: int, constants: list[float]) -> Values:
-    """The worlds as they are, and then several times with other data, of which some leave the support."""
+    """The points as they are, and then several times with other data, of which some leave the support."""
     random, drawn, count = np.random.default_rng(0), count, COPIES * count
     values = {name: each if name in model.sizes.values() else np.tile(each, COPIES) for name, each in values.items()}
     formulas, columns = formulas_of(model), [*model.data, *model.singles]
@@ -114,17 +114,19 @@ def near_crossings(
 ) -> tuple[Values, int]:
     """Worlds on both sides of where a test changes sign, and their number.
 
-    The data of one world move in a line to those of the next, and bisection finds the crossing.
+    The data of one point move in a line to those of the next, and bisection finds the crossing.
     """
     columns = [*model.data, *model.singles]
     real = [column for column in columns if column not in model.integers and column not in model.choices]
     sizes = {size: values[size] for size in model.sizes.values()}
 
-    def along(worlds: Any, shares: Any) -> Values:
-        moved = {name: values[name][..., worlds] for name in (*map(base_of, columns), *model.known, *model.sought)}
+    def along(sample_points: Any, shares: Any) -> Values:
+        moved = {
+            name: values[name][..., sample_points] for name in (*map(base_of, columns), *model.known, *model.sought)
+        }
         for column in real or columns:
             name = base_of(column)
-            start, end = moved[name], values[name][..., (worlds + 1) % count]
+            start, end = moved[name], values[name][..., (sample_points + 1) % count]
             turns = np.linspace(0, 1, len(start), endpoint=False)[:, None] if start.ndim > 1 else 0.5
             if column in model.choices:
                 moved[name] = np.where(turns < shares, end, start)
@@ -136,17 +138,19 @@ def near_crossings(
 
     first, last = (np.sign(outcomes(along(np.arange(count), share), count)) for share in (0, 1))
     crosses = first * last < 0
-    tests, worlds = np.nonzero(crosses & (np.cumsum(crosses, 1) <= CROSSINGS))
-    shares = np.zeros(len(worlds))
-    for step in 0.5 ** np.arange(1, 42) if len(worlds) else ():
-        signs = np.sign(outcomes(along(worlds, shares + step), len(worlds))[tests, np.arange(len(worlds))])
-        shares += step * (signs == first[tests, worlds])
+    tests, sample_points = np.nonzero(crosses & (np.cumsum(crosses, 1) <= CROSSINGS))
+    shares = np.zeros(len(sample_points))
+    for step in 0.5 ** np.arange(1, 42) if len(sample_points) else ():
+        signs = np.sign(
+            outcomes(along(sample_points, shares + step), len(sample_points))[tests, np.arange(len(sample_points))]
+        )
+        shares += step * (signs == first[tests, sample_points])
     near = np.clip(shares[:, None] + DISTANCES, 0, 1).ravel()
-    return along(np.repeat(worlds, len(DISTANCES)), near), len(near)
+    return along(np.repeat(sample_points, len(DISTANCES)), near), len(near)
 
 
 def resized(model: Model, values: Values, sizes: Mapping[sp.Symbol, int], count: int) -> Values:
-    """The first worlds, with their first rows. A larger sample repeats rows."""
+    """The first points, with their first rows. A larger sample repeats rows."""
     moved = {name: value[..., :count] for name, value in values.items()}
     for entry in find(sp.Tuple(*model.data), Entry):
         column = moved[entry.base]

@@ -167,9 +167,10 @@ class Marking:
             inputs = {name: np.asarray(value, float).tolist() for name, value in question.inputs.items()}
         else:
             inputs = {
-                name: value[miss.world].tolist() for name, value in inputs_of(question.derivation, batch.values).items()
+                name: value[miss.sample_point].tolist()
+                for name, value in inputs_of(question.derivation, batch.values).items()
             }
-        truth, value = float(batch.of(self.words.hats[claim.unknown])[miss.world]), miss.value
+        truth, value = float(batch.of(self.words.hats[claim.unknown])[miss.sample_point]), miss.value
         if claim.exponent == sp.S.Half:
             return Counterexample(
                 inputs, question.names[claim.unknown], float(np.sign(value) * abs(value) ** 0.5), truth**0.5

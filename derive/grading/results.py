@@ -15,7 +15,7 @@ from derive.grading.question import Question
 from derive.grading.reading.names import rival_hat
 from derive.grading.reading.statements import Side
 from derive.grading.reading.syntax import leaves
-from derive.grading.samples import Batch, Mask, Values, in_worlds
+from derive.grading.samples import Batch, Mask, Values, in_sample_points
 
 ROUNDING = 2e-14  # relative; formulas that differ by more are looked at closely
 
@@ -25,7 +25,7 @@ class Miss:
     """A data set on which a formula is not a maximiser."""
 
     batch: Batch
-    world: int
+    sample_point: int
     value: float
 
 
@@ -62,7 +62,7 @@ def is_best(question: Question, batch: Batch, unknown: sp.Symbol, formula: sp.Ex
         return right, values
     rivals, is_open = _rivals(question, batch, formula), ~right
     doubtful, is_lost = batch.among(is_open), np.zeros_like(right)
-    error, is_lost[is_open] = doubtful.error_in(formula, in_worlds(rivals, is_open))
+    error, is_lost[is_open] = doubtful.error_in(formula, in_sample_points(rivals, is_open))
     margin[is_open] += error
     right = gap <= margin
     if not right.all() and unknown in batch.best:
@@ -93,8 +93,8 @@ def miss_among(question: Question, batches: Iterable[Batch], unknown: sp.Symbol,
     for batch in batches:
         right, values = is_best(question, batch, unknown, formula)
         if not right.all():
-            world = int(np.argmax(~right * (1 + np.isfinite(values))))
-            return Miss(batch, world, float(values[world]))
+            sample_point = int(np.argmax(~right * (1 + np.isfinite(values))))
+            return Miss(batch, sample_point, float(values[sample_point]))
     return None
 
 

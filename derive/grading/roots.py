@@ -39,7 +39,7 @@ def has_false_root(batch: Batch, system: Sequence[sp.Expr]) -> bool:
 
 
 def _starts(best: Array, constants: Sequence[float]) -> Array:
-    """(unknowns, starts, worlds): each unknown in turn is moved from the estimate."""
+    """(unknowns, starts, points): each unknown in turn is moved from the estimate."""
     starts = []
     for at, value in enumerate(best[:, 0]):
         places = [factor * value for factor in (-1, -0.1, 0.01, 0.3, 0.6, 1.5, 3, 10)] + [value - 3, value + 3]

@@ -24,14 +24,14 @@ UNTOUCHED = (Entry, Ranked, Opaque, Indicator, sp.floor, sp.ceiling, sp.sign)
 
 
 class Noise:
-    """The draws lie along the axis before the worlds. `is_lost` marks the worlds in which a part left the floats."""
+    """The draws lie along the axis before the points. `is_lost` marks the points in which a part left the floats."""
 
-    def __init__(self, draws: int, worlds: int, seed: int = 0) -> None:
-        self.random, self.shape = np.random.default_rng(seed), (draws, worlds)
-        self.is_lost = np.zeros(worlds, bool)
+    def __init__(self, draws: int, sample_points: int, seed: int = 0) -> None:
+        self.random, self.shape = np.random.default_rng(seed), (draws, sample_points)
+        self.is_lost = np.zeros(sample_points, bool)
 
     def drawn(self, rows: tuple[int, ...] = ()) -> Any:
-        """Each world is judged alone, so the same draws serve them all."""
+        """Each point is judged alone, so the same draws serve them all."""
         return self.random.standard_normal((*rows, self.shape[0], 1))
 
     def note_lost(self, is_lost: Any) -> None:

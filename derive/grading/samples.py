@@ -26,13 +26,13 @@ if TYPE_CHECKING:
     from derive.scalar_derivation import ScalarDerivation
 
 Values = dict[sp.Basic, Any]
-Mask = Any  # booleans, one for each world or point
+Mask = Any  # booleans, one for each point or point
 # (the sizes of the samples, whether values are extreme). The first is small and rounded, for counterexamples.
 PLANS = (((3, 2), False), ((7, 5), False), ((6, 9), True), ((24, 17), True))
 COUNT, WIDE_COUNT, FEW = 40, 48, 12
 EXTREME_SIZES = ((1, 2), (2, 1), (16, 13), (125, 4))
 MAX_VALUES, MAX_SEARCHED = 2_500_000, 5000  # in one column of a batch
-ROOM, SEARCH_ROOM = 50_000, 600  # a batch has as many worlds as these values fill, and at least two
+ROOM, SEARCH_ROOM = 50_000, 600  # a batch has as many points as these values fill, and at least two
 MAX_TESTS = 12
 MAX_KEPT = 20  # sets of batches that answers' own constants called for
 OFFSETS = 10.0 ** np.arange(-13, -5)  # relative errors that a searched estimate may have
@@ -56,12 +56,12 @@ class Batch:
             LOST: np.arange(count) % 2.0,
             **values,
         }
-        # Without data, an estimate is one number for all the worlds.
+        # Without data, an estimate is one number for all the points.
         self.values |= {hat: values[hat] + np.zeros(count) for hat in self.hats.values()}
         self.best = {unknown: self.values[hat] for unknown, hat in self.hats.items()}
 
     def of(self, expr: sp.Basic, at: Mapping[Any, Any] | None = None, rank: int = 1) -> Array:
-        """The value in each world; nan if it needs what this batch does not have."""
+        """The value in each point; nan if it needs what this batch does not have."""
         try:
             value = evaluate(expr, {**self.values, **at} if at else self.values, rank)
         except KeyError as error:
@@ -80,12 +80,17 @@ class Batch:
     def scores(self) -> dict[sp.Symbol, sp.Expr]:
         return {u: _score(self.objective, u) for u in self.best if not self.model.is_discrete(u)}
 
-    def among(self, worlds: Mask) -> "Batch":
-        """Only these worlds, with what is known of their rounding."""
-        if worlds.all():
+    def among(self, sample_points: Mask) -> "Batch":
+        """Only these points, with what is known of their rounding."""
+        if sample_points.all():
             return self
-        batch = Batch(self.derivation, in_worlds(self.values, worlds), int(worlds.sum()), self.is_extreme)
-        batch._repeats, batch._errors = in_worlds(self._repeats, worlds), in_worlds(self._errors, worlds)
+        batch = Batch(
+            self.derivation, in_sample_points(self.values, sample_points), int(sample_points.sum()), self.is_extreme
+        )
+        batch._repeats, batch._errors = (
+            in_sample_points(self._repeats, sample_points),
+            in_sample_points(self._errors, sample_points),
+        )
         return batch
 
     def _noise(self, seed: int = 0) -> Noise:
@@ -206,7 +211,7 @@ class Batch:
 
     @cached_property
     def branches(self) -> list[Mask]:
-        """The worlds, parted by the branch that the estimator takes in them."""
+        """The points, parted by the branch that the estimator takes in them."""
         formulas = sp.Tuple(*(self.derivation.solution.definitions.get(hat, hat) for hat in self.hats.values()))
         tests = [self.of(pair.cond) == 1 for node in find(formulas, sp.Piecewise) for pair in node.args]
         for node in find(formulas, (sp.Max, sp.Min, Best)):
@@ -304,17 +309,17 @@ class Samples:
         return found
 
     def _pool(self, count: int, constants: tuple[float, ...]) -> tuple[Values, int]:
-        """Wide draws, then other data that are possible; and how many worlds that makes."""
+        """Wide draws, then other data that are possible; and how many points that makes."""
         model = self.model
         known = {name: value for name, value in self.pinned.items() if name in model.known}
         try:
-            drawn = Sampler(model, 5, count, (16, 13), True, known, constants).worlds()
+            drawn = Sampler(model, 5, count, (16, 13), True, known, constants).sample_points()
         except ModelError:
             return {}, 0
         drawn = {name: value for name, value in drawn.items() if name not in model.statistics}
         values = extremes.with_other_data(model, _spread(drawn, count, model.sizes.values()), count, list(constants))
         is_valid = self._in_support(values, count * extremes.COPIES)
-        return in_worlds(values, is_valid), int(is_valid.sum())
+        return in_sample_points(values, is_valid), int(is_valid.sum())
 
     def _in_support(self, values: Values, count: int) -> Mask:
         model = self.model
@@ -322,11 +327,11 @@ class Samples:
         return satisfied(conditions, model, with_statistics(self.derivation, values)) & np.ones(count, bool)
 
     def _possible(self, values: Values, count: int) -> Batch | None:
-        """The worlds whose data some value of the unknowns can produce, and that surely have an estimate."""
+        """The points whose data some value of the unknowns can produce, and that surely have an estimate."""
         derivation, is_valid = self.derivation, self._in_support(values, count)
         if not is_valid.any():
             return None
-        values = with_estimates(derivation, in_worlds(values, is_valid))
+        values = with_estimates(derivation, in_sample_points(values, is_valid))
         probe = Batch(derivation, values, int(is_valid.sum()), True)
         is_valid = np.isfinite(sum(probe.best.values()))
         if derivation.kind == "closed":  # a search finds nothing where the data are impossible
@@ -360,7 +365,7 @@ class Samples:
     def _drawn(self, seed: int, sizes: tuple[int, ...], wide: bool, given: Values) -> Batch | None:
         count = COUNT if self.derivation.kind == "closed" else FEW
         try:
-            values = Sampler(self.model, seed, count, sizes, wide, {**self.pinned, **given}).worlds()
+            values = Sampler(self.model, seed, count, sizes, wide, {**self.pinned, **given}).sample_points()
         except ModelError:  # no values meet its conditions
             return None
         values = {name: value for name, value in values.items() if name not in self.model.statistics}
@@ -371,11 +376,14 @@ class Samples:
         probe = Batch(self.derivation, values, count)
         needs = all_of(*(need.condition for need in self.derivation.solution.needs))
         valid = valid & (probe.of(needs) == 1) & np.isfinite(sum(probe.best.values())) & _is_sound(probe)
-        return Batch(self.derivation, in_worlds(values, valid), int(valid.sum())) if valid.any() else None
+        return Batch(self.derivation, in_sample_points(values, valid), int(valid.sum())) if valid.any() else None
 
 
-def in_worlds(values: Values, worlds: Mask) -> Values:
-    return {name: each[..., worlds] if np.shape(each)[-1:] == worlds.shape else each for name, each in values.items()}
+def in_sample_points(values: Values, sample_points: Mask) -> Values:
+    return {
+        name: each[..., sample_points] if np.shape(each)[-1:] == sample_points.shape else each
+        for name, each in values.items()
+    }
 
 
 def _is_sound(batch: Batch) -> Array:
@@ -411,13 +419,13 @@ def inputs_of(derivation: "ScalarDerivation", values: Values) -> dict[str, Array
 def with_estimates(derivation: "ScalarDerivation", values: Values) -> Values:
     """The values, with every statistic and estimate of the derivation."""
     model, solution = derivation.model, derivation.solution
-    worlds = SamplePoints(dict(values.items()), solution.definitions)
+    sample_points = SamplePoints(dict(values.items()), solution.definitions)
     if solution.search:
         found = derivation.function(on_error="nan")(**inputs_of(derivation, values))
-        worlds.values |= estimates_as_values(derivation, found)
-    best = {unknown: worlds.of(hat) for unknown, hat in solution.hats.items()}
-    reports = {sp.Symbol(f"{name}_hat"): worlds.of(formula, best) for name, formula in model.reports.items()}
-    return worlds.with_definitions() | reports
+        sample_points.values |= estimates_as_values(derivation, found)
+    best = {unknown: sample_points.of(hat) for unknown, hat in solution.hats.items()}
+    reports = {sp.Symbol(f"{name}_hat"): sample_points.of(formula, best) for name, formula in model.reports.items()}
+    return sample_points.with_definitions() | reports
 
 
 def estimates_as_values(derivation: "ScalarDerivation", found: Mapping[str, Any]) -> Values:

@@ -55,7 +55,7 @@ class Working:
         return self._points({name: value[..., :USUAL_POINTS] for name, value in self.judge.points.values.items()})
 
     def _more_points(self) -> SamplePoints:
-        return self._points(Sampler(self.model, seed=2, count=150, sizes=SIZES, wide=True, ragged=True).worlds())
+        return self._points(Sampler(self.model, seed=2, count=150, sizes=SIZES, wide=True, ragged=True).sample_points())
 
     def _points(self, values: Values) -> SamplePoints:
         """Until an estimate has a formula, it stands for its unknown. The root of sigma^2 is sigma."""

@@ -75,7 +75,7 @@ def _check(model: Model) -> None:
 def _conditioning(sampler: Sampler, laws: list[Distribution]) -> Values:
     """Values for all that the densities depend on, which may include other observations."""
     needs_data = any(law.symbols & sampler.model.observed for law in laws)
-    return indexed(sampler.model, sampler.worlds() if needs_data else sampler.parameters())
+    return indexed(sampler.model, sampler.sample_points() if needs_data else sampler.parameters())
 
 
 def _movers(law: Distribution, model: Model) -> list[sp.Symbol]:
@@ -83,9 +83,9 @@ def _movers(law: Distribution, model: Model) -> list[sp.Symbol]:
     return [symbol for symbol in model.sought if symbol in law.symbols]
 
 
-def _at(law: Distribution, model: Model, values: Values, world: int) -> str:
+def _at(law: Distribution, model: Model, values: Values, sample_point: int) -> str:
     names = [symbol for symbol in (*model.sought, *model.known) if symbol in law.symbols]
-    return ", ".join(f"{name} = {values[name][world % len(values[name])]:.3g}" for name in names)
+    return ", ".join(f"{name} = {values[name][sample_point % len(values[name])]:.3g}" for name in names)
 
 
 def _signed_nodes(law: Distribution, model: Model, values: Values, is_usual: bool) -> tuple[Array, Array]:

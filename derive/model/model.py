@@ -83,7 +83,7 @@ class Model:
         """The symbol that the user wrote, under which results are given."""
         return self.squares.get(unknown, unknown)
 
-    def pace(self, unknown: sp.Symbol) -> sp.Expr:
+    def jacobian(self, unknown: sp.Symbol) -> sp.Expr:
         """The derivative of the working symbol in the user's own."""
         return 2 * self.squares[unknown] if unknown in self.squares else sp.S.One
 

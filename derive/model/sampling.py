@@ -1,6 +1,6 @@
 """Seeded samples from a model: values for its symbols, and data drawn from its densities.
 
-The values are laid out as `algebra.evaluate` wants them, with a last axis of worlds.
+The values are laid out as `algebra.evaluate` wants them, with a last axis of points.
 """
 
 from collections.abc import Iterable, Mapping
@@ -33,7 +33,7 @@ def indexed(model: Model, values: Values) -> dict[sp.Basic, Array]:
 
 
 def satisfied(conditions: Iterable[sp.Basic], model: Model, values: Values) -> Array:
-    """In which worlds the conditions hold, for every observation."""
+    """In which points the conditions hold, for every observation."""
     holds, values = np.ones(1, bool), indexed(model, values)
     for condition in conditions:
         holds = holds & np.atleast_2d(evaluate(condition, values, 2)).all(0)
@@ -41,7 +41,7 @@ def satisfied(conditions: Iterable[sp.Basic], model: Model, values: Values) -> A
 
 
 def nodes_of(law: Distribution, values: Values, centres: Iterable[sp.Expr] = ()) -> tuple[Array, Array]:
-    """Nodes and weights that cover the support, of shape (nodes, n or 1, worlds), for indexed values.
+    """Nodes and weights that cover the support, of shape (nodes, n or 1, points), for indexed values.
 
     They crowd at the highest peak, at each threshold, and where one of the `centres` is zero.
     """
@@ -78,8 +78,8 @@ def range_of(symbol: sp.Expr, conditions: Iterable[sp.Basic], values: Values) ->
     return lower, upper
 
 
-def _picked(value: Array, worlds: NDArray[np.intp]) -> Array:
-    return value[..., worlds] if value.shape[-1] > 1 else value
+def _picked(value: Array, sample_points: NDArray[np.intp]) -> Array:
+    return value[..., sample_points] if value.shape[-1] > 1 else value
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Sampler:
     """Usual draws are of order 1, except that covariates lie on both sides of the model's thresholds.
 
     `wide` ones also reach every scale and threshold that the model or the further `constants` set, and come close to
-    the edges. With `ragged`, each world has its own sample sizes, from 1 up to `sizes`. `given` values are kept.
+    the edges. With `ragged`, each point has its own sample sizes, from 1 up to `sizes`. `given` values are kept.
     """
 
     model: Model
@@ -117,11 +117,11 @@ class Sampler:
         at_edges = [turn for law in model.observations for turn in centres_at_edges(law)]
         return [*thresholds_of(densities), *centres_of(densities), *at_edges]
 
-    def worlds(self) -> dict[sp.Basic, Array]:
+    def sample_points(self) -> dict[sp.Basic, Array]:
         return self.with_data(self.parameters())
 
     def with_data(self, values: dict[sp.Basic, Array]) -> dict[sp.Basic, Array]:
-        """A world in which the data cannot be drawn, as when its density overflows, gives way to another."""
+        """A point in which the data cannot be drawn, as when its density overflows, gives way to another."""
         laws = [law for law in self.model.observations if base_of(law.variable) not in values]
         is_drawn = np.ones(self.count, bool)
         for law in in_drawing_order(laws):
@@ -185,7 +185,7 @@ class Sampler:
         return values
 
     def _ragged(self, most: int, count: int) -> Array:
-        """Every third world has the full size, the first among them."""
+        """Every third point has the full size, the first among them."""
         return np.where(np.arange(count) % 3, self.random.integers(1, most + 1, count), most).astype(float)
 
     def _add_statistics(self, values: dict[sp.Basic, Array]) -> None:
@@ -203,7 +203,7 @@ class Sampler:
         if self.wide:
             reach = self._scaled(reach)
             share = self._near_ends(share, reach / (upper - lower + 1e-300))
-        if hard:  # some worlds have only small values, as where many probabilities share a total of 1
+        if hard:  # some points have only small values, as where many probabilities share a total of 1
             small = 0.5 ** (np.arange(shape[-1]) % 3 * 4)
             share, reach = share * small, reach * small
         free = reach * np.where(random.random(shape) < 0.3, -1, 1)
@@ -221,7 +221,7 @@ class Sampler:
         return np.round(value) if symbol in self.model.integers else value
 
     def _scaled(self, reach: Array) -> Array:
-        """In half the worlds the reach is that of one of the scales, which take turns."""
+        """In half the points the reach is that of one of the scales, which take turns."""
         count = reach.shape[-1]
         scales = self.random.permutation(np.resize([*self.scales, *[np.nan] * len(self.scales)], count))
         return np.where(np.isnan(scales), reach, scales * 2 ** self.random.uniform(-2, 2, reach.shape))
@@ -260,7 +260,7 @@ class Sampler:
         return [float(each.rhs) for each in tests if each.lhs == symbol and each.rhs.is_Number]
 
     def _data(self, law: Distribution, values: Values) -> tuple[Array, Array]:
-        """Invert the distribution function on the nodes; and in which worlds that gave values inside the support.
+        """Invert the distribution function on the nodes; and in which points that gave values inside the support.
 
         A censored value is drawn as if it had been seen.
         """

@@ -54,7 +54,7 @@ def drawn_inputs(problem: Problem, key: str) -> dict[str, Any]:
 
 
 class _Draw:
-    """Values are laid out as `algebra.evaluate` wants them, for one world."""
+    """Values are laid out as `algebra.evaluate` wants them, for one point."""
 
     def __init__(self, problem: Problem, chance: random.Random, attempt: int) -> None:
         self.problem, self.chance, self.attempt = problem, chance, attempt

@@ -30,22 +30,22 @@ class Extreme:
     rows: Any
 
     @cached_property
-    def world(self) -> "Values | None":
+    def sample_point(self) -> "Values | None":
         """With the unknowns at their estimates. None if the inputs left the support, or give no estimate."""
         key, work = self.key, self.key.derivation.work
         try:
             estimates = key.estimator(**self.inputs)
         except DataError:
             return None
-        world = {name: each for name, each in key.worlds[0].items() if name not in work.definitions}
-        for name in (name for name in self.inputs if places_of(name) in world):
-            world[places_of(name)] = _taken(world[places_of(name)], self.rows)
-        for size in (size for size in (work.n, *work.sizes.values()) if world.get(size) == ROWS):
-            world[size] = np.float64(len(self.rows))
-        world |= {sp.Symbol(name): np.asarray(each)[()] for name, each in self.inputs.items()}
+        sample_point = {name: each for name, each in key.sample_points[0].items() if name not in work.definitions}
+        for name in (name for name in self.inputs if places_of(name) in sample_point):
+            sample_point[places_of(name)] = _taken(sample_point[places_of(name)], self.rows)
+        for size in (size for size in (work.n, *work.sizes.values()) if sample_point.get(size) == ROWS):
+            sample_point[size] = np.float64(len(self.rows))
+        sample_point |= {sp.Symbol(name): np.asarray(each)[()] for name, each in self.inputs.items()}
         for unknown, hat in key.hats.items():
-            world[unknown] = world[hat] = np.asarray(estimates[unknown.name])[()]
-        return world
+            sample_point[unknown] = sample_point[hat] = np.asarray(estimates[unknown.name])[()]
+        return sample_point
 
     @cached_property
     def twins(self) -> list["Extreme"]:
@@ -56,7 +56,7 @@ class Extreme:
             return array if _is_whole(array) else array * (1 + 4e-16 * random.integers(-2, 3, np.shape(array)))
 
         twins = [Extreme(self.key, {n: nudged(a) for n, a in self.inputs.items()}, self.rows) for _ in range(3)]
-        return [twin for twin in twins if twin.world]
+        return [twin for twin in twins if twin.sample_point]
 
 
 def _is_whole(array: Any) -> bool:
@@ -89,8 +89,10 @@ def moved_inputs(key: "VectorKey", constants: Sequence[float], has_branches: boo
 
 def other_sizes(key: "VectorKey", sizes: Sequence[int]) -> Iterator[Extreme]:
     """Each keeps a row for every label, since the estimates must keep their shapes."""
-    inputs, world = key.examples[0].inputs, key.worlds[0]
-    labels = [inputs[name] for name in inputs if key.model.inputs[name].kind == "labels" or places_of(name) in world]
+    inputs, sample_point = key.examples[0].inputs, key.sample_points[0]
+    labels = [
+        inputs[name] for name in inputs if key.model.inputs[name].kind == "labels" or places_of(name) in sample_point
+    ]
     needed = {0}
     for column in (column for column in labels if np.shape(column)[:1] == (ROWS,)):
         needed |= set(np.unique(column, return_index=True)[1] // (column.size // ROWS))

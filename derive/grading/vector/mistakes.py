@@ -15,8 +15,8 @@ def matches(array: Any, truth: Any, tolerance: float = 1e-6) -> bool:
 
 
 def name_mistake(key: VectorKey, claim: VectorClaim, sample: Sample, array: Any, truth: Any) -> str | None:
-    name, world = str(claim.target), key.world(sample)
-    count, sizes = world[key.derivation.work.n], [np.size(world[unknown]) for unknown in key.hats]
+    name, sample_point = str(claim.target), key.sample_point(sample)
+    count, sizes = sample_point[key.derivation.work.n], [np.size(sample_point[unknown]) for unknown in key.hats]
     is_spread = claim.exponent == 2 or truth.ndim == 2 and truth.shape == truth.T.shape and np.allclose(truth, truth.T)
     rivals = [
         *(

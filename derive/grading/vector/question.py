@@ -92,12 +92,12 @@ class VectorKey:
         return example
 
     @cached_property
-    def worlds(self) -> list[Values]:
+    def sample_points(self) -> list[Values]:
         """With the unknowns at their estimates."""
-        return [self._world(example) for example in self.examples]
+        return [self._sample_point(example) for example in self.examples]
 
-    def world(self, sample: Sample) -> Values:
-        return (sample.world or {}) if isinstance(sample, Extreme) else self.worlds[sample]
+    def sample_point(self, sample: Sample) -> Values:
+        return (sample.sample_point or {}) if isinstance(sample, Extreme) else self.sample_points[sample]
 
     def inputs(self, sample: Sample) -> dict[str, Any]:
         return (sample if isinstance(sample, Extreme) else self.examples[sample]).inputs
@@ -119,16 +119,16 @@ class VectorKey:
             if len(self._extremes) >= MAX_KEPT:
                 self._extremes.popitem()
             found = [*moved_inputs(self, constants, has_branches), *other_sizes(self, plan[-1])]
-            self._extremes[plan] = [each for each in found if each.world]
+            self._extremes[plan] = [each for each in found if each.sample_point]
         return self._extremes[plan]
 
-    def _world(self, example: "Example") -> Values:
+    def _sample_point(self, example: "Example") -> Values:
         named = {sp.Symbol(name): each for name, each in example.values.items()}
-        world: Values = {name: each for name, each in named.items() if name not in self.moving}
-        world |= {unknown: world[hat] for unknown, hat in self.hats.items()}
+        sample_point: Values = {name: each for name, each in named.items() if name not in self.moving}
+        sample_point |= {unknown: sample_point[hat] for unknown, hat in self.hats.items()}
         columns = next((int(named[size]) for name, size in self.derivation.work.sizes.items() if "[]" in name), 1)
         lengths = [columns, *sorted({length for each in named.values() for length in np.shape(each)}), columns + 1]
-        return world | {CONSTANT: np.float64(1), LENGTHS: list(dict.fromkeys(lengths))}
+        return sample_point | {CONSTANT: np.float64(1), LENGTHS: list(dict.fromkeys(lengths))}
 
     @cached_property
     def words(self) -> VectorVocabulary:

@@ -60,7 +60,7 @@ class Results:
         return faults[0] if faults else Verdict("correct", missing=lacking) if solved else None
 
     def _truth(self, unknown: sp.Symbol) -> Any:
-        return np.atleast_1d(self.key.worlds[0][unknown] if self.given is None else self.given[unknown.name])
+        return np.atleast_1d(self.key.sample_points[0][unknown] if self.given is None else self.given[unknown.name])
 
     def _is_working(self, claim: VectorClaim, verdict: Verdict) -> bool:
         """An arg max, or an equation that is not solved."""
@@ -76,7 +76,7 @@ class Results:
         """The student's estimates for the first sample."""
         found: Values = {}
         for *_, claim in (own for own in self.finals if own[0].target in self.key.hats):
-            shape = np.shape(self.key.worlds[0][claim.target])
+            shape = np.shape(self.key.sample_points[0][claim.target])
             for array in arrays_of(self.scope, claim.sides[-1].value, claim.indices, shape):
                 if np.squeeze(array).shape == shape:
                     found[claim.target] = found[self.key.hats[claim.target]] = np.squeeze(array) ** (1 / claim.exponent)
@@ -106,7 +106,8 @@ class Results:
         if not scope.is_explicit(side.value) or CONSTANT in held:
             return unreadable(scope.work.text, Unreadable("write this out in terms of the data", side.tree))
         if claim.number is not None and not (
-            np.ndim(self.key.worlds[0][claim.unknowns[0]]) and claim.number <= len(self._truth(claim.unknowns[0]))
+            np.ndim(self.key.sample_points[0][claim.unknowns[0]])
+            and claim.number <= len(self._truth(claim.unknowns[0]))
         ):
             return unreadable(scope.work.text, Unreadable("the data do not tell which entry this is", side.tree))
         if held & {*own, *(hats.keys() - plain), *multipliers}:

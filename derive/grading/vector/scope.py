@@ -74,7 +74,7 @@ class Scope:
     def strangers_in(self, formula: sp.Expr) -> set[sp.Symbol]:
         """The names that have no value, and are no index."""
         labels = {name for node in find(formula, Opaque) for name in symbols_in(node.args[0])}
-        known = {*self.key.worlds[0], *self.definitions, *self.indices_in(formula), *labels, IDENTITY, ONES}
+        known = {*self.key.sample_points[0], *self.definitions, *self.indices_in(formula), *labels, IDENTITY, ONES}
         return {name for name in self.rests_on(formula) - known if not {"∇", "("} & set(name.name)}
 
     def is_explicit(self, formula: sp.Expr) -> bool:
@@ -94,7 +94,9 @@ class Scope:
         """The unknowns that are not in `at` are at their estimates."""
         self.budget.spend(formula)
         if sample not in self._judges:
-            self._judges[sample] = ArrayPoint(self.key.world(sample) | {METER: self.budget.spend}, self.definitions)
+            self._judges[sample] = ArrayPoint(
+                self.key.sample_point(sample) | {METER: self.budget.spend}, self.definitions
+            )
         at = self.chosen | (at or {})
         place = formula, sample, *((name, np.shape(each), np.asarray(each).tobytes()) for name, each in at.items())
         if place not in self._values:

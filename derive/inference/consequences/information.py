@@ -46,7 +46,7 @@ def information(objective: Objective, expectations: list[Expectations]) -> list[
                 entry = sp.Add(*(_entry(each, first, second) for each in expectations))
             except (Unknown, TooManyTerms):
                 return None
-            entry = model.in_own_symbols(factored_out(entry)) * model.pace(first) * model.pace(second)
+            entry = model.in_own_symbols(factored_out(entry)) * model.jacobian(first) * model.jacobian(second)
             entries[first, second] = entries[second, first] = factored_out(entry)
     matrix = [[entries[first, second] for second in model.sought] for first in model.sought]
     return matrix if _is_variance_of_score(matrix, work, expectations) else None
@@ -56,7 +56,7 @@ def _is_variance_of_score(matrix: list[list[sp.Expr]], work: Working, expectatio
     """The other way to the information, by quadrature."""
     model, total = work.model, np.zeros(())
     for each in expectations:
-        scores = [derivative(each.log_density, unknown) * model.pace(unknown) for unknown in model.sought]
+        scores = [derivative(each.log_density, unknown) * model.jacobian(unknown) for unknown in model.sought]
         scores = [substitute(score, {root: sp.sqrt(s) for s, root in model.squares.items()}) for score in scores]
         products = np.array([[each.by_quadrature(Group(a) * Group(b)) for a in scores] for b in scores])
         index = model.index_of(each.law.variable)

@@ -26,11 +26,15 @@ def ratio_of_neighbours(line: Line) -> Optimum | None:
     below = denominator(ratio)
     above = distribute(below, ratio)
     parts = collect(ungroup(above) - ungroup(below), [unknown])
-    constant, pace = (factored(expand(parts.pop(part, ZERO)), line.facts) for part in (ONE, unknown))
-    if any(tidy(expand(rest)) != 0 for rest in parts.values()) or line.outside.nonnegative(pace):
+    constant, gain_rate = (factored(expand(parts.pop(part, ZERO)), line.facts) for part in (ONE, unknown))
+    if any(tidy(expand(rest)) != 0 for rest in parts.values()) or line.outside.nonnegative(gain_rate):
         return None
-    threshold = -constant / pace
-    needs = [] if line.outside.negative(pace) else [Need(balanced(-ungroup(pace), True), "endless", unknown, sp.oo)]
+    threshold = -constant / gain_rate
+    needs = (
+        []
+        if line.outside.negative(gain_rate)
+        else [Need(balanced(-ungroup(gain_rate), True), "endless", unknown, sp.oo)]
+    )
     name, given = ("p", (sp.Symbol("D"),)) if line.work.model.priors else ("L", ())
     quotient = call(name, unknown, given=given) / call(name, unknown - 1, given=given)
     gain = line.objective - At(line.objective, unknown, unknown - 1)
@@ -41,7 +45,7 @@ def ratio_of_neighbours(line: Line) -> Optimum | None:
         step("last_rise", unknown=unknown),
     ]
     idle = {
-        1: [end for end in line.bounds[1] if not line.outside.nonnegative(expand(constant + pace * end))],
+        1: [end for end in line.bounds[1] if not line.outside.nonnegative(expand(constant + gain_rate * end))],
         -1: line.bounds[-1],
     }
     value = replace(line, bounds=idle).clipped(sp.floor(threshold, evaluate=False))
@@ -53,9 +57,11 @@ def _ratio(objective: sp.Expr, unknown: sp.Symbol) -> sp.Expr | None:
 
     def stepped(node: sp.Expr) -> sp.Expr:
         if isinstance(node, sp.loggamma) and depends(node, [unknown]):
-            for pace in (1, -1):  # log Gamma(z - 1) = log Gamma(z) - log(z - 1)
-                if not depends(node.args[0] - pace * unknown, [unknown]):
-                    return sp.loggamma(node.args[0] + pace, evaluate=False) - pace * log(node.args[0] - int(pace < 0))
+            for gain_rate in (1, -1):  # log Gamma(z - 1) = log Gamma(z) - log(z - 1)
+                if not depends(node.args[0] - gain_rate * unknown, [unknown]):
+                    return sp.loggamma(node.args[0] + gain_rate, evaluate=False) - gain_rate * log(
+                        node.args[0] - int(gain_rate < 0)
+                    )
         return node
 
     gain = expand(objective - rewrite(substitute(objective, {unknown: unknown - 1}), stepped))

@@ -19,13 +19,13 @@ def median(line: Line) -> Optimum | None:
     if not (isinstance(node, Total) and isinstance(node.body, sp.Abs) and line.facts.negative(weight)):
         return None
     parts = collect(node.body.args[0], [unknown])
-    pace, start = ungroup(parts.pop(unknown, ZERO)), ungroup(parts.pop(ONE, ZERO))
-    direction = line.facts.direction(pace) * (0 not in line.facts.sign(pace))
-    if parts or not direction or depends(pace, [node.index]) or depends(start / pace, line.others):
+    coefficient, start = ungroup(parts.pop(unknown, ZERO)), ungroup(parts.pop(ONE, ZERO))
+    direction = line.facts.direction(coefficient) * (0 not in line.facts.sign(coefficient))
+    if parts or not direction or depends(coefficient, [node.index]) or depends(start / coefficient, line.others):
         return None
-    points = -start / pace
+    points = -start / coefficient
     above, below = (node.over(Indicator(relation(sign, points, unknown))) for sign in (sp.Gt, sp.Lt))
-    score = sp.Mul(-weight * direction * pace, above - below)
+    score = sp.Mul(-weight * direction * coefficient, above - below)
     middle = Median(points, *node.args[1:])
     value = line.clipped(middle)
     if depends(value, line.others):

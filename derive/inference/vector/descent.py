@@ -68,7 +68,7 @@ def _score(objective: Objective) -> dict[str, sp.Expr]:
     for unknown in (u for u in model.sought if u != objective.part.eta):
         prior = sp.Add(*(derivative(law.density, unknown) / law.density for law in model.priors))
         slope = Total(objective.shown(derivative(point.log_density, unknown)), work.i, work.n) + prior
-        score[model.own(unknown).name] = objective.in_full(slope * model.pace(unknown))
+        score[model.own(unknown).name] = objective.in_full(slope * model.jacobian(unknown))
     return score
 
 

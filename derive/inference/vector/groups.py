@@ -263,7 +263,7 @@ class _Groups:
         for unknown in (u for u in self.model.sought if not self.model.is_discrete(u)):
             level = self._level_of(unknown)
             data, prior = (
-                self._lifted(derivative(each, unknown) * self.model.pace(unknown), level)
+                self._lifted(derivative(each, unknown) * self.model.jacobian(unknown), level)
                 for each in (self.log_density, log_prior)
             )
             score[self.model.own(unknown).name] = over(Table, self._in_cell(data, level) + prior, *self._ranges(level))

@@ -103,15 +103,17 @@ class Sample:
             self.arrays[part.covariance.name] = self._covariance(self._shape(part.covariance))
 
     def _draws(self, model: Model, count: int) -> dict[str, Any]:
-        """One world of a scalar model, in the user's own symbols."""
+        """One point of a scalar model, in the user's own symbols."""
         shapes = {name: (-1, 1) if np.ndim(array) else (1,) for name, array in self.arrays.items()}
         given = {
             name: np.reshape(np.resize(self.arrays[name.name], count if len(shape) > 1 else 1), shape) * 1.0
             for name in (*model.known, *(entry.base for entry in model.data if entry.base not in model.observed))
             if (shape := shapes.get(name.name))
         }
-        world = Sampler(model, self.seed, 1, (count,), given=given).worlds()
-        return {model.own(name).name: v[..., 0] ** (0.5 if name in model.squares else 1) for name, v in world.items()}
+        sample_point = Sampler(model, self.seed, 1, (count,), given=given).sample_points()
+        return {
+            model.own(name).name: v[..., 0] ** (0.5 if name in model.squares else 1) for name, v in sample_point.items()
+        }
 
     def _grouped(self, part: Grouped) -> None:
         """The data come from one cell's model, and the entries of a parameter stray a little from its value there."""

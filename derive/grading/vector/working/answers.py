@@ -56,11 +56,11 @@ class Answers:
             return []
         held = self.scope.estimated_in(both)
         groups = [unknowns] if unknowns else [*([unknown] for unknown in held), *self.key.coefficients, held]
-        return [group for group in groups if gap.size == sum(np.size(self.key.worlds[0][u]) for u in group)]
+        return [group for group in groups if gap.size == sum(np.size(self.key.sample_points[0][u]) for u in group)]
 
     def _by_unknown(self, left: sp.Expr, right: sp.Expr, group: list[sp.Symbol]) -> dict[sp.Symbol, bool]:
         """Whether it holds in the entries of each. The score will do at kinks, and at bounds that the text minds."""
-        balances, ends = self.balances, np.cumsum([np.size(self.key.worlds[0][unknown]) for unknown in group])
+        balances, ends = self.balances, np.cumsum([np.size(self.key.sample_points[0][unknown]) for unknown in group])
         parts = np.split(np.ravel(balances.holds(left, right)), ends[:-1])
         found = {unknown: bool(part.all()) for unknown, part in zip(group, parts, strict=True)}
         if all(found.values()) or all(map(balances.is_interior, group)) or self.scope.indices_in(minus(left, right)):
@@ -74,7 +74,7 @@ class Answers:
 
     def _likeliest(self, groups: list[list[sp.Symbol]], left: sp.Expr, right: sp.Expr) -> list[sp.Symbol]:
         """One equation could be for any single number. It is for a new one only if it says something new."""
-        numbers = [group[0] for group in groups if len(group) == 1 and not np.ndim(self.key.worlds[0][group[0]])]
+        numbers = [group[0] for group in groups if len(group) == 1 and not np.ndim(self.key.sample_points[0][group[0]])]
         if not numbers:
             return groups[0]
         own = self._fingerprint(left, right)
@@ -86,7 +86,7 @@ class Answers:
 
     def _fingerprint(self, left: sp.Expr, right: sp.Expr) -> Any:
         """How an equation changes around the estimate. It is the same, but for a factor, after rearranging."""
-        at = {unknown: self.key.worlds[0][unknown] for unknown in self.key.hats}
+        at = {unknown: self.key.sample_points[0][unknown] for unknown in self.key.hats}
 
         def gap(point: Values) -> float:
             return float(self.balances.gap(left, right, self.balances.with_hats(point)).sum())

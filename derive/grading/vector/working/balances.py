@@ -56,7 +56,9 @@ class Balances:
 
         def residual() -> float:
             gap = np.ravel(self.gap(left, right, at or {}))
-            entries = [np.abs(np.ravel(self.key.worlds[0][unknown])) for unknown in self.scope.estimated_in(both)]
+            entries = [
+                np.abs(np.ravel(self.key.sample_points[0][unknown])) for unknown in self.scope.estimated_in(both)
+            ]
             return float(gap[np.argmax(entries[-1][: gap.size]) if entries and entries[-1].size >= gap.size else -1])
 
         return self.multipliers.solve(both, residual, afresh=at is not None)
@@ -71,8 +73,14 @@ class Balances:
         return range(1 if self.multipliers.held_by(formula) else SAMPLES)
 
     def holds_in(self, sample: int, left: sp.Expr, right: sp.Expr, at: Values) -> Any:
-        world, nudges = self.key.worlds[sample] | at, [NUDGE, -NUDGE] if self.has_sign(sp.Tuple(left, right)) else [0]
-        points = [self.with_hats({u: world[u] + nudge * (world[u] == 0) for u in self.key.hats}) for nudge in nudges]
+        sample_point, nudges = (
+            self.key.sample_points[sample] | at,
+            [NUDGE, -NUDGE] if self.has_sign(sp.Tuple(left, right)) else [0],
+        )
+        points = [
+            self.with_hats({u: sample_point[u] + nudge * (sample_point[u] == 0) for u in self.key.hats})
+            for nudge in nudges
+        ]
         pairs = np.array([self.sides(left, right, point, sample) for point in points])
         gaps = pairs[:, 0] - pairs[:, 1]
         if not np.isfinite(gaps).any():
@@ -95,7 +103,7 @@ class Balances:
 
     def _fails_in(self, sample: Sample, left: sp.Expr, right: sp.Expr) -> bool:
         """Whether an entry of the gap at a stationary estimate is not small beside that at any point close by."""
-        best = {unknown: self.key.world(sample)[unknown] for unknown in self.key.hats}
+        best = {unknown: self.key.sample_point(sample)[unknown] for unknown in self.key.hats}
         ways = [moves.way(self.key, best, best, seed) for seed in range(2)]
         near = [self.with_hats(moves.moved(best, (way, step))) for way in ways for step in (1e-3, -1e-3)]
         one, other = self.sides(left, right, {}, sample)
@@ -109,7 +117,7 @@ class Balances:
         """Whether it holds wherever the unknown is 0 or one of its constants, whatever the data are."""
         constants = constants_in(self.scope.as_written(sp.Tuple(left, right)))
         for value in (0, *constants, *(-constant for constant in constants)):
-            at = self.with_hats(self.elsewhere() | {unknown: value + 0 * self.key.worlds[0][unknown]})
+            at = self.with_hats(self.elsewhere() | {unknown: value + 0 * self.key.sample_points[0][unknown]})
             with suppress(NoValue):
                 if not np.any(self.gap(left, right, at)) and np.isfinite(self.scope.of(self.key.objective, at)):
                     return True

@@ -66,7 +66,7 @@ def _variables(scope: Scope, rate: Slope, claim: sp.Expr) -> Sequence[sp.Expr]:
     size = scope.of(scope.table(claim, indices), moves.place(key, key.hats, 0.5)).size
     listed = scope.unknowns_in(rate.args[1])
     for group in [listed, *([each] for each in listed or key.hats), *key.coefficients]:
-        if group and size == sum(np.size(key.worlds[0][each]) for each in group) ** order:
+        if group and size == sum(np.size(key.sample_points[0][each]) for each in group) ** order:
             rows = [[index] for index in indices] if len(indices) == order else [[]] * order
             return [Listed(*(entry(each, *row) for each in group)) for row in rows]
     raise NoValue("no unknowns have the size of this derivative")

@@ -87,5 +87,5 @@ def _one_entry(direction: Values, seed: int) -> Values:
 def _diagonal(table: Any, variable: Function, height: Function, at: Values, direction: Values) -> tuple[float, float]:
     """Second derivatives entry by entry. The variable may bend as the unknown moves, as sigma^2 does."""
     first = partial(moves.change, direction=direction, step=WIDE_STEP)
-    pace, bend, curvature = first(variable, at), *(first(partial(first, each), at) for each in (variable, height))
-    return _contracted(table, pace**2), curvature - first(height, at) * bend.sum() / pace.sum()
+    jacobian, bend, curvature = first(variable, at), *(first(partial(first, each), at) for each in (variable, height))
+    return _contracted(table, jacobian**2), curvature - first(height, at) * bend.sum() / jacobian.sum()

@@ -60,7 +60,7 @@ class Line:
         """Only then must the shapes fit: x may be one observation, and X may have the column of an intercept."""
         key, sides = self.scope.key, self.sides if side.value == 0 else [side]
         letters = {leaf for each in sides for leaf in leaves(each.tree)}
-        is_plain = [[np.ndim(key.worlds[0][each]) for each in group] for group in key.coefficients] == [[1]]
+        is_plain = [[np.ndim(key.sample_points[0][each]) for each in group] for group in key.coefficients] == [[1]]
         return is_plain and "X" in letters and not letters & {"x", "j", "k"} and not self.scope.strangers_in(side.value)
 
 

@@ -64,7 +64,7 @@ def _case_of(line: Line) -> sp.Basic | None:
 def _estimates(balances: Balances, formula: sp.Basic, sample: int, count: int) -> Any:
     """The entries that the last so many conditions are about."""
     unknowns = balances.scope.estimated_in(formula)
-    entries = [entry for unknown in unknowns for entry in np.ravel(balances.key.worlds[sample][unknown])]
+    entries = [entry for unknown in unknowns for entry in np.ravel(balances.key.sample_points[sample][unknown])]
     if len(entries) < count:
         raise NoValue("there are more conditions than entries")
     return np.array(entries[-count:])

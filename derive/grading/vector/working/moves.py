@@ -20,7 +20,7 @@ def place(key: VectorKey, unknowns: Iterable[sp.Symbol], distance: float) -> Val
     """A straight line keeps to a simplex or a cone. The other unknowns of the same part stay at their estimates."""
     moved = list(unknowns)
     kept = {other for unknown in moved for other in key.beside(unknown)} - set(moved)
-    best, random = key.worlds[0], key.examples[0].values
+    best, random = key.sample_points[0], key.examples[0].values
     return {
         u: best[u] + (0 if u in kept else distance if u in moved else 1) * (random[u.name] - best[u]) for u in key.hats
     }

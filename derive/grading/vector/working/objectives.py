@@ -126,7 +126,7 @@ class _Objective:
                 factor = moves.factor_of(moves.slopes(self.scope, claim, unknown), wanted)
             except NotFinite:
                 continue  # it has no value where the model's has one
-            if _allows(freedom, factor, key.worlds[0][key.derivation.work.n]):
+            if _allows(freedom, factor, key.sample_points[0][key.derivation.work.n]):
                 if self.head == curve and not reading.is_product and "_" not in curve.name:
                     self.curves.note_factor(curve.name, -factor if curve.name == "NLL" else factor)
                 return True

@@ -50,7 +50,7 @@ def _improves(balances: Balances, line: Line, updated: sp.Expr) -> bool | None:
     unknowns, own = scope.unknowns_in(variable), scope.indices_in(variable)
     others = [index for index in scope.indices_in(updated) if index not in own]  # one observation at a time
     table = scope.table(minus(updated, variable), [*others, *own], variable)
-    ends = np.cumsum([np.size(key.worlds[0][each]) for each in unknowns])
+    ends = np.cumsum([np.size(key.sample_points[0][each]) for each in unknowns])
     judged = [each for each in unknowns if key.has_kinks and each in scope.rests_on(key.prior)] or unknowns
 
     def step(distance: float) -> Values:
@@ -67,7 +67,7 @@ def _improves(balances: Balances, line: Line, updated: sp.Expr) -> bool | None:
         if not moves.change(partial(scope.total, key.objective), at, direction, 1e-6 / _longest(direction)) > 0:
             return False
     if line.sentence & NEWTON and not (line.sentence & DAMPED or sizes or own or others) and is_interior:
-        needed = {each: key.worlds[0][each] - at[each] for each in judged}
+        needed = {each: key.sample_points[0][each] - at[each] for each in judged}
         return _longest({each: needed[each] - direction[each] for each in judged}) < 0.2 * _longest(needed)
     is_subgradient = balances.has_sign(updated) and not holds(updated, sp.Max)  # it never stands still
     is_exact = (is_interior or key.has_kinks) and not others and not is_subgradient
