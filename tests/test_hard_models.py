@@ -168,3 +168,8 @@ def test_too_many_moving_thresholds_are_refused():
 def test_a_singular_hessian_is_not_inverted():
     assert "H⁺" in notes_of(derive.mle("y[i] ~ Categorical(softmax(dot(W, x[i])))"))
     assert "H⁻¹" in notes_of(derive.map("y[i] ~ Categorical(softmax(dot(W, x[i]))); W[k, j] ~ Normal(0, 1)"))
+
+
+def test_a_huge_power_of_a_product_is_confirmed():
+    found = derive.mle("x[i] ~ Pareto(1, 37500*u)").function()(x=np.add(X, 1))
+    assert found["u"] == pytest.approx(1 / np.log1p(X).mean() / 37500)

@@ -169,6 +169,13 @@ def test_a_calendar_year_needs_no_centring(law, degree):
     assert at_2006 == pytest.approx(centred["a"], abs=1e-5)
 
 
+def test_powers_of_a_year_need_no_intercept():
+    year, y = 2001.0 + np.arange(12), np.array([0, 0, 2, 1, 4, 2, 6, 9, 5, 14, 11, 21])
+    found = estimate("y[i] ~ Normal(b*z[i] + c*z[i]^2 + g*z[i]^3, 1)", y=y, z=year)
+    columns = year[:, None] * np.vander(year - 2006, 3)
+    assert found["g"] == pytest.approx(np.linalg.lstsq(columns, y)[0][0], 1e-7)
+
+
 @pytest.mark.parametrize(
     ("law", "twin"),
     [

@@ -140,7 +140,7 @@ def _reduction(node: Reduction, values: Values, rank: int, of_body: Callable[...
     body = of_body(node.body, {**values, node.index: positions}, rank + 1)
     if np.shape(body)[:-rank] != (count,):
         body = body + np.zeros_like(positions)
-    if ROUNDING in values and isinstance(node, Total):
+    if ROUNDING in values and isinstance(node, Total | Product):
         body = rounded_value(values, body)
     if np.size(sizes) == 1:
         return REDUCTIONS[type(node)](body, axis=0)

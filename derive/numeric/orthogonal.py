@@ -15,6 +15,7 @@ from derive.errors import SearchError
 from derive.numeric.call import Call
 from derive.numeric.compiler.passes import as_floats, is_chunked
 from derive.numeric.newton import Mask
+from derive.numeric.precise import weighted_sum
 from derive.numeric.predictors import Predictor, in_new_columns
 from derive.numeric.route import Route
 
@@ -86,7 +87,7 @@ class Orthogonal:
         is_exact = ((columns == np.floor(columns)) & (abs(columns) < 2**53)).all((0, 2))
         is_lost = (shares < np.where(is_exact, COLLINEAR, RESOLVED)) & ~self._is_collinear(predictor, values, shares)
         mixing = np.where((shares >= COLLINEAR)[:, None], mixing, np.eye(len(columns))[..., None, None])
-        new = {each.base.name: _combined(columns, mixing[:, k]) for k, each in enumerate(predictor.new_columns, 1)}
+        new = {each.base.name: weighted_sum(columns, mixing[:, k]) for k, each in enumerate(predictor.new_columns, 1)}
         numbers = {share.name: mixing[place] for place, share in predictor.mixing.items()}
         if batch is None or len(shares) == 1:
             return {name: each[0] for name, each in new.items()} | {
@@ -116,22 +117,3 @@ def _orthogonalised(columns: Array, free: int) -> tuple[Array, Array]:
         mixing[:, at + 1 :] -= parts * mixing[:, at, None]
     squares = np.vecdot(columns, columns)
     return mixing, np.where(squares == 0, 0, np.sqrt(np.vecdot(left, left) / squares)).min(0)
-
-
-def _combined(columns: Array, weights: Array) -> Array:
-    """The weighted sum. Its terms cancel, so the rounding error of each product and addition is carried along."""
-    total, error = np.zeros((2, *columns.shape[1:]))
-    for column, weight in zip(columns, weights, strict=True):
-        (a, b), (c, d), term = _halves(column), _halves(weight), column * weight
-        error += ((a * c - term) + a * d + b * c) + b * d
-        taken = (total + term) - total
-        error += (total - ((total + term) - taken)) + (term - taken)
-        total = total + term
-    return total + error
-
-
-def _halves(values: Array) -> tuple[Array, Array]:
-    """The leading 26 bits and the rest, whose products are exact."""
-    scaled = values * (2**27 + 1)
-    high = scaled - (scaled - values)
-    return high, values - high

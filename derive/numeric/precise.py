@@ -4,7 +4,7 @@ With counts near 1e12, x*log(rate) and log(x!) agree in their first twelve digit
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any
 
@@ -49,6 +49,12 @@ def _value(expr: sp.Basic, values: Mapping[sp.Basic, Any]) -> Pair:
     if rule := RULES.get(type(expr)):
         return rule(*(_value(arg, values) for arg in expr.args))
     return evaluate(expr, values), 0.0
+
+
+def weighted_sum(columns: Iterable[Any], weights: Iterable[Any]) -> Any:
+    """Entry by entry, rounded only once."""
+    products = (_times((column, 0.0), (weight, 0.0)) for column, weight in zip(columns, weights, strict=True))
+    return reduce(_plus, products)[0]
 
 
 def _total(x: Pair) -> Pair:

@@ -67,8 +67,8 @@ def predictors_of(model: Model) -> list[Predictor]:
     sums = {node: _columns(node, model) for node in find(formulas, sp.Add, model.sought)}
     found: list[Predictor] = []
     for line in sums.values():
-        intercept = next((name for name, column in line.items() if column.is_Number and name not in bounded), None)
-        covariates = [name for name, column in line.items() if depends(column, model.sizes)]
+        intercept = _intercept(line, bounded)
+        covariates = [name for name, column in line.items() if name != intercept and depends(column, model.sizes)]
         if intercept is None or not covariates or any(intercept in each.columns for each in found):
             continue
         names = [intercept, *sorted(covariates, key=lambda name: (name in bounded, model.sought.index(name)))]
@@ -77,6 +77,14 @@ def predictors_of(model: Model) -> list[Predictor]:
         if len(indices) == 1 and _only_together(columns, formulas, sums):
             found.append(Predictor(*indices, columns, sum(name not in bounded for name in names)))  # type: ignore[call-arg]
     return found
+
+
+def _intercept(line: dict[sp.Symbol, sp.Expr], bounded: list[sp.Symbol]) -> sp.Symbol | None:
+    """A column that divides the others will do: b*z + c*z^2 is z*(b + c*z)."""
+    free = [name for name in line if name not in bounded]
+    constants = [name for name in free if line[name].is_Number]
+    divisors = [name for name in free if all(sp.denom(each / line[name]).is_Number for each in line.values())]
+    return next(iter(constants + divisors), None)
 
 
 def _columns(node: sp.Expr, model: Model) -> dict[sp.Symbol, sp.Expr]:
