@@ -13,7 +13,7 @@ from sympy.core.cache import clear_cache
 
 import derive
 
-ANSWERS = Path(__file__).parents[1] / "tests" / "cases" / "answers.jsonl"
+ANSWERS = Path(__file__).parents[1] / "tests" / "cases" / "textbook_answers.jsonl"
 ROUNDS = 3
 
 

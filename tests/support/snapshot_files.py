@@ -5,7 +5,7 @@ from pathlib import Path
 
 import derive
 
-FILES = sorted((Path(__file__).parent / "snapshots").glob("*.txt"))
+FILES = sorted((Path(__file__).parents[1] / "snapshots").glob("*.txt"))
 
 
 def model_in(path):

@@ -1,16 +1,14 @@
 """Textbook problems with known estimates, and the coin derivation line by line."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 import sympy as sp
+from case_files import cases_in
 
 import derive
 from derive.algebra.printing.text import TextPrinter
 
-CASES = [json.loads(line) for line in (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()]
+CASES = cases_in("textbook_models")
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])

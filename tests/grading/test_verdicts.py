@@ -7,13 +7,13 @@ from scipy import stats
 
 import derive
 
-FILES = ["answers", "more_answers", "worked", "more_worked", "vector_worked"]
+FILES = ["textbook_answers", "varied_answers", "textbook_solutions", "scalar_solutions", "vector_solutions"]
 CASES = [*(case for name in FILES for case in listed(name)), *styles(), *styles("rare_answers")]
 CASES.sort(key=lambda case: (case.model, case.method))  # a worker gets a run of tests, and so derives fewer models
 COIN, NORMAL, WAITS = "x[i] ~ Bernoulli(theta)", "x[i] ~ Normal(mu, sigma^2)", "x[i] ~ Exponential(lambda)"
 
 
-@pytest.mark.parametrize("case", CASES, ids=[str(number) for number in range(len(CASES))])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_labelled_answer(case):
     result = case.check()
     assert result.verdict == case.verdict, f"{case.answer}\n{result.read_as}\n{result.feedback}"

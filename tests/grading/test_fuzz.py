@@ -81,7 +81,7 @@ def test_long_loops_are_refused(text, monkeypatch):
 def test_mangled_answers_get_verdicts(count=500, seed=0):
     chance, cases = (
         random.Random(seed),
-        [*listed("answers"), *listed("worked"), *[*listed("vector_worked")][::4], *styles()],
+        [*listed("textbook_answers"), *listed("textbook_solutions"), *[*listed("vector_solutions")][::4], *styles()],
     )
     others = sorted({part for case in cases for part in re.findall(r"\\[A-Za-z]+|[A-Za-z]+|[\s\S]", case.answer)})
     others += list("{}()^_=,|'/") * 15
@@ -91,7 +91,7 @@ def test_mangled_answers_get_verdicts(count=500, seed=0):
 
 
 def test_mangled_models_give_notes_or_an_error(count=60, seed=0):
-    chance, models = random.Random(seed), sorted({case.model for case in listed("answers")})
+    chance, models = random.Random(seed), sorted({case.model for case in listed("textbook_answers")})
     others = [*"()[]^*/+-,;~<=0129", "theta", "x", "i", "exp", "9^9^9", "known"]
     for model in chance.choices(models, k=count):
         with suppress(derive.DeriveError):

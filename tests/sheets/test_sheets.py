@@ -1,20 +1,20 @@
-import json
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from case_files import cases_in
 from scipy import stats
 
 import derive
 from derive.cli import main
 from derive.sheets import Problem, read_class, read_sheet, student_key
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 HOMEWORK, CLASS = str(EXAMPLES / "homework.toml"), str(EXAMPLES / "class.csv")
-CASES = [json.loads(line) for line in (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()]
+CASES = cases_in("textbook_models")
 # The numbers of release 0.1.0. Students hold sheets with them, so this file is only ever added to.
-HANDED_OUT = list(map(json.loads, (Path(__file__).parent / "cases/sheets.jsonl").read_text("utf-8").splitlines()))
+HANDED_OUT = cases_in("handed_out_sheets")
 COIN = '[[problem]]\nmodel = "x[i] ~ Bernoulli(p)"\n'
 
 

@@ -1,12 +1,12 @@
 import json
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
+from case_files import cases_in
 from pytest import approx
 from scipy import integrate, optimize, stats
 
@@ -17,7 +17,7 @@ derived = cache(derive.estimate)
 NORMAL = "x[i] ~ Normal(mu, sigma^2)"
 X = np.array([1.2, 0.7, 3.1, 2.2, 5.4, 0.3, 1.9, 2.8])
 DROP = stats.chi2.ppf(0.95, 1) / 2
-CASES = [json.loads(line) for line in (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()]
+CASES = cases_in("textbook_models")
 
 
 def highest(function, low, high):

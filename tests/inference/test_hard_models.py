@@ -3,19 +3,16 @@
 The cases in hard_models.jsonl are model-written; each expected value comes from two independent numeric routes.
 """
 
-import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
+from case_files import cases_in
 from scipy import optimize, stats
 
 import derive
 
-CASES = [
-    json.loads(line) for line in (Path(__file__).parent / "cases/hard_models.jsonl").read_text("utf-8").splitlines()
-]
+CASES = cases_in("hard_models")
 X = [1.2, 0.7, 3.1, 2.2, 5.4]
 
 

@@ -1,11 +1,9 @@
 """The worked example and its figures."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 import sympy as sp
+from case_files import cases_in
 from scipy import stats
 
 import derive
@@ -16,7 +14,7 @@ from derive.notes.numerals import decimal
 from derive.notes.render import render
 
 COIN = "x[i] ~ Bernoulli(theta); theta ~ Beta(beta_1, beta_0)"
-CASES = list(map(json.loads, (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()))
+CASES = cases_in("textbook_models")
 
 
 def example(model, **data):

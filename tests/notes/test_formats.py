@@ -3,11 +3,11 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 from urllib.parse import unquote
 
 import nbformat
 import pytest
+from case_files import cases_in
 from markdown_it import MarkdownIt
 from nbclient import NotebookClient
 
@@ -38,7 +38,7 @@ def coin():
 @pytest.fixture(scope="module")
 def course(coin):
     """Every fourth problem case, and models with long names, a long set, a table, matrices and an umlaut."""
-    cases = map(json.loads, (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines()[::4])
+    cases = cases_in("textbook_models")[::4]
     handout = Handout(TITLE).derivation(coin, data=FLIPS, detail="full", numbered=True)
     for model in [*(case["model"] for case in cases), *WIDE]:
         handout.heading(model[:20]).prose(model[:30]).derivation(derive.estimate(model))

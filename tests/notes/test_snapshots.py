@@ -1,6 +1,6 @@
 """The notes of varied models, word for word, so that a change in how they read is seen.
 
-After a change that is meant: DERIVE_SNAPSHOTS=write pytest tests/test_snapshots.py, and read the diff.
+After a change that is meant: DERIVE_SNAPSHOTS=write pytest tests/notes/test_snapshots.py, and read the diff.
 """
 
 import os

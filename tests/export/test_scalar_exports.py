@@ -1,22 +1,18 @@
 """Exported code is run in its own language, and compared with `d.function()`."""
 
-import json
 import math
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
+from case_files import cases_in
 from exports import RUNNERS
 from scipy import special, stats
 
 import derive
 from derive.cli import main
 
-CASES = {
-    case["id"]: case
-    for case in map(json.loads, (Path(__file__).parent / "cases/problems.jsonl").read_text("utf-8").splitlines())
-}
+CASES = {case["id"]: case for case in cases_in("textbook_models")}
 CLOSED = [
     "bernoulli",
     "binomial-sample",

@@ -1,7 +1,7 @@
 """Random compositions of family, units, link, threshold, prior and bounds: SciPy finds no point above the estimate.
 
 A false "no estimate" is wrong too. A refusal is skipped, and so counted apart.
-For a long run: DERIVE_TRIALS=5000 pytest tests/test_composed_models.py -q -rs
+For a long run: DERIVE_TRIALS=5000 pytest tests/numeric/test_composed_models.py -q -rs
 """
 
 import os

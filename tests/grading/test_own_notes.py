@@ -3,9 +3,10 @@
 import re
 
 import pytest
-from grading_cases import derived, rows
+from case_files import cases_in
+from grading_cases import derived
 
-QUESTIONS = list(dict.fromkeys((row["method"], row["model"]) for row in rows("problems")))
+QUESTIONS = list(dict.fromkeys((row["method"], row["model"]) for row in cases_in("textbook_models")))
 WORKING = re.compile(r"(L|\\ell|\\ln p)\(|\\frac\{(d|\\partial)|\\boxed")
 
 

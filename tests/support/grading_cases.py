@@ -3,11 +3,11 @@
 import json
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
+
+from case_files import CASES, cases_in
 
 import derive
 
-CASES = Path(__file__).parent / "cases"
 VERDICTS = {"+": "correct", "-": "incorrect", "?": "unreadable"}
 
 
@@ -27,22 +27,22 @@ class Case:
     options: dict = field(default_factory=dict)
     follows: bool | None = None
 
+    @property
+    def id(self):
+        return f"{self.method} {self.model}: {' '.join(self.answer.split())[:40]}"
+
     def check(self):
         return derived(self.method, self.model).check(self.answer, **self.options)
 
 
-def rows(name):
-    return [json.loads(line) for line in (CASES / f"{name}.jsonl").read_text("utf-8").splitlines()]
-
-
 def listed(name):
-    for row in rows(name):
+    for row in cases_in(name):
         mistake = None if row.get("mistake") == "other" else row.get("mistake")
         labels = row["verdict"], mistake, row.get("first_wrong_line")
         yield Case(row["method"], row["model"], row["answer"], *labels, follows=row.get("follows"))
 
 
-def styles(name="styles"):
+def styles(name="answer_styles"):
     for line in (CASES / f"{name}.txt").read_text("utf-8").splitlines():
         if line.startswith("## "):
             (method, model), options = line[3:].split(" ", 1), {}
