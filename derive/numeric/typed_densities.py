@@ -1,6 +1,6 @@
 """A typed density is tested once more at each estimate, which may lie where no sample point did."""
 
-import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from derive.errors import ModelError
 from derive.model.densities import check_density, typed_laws
 from derive.model.model import Model
 
-STEPS_IN_AN_OCTAVE = 8  # estimates that are closer than this to one that has passed are not tested again
+GRID = 24  # an estimate within about 1 part in this many of one that has passed is not tested again
 AT_ONCE = 100
 
 
@@ -27,13 +27,13 @@ class DensityCheck:
         if not self.laws:
             return results
         is_plain = type(next(iter(results.values()))) is float and self._covariates.isdisjoint(self.names)
-        if is_plain and _key([float(self._value(name, results, inputs)) for name in self.names]) in self._passed:
+        if is_plain and self._passed.issuperset(_keys([[float(self._value(u, results, inputs)) for u in self.names]])):
             return results
         points = self._points(results, inputs)
-        fresh = {
-            key: point for point in points.reshape(-1, len(self.names)) if (key := _key(point)) not in self._passed
-        }
-        keys = [key for key, point in fresh.items() if np.isfinite(point).all()]
+        listed = points[np.isfinite(points).all(-1)]
+        places = {key: at for at, key in enumerate(_keys(listed))}
+        fresh = {key: listed[at] for key, at in places.items() if key not in self._passed}
+        keys = list(fresh)
         for group in (keys[at : at + AT_ONCE] for at in range(0, len(keys), AT_ONCE)):
             if self._holds([fresh[key] for key in group], raises):
                 self._passed.update(group)
@@ -42,7 +42,7 @@ class DensityCheck:
         failed = set(keys) - self._passed
         if not failed:
             return results
-        is_bad = np.array([any(_key(point) in failed for point in own) for own in points])
+        is_bad = np.array([not failed.isdisjoint(_keys(own)) for own in points])
         return {name: np.where(is_bad, np.nan, value) if np.ndim(value) else np.nan for name, value in results.items()}
 
     def _value(self, name: sp.Symbol, results: dict[str, Any], inputs: dict[str, Any]) -> Any:
@@ -76,7 +76,7 @@ class DensityCheck:
         return True
 
 
-def _key(point: Any) -> tuple:
-    return tuple(
-        (x > 0, round(STEPS_IN_AN_OCTAVE * math.log2(abs(x)))) if 0 < abs(x) < math.inf else str(x) for x in point
-    )
+def _keys(points: Any) -> Iterator[tuple]:
+    """Points that are close together have one key."""
+    fractions, octaves = np.frexp(points)
+    return map(tuple, np.ldexp(np.rint(fractions * GRID) / GRID, octaves).tolist())
