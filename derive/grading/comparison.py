@@ -81,7 +81,7 @@ def is_same(question: Question, left: sp.Expr, right: sp.Expr, meanings: Meaning
 
 
 def _changes(truth: Array, claim: Array, judged: Array, rescaled: bool) -> tuple[Array, Array, Array]:
-    """The changes from the first point that is judged in each point."""
+    """At each sample point, the changes from the first values of the unknowns that are judged."""
     first, last = judged.argmax(0)[None], len(judged) - 1 - judged[::-1].argmax(0)[None]
     truth, claim = (values - np.take_along_axis(values, first, 0) for values in (truth, claim))
     if rescaled:

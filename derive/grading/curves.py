@@ -85,10 +85,10 @@ def information_in(derivation: "ScalarDerivation", of_squares: bool) -> list[lis
     """The Fisher information on the user's symbols, or on the squares that the derivation works in."""
     model, found = derivation.model, derivation.fisher_information
     rows = [] if found is None else found.tolist() if len(model.sought) > 1 else [[found]]
-    paces = [model.jacobian(unknown) if of_squares else sp.S.One for unknown in model.sought]
+    jacobians = [model.jacobian(unknown) if of_squares else sp.S.One for unknown in model.sought]
     return [
-        [in_working_symbols(derivation, over(entry, left * right)) for entry, right in zip(row, paces, strict=True)]
-        for row, left in zip(rows, paces, strict=False)
+        [in_working_symbols(derivation, over(entry, left * right)) for entry, right in zip(row, jacobians, strict=True)]
+        for row, left in zip(rows, jacobians, strict=False)
     ]
 
 

@@ -112,7 +112,7 @@ def with_other_data(model: Model, values: Values, count: int, constants: list[fl
 def near_crossings(
     model: Model, values: Values, count: int, outcomes: Callable[[Values, int], Array]
 ) -> tuple[Values, int]:
-    """Worlds on both sides of where a test changes sign, and their number.
+    """Sample points on both sides of where a test changes sign, and their number.
 
     The data of one point move in a line to those of the next, and bisection finds the crossing.
     """
@@ -120,13 +120,11 @@ def near_crossings(
     real = [column for column in columns if column not in model.integers and column not in model.choices]
     sizes = {size: values[size] for size in model.sizes.values()}
 
-    def along(sample_points: Any, shares: Any) -> Values:
-        moved = {
-            name: values[name][..., sample_points] for name in (*map(base_of, columns), *model.known, *model.sought)
-        }
+    def along(starts: Any, shares: Any) -> Values:
+        moved = {name: values[name][..., starts] for name in (*map(base_of, columns), *model.known, *model.sought)}
         for column in real or columns:
             name = base_of(column)
-            start, end = moved[name], values[name][..., (sample_points + 1) % count]
+            start, end = moved[name], values[name][..., (starts + 1) % count]
             turns = np.linspace(0, 1, len(start), endpoint=False)[:, None] if start.ndim > 1 else 0.5
             if column in model.choices:
                 moved[name] = np.where(turns < shares, end, start)
@@ -138,15 +136,13 @@ def near_crossings(
 
     first, last = (np.sign(outcomes(along(np.arange(count), share), count)) for share in (0, 1))
     crosses = first * last < 0
-    tests, sample_points = np.nonzero(crosses & (np.cumsum(crosses, 1) <= CROSSINGS))
-    shares = np.zeros(len(sample_points))
-    for step in 0.5 ** np.arange(1, 42) if len(sample_points) else ():
-        signs = np.sign(
-            outcomes(along(sample_points, shares + step), len(sample_points))[tests, np.arange(len(sample_points))]
-        )
-        shares += step * (signs == first[tests, sample_points])
+    tests, starts = np.nonzero(crosses & (np.cumsum(crosses, 1) <= CROSSINGS))
+    shares = np.zeros(len(starts))
+    for step in 0.5 ** np.arange(1, 42) if len(starts) else ():
+        signs = np.sign(outcomes(along(starts, shares + step), len(starts))[tests, np.arange(len(starts))])
+        shares += step * (signs == first[tests, starts])
     near = np.clip(shares[:, None] + DISTANCES, 0, 1).ravel()
-    return along(np.repeat(sample_points, len(DISTANCES)), near), len(near)
+    return along(np.repeat(starts, len(DISTANCES)), near), len(near)
 
 
 def resized(model: Model, values: Values, sizes: Mapping[sp.Symbol, int], count: int) -> Values:

@@ -182,7 +182,8 @@ class Lines:
         for replaced, within in product(subsets, ranges):
             if len(replaced) < len(self.unknowns):
                 yield View(tuple(replaced[::-1]), within)
-        yield from ([View(hats_move=True)] if has_hats else [])
+        if has_hats:
+            yield View(hats_move=True)
         if 0 < len(listed) < len(self.unknowns):
             yield View(moving=listed)
         absent = [u for u in self.unknowns if u not in listed or u not in symbols_in(claim)]

@@ -26,9 +26,9 @@ UNTOUCHED = (Entry, Ranked, Opaque, Indicator, sp.floor, sp.ceiling, sp.sign)
 class Noise:
     """The draws lie along the axis before the points. `is_lost` marks the points in which a part left the floats."""
 
-    def __init__(self, draws: int, sample_points: int, seed: int = 0) -> None:
-        self.random, self.shape = np.random.default_rng(seed), (draws, sample_points)
-        self.is_lost = np.zeros(sample_points, bool)
+    def __init__(self, draws: int, count: int, seed: int = 0) -> None:
+        self.random, self.shape = np.random.default_rng(seed), (draws, count)
+        self.is_lost = np.zeros(count, bool)
 
     def drawn(self, rows: tuple[int, ...] = ()) -> Any:
         """Each point is judged alone, so the same draws serve them all."""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from derive.scalar_derivation import ScalarDerivation
 
 Values = dict[sp.Basic, Any]
-Mask = Any  # booleans, one for each point or point
+Mask = Any  # booleans, one for each sample point
 # (the sizes of the samples, whether values are extreme). The first is small and rounded, for counterexamples.
 PLANS = (((3, 2), False), ((7, 5), False), ((6, 9), True), ((24, 17), True))
 COUNT, WIDE_COUNT, FEW = 40, 48, 12
@@ -80,16 +80,14 @@ class Batch:
     def scores(self) -> dict[sp.Symbol, sp.Expr]:
         return {u: _score(self.objective, u) for u in self.best if not self.model.is_discrete(u)}
 
-    def among(self, sample_points: Mask) -> "Batch":
+    def among(self, kept: Mask) -> "Batch":
         """Only these points, with what is known of their rounding."""
-        if sample_points.all():
+        if kept.all():
             return self
-        batch = Batch(
-            self.derivation, in_sample_points(self.values, sample_points), int(sample_points.sum()), self.is_extreme
-        )
+        batch = Batch(self.derivation, in_sample_points(self.values, kept), int(kept.sum()), self.is_extreme)
         batch._repeats, batch._errors = (
-            in_sample_points(self._repeats, sample_points),
-            in_sample_points(self._errors, sample_points),
+            in_sample_points(self._repeats, kept),
+            in_sample_points(self._errors, kept),
         )
         return batch
 
@@ -379,11 +377,8 @@ class Samples:
         return Batch(self.derivation, in_sample_points(values, valid), int(valid.sum())) if valid.any() else None
 
 
-def in_sample_points(values: Values, sample_points: Mask) -> Values:
-    return {
-        name: each[..., sample_points] if np.shape(each)[-1:] == sample_points.shape else each
-        for name, each in values.items()
-    }
+def in_sample_points(values: Values, kept: Mask) -> Values:
+    return {name: each[..., kept] if np.shape(each)[-1:] == kept.shape else each for name, each in values.items()}
 
 
 def _is_sound(batch: Batch) -> Array:

@@ -78,8 +78,8 @@ def range_of(symbol: sp.Expr, conditions: Iterable[sp.Basic], values: Values) ->
     return lower, upper
 
 
-def _picked(value: Array, sample_points: NDArray[np.intp]) -> Array:
-    return value[..., sample_points] if value.shape[-1] > 1 else value
+def _picked(value: Array, places: NDArray[np.intp]) -> Array:
+    return value[..., places] if value.shape[-1] > 1 else value
 
 
 @dataclass

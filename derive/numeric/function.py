@@ -44,7 +44,7 @@ class Estimator:
                 self._orthogonal[keys] = Orthogonal(self.derivation, route, predictors)
         values, batch = route.read(given)
         raises = self.on_error == "raise"
-        if self._orthogonal and keys in self._orthogonal:
+        if keys in self._orthogonal:
             results = self._orthogonal[keys].results(values, batch, raises)
         else:
             results = Call(route, values, batch, raises).results()

@@ -57,11 +57,9 @@ def _ratio(objective: sp.Expr, unknown: sp.Symbol) -> sp.Expr | None:
 
     def stepped(node: sp.Expr) -> sp.Expr:
         if isinstance(node, sp.loggamma) and depends(node, [unknown]):
-            for gain_rate in (1, -1):  # log Gamma(z - 1) = log Gamma(z) - log(z - 1)
-                if not depends(node.args[0] - gain_rate * unknown, [unknown]):
-                    return sp.loggamma(node.args[0] + gain_rate, evaluate=False) - gain_rate * log(
-                        node.args[0] - int(gain_rate < 0)
-                    )
+            for sign in (1, -1):  # log Gamma(z - 1) = log Gamma(z) - log(z - 1)
+                if not depends(node.args[0] - sign * unknown, [unknown]):
+                    return sp.loggamma(node.args[0] + sign, evaluate=False) - sign * log(node.args[0] - int(sign < 0))
         return node
 
     gain = expand(objective - rewrite(substitute(objective, {unknown: unknown - 1}), stepped))

@@ -42,7 +42,7 @@ def all_steps(parts: list[Solved], work: VectorWorking) -> list[Step]:
     for at, each in enumerate(active):
         rule = "next_term" if at else "first_term"
         steps += (
-            [step(rule, unknowns=[*map(sp.Symbol, each.estimates)])] if len(parts) > 1 and bool(each.estimates) else []
+            [step(rule, unknowns=[*map(sp.Symbol, each.estimates)])] if len(parts) > 1 and each.estimates else []
         ) + each.steps
     hats = {sp.Symbol(name): work.hat(name) for name in work.model.sought}
     reports = [
