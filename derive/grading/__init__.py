@@ -1,4 +1,4 @@
-"""Judges answers and worked solutions by value, on seeded samples from the model."""
+"""Judges answers and worked solutions by value: text -> statements -> claims -> judge -> verdict."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -7,13 +7,15 @@ import numpy as np
 
 from derive.errors import DeriveError, NoEstimateError
 from derive.grading import hedges
+from derive.grading.judging.keys import key_for
 from derive.grading.marking import Marking
 from derive.grading.question import Question
 from derive.grading.reading.statements import read_work
-from derive.grading.reading.syntax import Unreadable
 from derive.grading.reading.tokens import with_decimal_commas
-from derive.grading.topics import no_estimate, parts_of, topic_results
-from derive.grading.verdict import Verdict, unreadable
+from derive.grading.scope import Budget, Scope, TooMuchWork
+from derive.grading.topics import no_estimate
+from derive.grading.vector.reading.vocabulary import conventions
+from derive.grading.verdict import Verdict
 
 if TYPE_CHECKING:
     from derive.derivation import Derivation
@@ -37,30 +39,23 @@ def check(derivation: "Derivation", text: str, ask: Any = None, /, **inputs: Any
 @np.errstate(all="ignore")
 def _check(derivation: "Derivation", text: str, ask: Any, inputs: Mapping[str, Any]) -> Verdict:
     try:
-        if hasattr(derivation, "sample"):
-            from derive.grading.vector.marking import check_vectors
-
-            return check_vectors(derivation, text, ask, inputs)  # type: ignore[arg-type]
-        return _check_scalar(Question(derivation, ask, inputs), text)  # type: ignore[arg-type]
+        return _best_reading(Question(key_for(derivation), ask, inputs), text)
     except NoEstimateError:  # for the exercise's data, where to say so is the answer
         if hedges.denial(text) is None:
             raise
         return Verdict("correct", parts={"the estimate": True}, reading=lambda: "there is no estimate")
+    except TooMuchWork:
+        return Verdict("unreadable", line=1, problem="The formulas are too long to work out.")
     except RecursionError:  # definitions can stack formulas that are each within the limits
         return Verdict("unreadable", line=1, problem="The answer is too deeply nested.")
 
 
-def _check_scalar(question: Question, text: str) -> Verdict:
-    work = read_work(text, question.words)
-    if question.derivation.kind == "none":
-        return no_estimate(question, work)
-    marking = Marking(question, work)
-    try:
-        results = marking.results() if question.wants_estimates else []
-        results += [result for topic in question.topics for result in topic_results(question, topic, work)]
-        estimates = [question.names[unknown] for unknown in question.asked if question.wants_estimates]
-        return marking.verdict(
-            results, [*estimates, *(part for topic in question.topics for part in parts_of(question, topic))]
-        )
-    except Unreadable as failure:
-        return unreadable(work.text, failure)
+def _best_reading(question: Question, text: str) -> Verdict:
+    """Where the prose may have given X another meaning, the reading that goes furthest counts."""
+    verdicts, budget = [], Budget()
+    for words in conventions(question.key.words, text):  # type: ignore[arg-type]
+        scope = Scope(question, read_work(text, words), budget)
+        verdicts.append(no_estimate(scope) if question.key.kind == "none" else Marking(scope).verdict())
+        if verdicts[-1].verdict == "correct":
+            return verdicts[-1]
+    return max(verdicts, key=lambda each: (each.verdict == "incorrect" and each.mistake != "shape", each.line or 0))

@@ -1,35 +1,21 @@
-"""Which statements give an estimate, and which of those is the answer for each unknown."""
+"""Which statements give an estimate, for a number, an array or its entries."""
 
 from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.algebra.nodes import Group, cases, symbols_in
+from derive.algebra.nodes import Entry, Group, symbols_in
+from derive.algebra.vector.nodes import Stacked, entry
 from derive.grading import hedges
-from derive.grading.nodes import Curve, Opaque, applied, holds, power, times
+from derive.grading.matrices import Listed, Turned
+from derive.grading.nodes import Named, Opaque, applied, holds, power, times
 from derive.grading.reading.names import rival_hat
 from derive.grading.reading.passages import SOFT
-from derive.grading.reading.statements import CONDITIONAL, Side, Statement, Work
-from derive.grading.reading.vocabulary import Vocabulary
+from derive.grading.reading.statements import CONDITIONAL, Side, Statement
+from derive.grading.scope import Scope
 
-ANNOUNCING = {
-    "is",
-    "equals",
-    "by",
-    ":",
-    "as",
-    "be",
-    "get",
-    "gives",
-    "obtain",
-    "mean",
-    "are",
-    "so",
-    "at",
-    "it's",
-    "simply",
-    "just",
-}
+ANNOUNCING = {"is", "equals", "by", ":", "as", "be", "get", "gives", "obtain", "mean", "are", "so", "at", "it's"}
+ANNOUNCING |= {"simply", "just"}
 ESTIMATE_WORDS = {"mle", "map", "estimate", "estimator", "answer", "result", "solution", "mode", "maximum"}
 IN_PASSING = CONDITIONAL | {"at", "with", "where", "since", "as", "edge", "put", "putting", "of", "near", "set", "take"}
 LISTING = ([","], [";"], [":"], ["and"])
@@ -37,120 +23,152 @@ FIRM, PLAIN, PASSING, OTHER_METHOD = 3, 2, 1, 0
 
 
 @dataclass(frozen=True)
-class Claim:
-    """`target = side = ...`, where the target is an unknown, its root or its square."""
+class EstimateClaim:
+    """`head = side = ...`, where the head is a power of the target, perhaps with a hat and with indices."""
 
-    unknown: sp.Symbol
-    target: sp.Expr
+    head: sp.Expr
+    target: sp.Expr  # an unknown, a list of several, or one numbered entry
+    unknowns: tuple[sp.Symbol, ...]
+    indices: tuple[sp.Symbol, ...]
     exponent: sp.Expr
     sides: list[Side]
     statement: Statement
     weight: int  # a hat or a box makes it FIRM
     is_alternative: bool = False  # it follows another answer with `or`
 
+    @property
+    def number(self) -> int | None:
+        """2 for theta_2, which only the exercise's own data give a meaning."""
+        places = self.target.indices if isinstance(self.target, Entry) else ()
+        return next((int(place) for place in places if place.is_Integer), None)
+
     def value_of(self, expr: sp.Expr) -> sp.Expr:
-        """What a side says about the unknown itself. A negative sigma stays negative when it is squared."""
+        """What a side says about the target itself. A negative sigma stays negative when it is squared."""
         if self.exponent in (1, -1):
             return expr if self.exponent == 1 else power(expr, self.exponent)
         return times(Group(expr), applied(sp.Abs, expr)) if self.exponent < 1 else power(expr, sp.S.Half)
 
 
-def target_of(expr: sp.Expr, words: Vocabulary) -> tuple[sp.Symbol, sp.Expr, int] | None:
-    base, exponent = expr.args if expr.is_Pow else (expr, sp.S.One)
-    if exponent in (1, sp.S.Half, 2) or (exponent == -1 and base in words.hats.values()):
-        for unknown, hat in words.hats.items():
-            if weight := {hat: FIRM + 1, unknown: PLAIN + 1, rival_hat(hat): OTHER_METHOD + 1}.get(base):
-                return unknown, exponent, weight - 1
-    return None
-
-
-def claim_of(statement: Statement, words: Vocabulary) -> Claim | None:
-    sides, formula = statement.sides, statement.formula
-    if len(sides) < 2 or statement.is_law or any(side.sign != "=" for side in sides):
-        return None
-    places = [0] if statement.is_interval or holds(sides[0].value, Curve, Opaque) else [0, len(sides) - 1]
-    for at in places:
-        if (found := target_of(sides[at].value, words)) and (
-            at == 0 or found[2] == FIRM or (_is_plain(sides[0], words) and not formula.is_inline)
-        ):
-            unknown, exponent, weight = found
-            weight = FIRM if weight == PLAIN and "box" in formula.lead[-2:] else weight
-            in_passing = (
-                formula.is_inline
-                and weight == PLAIN
-                and (IN_PASSING & set(formula.words[-1:]) or not symbols_in(sides[-1].value))
-            )
-            is_other = formula.words[-1:] == ["or"] or hedges.is_alternative(formula)
-            weight = min(weight, PASSING) if in_passing or statement.is_supposed else weight
-            others = [side for side in sides if side is not sides[at]]
-            return Claim(unknown, sides[at].value, exponent, others, statement, weight, is_other)
-    return None
-
-
-def _is_plain(side: Side, words: Vocabulary) -> bool:
-    return not symbols_in(side.value) & {*words.hats, *words.hats.values()}
-
-
-def claims_in(work: Work, words: Vocabulary, default: sp.Expr | None) -> dict[int, Claim]:
+def claims_in(scope: Scope, default: sp.Expr | None = None) -> dict[int, EstimateClaim]:
     """By the place of their statements. A formula on its own answers for `default`, if no other statement does."""
-    claims: dict[int, Claim] = {}
-    for at, statement in enumerate(work.statements):
-        claim = claim_of(statement, words) or _announced(work.statements, at, claims.get(at - 1), words)
-        claims |= {at: claim} if claim else {}
+    claims: dict[int, EstimateClaim] = {}
+    statements = scope.work.statements
+    for at, statement in enumerate(statements):
+        if claim := _equation(scope, statement) or _announced(scope, at, claims.get(at - 1)):
+            claims[at] = claim
     if default is not None and not any(claim.weight >= PLAIN for claim in claims.values()):
-        for at in _bare_answers(work, words):
-            statement = work.statements[at]
-            unknown, exponent, _ = target_of(default, words)  # type: ignore[misc]
-            claims[at] = Claim(unknown, default, exponent, statement.sides, statement, PLAIN, is_alternative=True)
+        for at in _bare_answers(scope):
+            if claim := _about(scope, default, statements[at]):
+                free = scope.indices_in(claim.sides[0].value) if scope.key.shape(claim.target) else []
+                claims[at] = replace(claim, indices=tuple(sorted(free, key=str)), weight=PLAIN, is_alternative=True)
     return claims
 
 
-def _announced(statements: list[Statement], at: int, before: Claim | None, words: Vocabulary) -> Claim | None:
-    """`the MLE of theta is ...`, and the second formula of `theta = a or b` or of `a if ..., b otherwise`."""
-    statement, lead = statements[at], statements[at].formula.words
-    if at == 0 or statement.is_law or statement.is_supposed or holds(statement.sides[0].value, Curve, Opaque):
+def _about(scope: Scope, head: sp.Expr, statement: Statement) -> EstimateClaim | None:
+    """That every side of the statement is the head, if the head is an estimate."""
+    base, exponent = head.args if head.is_Pow else (head, sp.S.One)
+    base = base.args[0] if isinstance(base, (Group, Turned)) else base
+    name, indices = (base.base, base.indices) if isinstance(base, Entry) else (base, ())
+    whole = _unturned(scope.definitions.get(name, name))
+    is_list = isinstance(whole, (Listed, Stacked))
+    parts = [_estimated(scope, _unturned(part)) for part in (whole.args if is_list else [name])]
+    found = [part for part in parts if part]
+    if len(found) < len(parts) or (statement.is_definition and (is_list or name in scope.definitions)):
         return None
-    if before and len(statement.sides) == 1:
-        is_case = statement.condition is not None and before.statement.condition is not None
-        is_listed = (
-            lead in LISTING and set(statement.formula.trail) <= {"stop", *SOFT} and "\n" not in statement.formula.lead
-        )
-        if is_case or is_listed or hedges.is_alternative(statement.formula):
-            return replace(before, sides=statement.sides, statement=statement, is_alternative=not is_case)
-        is_formula = (
-            len(words.unknowns) == 1 and symbols_in(statement.sides[0].value) and _is_plain(statement.sides[0], words)
-        )
-        if is_formula and hedges.replaces(statement.formula, words.has_prior):
-            return replace(before, sides=statement.sides, statement=statement, is_alternative=False)
-    last = statements[at - 1]
-    found = target_of(last.sides[0].value, words) if len(last.sides) == 1 else None
-    is_named = (
-        found
-        and (found[2] == FIRM or ESTIMATE_WORDS & set(last.formula.words))
-        and "stop" not in statement.formula.lead
-    )
-    is_announced = lead and lead[0] in ("is", ":", "equals") and lead[-1] in ANNOUNCING
-    if found and is_named and is_announced and not {"unbiased", "biased", "positive", "negative"} & set(lead):
-        return Claim(found[0], last.sides[0].value, found[1], statement.sides, statement, PLAIN)
+    unknowns, weight = tuple(unknown for unknown, _ in found), found[0][1]
+    has_numbers = scope.question.given is not None and not scope.work.failures
+    is_number = has_numbers and not symbols_in(statement.sides[-1].value)
+    fixed = [place for place in indices[:1] if isinstance(place, Named) or is_number and place.is_Integer]
+    indices = indices[len(fixed) :]
+    is_general = all(index.is_Symbol for index in indices) and len(set(indices)) == len(indices)
+    if not is_general or not (exponent in (1, sp.S.Half, 2) or (exponent == -1 and weight == FIRM)):
+        return None
+    target = Listed(*unknowns) if len(unknowns) > 1 else entry(unknowns[0], *fixed)
+    return EstimateClaim(head, target, unknowns, indices, exponent, statement.sides, statement, weight)
+
+
+def _unturned(expr: sp.Expr) -> sp.Expr:
+    return expr.args[0] if isinstance(expr, Turned) else expr
+
+
+def _estimated(scope: Scope, name: sp.Expr) -> tuple[sp.Symbol, int] | None:
+    """The unknown that a name stands for, and how firmly."""
+    for unknown, hat in scope.key.hats.items() if name.is_Symbol else ():
+        if name in (hat, unknown, rival_hat(hat)):
+            return unknown, FIRM if name == hat else PLAIN if name == unknown else OTHER_METHOD
     return None
 
 
-def _bare_answers(work: Work, words: Vocabulary) -> list[int]:
+def _equation(scope: Scope, statement: Statement) -> EstimateClaim | None:
+    """The estimate may stand first or last."""
+    sides, formula = statement.sides, statement.formula
+    if len(sides) < 2 or statement.is_law or any(side.sign != "=" for side in sides):
+        return None
+    first, last = _about(scope, sides[0].value, statement), _about(scope, sides[-1].value, statement)
+    is_same = first and last and len(sides) == 2 and first.unknowns == last.unknowns and last.weight == FIRM
+    if is_same and first and (first.weight < FIRM or len(first.unknowns) > 1):
+        return None  # `put in w = w_hat`, or `theta_hat = (b_hat, w_hat)`
+    if first:
+        return _weighed(scope, replace(first, sides=sides[1:]), sides[0])
+    if not last or statement.is_interval or holds(sides[0].value, Opaque):
+        return None
+    is_said = last.weight == FIRM or not (scope.estimated_in(sides[0].value) or formula.is_inline)
+    return _weighed(scope, replace(last, sides=sides[:-1]), sides[-1]) if is_said else None
+
+
+def _weighed(scope: Scope, claim: EstimateClaim, head: Side) -> EstimateClaim:
+    """By how the prose brings it in."""
+    formula, weight = claim.statement.formula, claim.weight
+    is_alternative = formula.words[-1:] == ["or"] or hedges.is_alternative(formula)
+    if weight == PLAIN and "box" in formula.lead[-2:]:
+        weight = FIRM
+    is_cued = bool(IN_PASSING & set(formula.words[-1:]))
+    in_passing = formula.is_inline and weight == PLAIN and (is_cued or not symbols_in(claim.statement.sides[-1].value))
+    if scope.key.allowances.asides and not is_alternative:
+        in_passing |= formula.is_inline and (is_cued or claim.sides[-1].value == 0)
+        in_passing |= hedges.is_remark(head, set(formula.words), scope.key.has_prior)
+    if in_passing or claim.statement.is_supposed:
+        weight = min(weight, PASSING)
+    return replace(claim, weight=weight, is_alternative=is_alternative)
+
+
+def _announced(scope: Scope, at: int, before: EstimateClaim | None) -> EstimateClaim | None:
+    """`the MLE of theta is ...`, and the second formula of `theta = a or b` or of `a if ..., b otherwise`."""
+    statement, last = scope.work.statements[at], scope.work.statements[at - 1]
+    formula, first, lead = statement.formula, statement.sides[0].value, statement.formula.words
+    if at == 0 or statement.is_law or statement.is_supposed or holds(first, Opaque):
+        return None
+    if before and len(statement.sides) == 1:
+        is_case = statement.condition is not None and before.statement.condition is not None
+        is_listed = lead in LISTING and set(formula.trail) <= {"stop", *SOFT} and "\n" not in formula.lead
+        if is_case or is_listed or hedges.is_alternative(formula):
+            return replace(before, sides=statement.sides, statement=statement, is_alternative=not is_case)
+        is_formula = len(scope.key.sought) == 1 and symbols_in(first) and not scope.estimated_in(first)
+        if is_formula and hedges.replaces(formula, scope.key.has_prior):
+            return replace(before, sides=statement.sides, statement=statement, is_alternative=False)
+    is_announced = lead and lead[0] in ("is", ":", "equals") and lead[-1] in ANNOUNCING and "stop" not in formula.lead
+    if not is_announced or len(last.sides) > 1 or {"unbiased", "biased", "positive", "negative"} & set(lead):
+        return None
+    claim = _about(scope, last.sides[0].value, statement)
+    if claim and len(statement.sides) > 1 and set(scope.estimated_in(first)) & set(claim.unknowns):
+        return None  # `w_hat is the root of ... = 0`
+    is_named = claim and (claim.weight == FIRM or ESTIMATE_WORDS & set(last.formula.words))
+    return replace(claim, weight=PLAIN) if claim and is_named else None
+
+
+def _bare_answers(scope: Scope) -> list[int]:
     """The last formula that stands as an answer, with any that are offered beside it."""
-    found = [
-        at for at, statement in enumerate(work.statements) if _is_bare(statement, words, len(work.statements) == 1)
-    ]
-    found = [at for at in found if at - 1 in found or not _is_listed(work.statements[at].formula.words)]
-    formulas = {at: work.statements[at].formula for at in found}
+    statements = scope.work.statements
+    found = [at for at, statement in enumerate(statements) if _is_bare(scope, statement)]
+    found = [at for at in found if at - 1 in found or not _is_listed(statements[at].formula.words)]
+    formulas = {at: statements[at].formula for at in found}
     boxed = [at for at, formula in formulas.items() if "box" in formula.lead]
     offered = [
         at
         for at, formula in formulas.items()
         if set(formula.words) <= {"or", ",", ";", ":", "and"} or ESTIMATE_WORDS & set(formula.words)
     ]
-    hedged = [
-        at - 1 for at in formulas if at and "or" in formulas[at].words and len(work.statements[at - 1].sides) == 1
-    ]
+    hedged = [at - 1 for at in formulas if at and "or" in formulas[at].words and len(statements[at - 1].sides) == 1]
     offered += [at + 1 for at in hedged]
     corrected = [at for at in found[-1:] if hedges.CORRECTS.search(" ".join(formulas[at].words))]
     return boxed or corrected or sorted({*offered, *hedged}) or found[-1:]
@@ -160,44 +178,30 @@ def _is_listed(words: list[str]) -> bool:
     return words[-1:] in ([","], ["and"]) and not ESTIMATE_WORDS & set(words)
 
 
-def _is_bare(statement: Statement, words: Vocabulary, is_alone: bool) -> bool:
-    formula, first = statement.formula, statement.sides[0].value
-    is_plain = all(_is_plain(side, words) for side in statement.sides) or (is_alone and len(statement.sides) == 1)
+def _is_bare(scope: Scope, statement: Statement) -> bool:
+    formula, first, is_alone = statement.formula, statement.sides[0].value, len(scope.work.statements) == 1
+    if is_alone and isinstance(first, Opaque) and first.name == "argmax":
+        return True
+    if statement.is_law or statement.is_supposed or statement.is_definition or holds(first, Opaque):
+        return False
+    if any(side.value == 0 for side in statement.sides[1:]):
+        return False
+    is_offered = bool(ESTIMATE_WORDS & set(formula.words)) or "box" in formula.lead
+    is_plain = not any(scope.estimated_in(side.value) for side in statement.sides)
     is_said = not formula.words or formula.words[-1] in ANNOUNCING | {"or", ",", ";", "and"} or "box" in formula.lead
-    is_said = is_said or hedges.is_alternative(formula)
-    is_heading = (
-        not symbols_in(first)
-        and any(map(str.isalpha, formula.words))
-        and not (ESTIMATE_WORDS | {"or"}) & set(formula.words)
-    )
-    is_other = statement.is_law or statement.is_supposed or statement.is_definition or holds(first, Curve, Opaque)
-    return is_plain and is_said and not is_heading and not is_other or is_alone and first == Opaque(sp.Symbol("argmax"))
+    is_heading = not symbols_in(first) and any(map(str.isalpha, formula.words))
+    if is_heading and not (ESTIMATE_WORDS | {"or"}) & set(formula.words):
+        return False
+    is_in_prose = scope.key.allowances.asides and (scope.work.failures or not is_alone)
+    if is_in_prose and not _is_more_than_mentioned(scope, statement, is_offered):
+        return False
+    return (is_plain or is_alone and len(statement.sides) == 1) and (is_said or hedges.is_alternative(formula))
 
 
-def explicit_side(claim: Claim, words: Vocabulary, plain: set[sp.Symbol]) -> Side | None:
-    """The last side that can be worked out from the data. `plain` are unknowns whose estimates go without a hat."""
-    side = claim.sides[-1]
-    banned = {claim.unknown, words.hats[claim.unknown], *(words.hats.keys() - plain)}
-    return None if symbols_in(side.value) & banned or holds(side.value, Curve, Opaque) else side
-
-
-def final_claims(claims: list[Claim], words: Vocabulary, plain: set[sp.Symbol]) -> list[Claim]:
-    """Of the claims about one unknown: the last of the firmest, with the alternatives or cases that go with it."""
-    explicit = [claim for claim in claims if explicit_side(claim, words, plain)]
-    weight = max((claim.weight for claim in explicit), default=0)
-    if weight < PLAIN and any(claim.weight == FIRM for claim in claims):
-        return []
-    firm = [claim for claim in explicit if claim.weight == weight]
-    start = len(firm) - 1
-    while start > 0 and (firm[start].is_alternative or firm[start].statement.condition is not None):
-        start -= 1
-    return firm[max(start, 0) :]
-
-
-def as_one_formula(finals: list[Claim]) -> sp.Expr:
-    """Cases that the prose sets out. Where none applies, the formula without a condition does, or else the first."""
-    values = [claim.value_of(claim.sides[-1].value) for claim in finals]
-    tests = [claim.statement.condition for claim in finals]
-    branches = [(value, test) for value, test in zip(values, tests, strict=True) if test not in (None, sp.true)]
-    rest = [value for value, test in zip(values, tests, strict=True) if test in (None, sp.true)]
-    return cases(*branches, ((rest or values[:1])[-1], sp.true)) if branches else values[-1]
+def _is_more_than_mentioned(scope: Scope, statement: Statement, is_offered: bool) -> bool:
+    """Prose names X and y all the time. After working, a formula must come last and be called the answer."""
+    work, first = scope.work, statement.sides[0].value
+    if isinstance(first, (sp.Symbol, Entry, Turned)) or not scope.has_data(first):
+        return False
+    has_working = work.failures or any(len(each.sides) > 1 and not each.is_definition for each in work.statements)
+    return not has_working or is_offered and statement is work.statements[-1]

@@ -3,8 +3,9 @@
 import re
 
 from derive.grading.reading.passages import Formula
-from derive.grading.reading.statements import Statement, Work
-from derive.grading.reading.syntax import Unreadable
+from derive.grading.reading.spellings import OTHER_TAGS
+from derive.grading.reading.statements import Side, Statement, Work
+from derive.grading.reading.syntax import Unreadable, leaves
 from derive.grading.verdict import Verdict, unreadable
 
 DOUBTS = {"maybe", "possibly", "perhaps", "sure"}
@@ -21,6 +22,17 @@ DENIES = re.compile(
     rf"|\b(there is|there's|there are|has|have|exists) no (finite )?{ESTIMATE}|\bno (finite )?{ESTIMATE} exists?"
 )
 LIMITS = re.compile(r"\b(if|when|unless|where|case|may|might|closed|explicit|analytic\w*|formula|interior|inside)\b")
+# In a sentence with one of these, an equation may be about another estimator or a special case.
+REMARKS = {"if", "when", "unbiased", "compare", "compared", "limit", "tends", "recover", "recovers", "reduces", "case"}
+REMARKS |= {"start", "starting", "initialise", "initialize", "would", "note", "whereas", "unlike", "large", "small"}
+REMARK_TAGS = {tag.lower() for tag in OTHER_TAGS - {"mean", "new", "old"}}
+OF_THE_MLE = {"mle", "ml", "ols", "ordinary", "without"}
+
+
+def is_remark(side: Side, sentence: set[str], has_prior: bool) -> bool:
+    marks = {leaf.lower() for leaf in leaves(side.tree)}
+    is_of_mle = has_prior and bool((sentence | marks) & OF_THE_MLE) and "map" not in sentence | marks
+    return is_of_mle or bool(sentence & REMARKS or marks & REMARK_TAGS)
 
 
 def denial(text: str) -> int | None:

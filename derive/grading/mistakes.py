@@ -1,129 +1,53 @@
-"""Names a wrong answer by deriving its rivals from the model, and comparing by value."""
+"""Names a wrong answer by its value, beside other estimates that are derived from the same model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-import sympy as sp
 
-from derive.algebra.nodes import Entry
 from derive.algebra.quadrature import Array
-from derive.grading.moments import moment_estimates
-from derive.grading.question import Question
-from derive.grading.results import close, uses_data, values_on
-from derive.grading.samples import Batch, with_estimates
-from derive.inference.problem import score_of
+from derive.grading.verdict import Counterexample
 
-Rival = Callable[[Question, Batch, sp.Symbol], Iterator[Array]]
+# The first that fits names the mistake. Under MAP, to ignore a bound may give the MLE too, but says more.
+ORDER = ["shape", "boundary", "mle-for-map", "posterior-mean", "unbiased", "reciprocal", "sign", "moments"]
+ORDER += ["parametrisation", "other-root", "factor"]
 
 
-def name_mistake(question: Question, unknown: sp.Symbol, formula: sp.Expr) -> str | None:
-    is_number = question.given is not None and not uses_data(question, formula)
-    batch = question.given if question.given and is_number else question.samples.moderate[0]
-    values = values_on(question, batch, formula)
-    truth = batch.values[question.words.hats[unknown]]
-    with np.errstate(all="ignore"):
-        if unknown in batch.best and _ignores_a_bound(question, unknown, formula) and not is_number:
-            return "boundary"
-        for name, rivals in RIVALS.items():
-            if (unknown in batch.best or name in ("reciprocal", "sign")) and not (
-                is_number and name == "parametrisation"
-            ):
-                for rival in _cached(question, batch, unknown, name, rivals):
-                    exists = np.isfinite(rival) & ~close(rival, truth)
-                    if exists.mean() >= 0.3 and close(values, rival, 5e-3 if is_number else 1e-4)[exists].mean() >= 0.9:
-                        return name
-        if is_number or unknown not in batch.best:
-            return None
-        return "other-root" if _is_root(batch, unknown, values) else "factor" if _is_multiple(values, truth) else None
+@dataclass(frozen=True)
+class Miss:
+    """A formula that is not the estimate. It is compared over many data sets, or over the entries for one."""
+
+    example: Counterexample | None = None
+    values: Array | None = None
+    truth: Array | None = None
+    rivals: Mapping[str, Callable[[], Iterable[Array]]] = field(default_factory=dict)  # by the name of the mistake
+    signs: Mapping[str, Callable[[], bool]] = field(default_factory=dict)  # tests for those that are no estimator
+    tolerance: float = 1e-4
 
 
-def _cached(question: Question, batch: Batch, unknown: sp.Symbol, name: str, rivals: Rival) -> list[Array]:
-    store = question.key.rivals if batch is not question.given else {}
-    if (unknown, name) not in store:
-        store[unknown, name] = [rival + np.zeros(batch.count) for rival in rivals(question, batch, unknown)]
-    return store[unknown, name]
+def close(left: Any, right: Any, tolerance: float = 1e-6) -> Any:
+    return np.abs(left - right) <= tolerance * np.abs(right) + 1e-10
 
 
-def _truth(question: Question, batch: Batch, unknown: sp.Symbol) -> Array:
-    return batch.values[question.words.hats[unknown]]
+def name_mistake(miss: Miss) -> str | None:
+    return next((name for name in ORDER if _is_made(miss, name)), None)
 
 
-def _mle(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
-    if question.model.priors and unknown in (found := question.key.mle_on(batch)):
-        yield found[unknown]
-
-
-def _posterior_mean(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
-    posterior = question.derivation.posterior if question.model.priors else None
-    if posterior and (mean := posterior.formula("mean")) is not None:
-        yield batch.of(mean)
-
-
-def _unbiased(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
-    """A variance divided by n - 1, or by n less the number of the other unknowns."""
-    model = question.model
-    laws = [
-        law for law in model.observations if "var" in law.arguments and unknown in law.arguments["var"].free_symbols
-    ]
-    if laws and not model.priors:
-        sizes = [batch.of(model.sizes[law.variable.indices[0]]) for law in laws if isinstance(law.variable, Entry)]
-        is_precision = (
-            batch.of(laws[0].arguments["var"], {unknown: np.full(1, 2.0)})[0]
-            < batch.of(laws[0].arguments["var"], {unknown: np.ones(1)})[0]
-        )
-        for lost in {1, max(len(model.sought) - 1, 1)}:
-            yield _truth(question, batch, unknown) * (sum(sizes) / (sum(sizes) - lost)) ** (-1 if is_precision else 1)
-
-
-def _moments(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
-    if batch.has_data and unknown in (found := moment_estimates(batch)):
-        yield found[unknown]
-
-
-def _other_parameters(question: Question, batch: Batch, unknown: sp.Symbol) -> Iterator[Array]:
-    """A variance for a standard deviation, 1 - p for p, a known rate as a scale, or a count that starts elsewhere."""
-    derivation, truth = question.derivation, _truth(question, batch, unknown)
-    yield from (truth**2, np.sqrt(truth), np.where((truth >= 0) & (truth <= 1), 1 - truth, np.nan))
-    if derivation.kind == "closed" and batch.has_data:
-        plain = {name: value for name, value in batch.values.items() if name not in derivation.solution.definitions}
-        changes = [{name: plain[name] ** exponent} for name in question.model.known for exponent in (-1, 0.5)]
-        counts = [
-            law.variable.base for law in question.model.observations if "start" in law.arguments and law.variable.args
-        ]
-        changes += [{name: plain[name] + shift} for name in counts for shift in (1, -1)]
-        yield from (with_estimates(derivation, plain | change)[batch.hats[unknown]] for change in changes)
-
-
-RIVALS: dict[str, Rival] = {
-    "mle-for-map": _mle,
-    "posterior-mean": _posterior_mean,
-    "unbiased": _unbiased,
-    "reciprocal": lambda *about: iter([1 / _truth(*about)]),
-    "sign": lambda *about: iter([-_truth(*about)]),
-    "moments": _moments,
-    "parametrisation": _other_parameters,
-}
-
-
-def _ignores_a_bound(question: Question, unknown: sp.Symbol, formula: sp.Expr) -> bool:
-    """Right wherever the estimate is a root of the score. Under MAP that may be the MLE too, but this says more."""
-    batches = question.samples.moderate
-    if len(batches[0].branches) == 1 and not question.model.stated:
+def _is_made(miss: Miss, name: str) -> bool:
+    values, truth = miss.values, miss.truth
+    if name in miss.signs:
+        return miss.signs[name]()
+    if values is None or truth is None:
         return False
-    rights = [close(values_on(question, batch, formula), batch.best[unknown])[batch.interior] for batch in batches]
-    return sum(map(len, rights)) >= 5 and np.concatenate(rights).mean() > 0.97
+    if name == "factor":
+        ratios = np.ravel(values / truth)[np.abs(np.ravel(truth)) > 1e-9]
+        return len(ratios) > 1 and ratios[0] != 0 and close(ratios, ratios[0]).all() and not close(ratios[0], 1)
+    rivals = {"reciprocal": lambda: [1 / truth], "sign": lambda: [-truth], **miss.rivals}
+    return name in rivals and any(_is_rival(values, truth, rival, miss.tolerance) for rival in rivals[name]())
 
 
-def _is_root(batch: Batch, unknown: sp.Symbol, values: Array) -> bool:
-    if batch.model.is_discrete(unknown):
-        return False
-    score = score_of(batch.derivation.objective.problem, unknown)
-    there, beside = (np.abs(batch.of(score, batch.best | {unknown: values * scale})) for scale in (1, 1.01))
-    return bool(np.mean(there < 1e-5 * beside) > 0.9)
-
-
-def _is_multiple(values: Array, truth: Array) -> bool:
-    ratios = (values / truth)[np.abs(truth) > 1e-9]
-    return len(ratios) > 2 and bool(
-        ratios[0] != 0 and close(ratios, ratios[0]).all() and not close(ratios[0], np.ones(1))[0]
-    )
+def _is_rival(values: Array, truth: Array, rival: Array, tolerance: float) -> bool:
+    """Where it has a value that is not the truth, which must be often enough to tell."""
+    exists = np.isfinite(rival) & ~close(rival, truth)
+    return bool(np.mean(exists) >= 0.3 and np.mean(close(values, rival, tolerance), where=exists) >= 0.9)

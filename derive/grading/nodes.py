@@ -48,6 +48,10 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     return sp.Pow(base if base.is_Symbol or isinstance(base, Node) else Group(base), exponent, evaluate=False)
 
 
+def as_product(logarithm: sp.Expr) -> sp.Expr:
+    return power(sp.E, logarithm)
+
+
 def over(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:
     return times(top, power(bottom, sp.S.NegativeOne))
 
@@ -66,16 +70,6 @@ def cost(expr: sp.Basic) -> int:
 @sp.cacheit
 def holds(expr: sp.Basic, *kinds: type) -> bool:
     return isinstance(expr, kinds) or any(holds(arg, *kinds) for arg in expr.args)
-
-
-class Curve(Node):
-    """(name, *unknowns): L, ell, the posterior or a student's own function. The values say what it stands for."""
-
-    def evaluated(self, values: Values, rank: int) -> Any:
-        return evaluate(values[self.args[0]], values, rank)
-
-    def printed(self, printer: Layout) -> Piece:
-        return printer.applied(self.args[0].name.removesuffix("()").replace("ell", "ℓ"), *self.args[1:])
 
 
 class At(Node):
@@ -140,15 +134,36 @@ class Ranked(Node):
 
 
 class Opaque(Node):
-    """(name, *arguments): E[x], I(theta), Beta(a, b) or an arg max. Only a few of these have a value."""
+    """(name, *arguments): E[x], I(theta), Beta(a, b) or an arg max. It has no value until one is put in its place."""
 
     @property
     def name(self) -> str:
         return self.args[0].name.removesuffix("()")
 
     def evaluated(self, values: Values, rank: int) -> Any:
-        meaning = values.get(self, np.float64("nan"))
-        return evaluate(meaning, values, rank) if isinstance(meaning, sp.Basic) else meaning
+        return np.float64("nan")
 
     def printed(self, printer: Layout) -> Piece:
         return printer.applied(self.name, *self.args[1:]) if self.args[1:] else (f"{self.name}(…)", ATOM)
+
+
+class Curve(Opaque):
+    """(name, subject, *arguments): L(w), J_i or p(w | D). The subject holds its indices."""
+
+    @property
+    def letter(self) -> str:
+        return self.name.partition("_")[0]
+
+    def printed(self, printer: Layout) -> Piece:
+        name, arguments = self.name.replace("ell", "ℓ"), printer.listed(self.args[2:])
+        forms = {"density": f"p({printer.listed(self.args[1].args) or 'D'} | {arguments})", "prior": f"p({arguments})"}
+        forms |= {"posterior": f"p({arguments or 'θ'} | D)"}
+        return forms.get(name, f"{name}({arguments})" if arguments else name), ATOM
+
+
+def label(name: str, *arguments: sp.Expr, subject: tuple[sp.Expr, ...] = ()) -> Curve:
+    return Curve(sp.Symbol(f"{name}()"), sp.Tuple(*subject), *arguments)
+
+
+def remark(name: str, *arguments: sp.Expr) -> Opaque:
+    return Opaque(sp.Symbol(name), *arguments)

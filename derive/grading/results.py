@@ -1,144 +1,236 @@
-"""Whether a formula is a maximiser, on every sample or for the numbers of the exercise."""
+"""The final answer for each unknown: which claims give it, and whether it is right."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 
-import numpy as np
 import sympy as sp
 
-from derive.algebra.evaluate import evaluate
-from derive.algebra.nodes import Entry, Reduction, symbols_in
-from derive.algebra.quadrature import Array
-from derive.grading.extremes import constants_in
-from derive.grading.nodes import Ranked, holds
-from derive.grading.question import Question
-from derive.grading.reading.names import rival_hat
+from derive.algebra.nodes import Entry, Reduction, cases, symbols_in
+from derive.algebra.terms import find, is_inequality
+from derive.grading.claims import FIRM, PLAIN, EstimateClaim, claims_in
+from derive.grading.judging.constants import critical_sizes
+from derive.grading.judging.judge import Judge
+from derive.grading.judging.key import Values
+from derive.grading.mistakes import name_mistake
+from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Opaque, holds
 from derive.grading.reading.statements import Side
-from derive.grading.reading.syntax import leaves
-from derive.grading.samples import Batch, Mask, Values, in_sample_points
+from derive.grading.reading.syntax import Unreadable
+from derive.grading.scope import Scope
+from derive.grading.verdict import Verdict, unreadable
 
-ROUNDING = 2e-14  # relative; formulas that differ by more are looked at closely
-
-
-@dataclass(frozen=True)
-class Miss:
-    """A data set on which a formula is not a maximiser."""
-
-    batch: Batch
-    sample_point: int
-    value: float
+Offer = tuple[EstimateClaim, Side]
 
 
-def values_on(question: Question, batch: Batch, formula: sp.Expr) -> Array:
-    """The estimates of the other unknowns take their true values, so that one slip is not counted twice."""
-    return batch.of(formula, batch.best | _rivals(question, batch, formula))
+def has_working(scope: Scope) -> bool:
+    equations = [each for each in scope.work.statements if len(each.sides) > 1 and not each.is_supposed]
+    return any(scope.estimated_in(side.value) for statement in equations for side in statement.sides)
 
 
-def _rivals(question: Question, batch: Batch, formula: sp.Expr) -> Values:
-    """The MLE, where a MAP estimate is written in terms of it."""
-    hats = question.words.hats
-    if not symbols_in(formula) & {rival_hat(hat) for hat in hats.values()}:
-        return {}
-    found = question.key.mle_on(batch)
-    return {
-        rival_hat(hat): found.get(unknown, np.full(1, np.nan)) for unknown, hat in hats.items() if unknown in batch.best
-    }
+def is_solved(scope: Scope, claim: EstimateClaim, side: Side, plain: frozenset[sp.Symbol] = frozenset()) -> bool:
+    """Whether it can be worked out from the data. `plain` are the unknowns whose estimates go without a hat."""
+    hats = scope.key.hats
+    banned = {*claim.unknowns, *(hats[unknown] for unknown in claim.unknowns), *(hats.keys() - plain)}
+    return not scope.rests_on(side.value) & banned and scope.is_explicit(side.value)
 
 
-def close(left: Array, right: Array, tolerance: float = 1e-6) -> Mask:
-    """Loosely, for naming a mistake."""
-    with np.errstate(all="ignore"):
-        return np.abs(left - right) <= tolerance * np.abs(right) + 1e-10
+class Results:
+    def __init__(self, judge: Judge) -> None:
+        self.judge, self.scope, self.key, self.question = judge, judge.scope, judge.key, judge.scope.question
+        self.claims = claims_in(self.scope, self._default())
+        self.by_target: dict[sp.Expr, list[EstimateClaim]] = {}
+        for claim in self.claims.values():
+            self.by_target.setdefault(claim.target, []).append(claim)
+        plain = self._plain()
+        finals = {target: self._finals(claims, plain) for target, claims in self.by_target.items()}
+        self.finals = {target: claims for target, claims in finals.items() if claims and self._counts(claims[-1])}
+
+    # Which claims are the answer
+
+    def _default(self) -> sp.Expr | None:
+        """What a formula without a left side stands for: the only unknown that is asked."""
+        question = self.question
+        if len(question.asked) != 1 or not question.wants_estimates:
+            return None
+        if self.key.kind == "numeric" and question.given is None and has_working(self.scope):
+            return None
+        return self.key.as_asked(question.asked[0])
+
+    def _plain(self) -> frozenset[sp.Symbol]:
+        """After `mu = x_bar`, a later formula may call the estimate mu."""
+        claims = self.claims.values()
+        hatted = {unknown for claim in claims if claim.weight == FIRM for unknown in claim.unknowns}
+        plain: frozenset[sp.Symbol] = frozenset()
+        while True:
+            solved = (claim for claim in claims if is_solved(self.scope, claim, claim.sides[-1], plain))
+            more = frozenset(unknown for claim in solved for unknown in claim.unknowns) - hatted
+            if more == plain:
+                return plain
+            plain = more
+
+    def _finals(self, claims: list[EstimateClaim], plain: frozenset[sp.Symbol]) -> list[EstimateClaim]:
+        """Of the claims about one target: the last of the firmest, with the alternatives or cases that go with it."""
+        solved = [claim for claim in claims if is_solved(self.scope, claim, claim.sides[-1], plain)]
+        weight = max((claim.weight for claim in solved), default=0)
+        if weight < PLAIN and any(claim.weight == FIRM for claim in claims):
+            return []
+        firm = [claim for claim in solved if claim.weight == weight]
+        start = len(firm) - 1
+        while start > 0 and (firm[start].is_alternative or firm[start].statement.condition is not None):
+            start -= 1
+        return firm[max(start, 0) :]
+
+    def _counts(self, claim: EstimateClaim) -> bool:
+        """A value that is mentioned in passing is an answer only if it rests on the data, or if there is no other."""
+        value, count = claim.sides[-1].value, len(self.scope.work.statements)
+        if not self.question.wants_estimates or not self.is_asked(claim) or claim.statement.is_supposed:
+            return False
+        is_searched = self.key.allowances.asides and self.key.kind == "numeric" and count > 1
+        if is_searched and (value == 0 or claim.weight < FIRM and count > 2):  # a start, or `w_j = 0 implies`
+            return False
+        is_alone = count < 3 and all(other.weight < PLAIN for other in self.claims.values())
+        return claim.weight >= PLAIN or is_alone or bool(symbols_in(value)) or self.question.given is not None
+
+    def is_asked(self, claim: EstimateClaim) -> bool:
+        return not self.question.is_narrowed or bool(set(claim.unknowns) & set(self.question.asked))
+
+    def is_final(self, claim: EstimateClaim) -> bool:
+        return any(claim is final for final in self.finals.get(claim.target, ()))
+
+    def has_alternative(self, claim: EstimateClaim) -> bool:
+        """`theta = 0 or theta = x_bar` lists roots, on the way to choosing one."""
+        claims = self.by_target[claim.target]
+        at = next(at for at, other in enumerate(claims) if other is claim)
+        return any(other.is_alternative for other in claims[at : at + 2])
+
+    # Whether they are right
+
+    def solved(self) -> dict[sp.Symbol, Verdict]:
+        """An unknown may be given in a longer vector, or entry by entry."""
+        judged = [(claims[0], self._judged(claims)) for claims in self.finals.values()]
+        verdicts = {}
+        for unknown in dict.fromkeys(unknown for claim, _ in judged for unknown in claim.unknowns):
+            own = [(claim, verdict) for claim, verdict in judged if unknown in claim.unknowns]
+            faults = [verdict for _, verdict in own if verdict.verdict != "correct"]
+            is_partial = all(isinstance(claim.target, Entry) for claim, _ in own) and len(own) < self._length(unknown)
+            right = Verdict("correct", missing=[self.key.names[unknown]] if is_partial else [])
+            if unknown in self.question.asked or not self.question.is_narrowed:
+                verdicts[unknown] = min(faults, key=lambda each: each.verdict != "unreadable", default=right)
+        return verdicts
+
+    def _length(self, unknown: sp.Symbol) -> int:
+        """0 for a number."""
+        given, shape = self.question.given, self.key.shape(unknown)
+        return 0 if not shape else shape[0] if given is None else len(given[unknown.name])
+
+    def _judged(self, finals: list[EstimateClaim]) -> Verdict:
+        offers = _offers(finals)
+        if fault := next(filter(None, (self._fault(*offer) for offer in offers)), None):
+            return fault
+        misses = [(claim, side, miss) for claim, side in offers if (miss := self.judge.miss(claim, side))]
+        if not misses:
+            return next(filter(None, (self._beyond_reach(side) for _, side in offers)), Verdict("correct"))
+        claim, side, miss = misses[0]
+        if LOST in symbols_in(side.value):
+            return self._unreadable("write out whether the variance divides by n or by n - 1", side)
+        is_hedged = len(misses) < len(offers) and not claim.statement.is_interval
+        return Verdict("incorrect", "several-answers" if is_hedged else name_mistake(miss), side.line, miss.example)
+
+    def _fault(self, claim: EstimateClaim, side: Side) -> Verdict | None:
+        """What keeps a formula from having one value for given data."""
+        scope, held = self.scope, self.scope.rests_on(side.value)
+        strangers = scope.strangers_in(side.value)
+        if EITHER_SIGN in held:
+            return Verdict("incorrect", "several-answers", side.line)
+        if self._is_circular(claim):
+            return Verdict("incorrect", "circular", side.line)
+        if CONSTANT in held:
+            return self._unreadable("write out the constant", side)
+        if claim.number is not None and claim.number > self._length(claim.unknowns[0]):
+            return self._unreadable("the data do not tell which entry this is", side)
+        if self.key.on_simplex and sp.Symbol("lambda") in strangers:  # the multiplier
+            return Verdict("incorrect", "holds-unknown", side.line)
+        free = scope.indices_in(side.value) if self.key.words.has_vectors else []
+        if strangers := {*strangers, *free} - set(claim.indices):
+            name = min(each.name for each in strangers)
+            return self._unreadable(f"'{name}' is not a name of the model or an index of the left side", side)
+        return None
+
+    def _is_circular(self, claim: EstimateClaim) -> bool:
+        finals = [each for claims in self.finals.values() for each in claims]
+        reached = set(self.scope.estimated_in(claim.sides[-1].value))
+        for _ in self.key.hats if reached else ():
+            used = [each.sides[-1].value for each in finals if reached & set(each.unknowns)]
+            reached = reached.union(*map(self.scope.estimated_in, used))
+        return bool(reached & set(claim.unknowns))
+
+    def _beyond_reach(self, side: Side) -> Verdict | None:
+        sizes = critical_sizes(self.scope.as_written(side.value), self.key.sizes.values())
+        if sizes and max(sizes) > self.judge.largest_size(side.value):
+            return self._unreadable("this changes at a sample size that is too large to try", side)
+        return None
+
+    def _unreadable(self, problem: str, side: Side) -> Verdict:
+        return unreadable(self.scope.work.text, Unreadable(problem, side.tree))
+
+    def unsolved(self) -> dict[sp.Symbol, Verdict]:
+        """The estimates that are stated, but not in terms of the data."""
+        is_alone = len(self.scope.work.statements) == 1
+        claims = [
+            claim for claim in self.claims.values() if self.is_asked(claim) and (is_alone or claim.weight == FIRM)
+        ]
+        last = {unknown: claim for claim in claims if claim.target not in self.finals for unknown in claim.unknowns}
+        return {unknown: self._why_unsolved(claim) for unknown, claim in last.items()}
+
+    def _why_unsolved(self, claim: EstimateClaim) -> Verdict:
+        side = claim.sides[-1]
+        written = self.scope.as_written(side.value)
+        labels = [node for node in find(written, Opaque) if node.name != "E"]
+        is_restated = any(node.name == "argmax" for node in labels)
+        if labels and not is_restated:
+            is_function = type(labels[0]) is Opaque
+            problem = f"'{labels[0].name}' is not a function that derive knows"
+            return self._unreadable(problem if is_function else "write this out in terms of the data", side)
+        if claim.statement.is_supposed:
+            return self._unreadable("this is not stated as the answer", side)
+        return Verdict("incorrect", "restates" if is_restated else "holds-unknown", side.line)
+
+    def range_only(self) -> dict[sp.Symbol, Verdict]:
+        """`any theta >= max(x)`"""
+        work = self.scope.work
+        if work.statements or work.failures or work.asides or len(work.inequalities) != 1:
+            return {}
+        [test] = work.inequalities[0].sides
+        held = self.scope.estimated_in(test.value) if is_inequality(test.value) and holds(test.value, Reduction) else []
+        return {u: Verdict("incorrect", "several-answers", test.line) for u in held if u in self.question.asked}
+
+    def values(self) -> Values:
+        """The student's estimates, each worked out from the student's other estimates."""
+        found: Values = {}
+        for _ in range(2):
+            others = self.key.with_hats(found)
+            for target, finals in self.finals.items():
+                value = self.judge.estimate(*_offers(finals)[-1], others) if target in self.key.sought else None
+                found |= {} if value is None else {target: value}
+        return found
 
 
-def is_best(question: Question, batch: Batch, unknown: sp.Symbol, formula: sp.Expr) -> tuple[Mask, Array]:
-    """Where the formula is right, and its values."""
-    hat, values = question.words.hats[unknown], values_on(question, batch, formula)
-    gap, margin = np.abs(values - batch.values[hat]), ROUNDING * np.abs(batch.values[hat])
-    if (right := gap <= margin).all():
-        return right, values
-    margin = margin + batch.own_error(question.model.reports.get(unknown, hat))
-    if (right := gap <= margin).all():
-        return right, values
-    rivals, is_open = _rivals(question, batch, formula), ~right
-    doubtful, is_lost = batch.among(is_open), np.zeros_like(right)
-    error, is_lost[is_open] = doubtful.error_in(formula, in_sample_points(rivals, is_open))
-    margin[is_open] += error
-    right = gap <= margin
-    if not right.all() and unknown in batch.best:
-        right |= _ties(batch, unknown, values, margin)
-    # 1/(1 + alpha_0/alpha_1) is not wrong for having no value when alpha_1 is 0, nor a product for overflowing.
-    if batch.is_extreme or right.mean() > 0.5:
-        right |= is_lost
-    return right | (batch.is_extreme & ~np.isfinite(sum(rivals.values()))), values
+def _offers(finals: list[EstimateClaim]) -> list[Offer]:
+    """Every formula that is offered as the answer. All must be right."""
+    if any(claim.statement.condition not in (None, sp.true) for claim in finals):
+        return [_as_one_formula(finals)]
+    return [
+        (claim, side) for claim in finals for side in (claim.sides if claim.statement.is_interval else claim.sides[-1:])
+    ]
 
 
-def _ties(batch: Batch, unknown: sp.Symbol, values: Array, margin: Array) -> Mask:
-    """Where another value is as high: on a flat top or a second peak, but not on the shoulder of the same peak."""
-    objective, best = batch.objective, batch.best[unknown]
-    if unknown in batch.scores:  # rounding must not push an end point outside
-        values = values + np.clip(best - values, -margin, margin)
-    top, error = batch.of(objective, batch.best), 2 * batch.own_error(objective)
-    height = batch.of(objective, batch.best | {unknown: values})
-    is_high = (height >= top - error) & batch.allows(batch.best | {unknown: values}) & np.isfinite(top + values)
-    if unknown not in batch.scores or not is_high.any():
-        return is_high
-    # Not the middle, which may be a third peak of a wave.
-    between = {unknown: best + 0.382 * (values - best)}
-    has_dip = ~(batch.of(objective, batch.best | between) >= top - 10 * error)
-    return is_high & (has_dip | (height > top + error) | batch.is_zero(batch.scores[unknown], between))
-
-
-def miss_among(question: Question, batches: Iterable[Batch], unknown: sp.Symbol, formula: sp.Expr) -> Miss | None:
-    for batch in batches:
-        right, values = is_best(question, batch, unknown, formula)
-        if not right.all():
-            sample_point = int(np.argmax(~right * (1 + np.isfinite(values))))
-            return Miss(batch, sample_point, float(values[sample_point]))
-    return None
-
-
-def uses_data(question: Question, formula: sp.Expr) -> bool:
-    model = question.model
-    return holds(formula, Reduction, Entry, Ranked) or bool(symbols_in(formula) - {*model.known, *model.sizes.values()})
-
-
-def _links_estimates(question: Question, formula: sp.Expr) -> bool:
-    """As b = a/2.33 does, which is an estimating equation with the exercise's numbers put in."""
-    has_number = any(constant != 1 for constant in constants_in(formula))
-    return question.derivation.kind == "numeric" and symbols_in(formula) <= question.moving and has_number
-
-
-def miss_of(question: Question, unknown: sp.Symbol, formula: sp.Expr) -> Miss | None:
-    """A formula in the data must hold for all data. It may have the exercise's sizes and known values put in."""
-    given = question.given
-    if given and not uses_data(question, formula) and (question.model.observations or not symbols_in(formula)):
-        return miss_among(question, [given], unknown, formula)
-    miss = miss_among(question, question.samples.for_answer(formula), unknown, formula)
-    if miss and given and _links_estimates(question, formula):
-        return miss_among(question, [given], unknown, formula)
-    if miss and question.inputs:
-        return miss_among(question, question.pinned.for_answer(formula), unknown, formula)
-    return miss
-
-
-def is_rounded(side: Side, truth: float) -> bool:
-    """Whether the side is a decimal, with two significant digits or more, to which the truth rounds."""
-    parts = leaves(side.tree)
-    numbers = [part for part in parts if part.type == "NUMBER"]
-    is_scientific = len(numbers) == 3 and numbers[1] == "10"
-    if (
-        symbols_in(side.value)
-        or not (is_scientific or len(numbers) == 1)
-        or any(part.type in ("FUNC", "NAME") for part in parts)
-    ):
-        return False
-    digits = numbers[0].lower().partition("e")[0]
-    significant = digits.replace(".", "").lstrip("0")
-    value = number_of(side.value)
-    unit = abs(value) / int(significant) if significant else 0
-    return len(significant) >= 2 and abs(value - truth) <= unit * (0.5 + 1e-9)
-
-
-def number_of(expr: sp.Expr) -> float:
-    return float(evaluate(expr, {}))
+def _as_one_formula(finals: list[EstimateClaim]) -> Offer:
+    """Cases that the prose sets out. Where none applies, the formula without a condition does, or else the first."""
+    last = finals[-1]
+    if all(claim.exponent == last.exponent for claim in finals):
+        values = [claim.sides[-1].value for claim in finals]
+    else:
+        values, last = [claim.value_of(claim.sides[-1].value) for claim in finals], replace(last, exponent=sp.S.One)
+    pairs = [(value, claim.statement.condition) for value, claim in zip(values, finals, strict=True)]
+    branches = [(value, test) for value, test in pairs if test not in (None, sp.true)]
+    rest = [value for value, test in pairs if test in (None, sp.true)]
+    whole = cases(*branches, ((rest or values[:1])[-1], sp.true))
+    return last, replace(last.sides[-1], value=whole)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from derive.algebra.printing.text import TextPrinter
-from derive.grading.claims import Claim
-from derive.grading.curves import is_family
+from derive.grading.claims import EstimateClaim
+from derive.grading.laws import is_family
 from derive.grading.reading.statements import Work
 
 if TYPE_CHECKING:
@@ -14,12 +14,12 @@ if TYPE_CHECKING:
 SIGNS = {"=": " = ", "propto": " ∝ ", "<-": " ← "}
 
 
-def read_as(derivation: "Derivation", work: Work, claims: Mapping[int, Claim]) -> str:
+def read_as(derivation: "Derivation", work: Work, claims: Mapping[int, EstimateClaim]) -> str:
     """One statement a line. Names that the student defined are written out, except those of arrays."""
     printer, lines = TextPrinter(derivation.order), []
     for at, statement in enumerate(work.statements):
         claim = claims.get(at)
-        first, sides = (claim.target, claim.sides) if claim else (statement.sides[0].value, statement.sides[1:])
+        first, sides = (claim.head, claim.sides) if claim else (statement.sides[0].value, statement.sides[1:])
         if statement.is_interval:
             lines.append(f"{printer.show(first)} ∈ [{printer.listed([side.value for side in sides])}]")
         elif (

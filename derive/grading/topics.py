@@ -6,16 +6,15 @@ from collections.abc import Iterator
 import sympy as sp
 
 from derive.algebra.nodes import symbols_in
-from derive.algebra.terms import find
+from derive.algebra.terms import find, substitute
 from derive.errors import DeriveError
 from derive.grading.claims import FIRM, claims_in
-from derive.grading.comparison import TIGHT, TOLERANCE, Slack, View, same
-from derive.grading.curves import as_product, density_of, information_in, is_family, remark
-from derive.grading.nodes import At, Curve, Opaque, holds
-from derive.grading.question import Question
+from derive.grading.judging.judge import Judge
+from derive.grading.judging.key import Key
+from derive.grading.laws import density_of, is_family
+from derive.grading.nodes import Curve, Opaque, as_product, holds, remark
 from derive.grading.reading.statements import Side, Statement, Work
-from derive.grading.rounding import rounded_decimals
-from derive.grading.samples import Batch
+from derive.grading.scope import Scope
 from derive.grading.verdict import Verdict, unreadable
 
 NONE_EXISTS = re.compile(
@@ -28,9 +27,9 @@ NO_FORMULA = re.compile(
 LABELS = {"fisher": ("I",), "bias": ("bias", "E")}
 
 
-def no_estimate(question: Question, work: Work) -> Verdict:
-    name = " and ".join(question.names[unknown] for unknown in question.asked)
-    claims = claims_in(work, question.words, None).values()
+def no_estimate(scope: Scope) -> Verdict:
+    name = " and ".join(scope.key.names[unknown] for unknown in scope.question.asked)
+    work, claims = scope.work, claims_in(scope).values()
     text = " ".join(work.text.lower().split())
     if NONE_EXISTS.search(NO_FORMULA.sub("", text)):
         return Verdict("correct", parts={name: True}, reading=lambda: "there is no estimate")
@@ -38,32 +37,32 @@ def no_estimate(question: Question, work: Work) -> Verdict:
     return Verdict("incorrect", "no-estimate", line, parts={name: False}) if line else unreadable(work.text, None)
 
 
-def parts_of(question: Question, topic: str) -> list[str]:
+def parts_of(key: Key, topic: str) -> list[str]:
     """What a complete answer holds."""
     if topic == "posterior":
         return ["the posterior"]
-    return list(dict.fromkeys(_name(question, topic, unknown) for unknown in _labels(question, topic)))
+    return list(dict.fromkeys(_name(topic, unknown) for unknown in _labels(key, topic)))
 
 
-def _labels(question: Question, topic: str) -> dict[sp.Symbol, Opaque]:
+def _labels(key: Key, topic: str) -> dict[sp.Symbol, Opaque]:
     """I(theta) or bias(theta), for each unknown that has one."""
-    labels = {unknown: remark(LABELS[topic][0], unknown) for unknown in question.model.sought}
-    labels = {unknown: label for unknown, label in labels.items() if label in question.key.remarks}
+    labels = {unknown: remark(LABELS[topic][0], unknown) for unknown in key.sought}
+    labels = {unknown: label for unknown, label in labels.items() if label in key.remarks}
     if not labels:
-        reason = question.derivation.irregular or ""
+        reason = key.derivation.irregular or ""
         raise DeriveError(f"cannot ask for {topic}: derive has no closed form for it in this model. {reason}".strip())
     return labels
 
 
-def topic_results(question: Question, topic: str, work: Work) -> list[Verdict]:
-    answers = list(_posteriors(question, work) if topic == "posterior" else _remarks(question, topic, work))
+def topic_results(judge: Judge, topic: str) -> dict[str, Verdict]:
+    work, answers = judge.scope.work, list(_posteriors(judge) if topic == "posterior" else _remarks(judge, topic))
     last = {name: (side, right) for name, side, right in answers}
     hedges = [(name, side, right) for name, side, right in answers if _is_hedged(work, side) and not right]
     last |= {name: (side, right) for name, side, right in hedges}
-    return [
-        Verdict("correct", parts={name: True}) if right else Verdict("incorrect", line=side.line, parts={name: False})
+    return {
+        name: Verdict("correct") if right else Verdict("incorrect", line=side.line)
         for name, (side, right) in last.items()
-    ]
+    }
 
 
 def _is_hedged(work: Work, side: Side) -> bool:
@@ -71,67 +70,51 @@ def _is_hedged(work: Work, side: Side) -> bool:
     return any(side in first.sides and "or" in second.formula.words for first, second in pairs)
 
 
-def _agree(question: Question, truth: sp.Expr, claim: sp.Expr, slack: Slack) -> bool:
-    tolerance = TOLERANCE if rounded_decimals(claim, truth) else TIGHT
-
-    def agrees_on(batches: list[Batch]) -> bool:
-        return bool(batches) and all(same(batch, truth, claim, {}, slack, View(), tolerance) for batch in batches)
-
-    if agrees_on(question.samples.batches[:2]):
-        return True
-    return agrees_on([question.given] if question.given else question.pinned.batches[:2] if question.inputs else [])
-
-
 def _stands_alone(statement: Statement) -> bool:
     is_said = not statement.formula.is_inline or statement.formula.words[-1] in ("is", ":", "equals", "or", "a", "the")
     return is_said and not statement.is_definition and not holds(statement.sides[0].value, Curve)
 
 
-def _posteriors(question: Question, work: Work) -> Iterator[tuple[str, Side, bool]]:
-    if not question.model.priors:
+def _posteriors(judge: Judge) -> Iterator[tuple[str, Side, bool]]:
+    key, work, question = judge.key, judge.scope.work, judge.scope.question
+    if not key.has_prior:
         raise DeriveError("there is no posterior to ask for: the model has no prior, or it is ignored")
-    truth, unknowns = as_product(question.derivation.objective.problem.objective), question.model.sought
+    truth, unknowns = as_product(key.objective), key.sought
     for statement in work.statements:
         head, side = statement.sides[0].value, statement.sides[-1]
-        is_labelled = isinstance(head, Curve) and head.args[0].name == "posterior()" and len(statement.sides) > 1
+        is_labelled = isinstance(head, Curve) and head.name == "posterior" and len(statement.sides) > 1
         is_prior = "prior" in statement.formula.words[-4:] and "posterior" not in statement.formula.words[-4:]
         if is_family(side.value) and not is_prior:
             if not symbols_in(side.value) & set(unknowns):
                 density = density_of(side.value, unknowns[0])
-                yield "the posterior", side, density is not None and _agree(question, truth, density, "factor")
+                yield "the posterior", side, density is not None and judge.matches(truth, density, "factor")
         elif (
             is_labelled or len(work.statements) == len(statement.sides) == 1 and not question.wants_estimates
         ) and not holds(side.value, Curve, Opaque):
-            yield "the posterior", side, _agree(question, truth, side.value, "factor")
+            yield "the posterior", side, judge.matches(truth, side.value, "factor")
 
 
-def _remarks(question: Question, topic: str, work: Work) -> Iterator[tuple[str, Side, bool]]:
-    hats, known, plain = question.words.hats, question.key.remarks, _labels(question, topic)
-    for statement in work.statements:
+def _remarks(judge: Judge, topic: str) -> Iterator[tuple[str, Side, bool]]:
+    hats, known, plain = judge.key.hats, judge.key.remarks, _labels(judge.key, topic)
+    for statement in judge.scope.work.statements:
         head, side = statement.sides[0].value, statement.sides[-1]
         labels = [node for node in find(head, Opaque) if node in known and node.name in LABELS[topic]]
         if isinstance(side.value, Opaque) and side.value.name == "matrix" and topic == "fisher":
-            is_right = _is_information(question, side.value.args[1:])
-            yield from ((_name(question, topic, unknown), side, is_right) for unknown in plain)
+            is_right = _is_information(judge, side.value.args[1:])
+            yield from ((_name(topic, unknown), side, is_right) for unknown in plain)
         elif holds(side.value, Opaque, Curve) or symbols_in(side.value) & set(hats.values()):
             continue
         elif labels and (labels[0].name != "E" or head != labels[0]):
             unknown = next(u for u, hat in hats.items() if symbols_in(labels[0]) & {u, hat})
             if unknown in plain:
-                yield _name(question, topic, unknown), side, _agree(question, _with(head, known), side.value, "none")
+                yield _name(topic, unknown), side, judge.matches(substitute(head, known), side.value, "none")
         elif len(plain) == 1 and (
             _stands_alone(statement) and len(statement.sides) == 1 or _is_named(statement, topic)
         ):
             [(unknown, label)] = plain.items()
-            forms = [
-                label,
-                *([remark("I", sp.sqrt(unknown))] if topic == "fisher" and unknown in question.model.squares else []),
-            ]
-            yield (
-                _name(question, topic, unknown),
-                side,
-                any(_agree(question, known[form], side.value, "none") for form in forms),
-            )
+            forms = [label, remark("I", sp.sqrt(unknown))] if topic == "fisher" else [label]
+            is_right = any(judge.matches(known[form], side.value, "none") for form in forms if form in known)
+            yield _name(topic, unknown), side, is_right
 
 
 def _is_named(statement: Statement, topic: str) -> bool:
@@ -140,18 +123,14 @@ def _is_named(statement: Statement, topic: str) -> bool:
     )
 
 
-def _with(head: sp.Expr, known: dict) -> sp.Expr:
-    return At(head, *(part for node in find(head, Opaque) if node in known for part in (node, known[node])))
-
-
-def _name(question: Question, topic: str, unknown: sp.Symbol) -> str:
+def _name(topic: str, unknown: sp.Symbol) -> str:
     return f"the {'information on' if topic == 'fisher' else 'bias of'} {unknown.name}"
 
 
-def _is_information(question: Question, entries: tuple[sp.Expr, ...]) -> bool:
+def _is_information(judge: Judge, entries: tuple[sp.Expr, ...]) -> bool:
     """In the quantities of the derivation, such as sigma^2, or in the symbols themselves."""
-    forms = [[entry for row in information_in(question.derivation, way) for entry in row] for way in (True, False)]
-    return len(entries) == len(forms[0]) and any(
-        all(_agree(question, truth, entry, "none") for truth, entry in zip(form, entries, strict=True))
-        for form in forms
+    return any(
+        all(judge.matches(truth, entry, "none") for truth, entry in zip(form, entries, strict=True))
+        for form in judge.key.information
+        if len(form) == len(entries)
     )

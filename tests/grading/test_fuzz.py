@@ -74,7 +74,7 @@ def test_hostile_matrices_are_not_accepted(text):
     ids=["sums", "sizes"],
 )
 def test_long_loops_are_refused(text, monkeypatch):
-    monkeypatch.setattr("derive.grading.vector.scope.MAX_WORK", 100_000)
+    monkeypatch.setattr("derive.grading.scope.MAX_WORK", 100_000)
     assert "too long" in derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)").check(text).feedback
 
 

@@ -186,7 +186,7 @@ def test_a_fault_of_ours_does_not_pass_for_an_unjudged_line(fault, monkeypatch):
     def broken(*_):
         raise fault("matmul")
 
-    monkeypatch.setattr("derive.grading.vector.working.differences.factor", broken)
+    monkeypatch.setattr("derive.grading.judging.differences.factor", broken)
     with pytest.raises(fault):
         derived("mle", "y[i] ~ Normal(dot(w, x[i]), 1)").check(r"$$\nabla \ell = X^Ty$$ $$\hat w = (X^TX)^{-1}X^Ty$$")
 

@@ -6,7 +6,21 @@ import sympy as sp
 from lark import Token, Tree
 
 from derive.algebra.nodes import Bell, Entry, Group, Indicator, Phi, Sigmoid, symbols_in
-from derive.grading.nodes import CONSTANT, LOST, At, Curve, Opaque, applied, holds, minus, negative, over, power, times
+from derive.grading.nodes import (
+    CONSTANT,
+    LOST,
+    At,
+    Curve,
+    Opaque,
+    applied,
+    holds,
+    label,
+    minus,
+    negative,
+    over,
+    power,
+    times,
+)
 from derive.grading.reading import names, rates, series
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, spelled
 from derive.model.families import BY_NAME
@@ -33,8 +47,8 @@ def polygamma(order: int, z: sp.Expr) -> sp.Expr:
     return sp.polygamma(order, Group(z), evaluate=False)
 
 
-def curve(reader: "Reader", name: str, *more: sp.Expr) -> Curve:
-    return Curve(sp.Symbol(f"{name}()"), *(more or reader.words.unknowns))
+def curve(reader: "Reader", name: str, *subject: sp.Expr) -> Curve:
+    return label(name, *reader.words.unknowns, subject=subject)
 
 
 def of_data(reader: "Reader", name: Token, bracket: Part) -> sp.Expr:
@@ -145,8 +159,8 @@ def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Par
         value = applied(SPECIAL[atom], z)
         if primes > 1:
             raise Unreadable("write this derivative out", atom)
-        paces = {"Gamma": polygamma(0, z), "phi": negative(z), "sigma": Group(minus(sp.S.One, value))}
-        slope = applied(Bell, z) if atom == "Phi" else times(value, paces[atom])
+        ratios = {"Gamma": polygamma(0, z), "phi": negative(z), "sigma": Group(minus(sp.S.One, value))}
+        slope = applied(Bell, z) if atom == "Phi" else times(value, ratios[atom])
         return slope if primes else reader.scripted(value, written.others)
     if len(listed) == 1 and atom in ("psi", "Psi"):
         return polygamma(primes + (written.subscript == "1"), reader.value(bracket))
@@ -200,11 +214,11 @@ def _density(reader: "Reader", atom: Token, before: list[Tree], is_given: bool) 
         if is_bare and not is_given and atom != "f":
             return Opaque(sp.Symbol("p"))
         own = reader.words.data[value.base.name].indices[0]
-        density = curve(reader, "observed" if is_bare else f"density of {value.base}", own, *reader.words.unknowns)
+        density = curve(reader, "density") if is_bare else curve(reader, "density", Entry(value.base, own))
         return density if value.indices[0] == own else At(density, own, value.indices[0])
     is_sample = len(before) > 1 or spelled(before[0]) in ("D", "data", "Data") or holds(value or sp.S.One, Entry)
     if is_given and (is_sample or (value is not None and value.is_Symbol)):
-        return curve(reader, "observed")
+        return curve(reader, "density")
     return CONSTANT if is_sample else Opaque(sp.Symbol("p"))
 
 
@@ -221,7 +235,7 @@ def _differentiated(
     ]
     variables = [each for each in arguments if len(symbols_in(each) & set(unknowns)) == 1]
     if variables and len(arguments) < len(unknowns):  # ell(mu) may leave out what holds only sigma
-        value = Curve(value.args[0], *(u for u in unknowns if any(u in symbols_in(each) for each in variables)))
+        value = Curve(*value.args[:2], *(u for u in unknowns if any(u in symbols_in(each) for each in variables)))
     primes = len(written.primes)
     below = reader.words.own.get(written.subscript) if CURVES.get(atom) == "ell" and len(unknowns) > 1 else None
     if below is not None and symbols_in(below) & set(unknowns) and written.subscript != "p":  # ell_p is a profile

@@ -26,6 +26,7 @@ class Definitions:
         self.words, self.reader = words, Reader(words, self.meaning, names_unknown=names_unknown)
         self.given: dict[str, tuple[list[Part], str]] = {}  # key -> the right sides, and which power of it they are
         self.values: dict[str, sp.Expr | None] = {}
+        self.arrays: dict = {}
         self.pending: list[str] = []
 
     def consider(self, formula: Formula, chain: Tree, following: list[Formula]) -> bool:

@@ -60,11 +60,16 @@ class Work:
     inequalities: list[Statement] = field(default_factory=list)  # on the unknowns; each has its test as its one side
 
 
-def read_work(text: str, words: Vocabulary, names: type[Definitions] = Definitions) -> Work:
+def read_work(text: str, words: Vocabulary) -> Work:
     text = unicodedata.normalize("NFD", text.replace("\r\n", "\n").replace("\r", "\n"))
     letters = {read_name(unknown.name).base for unknown in words.unknowns}
     tokens = _with_hats(tokens_of(text, words.words), letters)
-    definitions = names(words, bool(letters & set(map(str, tokens))))
+    from derive.grading.vector.reading.definitions import VectorDefinitions
+
+    definitions = (VectorDefinitions if words.has_vectors else Definitions)(  # type: ignore[arg-type]
+        words,  # type: ignore[arg-type]
+        bool(letters & set(map(str, tokens))),
+    )
     work = Work(text, definitions, words=[token.lower() for token in tokens if token.type == "WORD"])
     formulas = formulas_in(tokens)
     if len(formulas) > MAX_FORMULAS:

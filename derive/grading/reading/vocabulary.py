@@ -34,11 +34,13 @@ class Vocabulary:
     phrases: dict[str, sp.Expr] = field(default_factory=dict)  # "heads" -> their number
     has_bessel: bool = False
     has_vectors: bool = False
+    observed: frozenset[sp.Symbol] = frozenset()  # the data, as against the known values
     in_density: frozenset[sp.Symbol] = frozenset()  # the symbols of one observation's law
 
     def __post_init__(self) -> None:
         bases = {key.split("_")[0] for key in (*self.own, *self.customary, *self.data)}
         self.words = frozenset(bases | self.own.keys() | {f"{name}[]" for name in self.data} | {"n"})
+        self.symbols = frozenset([*self.own.values(), *self.customary.values()])
 
     def mean(self, body: sp.Expr) -> sp.Expr | None:
         index = next((index for index in self.sizes if index in symbols_in(body)), None)
@@ -79,7 +81,15 @@ def vocabulary_of(derivation: "ScalarDerivation") -> Vocabulary:
     bessel = bool(find(derivation.objective.log_likelihood, sp.besseli))
     phrases = {word: counted[key] for key, options in OUTCOMES.items() if key in counted for word in options.split()}
     in_density = frozenset().union(*(law.symbols for law in model.observations))
-    return replace(words, customary=counted | customary, phrases=phrases, has_bessel=bessel, in_density=in_density)
+    observed = frozenset([*(entry.base for entry in model.data), *model.singles, *model.statistics, *statistics])
+    return replace(
+        words,
+        observed=observed,
+        customary=counted | customary,
+        phrases=phrases,
+        has_bessel=bessel,
+        in_density=in_density,
+    )
 
 
 OUTCOMES = {

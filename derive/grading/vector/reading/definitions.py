@@ -7,13 +7,13 @@ from lark import Token, Tree
 
 from derive.algebra.nodes import Entry
 from derive.algebra.vector.nodes import Table, over
+from derive.grading.matrices import MAX_INDICES, Inverted, free_indices, sized
 from derive.grading.nodes import Opaque, holds
 from derive.grading.reading.definitions import Definitions
 from derive.grading.reading.names import Dressed, dressed
 from derive.grading.reading.passages import Formula
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import is_index
-from derive.grading.vector.nodes import MAX_INDICES, Inverted, free_indices, sized
 from derive.grading.vector.reading.labels import LETTERS
 from derive.grading.vector.reading.phrases import described
 from derive.grading.vector.reading.reader import VectorReader

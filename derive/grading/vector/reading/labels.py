@@ -7,11 +7,10 @@ import sympy as sp
 from lark import Token, Tree
 
 from derive.algebra.nodes import Entry, symbols_in
-from derive.grading.nodes import CONSTANT, Opaque
+from derive.grading.nodes import CONSTANT, Opaque, label
 from derive.grading.reading.calls import CURVES
 from derive.grading.reading.names import Dressed, dressed
 from derive.grading.reading.syntax import Unreadable, factors_of, items, kind, leaves, opened, spelled
-from derive.grading.vector.nodes import Labelled, label
 from derive.model.families import BY_NAME
 
 if TYPE_CHECKING:
@@ -84,11 +83,11 @@ def _probability(reader: "VectorReader", atom: Token, bracket: Tree) -> sp.Expr:
     is_sample = any(spelled(item) in DATA for item in items(bracket)[len(before) :])
     if subjects and len(subjects) == len(before) and all(map(reader.is_moving, subjects)):
         name = "posterior" if is_sample or any(symbols_in(each) & reader.words.observed for each in given) else "prior"
-        return Labelled(sp.Symbol(f"{name}()"), sp.Tuple(*subjects), *subjects)
+        return label(name, *subjects, subject=tuple(subjects))
     if any(map(reader.is_moving, subjects)) or not (subjects or spelled(before[0]) in DATA):
         return Opaque(sp.Symbol("p()"))
     if unknowns := [each for each in given if reader.is_moving(each)]:
-        return Labelled(sp.Symbol("density()"), sp.Tuple(*subjects), *unknowns)
+        return label("density", *unknowns, subject=tuple(subjects))
     return CONSTANT if spelled(before[0]) in DATA and not given else Opaque(sp.Symbol("p()"))
 
 

@@ -11,12 +11,12 @@ from derive.algebra.nodes import Entry, Group, symbols_in
 from derive.algebra.printing.names import GREEK
 from derive.algebra.terms import substitute
 from derive.algebra.vector.nodes import Pick
+from derive.grading.matrices import IDENTITY, Turned
 from derive.grading.nodes import Named, power
 from derive.grading.reading.names import CONSTANTS, Dressed
 from derive.grading.reading.reader import is_transpose
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, spelled
 from derive.grading.reading.vocabulary import is_index, key_of
-from derive.grading.vector.nodes import IDENTITY, Turned
 
 if TYPE_CHECKING:
     from derive.grading.vector.reading.reader import VectorReader

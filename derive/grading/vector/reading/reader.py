@@ -9,14 +9,14 @@ from lark import Token, Tree
 from derive.algebra.nodes import Entry, Indicator, Reduction, Sigmoid, Total, relation, symbols_in
 from derive.algebra.terms import find, rebuild, terms
 from derive.algebra.vector.nodes import AbsoluteNorm, Determinant, Diagonal, Pick, SquaredNorm, Table, Trace
+from derive.grading import matrices as nodes
+from derive.grading.matrices import ANY, LAST, ONES, Bars, Inverted, SideBySide, Turned, extent, free_indices, slope
 from derive.grading.nodes import CONSTANT, Opaque, add, applied, over, power
 from derive.grading.reading import calls, dots, rates, series
 from derive.grading.reading.names import dressed
 from derive.grading.reading.reader import Reader, Row
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import is_index
-from derive.grading.vector import nodes
-from derive.grading.vector.nodes import ANY, LAST, ONES, Bars, Inverted, SideBySide, Turned, extent, free_indices, slope
 from derive.grading.vector.reading.labels import labelled
 from derive.grading.vector.reading.names import named, places_of
 from derive.grading.vector.reading.vocabulary import VectorVocabulary

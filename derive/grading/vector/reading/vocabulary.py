@@ -10,13 +10,13 @@ import sympy as sp
 from derive.algebra.nodes import Binder, Entry, Indicator, Total, relation
 from derive.algebra.terms import find
 from derive.algebra.vector.nodes import WITHIN, Extent, Ones, Stacked, Table
+from derive.grading.matrices import Kinds, Listed, Turned
 from derive.grading.reading.vocabulary import Vocabulary, key_of
 from derive.grading.reading.words import MATRICES
-from derive.grading.vector.nodes import Kinds, Listed, Turned
 from derive.model.vector.parts import Counts, Regression, VectorModel
 
 if TYPE_CHECKING:
-    from derive.grading.vector.question import VectorKey
+    from derive.grading.judging.arrays.key import ArrayKey
 
 # Other names for what the notes have, with the number of their indices.
 SYNONYMS = {
@@ -74,7 +74,7 @@ def summaries(model: VectorModel) -> dict[str, tuple[sp.Symbol, sp.Expr]]:
     return {key: (symbols[key], formula) for key, formula in found.items() if key not in model.names}
 
 
-def vocabulary_of(key: "VectorKey") -> VectorVocabulary:
+def vocabulary_of(key: "ArrayKey") -> VectorVocabulary:
     model, work = key.model, key.derivation.work
     names = [*(name.name for name in key.definitions if not name.is_Dummy), *key.examples[0].values]
     own = {key_of(name): sp.Symbol(name) for name in (*model.inputs, *model.sought, *map(str, model.sizes.values()))}
@@ -110,6 +110,9 @@ def vocabulary_of(key: "VectorKey") -> VectorVocabulary:
 
 def conventions(words: VectorVocabulary, text: str) -> Iterator[VectorVocabulary]:
     """The usual meanings first, and then those that the prose may have set up for X."""
+    if not words.has_vectors:
+        yield words
+        return
     if re.search(r"N_|Nₖ|\^\{?N\b", text):  # beside N_k, N is not the vector of the counts
         words = replace(words, customary=words.customary | {"N[0]": next(iter(words.sizes.values()))})
     if re.search(r"i ?= ?1\}?\^\{?m\b", text) and "m" not in words.own:  # m observations

@@ -1,0 +1,1 @@
+"""Whether claims hold, by their values on data sets from the model."""

@@ -1,0 +1,198 @@
+"""The key of a derivation that has vectors, matrices or groups."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.nodes import symbols_in
+from derive.algebra.terms import find, substitute
+from derive.algebra.vector.nodes import AbsoluteNorm, Stacked, plus
+from derive.algebra.vector.value import value
+from derive.errors import DeriveError
+from derive.grading.judging.arrays.extremes import MAX_ROWS, SAMPLES, DataSet, Extreme, moved_inputs, other_sizes
+from derive.grading.judging.arrays.judge import ArrayJudge
+from derive.grading.judging.constants import branch_tests, constants_in, critical_sizes
+from derive.grading.judging.key import Allowances, Key, Values
+from derive.grading.matrices import LENGTHS, Bars
+from derive.grading.nodes import CONSTANT
+from derive.grading.scope import Scope
+from derive.grading.vector.reading.vocabulary import VectorVocabulary, summaries, vocabulary_of
+from derive.inference.vector.stages import ByLevel
+from derive.model.vector.parts import Counts, Gaussian, Grouped, Regression
+
+if TYPE_CHECKING:
+    from derive.numeric.vector.examples import Example
+    from derive.vector_derivation import VectorDerivation
+
+USUAL_SIZES, MAX_KEPT = (1, 8, 60), 20
+
+
+class ArrayKey(Key):
+    allowances = Allowances(any_scale=True, asides=True, unread_lines=True)
+
+    def __init__(self, derivation: "VectorDerivation") -> None:
+        super().__init__(derivation)
+        if self.kind == "none":
+            raise DeriveError("for a model with vectors or groups, derive checks only estimates that exist")
+        self.model, parts, self.n = derivation.model, derivation.model.parts, derivation.work.n
+        self.hats = {sp.Symbol(name): derivation.work.hat(name) for name in self.model.sought}
+        self.sought, self.names = tuple(self.hats), {unknown: unknown.name for unknown in self.hats}
+        self.known = tuple(sp.Symbol(name) for name, each in self.model.inputs.items() if each.kind == "known")
+        self.sizes = {self.model.index: self.n}
+        self.strengths = frozenset(map(sp.Symbol, derivation.loss.strengths if derivation.loss else ()))
+        self.groups = list(_of_one_group(derivation))
+        notes = {name: each for name, each in derivation.work.definitions.items() if name not in self.hats.values()}
+        self.summaries = summaries(self.model)
+        usual = {name: each for name, each in self.summaries.values() if name not in notes}
+        self.definitions = {sp.Symbol(f"{unknown}^2"): unknown**2 for unknown in self.hats} | notes | usual
+        stacks = {name: each for name, each in self.definitions.items() if isinstance(each, Stacked)}
+        self.definitions |= {
+            sp.Symbol(f"{n}_hat"): substitute(e, self.hats) for n, e in stacks.items() if e.has(*self.hats)
+        }
+        self.on_simplex = frozenset(
+            sp.Symbol(p.parameter.name) for p in parts if isinstance(p, Counts) and p.parameter.sought
+        )
+        self.symmetric = frozenset(sp.Symbol(part.covariance.name) for part in parts if isinstance(part, Gaussian))
+        self.coefficients = [[sp.Symbol(t.name) for t in part.terms] for part in parts if isinstance(part, Regression)]
+        self.likelihood, self.prior = derivation.log_likelihood, derivation.log_prior
+        self.objective = plus(self.likelihood, self.prior)
+        self.has_kinks = self.without_kinks(self.objective) != self.objective
+        self.interior: dict[sp.Symbol, bool] = {}  # whether the estimate is a root of the score, once that is asked
+        self._extremes: dict[tuple, list[Extreme]] = {}
+        self.slopes: dict[tuple[sp.Expr, sp.Symbol], Any] = {}  # of those formulas, as they are needed
+
+    def judge(self, scope: Scope) -> ArrayJudge:
+        return ArrayJudge(scope)
+
+    def estimates_for(self, inputs: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        data = {name: each for name, each in inputs.items() if name != "labels"}
+        has_data = any(self.derivation.inputs.get(name) != "known" for name in data)
+        return self.derivation.function(inputs.get("labels"))(**data) if has_data else None
+
+    @cached_property
+    def best(self) -> Values:
+        return {unknown: self.sample_points[0][unknown] for unknown in self.sought}
+
+    @cached_property
+    def drawn(self) -> Values:
+        return self.drawn_in(0)
+
+    def drawn_in(self, sample: int) -> Values:
+        return {unknown: self.examples[sample].values[unknown.name] for unknown in self.sought}
+
+    @property
+    def count(self) -> float:
+        """Of the observations in the first sample."""
+        return self.sample_points[0][self.n]
+
+    def shape(self, unknown: sp.Symbol) -> tuple[int, ...]:
+        return np.shape(self.best[unknown])
+
+    def without_value(self, names: frozenset[sp.Symbol]) -> frozenset[sp.Symbol]:
+        return names.difference(self.sample_points[0])
+
+    def beside(self, unknown: sp.Symbol) -> list[sp.Symbol]:
+        return next([*map(sp.Symbol, p.estimates)] for p in self.derivation.parts if unknown.name in p.estimates)
+
+    def without_kinks(self, formula: sp.Expr) -> sp.Expr:
+        kinks = [each for each in find(formula, (sp.Abs, AbsoluteNorm, Bars)) if symbols_in(each) & self.hats.keys()]
+        return substitute(formula, {each: sp.S.Zero for each in kinks if not symbols_in(each) & self.symmetric})
+
+    @cached_property
+    def moving(self) -> frozenset[sp.Symbol]:
+        """The unknowns, and the names of the notes that rest on them."""
+        names = set(self.hats)
+        for name, formula in self.definitions.items():
+            names |= {name} if symbols_in(formula) & names else set()
+        return frozenset(names)
+
+    @cached_property
+    def examples(self) -> list["Example"]:
+        """After those that answers are judged on comes a tiny one to show, where that has an estimate."""
+        found = [self.derivation.sample(seed) for seed in range(SAMPLES)]
+        with suppress(DeriveError):
+            found.append(self.derivation.sample(is_tiny=True))
+        return [*map(self._with_positive_spreads, found)]
+
+    def _with_positive_spreads(self, example: "Example") -> "Example":
+        """Data that the model only squares, such as a deviation s_i, are positive to a student."""
+        values = {sp.Symbol(name): each for name, each in example.values.items()}
+        for name in (
+            name
+            for name in self.model.inputs
+            if np.any(example.values[name] < 0) and sp.Symbol(name) in symbols_in(self.likelihood)
+        ):
+            size = np.abs(example.values[name])
+            if value(self.likelihood, values | {sp.Symbol(name): size}) == value(self.likelihood, values):
+                example.values[name] = example.inputs[name] = size
+        return example
+
+    @cached_property
+    def sample_points(self) -> list[Values]:
+        """With the unknowns at their estimates."""
+        return [self._sample_point(example) for example in self.examples]
+
+    def sample_point(self, sample: DataSet) -> Values:
+        return (sample.sample_point or {}) if isinstance(sample, Extreme) else self.sample_points[sample]
+
+    def inputs(self, sample: DataSet) -> dict[str, Any]:
+        return (sample if isinstance(sample, Extreme) else self.examples[sample]).inputs
+
+    @cached_property
+    def estimator(self) -> Callable[..., dict[str, Any]]:
+        return self.derivation.function(self.examples[0].labels)
+
+    def extremes(self, formula: sp.Basic) -> list[Extreme]:
+        """The samples that reach the scales and the branches which the model and this formula set."""
+        has_branches = bool(branch_tests(formula))
+        constants = tuple(each for each in constants_in(sp.Tuple(formula, self.objective)) if each not in (0.5, 1, 2))
+        sizes = {*USUAL_SIZES, *critical_sizes(formula, [self.n])}
+        if has_branches and constants:  # the count of a group may have to pass the constant
+            sizes.add(int(min(8 * constants[-1], MAX_ROWS)))
+        has_branches |= self.has_kinks or any(isinstance(part, Grouped) for part in self.model.parts)
+        plan = constants, has_branches, tuple(size for size in sorted(sizes) if size <= MAX_ROWS)
+        if plan not in self._extremes:
+            if len(self._extremes) >= MAX_KEPT:
+                self._extremes.popitem()
+            found = [*moved_inputs(self, constants, has_branches), *other_sizes(self, plan[-1])]
+            self._extremes[plan] = [each for each in found if each.sample_point]
+        return self._extremes[plan]
+
+    def _sample_point(self, example: "Example") -> Values:
+        named = {sp.Symbol(name): each for name, each in example.values.items()}
+        sample_point: Values = {name: each for name, each in named.items() if name not in self.moving}
+        sample_point |= {unknown: sample_point[hat] for unknown, hat in self.hats.items()}
+        columns = next((int(named[size]) for name, size in self.derivation.work.sizes.items() if "[]" in name), 1)
+        lengths = [columns, *sorted({length for each in named.values() for length in np.shape(each)}), columns + 1]
+        return sample_point | {CONSTANT: np.float64(1), LENGTHS: list(dict.fromkeys(lengths))}
+
+    @cached_property
+    def words(self) -> VectorVocabulary:
+        return vocabulary_of(self)
+
+    @cached_property
+    def rivals(self) -> dict[str, dict[str, Any]]:
+        """Other estimates for the first sample, by the name of the mistake."""
+        derivation, example = self.derivation, self.examples[0]
+        rivals: dict[str, dict[str, Any]] = {}
+        if self.mle is not None:
+            with suppress(DeriveError):
+                shared = {name: each for name, each in example.inputs.items() if name in self.mle.inputs}
+                rivals["mle-for-map"] = self.mle.function(example.labels)(**shared)
+        if self.has_prior:
+            # The mean of a Dirichlet is the mode of one whose argument is larger by 1.
+            priors = [str(part.prior) for part in self.model.parts if isinstance(part, Counts)]
+            if raised := {name: each + 1 for name, each in example.inputs.items() if name in priors}:
+                rivals["posterior-mean"] = derivation.function(example.labels)(**example.inputs | raised)
+        return rivals
+
+
+def _of_one_group(derivation: "VectorDerivation") -> Iterator[Any]:
+    for stage in derivation.stages:
+        if isinstance(stage, ByLevel):
+            levels = zip(stage.part.levels, stage.derivations, strict=True)
+            yield from (each for level, each in levels if (level.by or stage.part.rank == 2) and each.kind != "none")

@@ -1,0 +1,128 @@
+"""What is worked out once for a derivation, and serves every answer to it. The marking sees no more of the model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+
+from derive.errors import DeriveError
+from derive.grading.reading.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from derive.grading.judging.judge import Judge
+    from derive.grading.scope import Scope
+
+Values = dict[sp.Basic, Any]
+
+
+@dataclass(frozen=True)
+class Allowances:
+    """What is customary in work with matrices, and would hide a slip in work with numbers."""
+
+    any_scale: bool = False  # an objective may be a mean or a loss, or leave out the terms of other unknowns
+    asides: bool = False  # an equation may be a start, a special case or the model itself, and then claims nothing
+    unread_lines: bool = False  # a line that is not understood is listed, and the others decide
+
+
+class Key(ABC):
+    allowances = Allowances()
+    has_topics = False  # whether the posterior, the information and the bias can be asked for
+
+    hats: dict[sp.Symbol, sp.Symbol]  # unknown or report -> its estimate
+    names: dict[sp.Symbol, str]  # as the model writes them: sigma, for the unknown sigma^2
+    sought: tuple[sp.Symbol, ...]
+    known: tuple[sp.Symbol, ...]
+    sizes: dict[sp.Symbol, sp.Symbol]  # index of a sample -> its size
+    likelihood: sp.Expr  # these three are logarithms
+    prior: sp.Expr
+    objective: sp.Expr
+
+    definitions: Mapping[sp.Symbol, sp.Expr] = {}  # of the names that are worked out afresh when an unknown moves
+    on_simplex: frozenset[sp.Symbol] = frozenset()
+    symmetric: frozenset[sp.Symbol] = frozenset()
+    coefficients: Sequence[list[sp.Symbol]] = ()  # of each linear predictor
+    strengths: frozenset[sp.Symbol] = frozenset()  # of penalties, as the notes name them
+    has_kinks = False  # whether a penalty sets entries of an array to 0
+    groups: Sequence[Any] = ()  # the derivations for one group with its index dropped
+
+    def __init__(self, derivation: Any) -> None:
+        self.derivation, self.kind, self.has_prior = derivation, derivation.kind, derivation.method == "map"
+
+    @cached_property
+    @abstractmethod
+    def words(self) -> Vocabulary: ...
+
+    @cached_property
+    @abstractmethod
+    def best(self) -> Values:
+        """The estimates on the data that lines are judged on."""
+
+    @cached_property
+    @abstractmethod
+    def drawn(self) -> Values:
+        """Other allowed values of the unknowns, for the same data."""
+
+    @abstractmethod
+    def judge(self, scope: "Scope") -> "Judge": ...
+
+    @abstractmethod
+    def estimates_for(self, inputs: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        """None if the inputs are only known values."""
+
+    @cached_property
+    def curves(self) -> Mapping[str, list[sp.Expr]]:
+        """Meanings beyond the objectives: the score, and the log-density of one observation."""
+        return {}
+
+    @cached_property
+    def remarks(self) -> Mapping[sp.Basic, sp.Expr]:
+        """What I(theta), Var(theta_hat) and the like are."""
+        return {}
+
+    @cached_property
+    def information(self) -> list[list[sp.Expr]]:
+        """The entries of the Fisher information, in each parametrisation."""
+        return []
+
+    @cached_property
+    def searched_first(self) -> list[sp.Symbol]:
+        """The unknowns, with those that have a formula last."""
+        return list(self.sought)
+
+    @cached_property
+    def mle(self) -> Any:
+        """The derivation that ignores the priors, if it has an estimate."""
+        with suppress(DeriveError):
+            rival = type(self.derivation)(self.derivation.text, False) if self.has_prior else None
+            return rival if rival and rival.kind != "none" else None
+        return None
+
+    def shape(self, unknown: sp.Symbol) -> tuple[int, ...]:
+        return ()
+
+    def size(self, *unknowns: sp.Symbol) -> int:
+        """How many entries they have."""
+        return sum(int(np.prod(self.shape(unknown))) for unknown in unknowns)
+
+    def beside(self, unknown: sp.Symbol) -> Sequence[sp.Symbol]:
+        """The unknowns of its block, which are solved together."""
+        return self.sought
+
+    def as_asked(self, unknown: sp.Symbol) -> sp.Expr:
+        """Its estimate in the power that the model writes."""
+        return self.hats[unknown]
+
+    def without_value(self, names: frozenset[sp.Symbol]) -> frozenset[sp.Symbol]:
+        """Of the names that the reader has let through."""
+        return frozenset()
+
+    def without_kinks(self, formula: sp.Expr) -> sp.Expr:
+        return formula
+
+    def with_hats(self, at: Values) -> Values:
+        return at | {self.hats[unknown]: value for unknown, value in at.items() if unknown in self.hats}

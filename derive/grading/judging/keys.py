@@ -1,0 +1,15 @@
+"""The key of a derivation, by the shapes of its values."""
+
+from typing import Any
+
+from derive.grading.judging.arrays.key import ArrayKey
+from derive.grading.judging.batches.key import BatchKey
+from derive.grading.judging.key import Key
+from derive.model.model import Model
+
+
+def key_for(derivation: Any) -> Key:
+    """It lives as long as its derivation."""
+    if "_key" not in vars(derivation):
+        derivation._key = BatchKey(derivation) if isinstance(derivation.model, Model) else ArrayKey(derivation)
+    return derivation._key

@@ -1,0 +1,1 @@
+"""The kinds of line in a worked solution, one module for each."""

@@ -1,0 +1,68 @@
+"""Sides without a label are an identity, or an equation that the estimate satisfies."""
+
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import sympy as sp
+
+from derive.algebra.nodes import Entry, Reduction
+from derive.grading.judging.judge import Slack
+from derive.grading.lines.answers import Answers
+from derive.grading.lines.line import Finding, WorkedLine
+from derive.grading.nodes import CONSTANT, holds, minus
+from derive.grading.reading.statements import Side
+
+if TYPE_CHECKING:
+    from derive.grading.lines.working import WorkedLines
+
+
+def findings(working: "WorkedLines", line: WorkedLine, only_zeros: bool = False) -> list[Finding]:
+    scope, statement, multipliers, found = line.scope, line.statement, working.judge.multipliers, []
+    sides = [side for side in line.sides if scope.is_explicit(side.value)]
+    for left, right in pairwise(sides):
+        is_defining = statement.is_definition and left is statement.sides[0] and left.value != right.value
+        is_defining = is_defining and not any(left.value.has(name) for name in multipliers.names)
+        if not is_defining and (right.value == 0 or not only_zeros):
+            residual = minus(sides[0].value, right.value)
+            role = "equation" if scope.estimated_in(residual) or multipliers.held_by(residual) else "formula"
+            judged = partial(is_right, working.answers, line, left, right)
+            found.append(line.judged(right, role, judged, residual))
+    return found
+
+
+def is_right(answers: Answers, line: WorkedLine, left: Side, right: Side) -> bool | None:
+    scope, judge, pair = line.scope, answers.judge, (left.value, right.value)
+    both = sp.Tuple(*pair)
+    slacks: list[Slack] = ["term"] if CONSTANT in scope.rests_on(both) else ["none"]
+    slacks = slacks if right.sign == "=" else ["factor", "both"]
+    if not judge.multipliers.held_by(both) and any(judge.is_identity(*pair, slack) for slack in slacks):
+        return True
+    is_claimed = _is_claimed(answers, line, left, right)
+    if right.sign != "=" or not judge.settle(*pair):
+        return False if is_claimed else None
+    is_eligible = scope.has_data(both) and not line.statement.is_definition
+    answered = answers.offer(right, *pair, is_claimed) if is_eligible else None
+    if answered or judge.holds(*pair).all():
+        answers.note_stationary(minus(*pair))
+        return True
+    is_smooth = all(map(judge.is_interior, scope.unknowns_in(both)))
+    return False if is_claimed and (is_smooth or scope.has_sign(both) or answered is False) else None
+
+
+def _is_claimed(answers: Answers, line: WorkedLine, left: Side, right: Side) -> bool:
+    """As against n = 10, y = Xw, a start such as w = 0, or a case that the prose is discussing."""
+    scope, statement, both = line.scope, line.statement, sp.Tuple(left.value, right.value)
+    if not scope.key.allowances.asides:
+        is_about_data = not statement.formula.is_inline and all(holds(each, Reduction) for each in both)
+        return is_about_data or bool(scope.estimated_in(both)) or line.claim is not None
+    bare, has_number = [e.base if isinstance(e, Entry) else e for e in both], any(each.is_Number for each in both)
+    if line.is_remark(right) or set(bare) & scope.key.words.observed:
+        return False
+    if answers.judge.multipliers.constrains(both):
+        return True
+    if statement.is_definition or not scope.estimated_in(both):
+        return not has_number and (statement.is_definition or not statement.formula.is_inline)
+    is_of_each = any(index.name in "in" for index in scope.indices_in(both))
+    is_special = has_number and (is_of_each or any(each.is_Symbol for each in bare))
+    return not is_special and (scope.has_data(both) or is_of_each)

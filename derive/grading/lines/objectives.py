@@ -1,0 +1,201 @@
+"""Lines that state a likelihood, a prior, a posterior, a loss or a Lagrangian, judged as each unknown moves."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import islice, product
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.nodes import Group, Product, symbols_in
+from derive.algebra.terms import find, substitute
+from derive.grading.judging import moves
+from derive.grading.judging.judge import Scale
+from derive.grading.lines import equations, estimates
+from derive.grading.lines.curves import LOSS_WORDS, MAX_READINGS, Curves, Meaning, outline
+from derive.grading.lines.line import Finding, WorkedLine, around_zero
+from derive.grading.matrices import Optimum, SideBySide
+from derive.grading.nodes import CONSTANT, At, Curve, Opaque, holds, label
+from derive.grading.reading.statements import Side
+from derive.grading.reading.syntax import spelled
+
+if TYPE_CHECKING:
+    from derive.grading.lines.working import WorkedLines
+
+BEST = label("J_best")  # what an arg max acts on
+
+
+def findings(working: "WorkedLines", line: WorkedLine) -> list[Finding] | None:
+    """The forms of an objective may differ by a constant, so each is held against the model."""
+    curves = working.curves
+    if (head := _head_of(curves, line)) is None:
+        return None
+    if isinstance(head, At) and not symbols_in(head.args[2]) and len(working.key.sought) == 1:
+        return []  # L(0) = 0
+    curve, found = find(head, Curve)[0], []
+    role = ("log-" if holds(head, sp.log) else "") + (curves.role(curve) or "objective")
+    if head == curve and not curves.role(curve) and not curves.any_scale:
+        curves.stated.pop(outline(head), None)  # a function of the student's own may be defined anew
+    curves.is_lost = True
+    for side in around_zero(line.stated(head))[0]:
+        optima = find(side.value, Optimum)
+        if head != BEST or optima and optima[0].args[1:]:
+            side = replace(side, value=substitute(side.value, {each: each.args[1] for each in optima}))
+            role = "Lagrangian" if working.judge.multipliers.constrains(side.value) else role
+            found.append(line.judged(side, role, _Form(curves, line, head, side).is_right))
+            if line.scope.unknowns_in(side.value):
+                curves.note(head, side.value)
+            curves.is_lost &= found[-1] is None and bool(curves.role(curve))
+    rest = estimates.findings(working, line)
+    return found + (equations.findings(working, line, only_zeros=True) if rest is None else rest)
+
+
+def _head_of(curves: Curves, line: WorkedLine) -> sp.Expr | None:
+    """A side with a label, or else what a definition, an arg max or the prose says that the formula is."""
+    statement = line.statement
+    values = [side.value for side in statement.sides]
+    if line.claim and not any(holds(each, Optimum) for each in values):
+        return None
+    places = values[:-1] if statement.is_definition or len(values) == 1 else values
+    if heads := [each for each in places if holds(each, Curve) and not holds(each, Optimum)]:
+        return heads[0] if all(isinstance(node, Curve) for node in find(heads[0], Opaque)) else None
+    name = spelled(statement.sides[0].tree) if statement.is_definition else ""
+    is_lagrangian = curves.judge.multipliers.constrains(values[0]) and holds(values[-1], sp.log)
+    if name and (is_lagrangian or curves.role(label(name)) == "loss" and len(name) > 1):
+        return label(name)
+    is_estimate = values[0].is_Symbol and line.scope.estimated_in(values[0]) or holds(values[0], Optimum)
+    if is_estimate and any(holds(each, Optimum) for each in values):
+        return BEST
+    is_formula = line.scope.unknowns_in(values[-1]) and not values[-1].is_Symbol and not holds(values[-1], Opaque)
+    is_announced = (name or len(values) == 1) and line.announced in ("likelihood", "posterior")
+    return label("L") if is_formula and is_announced else None
+
+
+class _Form:
+    """One side, against each reading of the head."""
+
+    def __init__(self, curves: Curves, line: WorkedLine, head: sp.Expr, side: Side) -> None:
+        self.curves, self.judge, self.scope, self.key = curves, curves.judge, curves.scope, curves.key
+        self.line, self.head, self.side, self.formula = line, head, side, side.value
+        self.multipliers = self.judge.multipliers
+        self.named: list[Curve] = find(head, Curve)
+        self.listed, held = self.scope.unknowns_in(head), self.scope.unknowns_in(side.value)
+        if not held and (holds(side.value, Curve) or not self.key.allowances.asides):
+            held = self.listed or list(self.key.sought)
+        self.held = [unknown for unknown in held if unknown in self.listed] or held
+
+    def is_right(self) -> bool | None:
+        """None where the line says nothing that can be held against the model."""
+        curves, curve = self.curves, self.named[0]
+        is_lagrangian = self.multipliers.constrains(self.formula)
+        if not self.held:
+            return None
+        if not self.multipliers.solve(self.formula, self._pull, afresh=True):
+            return False
+        if is_lagrangian and self._needs_multiplier():
+            return False
+        of_lagrangian = [Meaning(self.key.objective, scale="any")]
+        options = [of_lagrangian if is_lagrangian else curves.readings(each, self.line) for each in self.named]
+        if not all(options) or self._is_about_something_else():
+            return None
+        passed: list[sp.Symbol] = []
+        for choice in islice(product(*options), MAX_READINGS):
+            fitting = [unknown for unknown in self.held if self._fits(choice, unknown)]
+            passed = list({*passed, *fitting}) if curves.any_scale else fitting
+            if len(passed) == len(self.held):
+                self._note_meaning(choice[0])
+                break
+        if len(passed) == len(self.held) or self._hides_the_rest(passed):
+            curves.verified.add(curve.name)
+            return True
+        return False if is_lagrangian or self._is_meant() else None
+
+    @property
+    def _may_be_a_part(self) -> bool:
+        """Such as a penalty, or the term of the data."""
+        curve = self.named[0]
+        return self.curves.any_scale and ("_" in curve.name or not self.curves.role(curve))
+
+    def _is_about_something_else(self) -> bool:
+        """As p(x_i | mu_k) is, or a prior that holds the data."""
+        curve, scope = self.named[0], self.scope
+        if not self.key.allowances.asides:
+            return False
+        if curve.name in ("density", "prior") and {*scope.indices_in(self.formula)} != {
+            *scope.indices_in(curve.args[1])
+        }:
+            return True
+        has_data = scope.has_data(self.formula)
+        return has_data if curve.name == "prior" else self._may_be_a_part and not has_data
+
+    def _is_meant(self) -> bool:
+        """Whether it is offered as the whole objective."""
+        is_loss = not self.key.has_prior and bool(LOSS_WORDS & set(self.line.statement.formula.words))
+        is_announced = is_loss or self.line.announced == "posterior"
+        return not self._may_be_a_part or is_announced or self.named[0].name in self.curves.verified
+
+    def _note_meaning(self, meaning: Meaning) -> None:
+        curve = self.named[0]
+        is_whole = self.head == curve and curve.name in ("L", "ell") and not holds(self.formula, Curve)
+        if is_whole and self.listed and not symbols_in(meaning.logarithm) & self.key.sizes.keys():
+            self.curves.meant[curve.name] = meaning
+
+    def _pull(self) -> float:
+        """The slope at the estimate as that is scaled, which keeps its zeros. Of probabilities, the first row is."""
+        at = moves.place(self.key, self.held, 0)
+        scaling = {unknown: np.array(at[unknown]) for unknown in self.held}
+        for unknown in self.key.on_simplex & scaling.keys():
+            scaling[unknown].reshape(-1, at[unknown].shape[-1])[1:] = 0
+        return float(moves.change(partial(self.judge.total, next(self.curves.written_out(self.formula))), at, scaling))
+
+    def _needs_multiplier(self) -> bool:
+        """Where the constraint holds, its term must be 0."""
+        at, [name] = moves.place(self.key, self.held, 0.5), self.multipliers.held_by(self.formula)
+        height = partial(self.judge.total, next(self.curves.written_out(self.formula)))
+        return not np.isclose(height(at), height(at | {name: np.float64(0.37)}))
+
+    def _fits(self, choice: tuple[Meaning, ...], unknown: sp.Symbol) -> bool:
+        curve, meaning = self.named[0], choice[0]
+        is_logged = any(node.has(curve) for node in find(self.head, sp.log))
+        needs_product = is_logged or curve.name == "L" and _is_product(self.formula)
+        if needs_product and not meaning.is_product and self.curves.role(curve):
+            return False
+        meanings = {each: option.value for each, option in zip(self.named, choice, strict=True)}
+        meanings |= {each: sp.S.One for each in self.named[1:] if self.curves.is_constant(each, unknown)}
+        truth = substitute(self.head, meanings)
+        is_product = not is_logged and (meaning.is_product or not self.curves.role(curve) and _is_product(truth))
+        for claim in self.curves.written_out(self.formula, unknown):
+            scale = None if is_product else self._scale(meaning, claim, unknown)
+            if (factor := self.judge.fit(truth, claim, unknown, scale, self.line.statement)) is not None:
+                if self.head == curve and not meaning.is_product and "_" not in curve.name and np.isfinite(factor):
+                    self.curves.note_factor(curve.name, -factor if curve.name == "NLL" else factor)
+                return True
+        return False
+
+    def _scale(self, meaning: Meaning, claim: sp.Expr, unknown: sp.Symbol) -> Scale:
+        """A factor may go with a name that is left out, such as sigma, and ell may then be a sum of squares."""
+        if not self.curves.any_scale:
+            return "none" if self.side.sign == "=" else "positive"
+        if meaning.scale in ("any", "negative"):
+            return meaning.scale
+        lost = self.scope.rests_on(meaning.logarithm) - self.scope.rests_on(claim)
+        if lost & set(self.key.beside(unknown)) and self.head == self.named[0] and self.head.name == "ell":
+            return "any"
+        if lost & {*self.key.known, *self.key.beside(unknown)} or any(s.sign == "propto" for s in self.line.sides):
+            return "positive"
+        return "mean" if meaning.scale == "none" else meaning.scale
+
+    def _hides_the_rest(self, passed: list[sp.Symbol]) -> bool:
+        """A constant may stand for the terms that hold only the other unknowns, but not for some of them."""
+        formula = self.formula.args[0] if isinstance(self.formula, Group) else self.formula
+        is_open = self.curves.any_scale and (not self.listed or formula.has(CONSTANT) or self.side.sign != "=")
+        has_parts = formula.is_Add or isinstance(formula, SideBySide) and _is_product(formula)
+        parts = [set(self.scope.unknowns_in(each)) for each in (formula.args if has_parts else [formula])]
+        return is_open and bool(passed) and all(part & set(passed) for part in parts if part & set(self.held))
+
+
+def _is_product(formula: sp.Expr) -> bool:
+    """Of densities, as against a sum of their logarithms."""
+    factors = formula.args if formula.is_Mul or isinstance(formula, SideBySide) else [formula]
+    return any(isinstance(each, (sp.exp, Product)) for each in factors)

@@ -1,1 +1,0 @@
-"""Judges the lines of a worked answer about vectors."""
