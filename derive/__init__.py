@@ -38,12 +38,6 @@ def estimate(model: str) -> "Derivation":
 
 def _derive(text: str, use_priors: bool | None) -> "Derivation":
     # Imported here, so that `import derive` and `derive --help` do not wait for SymPy.
-    from derive.model.syntax import is_about_vectors
+    from derive.derivation import Derivation
 
-    if is_about_vectors(text):
-        from derive.vector_derivation import VectorDerivation
-
-        return VectorDerivation(text, use_priors)
-    from derive.scalar_derivation import ScalarDerivation
-
-    return ScalarDerivation(text, use_priors)
+    return Derivation.of(text, use_priors)

@@ -1,20 +1,36 @@
 """One derivation, and everything that is served from it. Each service is imported when it is first used."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
 import sympy as sp
 
+from derive.algebra.indexed.nodes import plus
 from derive.algebra.printing.order import Order
 from derive.files import PathLike
-from derive.inference.judge import Judge
+from derive.inference.blocks import on_numbers, solve
+from derive.inference.blocks.block import ArrayBlock, Block, Loss, weakest
+from derive.inference.blocks.outline import outline
+from derive.inference.blocks.scalar import ScalarBlock
+from derive.inference.blocks.working import ArrayWorking
+from derive.inference.consequences import Consequences
+from derive.inference.objective import Objective
+from derive.inference.solution import Solution
+from derive.inference.stages import Stage
+from derive.inference.statistics import Statistics
 from derive.inference.steps import Step
+from derive.model.build import read_model
+from derive.model.distributions import Distribution
+from derive.model.settling import settled
 
 if TYPE_CHECKING:
     from derive.fitting import Fit
     from derive.grading.verdict import Verdict
-    from derive.inference.vector.working import Loss
-    from derive.model.distributions import Distribution
+    from derive.numeric.examples import Example
+
+Labels = Mapping[str, Any] | str | None
 
 
 class Derivation:
@@ -24,29 +40,134 @@ class Derivation:
     found numerically stands as its own symbol, such as alpha_hat. What does not apply, or has no closed form, is None.
     """
 
-    text: str
-    method: str  # "mle" or "map"
-    kind: str
-    steps: list[Step]
-    judge: Judge  # which has confirmed them
-    order: Order  # how the notes arrange this model's symbols
-    estimates: dict[str, sp.Expr]
-    statistics: dict[str, sp.Expr]
-    log_likelihood: sp.Expr
-    score: dict[str, sp.Expr]
-    fisher_information: sp.Expr | sp.ImmutableMatrix | None = None
-    bias: dict[str, sp.Expr] | None = None
-    variance: dict[str, sp.Expr] | None = None
-    posterior: "Distribution | None" = None
-    evidence: sp.Expr | None = None
-    predictive: sp.Expr | None = None
-    loss: "Loss | None" = None
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks, self.model, self.judge = list(blocks), blocks[0].model, blocks[0].judge
+        self.text, self.method = self.model.text, "map" if self.model.priors else "mle"
+        self.kind = weakest(*(block.kind for block in blocks))
 
-    def function(
-        self, labels: Mapping[str, Any] | str | None = None, on_error: str = "raise"
-    ) -> Callable[..., dict[str, Any]]:
+    @classmethod
+    def of(cls, text: str, use_priors: bool | None) -> "Derivation":
+        """The whole pipeline: read the model, split it into blocks of unknowns, and solve each."""
+        return cls(solve(read_model(text, use_priors)))
+
+    def without_priors(self) -> "Derivation":
+        if (declared := self.model.declared).is_whole:
+            return Derivation.of(self.text, False)
+        return Derivation([ScalarBlock(settled(replace(declared, priors=[])))])
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        steps = outline(self.model, self.blocks)
+        self.judge.confirm(steps)
+        return steps
+
+    @cached_property
+    def order(self) -> Order:
+        """How the notes arrange this model's symbols."""
+        first, *later = (block.order for block in self.blocks)
+        places = dict.fromkeys(symbol for each in (first, *later) for symbol in each.places)
+        return Order([*places], [u for each in (first, *later) for u in each.unknowns]) if later else first
+
+    @cached_property
+    def estimates(self) -> dict[str, sp.Expr]:
+        found = {name: formula for block in self.blocks for name, formula in block.estimates.items()}
+        names = [*map(self.model.own, self.model.sought), *self.model.reports]
+        return {} if self.kind == "none" else {name.name: found[name.name] for name in names}
+
+    @cached_property
+    def statistics(self) -> dict[str, sp.Expr]:
+        return {name: formula for block in self.blocks for name, formula in block.statistics.items()}
+
+    @cached_property
+    def log_likelihood(self) -> sp.Expr:
+        return plus(*(block.log_likelihood for block in self.blocks))
+
+    @cached_property
+    def log_prior(self) -> sp.Expr:
+        return plus(*(block.log_prior for block in self.blocks))
+
+    @cached_property
+    def score(self) -> dict[str, sp.Expr]:
+        """The derivative of the objective (under MAP, the log-posterior) in each real unknown."""
+        return {name: slope for block in self.blocks for name, slope in block.score.items()}
+
+    @property
+    def loss(self) -> Loss | None:
+        return next((block.loss for block in self.blocks if block.loss), None)
+
+    @property
+    def fisher_information(self) -> sp.Expr | sp.ImmutableMatrix | None:
+        return self.blocks[0].fisher_information
+
+    @property
+    def bias(self) -> dict[str, sp.Expr] | None:
+        return self.blocks[0].bias
+
+    @property
+    def variance(self) -> dict[str, sp.Expr] | None:
+        return self.blocks[0].variance
+
+    @property
+    def posterior(self) -> Distribution | None:
+        return self.blocks[0].posterior
+
+    @property
+    def evidence(self) -> sp.Expr | None:
+        return self.blocks[0].evidence
+
+    @property
+    def predictive(self) -> sp.Expr | None:
+        return self.blocks[0].predictive
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [block.stage for block in self.blocks if isinstance(block, ArrayBlock)]
+
+    @property
+    def is_scalar(self) -> bool:
+        return isinstance(self.blocks[0], ScalarBlock)
+
+    @cached_property
+    def scalar(self) -> ScalarBlock:
+        """The working on one unknown at a time, for a model without arrays."""
+        return self.blocks[0] if isinstance(self.blocks[0], ScalarBlock) else on_numbers(self.model)
+
+    @property
+    def objective(self) -> Objective:
+        return self.scalar.objective
+
+    @property
+    def solution(self) -> Solution:
+        return self.scalar.solution
+
+    @property
+    def named(self) -> Statistics:
+        return self.scalar.named
+
+    @property
+    def consequences(self) -> Consequences:
+        return self.scalar.consequences
+
+    @property
+    def irregular(self) -> str | None:
+        return self.scalar.irregular
+
+    @property
+    def work(self) -> ArrayWorking:
+        assert isinstance(self.blocks[0], ArrayBlock)
+        return self.blocks[0].work
+
+    def sample(self, seed: int = 0, is_tiny: bool = False) -> "Example":
+        """A small data set, its estimates, and the values of the notation that the notes use."""
+        from derive.numeric.examples import example
+
+        return example(self.work, self.function, seed, is_tiny)
+
+    def function(self, labels: Labels = None, on_error: str = "raise") -> Callable[..., dict[str, Any]]:
         """The estimator: it takes the data or their statistics by keyword. With "nan", a failed data set gives nan."""
-        raise NotImplementedError
+        from derive.numeric.array_function import estimator_for
+
+        return estimator_for(self.blocks, labels, on_error)
 
     @overload
     def fit(self, frame: Any, /, *, by: str | Sequence[str], **inputs: Any) -> dict[Any, "Fit"]: ...  # type: ignore[overload-overlap]
@@ -98,9 +219,9 @@ class Derivation:
     def _repr_markdown_(self) -> str:
         return self.markdown()
 
-    def __reduce__(self) -> tuple[type, tuple[str, bool]]:
+    def __reduce__(self) -> tuple[Callable[..., "Derivation"], tuple[str, bool]]:
         """The working holds compiled functions, so a pickle keeps the text and derives it again."""
-        return type(self), (self.text, self.method == "map")
+        return Derivation.of, (self.text, self.method == "map")
 
     def __str__(self) -> str:
         return self._notes("text")

@@ -35,7 +35,7 @@ def source_code(
             raise DeriveError(f"code has no option '{option}'")
         if target != "sql":
             raise DeriveError(f"the option '{option}' is for SQL only")
-    if hasattr(derivation, "stages"):
+    if not derivation.is_scalar:
         from derive.export.vector import write
 
         return write(derivation, target, name, statistics)

@@ -65,7 +65,7 @@ def _estimator(recipe: Recipe, show: Callable[[sp.Basic], str]) -> Iterator[str]
         yield f"within {listed(bounds)}"
     if model.reports and model.priors:
         yield f"Plug-in values, not modes of their own: {listed([name.name for name in model.reports])}"
-    if model.ignored:
+    if model.declared.ignored:
         yield "The model's priors are ignored."
 
 

@@ -13,15 +13,16 @@ class Fitter:
     """Compiles once, for any number of data sets."""
 
     def __init__(self, derivation: Any, labels: Any = None, on_error: str = "raise") -> None:
-        self.derivation, self.options = derivation, (labels, on_error)
+        self.derivation = derivation
         self.function = derivation.function(labels=labels, on_error=on_error)
 
     def of_inputs(self, inputs: Mapping[str, Any]) -> Fit:
-        if hasattr(self.derivation, "fitted"):
+        if not self.derivation.is_scalar:
+            from derive.fitting.fitted import Fitted
             from derive.fitting.vector import VectorFit
 
             copies = {name: copy(value) for name, value in inputs.items()}
-            fitted = VectorFit(self.derivation, self.derivation.fitted(copies, *self.options))
+            fitted = VectorFit(self.derivation, Fitted(self.function, copies))
             fitted.headers = {name: headers for name, value in inputs.items() if (headers := headers_of(value))}
             return fitted
         from derive.fitting.scalar import ScalarFit

@@ -21,7 +21,7 @@ from derive.numeric.source import compiled
 from derive.numeric.stable import stable
 
 if TYPE_CHECKING:
-    from derive.scalar_derivation import ScalarDerivation
+    from derive.inference.blocks.scalar import ScalarBlock
 
 Values = dict[sp.Symbol, Any]
 MOST_VALUES = 2_000_000  # points times observations, at a time
@@ -58,7 +58,7 @@ class Batch:
 class Formulas:
     """`constants` names each sum that is free of the unknowns. The `anchors` hold the estimates."""
 
-    def __init__(self, derivation: "ScalarDerivation") -> None:
+    def __init__(self, derivation: "ScalarBlock") -> None:
         self.model, self.problem = derivation.model, derivation.objective.problem
         self.unknowns, self.definitions = self.model.sought, derivation.solution.definitions
         self.anchors = {unknown: sp.Symbol(f"#at {unknown}") for unknown in self.unknowns}

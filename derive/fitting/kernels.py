@@ -13,14 +13,15 @@ from derive.errors import DataError
 from derive.fitting.evolution import MOST_WORK
 from derive.fitting.profile import drop_for, profile_ends
 from derive.fitting.result import APPROXIMATE_POSTERIOR, POSTERIOR, PROFILE, Ends
+from derive.fitting.scalar import scalar_errors, scalar_fit
 from derive.fitting.shares import share_ends
 from derive.fitting.surface import Surface, WithheldError
-from derive.numeric.vector.counts import CountsKernel
-from derive.numeric.vector.data import Data
-from derive.numeric.vector.groups import GroupsKernel
-from derive.numeric.vector.kernel import Kernel, Withheld
-from derive.numeric.vector.loss import SummedLoss
-from derive.numeric.vector.regression import RegressionKernel
+from derive.numeric.data import Data
+from derive.numeric.kernels.kernel import Kernel, Withheld
+from derive.numeric.kernels.linear.loss import SummedLoss
+from derive.numeric.kernels.linear.regression import RegressionKernel
+from derive.numeric.kernels.separable.kernel import GroupsKernel
+from derive.numeric.kernels.simplex import CountsKernel
 
 MOST_CELLS = {False: 2000, True: 100}  # under MLE and under MAP
 MOST_PRODUCTS = 10**9  # observations times the cube of the number of coefficients
@@ -36,15 +37,15 @@ def ends_of(kernel: Any, data: Data, level: float, is_map: bool) -> Ends:
 
 def _of_cells(kernel: GroupsKernel, data: Data, level: float, is_map: bool) -> Ends:
     """Each cell is a scalar fit. Under MLE the cells may share a scale."""
-    name, *others = kernel.part.levels[0].unknowns
-    shared = [each for later in kernel.part.levels[1:] for each in later.unknowns]
+    name, *others = kernel.stage.levels[0].unknowns
+    shared = [each for later in kernel.stage.levels[1:] for each in later.unknowns]
     if np.size(data.values[name]) > MOST_CELLS[is_map]:
         return {}
     if not shared:
         return _of_level(kernel, data, 0, level)
     if is_map or others or len(shared) > 1 or np.ndim(data.values[shared[0]]):
         return {}
-    errors, drop = np.asarray(kernel.stderr(data)[name]), drop_for(level)
+    errors, drop = np.asarray(kernel.stderr(data, scalar_errors)[name]), drop_for(level)
 
     def raised(direction: Array) -> float:
         def moved(length: float) -> Data:
@@ -60,11 +61,11 @@ def _of_cells(kernel: GroupsKernel, data: Data, level: float, is_map: bool) -> E
 
 
 def _of_level(kernel: GroupsKernel, data: Data, at: int, level: float) -> Ends:
-    names, found = kernel.part.levels[at].unknowns, dict[tuple, Any]()
+    names, found = kernel.stage.levels[at].unknowns, dict[tuple, Any]()
 
     def end(side: int, /, **inputs: Any) -> dict[str, Any]:
         if (key := tuple(np.asarray(each).tobytes() for each in inputs.values())) not in found:
-            found[key] = kernel.stage.derivations[at].fit(**inputs).interval(level)
+            found[key] = scalar_fit(kernel.stage.levels[at].cell, **inputs).interval(level)
         return {name: found[key][name][side] for name in names}
 
     low, high = (kernel.each_cell(data, at, partial(end, side)) for side in (0, 1))
@@ -72,7 +73,7 @@ def _of_level(kernel: GroupsKernel, data: Data, at: int, level: float) -> Ends:
 
 
 def _of_regression(kernel: RegressionKernel, data: Data, level: float, is_map: bool) -> Ends:
-    errors, stage = kernel.stderr(data), kernel.stage
+    errors, stage = kernel.stderr(data, scalar_errors), kernel.stage
     design, offset, widths = kernel.terms.design(data)
     penalties = kernel.priors(data, widths, len(stage.others))
     if penalties and (penalties.kinks or stage.rest):
@@ -81,7 +82,7 @@ def _of_regression(kernel: RegressionKernel, data: Data, level: float, is_map: b
     scale = kernel.priors.scale(values)[0]
     point = np.append(kernel.terms.joined(data), [values[each.name] for each in stage.others])
     spreads = kernel.terms.joined(replace(data, values=errors))
-    drop, ends = drop_for(level), {}
+    drop, ends = drop_for(level), dict[str, Any]()
     # The first coefficient's spread with the others held. Beside a column of years, its standard error is far too long.
     unit = (scale * SummedLoss(kernel.loss, design, offset, penalties, data.values)(point, 1)[2][0, 0]) ** -0.5
 
@@ -95,8 +96,8 @@ def _of_regression(kernel: RegressionKernel, data: Data, level: float, is_map: b
     if stage.rest:
         drop = _drop_at_fixed_scale(kernel, moved, refit, drop)
     if stage.rest and not is_map:
-        rest = stage.rest.fit(**{name: values[name] for name in (*kernel.given, kernel.eta)}).interval(level)
-        ends = {name: (*pair, rest.method) for name, pair in rest.items()}
+        rest = scalar_fit(stage.rest, **{name: values[name] for name in (*kernel.given, kernel.eta)}).interval(level)
+        ends = {name: (low, high, rest.method) for name, (low, high) in rest.items()}
     if kernel.squares and not stage.others:
         table = point[:, None] + np.outer(spreads, [-1, 1]) * np.sqrt(2 * drop)
     elif data.n * len(point) ** 3 <= MOST_PRODUCTS:
@@ -120,16 +121,17 @@ def _drop_at_fixed_scale(
     """
     from scipy.optimize import brentq
 
-    top = kernel.log_density(moved(0)).sum()
+    [law] = kernel.laws
+    top = kernel.log_density(moved(0), law).sum()
 
     def excess(length: float) -> float:
         data = moved(length)
-        return top - kernel.log_density(replace(data, values=data.values | refit(data))).sum() - drop
+        return top - kernel.log_density(replace(data, values=data.values | refit(data)), law).sum() - drop
 
     far = next((length for length in 4.0 ** np.arange(-2, 12) if not excess(length) < 0), None)
     if far is None or not np.isfinite(excess(far)):
         raise WithheldError
-    return top - kernel.log_density(moved(brentq(excess, 0, far, rtol=1e-9))).sum()
+    return top - kernel.log_density(moved(brentq(excess, 0, far, rtol=1e-9)), law).sum()
 
 
 def _surface(loss: SummedLoss, point: Array, basis: Array, scale: float) -> Surface:

@@ -13,7 +13,8 @@ from derive.algebra.quadrature import Array
 from derive.algebra.terms import substitute
 from derive.errors import DataError
 from derive.model.distributions import Distribution
-from derive.model.model import Model, base_of
+from derive.model.model import Model
+from derive.model.names import base_of
 from derive.model.sampling import nodes_of
 from derive.numeric.inputs import as_numbers, listed, model_name
 

@@ -16,17 +16,17 @@ from derive.fitting.profile import drop_for, profile_ends
 from derive.fitting.result import APPROXIMATE_POSTERIOR, POSTERIOR, PROFILE, PROFILE_AT_EDGE
 from derive.fitting.summaries import from_statistics
 from derive.fitting.surface import Surface, WithheldError
-from derive.model.model import base_of
+from derive.model.names import base_of
 from derive.numeric.precise import has_cancelled, precise_sum
 
 if TYPE_CHECKING:
-    from derive.scalar_derivation import ScalarDerivation
+    from derive.inference.blocks.scalar import ScalarBlock
 
 formulas_of = lru_cache(32)(Formulas)
 
 
 class Sample:
-    def __init__(self, derivation: "ScalarDerivation", given: Mapping[str, Any], estimates: Mapping[str, Any]) -> None:
+    def __init__(self, derivation: "ScalarBlock", given: Mapping[str, Any], estimates: Mapping[str, Any]) -> None:
         self.derivation, self.model, self.given = derivation, derivation.model, given
         self.point = np.array([estimates[self.model.own(u).name] for u in self.model.sought], float)
         self.point **= [1 + (unknown in self.model.squares) for unknown in self.model.sought]

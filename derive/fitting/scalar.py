@@ -12,14 +12,15 @@ from derive.fitting.prediction import Predictor
 from derive.fitting.result import POSTERIOR, PROFILE, Fit, Intervals, unboxed
 from derive.fitting.sample import Sample
 from derive.fitting.surface import WithheldError
+from derive.numeric.function import Estimator
 from derive.numeric.inputs import as_numbers, model_name
 
 if TYPE_CHECKING:
-    from derive.scalar_derivation import ScalarDerivation
+    from derive.inference.blocks.scalar import ScalarBlock
 
 
 class ScalarFit(Fit):
-    def __init__(self, derivation: "ScalarDerivation", inputs: Mapping[str, Any], estimates: dict[str, Any]) -> None:
+    def __init__(self, derivation: "ScalarBlock", inputs: Mapping[str, Any], estimates: dict[str, Any]) -> None:
         self.derivation, self.model, self.estimates = derivation, derivation.model, estimates
         # Copied, since the caller may fill the same arrays again before asking for the standard errors.
         self.given = {
@@ -90,3 +91,11 @@ class ScalarFit(Fit):
             raise DataError("predictions are for one data set, not for a batch")
         known = {name: self.given[name.name] for name in self.model.known if name.name in self.given}
         return Predictor(self.model, known | dict(zip(self.model.sought, self._sets[0].point, strict=True)))
+
+
+def scalar_fit(block: "ScalarBlock", /, **inputs: Any) -> ScalarFit:
+    return ScalarFit(block, inputs, Estimator(block)(**inputs))
+
+
+def scalar_errors(block: "ScalarBlock", /, **inputs: Any) -> dict[str, Any]:
+    return scalar_fit(block, **inputs).stderr

@@ -5,8 +5,8 @@ import numpy as np
 from derive.algebra.quadrature import Array
 from derive.fitting.profile import drop_for
 from derive.fitting.result import POSTERIOR, PROFILE, Ends
-from derive.numeric.vector.counts import CountsKernel
-from derive.numeric.vector.data import Data
+from derive.numeric.data import Data
+from derive.numeric.kernels.simplex import CountsKernel
 
 HALVINGS = 52
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from derive.algebra.quadrature import Array
 from derive.fitting.evolution import POLE
@@ -32,7 +33,7 @@ class VectorFit(Fit):
 
     @property
     def _exists(self) -> bool:
-        return not any(np.isnan(self.estimates[name]).any() for name in self.derivation.model.sought)
+        return not any(np.isnan(self.estimates[name]).any() for name in map(str, self.derivation.model.sought))
 
     @cached_property
     def _errors(self) -> tuple[dict[str, Any], str | None]:
@@ -46,9 +47,9 @@ class VectorFit(Fit):
         fitted, model = self._fitted, self.derivation.model
         ends: Ends = {}
         for kernel in fitted.kernels if self._exists else ():
-            ends |= ends_of(kernel, fitted.data, level, model.has_priors)
-        ends |= {name: self._approximate(name, level) for name in model.sought if name not in ends}
-        ends |= {name: self._of_report(name, ends) for name in model.reports}
+            ends |= ends_of(kernel, fitted.data.of_sample(kernel.sample), level, bool(model.priors))
+        ends |= {name: self._approximate(name, level) for name in map(str, model.sought) if name not in ends}
+        ends |= {name: self._of_report(name, ends) for name in map(str, model.reports)}
         names: dict[str, list[str]] = {}
         for name in self.estimates:
             names.setdefault(ends[name][2], []).append(name)
@@ -61,7 +62,7 @@ class VectorFit(Fit):
 
     def _approximate(self, name: str, level: float) -> tuple[Any, Any, str]:
         """On a log or logit scale where the space has bounds, so that the ends stay inside."""
-        value, (lower, upper) = self.estimates[name], self._range(name)
+        value, (lower, upper) = self.estimates[name], self._fitted.ranges[name]
         below, above = value - lower, upper - value
         reach = np.sqrt(2 * drop_for(level)) * self.stderr[name]
 
@@ -74,16 +75,10 @@ class VectorFit(Fit):
 
         return end(-reach), end(reach), NORMAL
 
-    def _range(self, name: str) -> tuple[Any, Any]:
-        covariances = [part.covariance.name for part in self.derivation.model.parts if hasattr(part, "covariance")]
-        if name in covariances:
-            return np.where(np.eye(self.estimates[name].shape[-1]) > 0, 0, -np.inf), np.inf
-        return self._fitted.ranges.get(name, (-np.inf, np.inf))
-
     def _of_report(self, name: str, ends: Ends) -> tuple[Any, Any, str]:
         """A report is a function of one unknown, entry by entry, so it takes over that one's interval."""
         model, fitted = self.derivation.model, self._fitted
-        unknown, at = self._unknown_in(name), list(model.reports).index(name)
+        unknown, at = self._unknown_in(name), list(map(str, model.reports)).index(name)
         low, high, method = ends[unknown]
 
         def report(grid: Array) -> Array:
@@ -97,19 +92,20 @@ class VectorFit(Fit):
 
     def _unknown_in(self, name: str) -> str:
         model = self.derivation.model
-        symbols = map(str, model.reports[name].free_symbols) if name in model.reports else [name]
-        return next(each for each in symbols if each in model.sought)
+        symbols = model.reports.get(sp.Symbol(name), sp.Symbol(name)).free_symbols
+        return next(each.name for each in symbols if each in model.sought)
 
     def axes(self, name: str) -> list[list[Any]]:
         """Columns go by their headers, where they were read from a table."""
         fitted, unknown = self._fitted, self._unknown_in(name)
-        for kernel, part in zip(fitted.kernels, self.derivation.model.parts, strict=True):
-            if axes := kernel.axes(fitted.data).get(unknown):
-                source = next(
-                    (str(term.source) for term in getattr(part, "terms", ()) if term.name == unknown), part.data
-                )
-                return [_named(axis, self.headers.get(source, [])) for axis in axes]
-        return []
+        model = self.derivation.model
+        shape = model.shapes.get(sp.Symbol(unknown), ())
+        tables = {
+            model.shapes[sp.Symbol(name)][-1]: each
+            for name, each in self.headers.items()
+            if sp.Symbol(name) in model.shapes
+        }
+        return [_named(fitted.data.places(model, axis), tables.get(axis, [])) for axis in shape]
 
     def predict_log_proba(self, frame: Any = None, /, **inputs: Any) -> Any:
         return self._fitted.predict_log_proba(**self._covariates(frame, inputs))

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
+from derive.algebra.indexed.nodes import Stacked, entry
 from derive.algebra.nodes import Entry, Group, symbols_in
-from derive.algebra.vector.nodes import Stacked, entry
 from derive.grading import hedges
 from derive.grading.matrices import Listed, Turned
 from derive.grading.nodes import Named, Opaque, applied, holds, power, times

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
-from derive.algebra.vector.shapes import NoValue
+from derive.algebra.indexed.shapes import NoValue
 from derive.grading import hedges
 from derive.grading.claims import ESTIMATE_WORDS
 from derive.grading.judging.keys import key_for

@@ -11,12 +11,12 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.evaluate import Values, evaluate
+from derive.algebra.indexed.nodes import Blocks, Extent, Operation, Pick, Times, Transpose
+from derive.algebra.indexed.shapes import NoValue, require_alike, require_product
+from derive.algebra.indexed.values import METER, places_of
 from derive.algebra.nodes import Entry, Node, symbols_in
 from derive.algebra.printing.layout import APPLIED, ATOM, PRODUCT, Layout, Piece
 from derive.algebra.terms import find
-from derive.algebra.vector.nodes import Blocks, Extent, Operation, Pick, Times, Transpose
-from derive.algebra.vector.shapes import NoValue, require_alike, require_product
-from derive.algebra.vector.value import METER, places_of
 from derive.grading.nodes import Curve, Opaque, Rate, label, power
 
 IDENTITY, ONES = sp.Symbol("I"), sp.Symbol("𝟏")

@@ -7,10 +7,10 @@ from typing import Any
 import sympy as sp
 from sympy.core.relational import Relational
 
+from derive.algebra.indexed.nodes import ArgMax, Gradient, Hessian
 from derive.algebra.nodes import Indicator, log
 from derive.algebra.notation import CONSTANT, Among, Boxed, Call, Chain, Expected, Grid, Ordered, Slope, Titled, Words
 from derive.algebra.terms import ZERO, depends, find, is_inequality, rewrite, slack, substitute, ungroup
-from derive.algebra.vector.nodes import ArgMax, Gradient, Hessian
 from derive.inference.judge import Judge
 from derive.inference.points import At, Difference
 from derive.inference.steps import Claim

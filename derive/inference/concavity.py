@@ -18,7 +18,7 @@ from derive.algebra.terms import Symbols, depends, find, rebuild, rewrite, slack
 from derive.inference.objective import Objective
 from derive.inference.problem import kinks
 from derive.inference.steps import Step, step
-from derive.model.model import base_of
+from derive.model.names import base_of
 
 AFFINE = sp.Symbol("affine_")
 MAX_SCALES = 3  # one change of variable cannot serve many

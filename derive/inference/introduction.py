@@ -1,52 +1,51 @@
 """The model restated, so that every convention in force is visible."""
 
-from collections.abc import Mapping, Sequence
-
 import sympy as sp
 
 from derive.algebra.bounds import limits
+from derive.algebra.indexed.nodes import Dot
 from derive.algebra.nodes import Entry, cases, relation, symbols_in
 from derive.algebra.notation import Among, call, chain, equals, words
 from derive.algebra.signs import Facts
-from derive.algebra.terms import depends, is_strict, substitute
+from derive.algebra.terms import depends, find, is_strict, substitute
 from derive.inference.claims import Holds
 from derive.inference.steps import Step, step
 from derive.model.distributions import Distribution
+from derive.model.factors import Factor
 from derive.model.model import Model
 
 
-def introduce(model: Model) -> list[Step]:
-    steps = [step("model")]
+def state_laws(model: Model) -> list[Step]:
+    steps = []
     for law in model.observations:
         steps += _law(law, "sample" if isinstance(law.variable, Entry) else "single", model)
     if len(model.observations) > 1 and not any(law.symbols & model.observed for law in model.observations):
         steps.append(step("independent"))
-    steps += [each for law in model.priors for each in _law(law, "prior", model)]
-    steps += unknowns_step(model.sought, _space(model))
+    return steps + [each for law in model.priors for each in _law(law, "prior", model)]
+
+
+def introduce(model: Model, laws: list[Step]) -> list[Step]:
+    space, declared = _space(model), model.declared
+    rule = "unknowns" if len(model.sought) > 1 else "unknown"
+    steps = [step("model"), *laws, step(rule, unknowns=model.sought, space=step("space", space=space) if space else "")]
     steps += [step("whole_number", unknown=u) for u in model.sought if u in model.integers and u not in model.choices]
-    flags = [flag for law in model.observations for _, flag in law.flags]
-    known = [*model.known, *(entry for entry in model.data if entry.base not in model.observed and entry not in flags)]
-    steps += given_steps(known, model.fixed, model.ignored)
-    steps += [step("size_renamed", taken=sp.Symbol(name), size=size) for name, size in model.renamed.items()]
+    named = {*model.observed, *(flag.base for law in model.observations for _, flag in law.flags)}
+    named |= {*map(sp.Symbol, model.label_axes), *(name for each in model.factors for name in _in_predictors(each))}
+    if known := [*model.known, *(entry for entry in model.data if entry.base not in named)]:
+        steps.append(step("knowns" if len(known) > 1 else "known", known=known))
+    if model.fixed:
+        steps.append(step("fixed", values=[equals(*pair) for pair in model.fixed.items()]))
+    if declared.ignored:
+        steps.append(step("priors_ignored", variables=declared.ignored))
+    steps += [step("size_renamed", taken=sp.Symbol(name), size=size) for name, size in declared.renamed.items()]
     if model.statistics:
         steps.append(step("let", *(Holds(equals(*pair)) for pair in model.statistics.items())))
     return steps
 
 
-def unknowns_step(unknowns: Sequence[sp.Symbol], space: list[sp.Basic]) -> list[Step]:
-    rule = "unknowns" if len(unknowns) > 1 else "unknown"
-    return [step(rule, unknowns=unknowns, space=step("space", space=space) if space else "")]
-
-
-def given_steps(known: Sequence[sp.Expr], fixed: Mapping[sp.Symbol, sp.Expr], ignored: Sequence[sp.Expr]) -> list[Step]:
-    steps = []
-    if known:
-        steps.append(step("knowns" if len(known) > 1 else "known", known=known))
-    if fixed:
-        steps.append(step("fixed", values=[equals(*pair) for pair in fixed.items()]))
-    if ignored:
-        steps.append(step("priors_ignored", variables=ignored))
-    return steps
+def _in_predictors(factor: Factor) -> frozenset[sp.Symbol]:
+    """The notes introduce these as covariates."""
+    return symbols_in(sp.Tuple(*find(factor.law.density, Dot), *factor.meanings.values()))
 
 
 def _space(model: Model) -> list[sp.Basic]:
@@ -75,11 +74,14 @@ def _law(law: Distribution, role: str, model: Model) -> list[Step]:
         details["sample"] = sp.Tuple(next(ends), words("…"), next(ends))
     label = call("p", x, given=given)
     line = sp.Tuple(equals(label, density), *support) if support else equals(label, density)
-    steps = [step(role, Holds(line, {label: law.density}, where=law.support), **details)]
-    steps += [step("truncated_below" if side > 0 else "truncated_above", end=end) for side, end in law.cuts]
-    return steps + [
-        step("censored_right" if side > 0 else "censored_left", flag=flag, variable=x) for side, flag in law.flags
-    ]
+    return [step(role, Holds(line, {label: law.density}, where=law.support), **details), *incompleteness(law)]
+
+
+def incompleteness(law: Distribution) -> list[Step]:
+    steps = [step("truncated_below" if side > 0 else "truncated_above", end=end) for side, end in law.cuts]
+    for side, flag in law.flags:
+        steps.append(step("censored_right" if side > 0 else "censored_left", flag=flag, variable=law.variable))
+    return steps
 
 
 def _support(law: Distribution) -> list[sp.Basic]:

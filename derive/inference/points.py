@@ -8,12 +8,12 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.evaluate import evaluate
+from derive.algebra.indexed.nodes import Beside, Stacked, Transpose
+from derive.algebra.indexed.values import value
 from derive.algebra.nodes import Entry, Node, symbols_in
 from derive.algebra.printing.layout import Layout, Piece
 from derive.algebra.rounding import ROUNDING
 from derive.algebra.terms import find, substitute
-from derive.algebra.vector.nodes import Stacked
-from derive.algebra.vector.value import value
 
 Values = Mapping[sp.Basic, Any]
 STEP = 1e-5
@@ -185,13 +185,24 @@ class ArrayPoint(SamplePoints):
         return value(expr, values)
 
     def assigned(self, variable: sp.Expr, new: Any) -> Values:
-        """A variable may be an entry or a row of an array, or several variables in one column."""
+        """A variable may be an entry or a row of an array, or several variables in one column or matrix."""
         if isinstance(variable, Entry):
             array = np.array(self.of(variable.base), float)
             array[tuple(int(self.of(index)) - 1 for index in variable.indices)] = new
             return {variable.base: array}
         column = self.definitions.get(variable, variable)
+        if isinstance(column, Beside):
+            return self._apart(column.args, new)
         return self._unstacked(column.args, new) if isinstance(column, Stacked) else {variable: new}
+
+    def _apart(self, blocks: Sequence[sp.Expr], matrix: Any) -> Values:
+        changes: dict[sp.Basic, Any] = {}
+        for block in blocks:
+            old = self.of(block)
+            width = old.size // len(old)
+            own, matrix = np.reshape(matrix[:, :width], old.shape), matrix[:, width:]
+            changes |= {block.args[0]: own.T} if isinstance(block, Transpose) else {block: own}
+        return changes
 
     def _unstacked(self, variables: Sequence[sp.Expr], column: Any) -> Values:
         changes: dict[sp.Basic, Any] = {}

@@ -10,7 +10,8 @@ from derive.algebra.nodes import Entry, Indicator, Largest, Median, Reduction, S
 from derive.algebra.signs import Facts
 from derive.algebra.terms import base_and_exponent, depends, factors, find, substitute, ungroup
 from derive.inference.solution import Solution
-from derive.model.model import Model, fresh
+from derive.model.model import Model
+from derive.model.names import fresh
 
 PREFIXES = {Total: "sum", Smallest: "min", Largest: "max", Median: "median"}
 POWERS = {1: "{}", 2: "{}_sq", -1: "inv_{}", -2: "inv_{}_sq"}

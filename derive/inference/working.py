@@ -15,7 +15,8 @@ from derive.algebra.sums import Names
 from derive.algebra.terms import factors, rewrite, ungroup
 from derive.inference.judge import Judge
 from derive.inference.points import SamplePoints, Values
-from derive.model.model import Model, fresh
+from derive.model.model import Model
+from derive.model.names import fresh
 from derive.model.sampling import Sampler
 
 USUAL_POINTS, WIDE_POINTS = 6, 14

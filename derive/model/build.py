@@ -1,164 +1,200 @@
-"""Text to `Model`: read the statements, give each name its role, settle the space, and test the densities."""
+"""Text to `Model`: read the statements, give each name its role and its shape, and settle the space."""
 
 from dataclasses import replace
 
 import sympy as sp
 
-from derive.algebra.bounds import above, factorwise, limits
-from derive.algebra.logs import plain_roots
-from derive.algebra.nodes import symbols_in
+from derive.algebra.bounds import above
+from derive.algebra.indexed.nodes import Dot, Identity, entry
+from derive.algebra.logs import logarithm
+from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.signs import Facts
-from derive.algebra.terms import depends, substitute
-from derive.errors import ModelError
-from derive.model.densities import checked_densities
-from derive.model.distributions import MAX_ROWS, Distribution
-from derive.model.incomplete import completed
-from derive.model.model import Model, base_of
-from derive.model.roles import Roles, assign_roles
-from derive.model.space import known_exponents, needed_by, positive_factors, reduced, room_in
+from derive.algebra.terms import depends, find, substitute
+from derive.errors import ModelError, UnsupportedError
+from derive.model.arrays import Array, Domain, distinct_ranges
+from derive.model.declaration import Declaration
+from derive.model.distributions import Distribution
+from derive.model.entrywise import Entrywise, entrywise, stand_ins_for_unknowns
+from derive.model.factors import Factor, array_factor
+from derive.model.model import Model
+from derive.model.predictors import MOST_BY_HAND, predictors_of
+from derive.model.roles import assign_roles
+from derive.model.settling import settled
+from derive.model.shapes import Layout, layout_of
+from derive.model.space import only_squared
 from derive.model.statements import Statements
-from derive.model.symmetry import Symmetries
 
 
 def read_model(text: str, use_priors: bool | None) -> Model:
     """With `use_priors` None, they are used if there are any."""
-    statements = Statements(text)
-    roles = assign_roles(statements, use_priors)
-    return checked_densities(_Builder(statements, roles, use_priors is not False).model(text))
+    declared = assign_roles(Statements(text), use_priors)
+    if has_arrays(declared) or _is_best_in_matrices(declared):
+        return _Lifting(declared).model()
+    return settled(declared)
 
 
-class _Builder:
-    def __init__(self, text: Statements, roles: Roles, use_priors: bool) -> None:
-        self.text, self.roles = text, roles
-        relevant = [
-            law
-            for law in roles.priors
-            if use_priors and depends(sp.Tuple(law.density, law.variable, *law.support), roles.sought)
-        ]
-        self.ignored = () if use_priors else tuple(law.variable for law in roles.priors)
-        relevant = [replace(law, support=()) if law.family and law.family.periodic else law for law in relevant]
-        typed, bounds = text.likelihood[0] if text.likelihood else sp.S.One, [each for each, _ in text.constraints]
-        symmetries = Symmetries([*roles.observations, *relevant], typed, bounds)
-        self.positive = symmetries.positive(self._free_names(), roles.sought)
-        self.turns = list(symmetries.turns([name for name in roles.sought if name not in text.choices]))
-        self.squares = {
-            sp.Symbol(f"{name}^2"): name for name in self.positive if self._works_as_square(name, symmetries)
-        }
-        self.values = {**text.fixed, **{name: sp.sqrt(square) for square, name in self.squares.items()}}
-        self.sought = tuple(self.put(name**2) if name in self.squares.values() else name for name in roles.sought)
-        self.observations = [law.mapped(self.put) for law in roles.observations]
-        self.priors = [law.mapped(self.put) for law in relevant]
-        self.likelihood = self.put(text.likelihood[0]) if text.likelihood else None
+def has_arrays(declared: Declaration) -> bool:
+    formulas = sp.Tuple(*(part for law in declared.laws for part in (law.variable, *law.formulas)))
+    has_indices = any(len(each.indices) > 1 or each not in declared.data for each in find(formulas, Entry))
+    return has_indices or bool(find(formulas, Dot)) or any(law.is_array for law in declared.laws)
 
-    def put(self, expr: sp.Basic) -> sp.Basic:
-        return substitute(expr, self.values) if depends(expr, self.values) else expr
 
-    def _free_names(self) -> list[sp.Symbol]:
-        data = {entry.base for entry in self.roles.data} | {law.variable for law in self.roles.observations}
-        return [name for name in self.text.places if name not in {*data, *self.text.fixed, *self.text.choices}]
+def _is_best_in_matrices(declared: Declaration) -> bool:
+    """A long predictor is, unless the model asks for something that only the working on numbers gives."""
+    if len(declared.sought) <= MOST_BY_HAND or _beyond_arrays(declared):
+        return False
+    return any(each.is_long for law in declared.observations for each in predictors_of(law, declared.sought))
 
-    def _works_as_square(self, name: sp.Symbol, symmetries: Symmetries) -> bool:
-        is_real = name in self.roles.sought and name not in self.text.declared["integer"]
-        has_own_prior = any(
-            law.variable == name or (law.discrete and law.variable == name**2) for law in symmetries.laws
+
+def _beyond_arrays(declared: Declaration) -> UnsupportedError | None:
+    if declared.likelihood:
+        return UnsupportedError("a typed likelihood cannot hold arrays", declared.likelihood[1], "write it with '~'")
+    for name in declared.statistics:
+        return UnsupportedError("a model with arrays cannot name statistics", declared.places[name], "leave this out")
+    for name, value in declared.reports.items():
+        if len(symbols_in(value) & set(declared.sought)) != 1 or find(value, Entry) or depends(value, declared.reports):
+            problem = "here a report is a function of one unknown, applied to each entry"
+            return UnsupportedError(problem, declared.places[name], "such as: report odds = exp(w[j])")
+    return None
+
+
+class _Lifting:
+    """The space is settled with a number for each entry, and then the entries are put back."""
+
+    def __init__(self, declared: Declaration) -> None:
+        if error := _beyond_arrays(declared):
+            raise error
+        self.declared = declared
+        observations, priors = (
+            [self._with_values(law) for law in laws] for laws in (declared.observations, declared.priors)
         )
-        return is_real and not has_own_prior and symmetries.is_only_squared(name)
+        self.layout: Layout = layout_of(replace(declared, observations=observations, priors=priors))
+        self.observations = [self.layout.laws[law.name] for law in observations if not self._is_a_covariate(law)]
+        self.priors = [self._with_all_indices(self.layout.laws[law.name]) for law in priors]
+        self.laws = [*self.observations, *self.priors]
 
-    def model(self, text: str) -> Model:
-        stated = self._stated()
-        facts = Facts([*stated, *(implied := self._implied(stated))])
-        self.observations, self.priors = (
-            [completed(law.mapped(lambda part: plain_roots(part, facts)), facts, self.sought) for law in laws]
-            for laws in (self.observations, self.priors)
+    def _with_values(self, law: Distribution) -> Distribution:
+        fixed = self.declared.fixed
+        if not law.symbols & fixed.keys():
+            return law
+        values = {each: fixed[each.base] for each in find(sp.Tuple(*law.formulas), Entry) if each.base in fixed}
+        for key, argument in law.arguments.items():
+            if argument in fixed and law.array_of(key)[1] is Domain.DEFINITE:
+                values[argument] = fixed[argument] * Identity(sp.S.One)
+        return law.mapped(lambda part: substitute(part, {**fixed, **values}))
+
+    def _is_a_covariate(self, law: Distribution) -> bool:
+        """A law without unknowns is a constant factor, unless it is that of a class, which prediction needs."""
+        is_class = any(law.name.name in axis.labels for shape in self.layout.shapes.values() for axis in shape)
+        is_used = any(law.name in other.symbols for other in self.declared.observations)
+        return is_used and not is_class and not law.symbols & set(self.declared.sought)
+
+    def _with_all_indices(self, prior: Distribution) -> Distribution:
+        """In the usual letters of its axes."""
+        shape, rank = self.layout.shapes.get(prior.name, ()), prior.array_of("x")[0]
+        indices = [index for index, _ in distinct_ranges(shape[: len(shape) - rank], self.layout.names)]
+        letters = dict(zip(prior.indices, indices, strict=True)) if len(prior.indices) == len(indices) else {}
+        left = {entry(prior.name, *prior.indices): entry(prior.name, *indices)}
+        return prior.mapped(lambda part: substitute(part, {**letters, **left}))
+
+    def model(self) -> Model:
+        declared, taken = self.declared, set(self.declared.names)
+        views = {law.name: entrywise(law, declared, taken) for law in self.laws if not law.is_array}
+        numbers = self._on_numbers(views) if views else None
+        factors = tuple(self._factor(law, views.get(law.name), numbers) for law in self.laws)
+        reports = {name: substitute(value, declared.fixed) for name, value in declared.reports.items()}
+        stated = [substitute(each, declared.fixed) for each, _ in declared.constraints]
+        used = symbols_in(sp.Tuple(*stated, *reports.values())).union(*(law.symbols for law in self.laws))
+        data = {*(law.name for law in self.observations), *(x.base for x in declared.data), *declared.sizes.values()}
+        known = (
+            used - data - {*declared.sought, *declared.sizes, *(a.size for s in self.layout.shapes.values() for a in s)}
         )
-        laws = [*self.observations, *self.priors]
-        if any(law.whole for law in laws):
-            implied = self._implied(stated := self._stated())
-        reports = self._reports()
-        formulas = [*stated, *implied, *reports.values(), *self.text.statistics.values(), self.likelihood or sp.S.One]
-        used = frozenset().union(*map(symbols_in, formulas), *(law.symbols for law in laws))
-        others = {*self.sought, *self.text.sizes, *self.text.sizes.values(), *self.text.statistics}
-        others |= {entry.base for entry in self.roles.data} | {law.variable for law in self.observations}
-        integers = [*self.text.declared["integer"], *(part for law in laws for part in law.integers)]
-        integers += [law.variable for law in laws if law.discrete and not law.table]
-        integers += [name for part in integers for name in self.sought if depends(part, [name])]
-        self._check_integers(laws)
         return Model(
-            text,
+            declared,
             tuple(self.observations),
             tuple(self.priors),
-            self.likelihood,
-            self.sought,
-            known=tuple(name for name in sorted(self.text.places, key=self._place) if name in used - others),
-            data=tuple(self.roles.data),
-            sizes=self.text.sizes,
-            stated=tuple(stated),
-            implied=tuple(implied),
-            integers=tuple(dict.fromkeys(part for part in integers if symbols_in(part) and part not in self.values)),
-            choices=self._choices(facts),
-            squares=self.squares,
-            fixed=self.text.fixed,
-            statistics={name: self.put(value) for name, value in self.text.statistics.items()},
+            likelihood=None,
+            sought=tuple(declared.sought),
+            known=tuple(sorted(known, key=lambda name: declared.places[name].start)),
+            data=tuple(declared.data),
+            sizes=declared.sizes,
+            stated=tuple(each for each in stated if symbols_in(each)),
+            implied=tuple(dict.fromkeys(self._on_names(numbers))),
+            integers=tuple(name for name in (numbers.integers if numbers else ()) if name in declared.places),
+            choices={**declared.choices, **(numbers.choices if numbers else {})},
+            squares={},
+            statistics={},
             reports=reports,
-            ignored=self.ignored,
-            names=frozenset(self.text.names),
-            renamed=self.text.renamed,
+            names=frozenset(self.layout.names),
+            shapes=self.layout.shapes,
+            domains=self.layout.domains,
+            factors=factors,
+            entrywise=numbers,
         )
 
-    def _place(self, name: sp.Symbol) -> int:
-        return self.text.places[name].start
+    def _on_numbers(self, views: dict[sp.Symbol, Entrywise]) -> Model:
+        declared = self.declared
+        observations, priors = (
+            [views[law.name].law for law in laws if law.name in views] for laws in (self.observations, self.priors)
+        )
+        present = frozenset().union(*(law.symbols | {law.name} for law in (*observations, *priors)))
+        sought = [name for name in declared.sought if name in present]
+        sought += [name for name in stand_ins_for_unknowns(list(views.values()), declared) if name.is_Symbol]
+        narrowed = declared.narrowed(observations, priors, sought, declared.sizes)
+        signs = [(each, declared.places[each.gts]) for each in self._signs() if each.gts in present]
+        return settled(replace(narrowed, constraints=[*narrowed.constraints, *signs]))
 
-    def _stated(self) -> list[sp.Basic]:
-        stated = []
-        supports = [(part, law.span) for law in self.priors for part in law.support]
-        for condition, span in [*self.text.constraints, *supports]:
-            condition = self.put(condition)
-            if not symbols_in(condition) and not Facts().holds(condition):
-                raise ModelError("this bound can never hold", span)
-            is_root = any(side.is_Pow and side.base in self.squares for side in condition.args) and 0 in condition.args
-            stated += factorwise(condition, Facts()) if is_root else ([condition] if symbols_in(condition) else [])
-        return list(dict.fromkeys(stated))
+    def _signs(self) -> list[sp.Basic]:
+        """A number that an array family holds only as its square is positive."""
+        formulas = [substitute(law.density, {x: x.base for x in find(law.density, Entry)}) for law in self.laws]
+        names = frozenset().union(*(law.symbols for law in self.laws if law.is_array))
+        others = {name: [f for f, law in zip(formulas, self.laws, strict=True) if law.name != name] for name in names}
+        return [above(name, 0, True) for name in sorted(names, key=str) if only_squared(name, others[name])]
 
-    def _implied(self, stated: list[sp.Basic]) -> list[sp.Basic]:
-        laws = [*self.observations, *self.priors]
-        span = laws[0].span if laws else self.text.likelihood[1]  # type: ignore[index]
-        needs = [(part, law.span) for law in laws for part in law.requires]
-        conventions = [*(above(self.put(name), 0, True) for name in self.positive), *map(self.put, self.turns)]
-        needs = [(each, span) for each in conventions] + needs
-        for law in laws:
-            if law.family is None and not law.table:
-                own, density = [base_of(law.variable)], (law.whole or law).density
-                needs += [(part, law.span) for part in (*needed_by(density, own), positive_factors(density, own))]
-                needs += [(part, law.span) for part in room_in(law.support, law.variable, law.discrete)]
-            elif law.family:
-                needs += [(part, law.span) for value in law.arguments.values() for part in needed_by(value, ())]
-        if self.likelihood is not None:
-            typed = [*known_exponents(self.likelihood, self.sought), *needed_by(self.likelihood, ())]
-            needs += [(part, span) for part in (*typed, positive_factors(self.likelihood, ()))]
-        return reduced(needs, dict.fromkeys(part for law in self.observations for part in law.support), stated)
+    def _on_names(self, numbers: Model | None) -> list[sp.Basic]:
+        """The conditions that need no data and no stand-in."""
+        found = [_in_own_symbols(each, numbers) for each in numbers.conditions] if numbers else []
+        plain = (each for each in found if not find(each, Entry) and symbols_in(each) <= self.declared.places.keys())
+        return [*plain, *self._signs()]
 
-    def _reports(self) -> dict[sp.Symbol, sp.Expr]:
-        reports: dict[sp.Symbol, sp.Expr] = {}
-        for name, value in self.text.reports.items():
-            reports[name] = self.put(substitute(value, reports))
-        return reports
+    def _factor(self, law: Distribution, view: Entrywise | None, numbers: Model | None) -> Factor:
+        shapes, is_prior = self.layout.shapes, law in self.priors
+        ranges = tuple((index, axis.size) for index, axis in zip(law.indices, shapes.get(law.name, ()), strict=False))
+        if view is None or numbers is None:
+            _check_arguments(law)
+            return array_factor(law, is_prior, ranges, shapes)
+        [plain] = (each for each in (*numbers.observations, *numbers.priors) if numbers.own(each.name) == law.name)
+        meanings = {name: Array(meaning, shapes)() for name, meaning in view.meanings.items()}
 
-    def _choices(self, facts: Facts) -> dict[sp.Expr, tuple[sp.Expr, ...]]:
-        """A table, or a discrete prior on a short range, is a finite set."""
-        choices = dict(self.text.choices)
-        for law in (*self.observations, *self.priors):
-            values = [value for value, _ in law.table]
-            if law.discrete and not values and law in self.priors:
-                ends = [end for side in limits(law.variable, law.support, facts) for end in side]
-                if len(ends) == 2 and all(end.is_Integer for end in ends) and ends[1] - ends[0] < MAX_ROWS // 4:
-                    values = [sp.Integer(value) for value in range(ends[0], ends[1] + 1)]
-            if values:
-                pairs = sorted((sp.sqrt(value) if law.variable.is_Pow else value) for value in values)
-                name = law.variable.base if law.variable.is_Pow else law.variable
-                choices[name] = tuple(value for value in pairs if value in choices.get(name, pairs))
-        return choices
+        def lifted(expr: sp.Basic) -> sp.Basic:
+            return substitute(_in_own_symbols(expr, numbers), meanings)
 
-    def _check_integers(self, laws: list[Distribution]) -> None:
-        for law in laws:
-            if any(part.is_number and not part.is_Integer for part in law.integers):
-                raise ModelError("this distribution needs a whole number", law.span)
+        own, mean = symbols_in(sp.Tuple(plain.variable, *plain.formulas)), plain.mean_where_it_exists()
+        return Factor(
+            law,
+            is_prior,
+            ranges,
+            lifted(logarithm(plain.density, numbers.facts, numbers.sought)),
+            tuple(lifted(each) for each in numbers.conditions if symbols_in(each) <= own),
+            tuple(lifted(each) for each in numbers.integers if symbols_in(each) <= own),
+            None if mean is None else lifted(mean),
+            plain,
+            view.meanings,
+        )
+
+
+def _in_own_symbols(expr: sp.Basic, model: Model) -> sp.Basic:
+    """sigma^2 > 0 -> sigma > 0"""
+    if isinstance(expr, (sp.Gt, sp.Lt)) and expr.gts in model.squares and expr.lts == 0:
+        return above(model.squares[expr.gts], 0, True)
+    return model.in_own_symbols(expr)
+
+
+def _check_arguments(law: Distribution) -> None:
+    for key, value in law.arguments.items():
+        domain = law.array_of(key)[1]
+        number = substitute(value, dict.fromkeys(find(value, Identity), sp.S.One))
+        if domain in (Domain.POSITIVE, Domain.DEFINITE) and not symbols_in(number) and not Facts().positive(number):
+            raise ModelError("an argument is outside its range", law.span, f"it needs {key} > 0")
+        if key in law.optional and not (value.is_Integer or isinstance(value, (sp.Symbol, Entry))):
+            raise UnsupportedError("the number of trials is a known name or a whole number", law.span)

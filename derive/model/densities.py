@@ -15,7 +15,8 @@ from derive.algebra.terms import depends, find
 from derive.errors import ModelError
 from derive.model.distributions import Distribution
 from derive.model.mass import centres, mass_of
-from derive.model.model import Model, base_of
+from derive.model.model import Model
+from derive.model.names import base_of
 from derive.model.sampling import Sampler, indexed, nodes_of, satisfied
 
 TOLERANCE = 1e-5

@@ -9,16 +9,21 @@ import sympy as sp
 from lark import Token, Tree
 
 from derive.algebra.bounds import above
-from derive.algebra.nodes import Entry, Indicator, relation, symbols_in
-from derive.algebra.terms import depends, power, substitute
+from derive.algebra.indexed.nodes import Identity, Softmax, indices_of
+from derive.algebra.nodes import Entry, Indicator, cases, relation, symbols_in
+from derive.algebra.notation import Titled, words
+from derive.algebra.terms import depends, find, power, substitute
 from derive.errors import Span
-from derive.model.families import BY_NAME, FAMILIES, Family
+from derive.model.array_families import ARRAY_FAMILIES
+from derive.model.arrays import Domain
+from derive.model.families import FAMILIES, Family
 from derive.model.formulas import Reader, suggestion
+from derive.model.names import base_of
 from derive.model.syntax import Source, parse
 
 MAX_ROWS = 50
-VECTOR_FAMILIES = ("Categorical", "Multinomial", "Dirichlet", "MultivariateNormal")
-SPREADS = ("var", "variance", "sd", "precision", "scale")
+SPELLINGS = {name.lower(): each for each in (*FAMILIES, *ARRAY_FAMILIES) for name in (each.name, *each.aliases)}
+SPREADS = ("var", "variance", "sd", "precision", "scale", "cov", "covariance")
 SD_NAMES = ("sigma", "sd", "std", "stdev")
 
 
@@ -27,7 +32,7 @@ class Distribution:
     """The law of one variable. Its formulas are written in that variable."""
 
     variable: sp.Expr
-    density: sp.Expr
+    density: sp.Expr  # for a family of arrays, only its name with the arguments
     span: Span
     support: tuple[sp.Basic, ...] = ()
     requires: tuple[sp.Basic, ...] = ()  # what its arguments must satisfy
@@ -58,11 +63,52 @@ class Distribution:
         text = getattr(self.family, name, "")
         return _read_formula(text, {**self.arguments, "x": self.variable}) if text else None
 
+    def mean_where_it_exists(self) -> sp.Expr | None:
+        """Of a value that is not censored. It is nan where the family has none."""
+        whole = self.whole or self
+        mean, exists = None if self.cuts else whole.formula("mean"), whole.formula("has_mean")
+        return mean if mean is None or exists is None else cases((mean, exists))
+
+    def bounds_at(self, length: sp.Expr) -> tuple[sp.Basic, ...]:
+        """What a family of arrays needs of its arguments, for axes of that length."""
+        return _read_bounds(self.family.requires if self.family else "", {**self.arguments, "d": length})
+
+    def array_of(self, key: str) -> tuple[int, Domain | None]:
+        """The rank and the domain of an argument, or of "x"."""
+        return self.family.arrays.get(key, (0, None)) if self.family else (0, None)
+
+    @property
+    def is_array(self) -> bool:
+        return bool(self.family and self.family.arrays)
+
+    @property
+    def optional(self) -> list[str]:
+        """The arguments that it was given, though the data imply them."""
+        return [key for key in (self.family.optional if self.family else ()) if key in self.arguments]
+
+    @property
+    def name(self) -> sp.Symbol:
+        return base_of(self.variable)
+
+    @property
+    def indices(self) -> tuple[sp.Symbol, ...]:
+        """Those of the left side."""
+        return indices_of(self.variable.base if self.variable.is_Pow else self.variable)
+
+    @property
+    def labels(self) -> list[Entry]:
+        """The data that stand as indices."""
+        entries = find(self.density, Entry)
+        return list(dict.fromkeys(index for each in entries for index in each.indices if isinstance(index, Entry)))
+
+    @property
+    def formulas(self) -> list[sp.Basic]:
+        return [self.density, *self.support, *self.requires, *(part for _, part in (*self.cuts, *self.flags))]
+
     @property
     def symbols(self) -> frozenset[sp.Symbol]:
         """The symbols on the right side."""
-        parts = [self.density, *self.support, *self.requires, *(part for _, part in (*self.cuts, *self.flags))]
-        return frozenset().union(*map(symbols_in, parts)) - symbols_in(self.variable)
+        return frozenset().union(*map(symbols_in, self.formulas)) - symbols_in(self.variable)
 
 
 @cache
@@ -89,14 +135,14 @@ def named(family: Family, variable: sp.Expr, arguments: Mapping[str, sp.Expr], s
     meanings = {**arguments, "x": variable}
     return Distribution(
         variable,
-        _read_formula(family.density, meanings),
+        Titled(words(family.name), *arguments.values()) if family.arrays else _read_formula(family.density, meanings),
         span,
         _read_bounds(family.support, meanings),
-        _read_bounds(family.requires, meanings),
+        () if family.arrays else _read_bounds(family.requires, meanings),
         family.discrete,
         family=family,
         arguments=dict(arguments),
-        integers=tuple(arguments[name] for name in family.integers),
+        integers=tuple(arguments[name] for name in family.integers if name in arguments),
     )
 
 
@@ -120,20 +166,14 @@ def read_distribution(tree: Tree, variable: sp.Expr, reader: Reader) -> Distribu
         return _typed(name, arguments, variable, reader.where(**own), span)
     if kind in ("censored", "truncated") and arguments:
         inner = replace(read_distribution(arguments[0], variable, reader), span=span)
+        if inner.is_array:
+            raise reader.error(f"only a family of numbers can be {kind}", arguments[0])
         return (_censored if kind == "censored" else _truncated)(inner, name, arguments[1:], reader)
-    if kind not in BY_NAME:
-        choices = [
-            *(family.name for family in FAMILIES),
-            *VECTOR_FAMILIES,
-            "Gaussian",
-            "Censored",
-            "Truncated",
-            "pdf",
-            "pmf",
-        ]
+    if kind not in SPELLINGS:
+        choices = [*(each.name for each in SPELLINGS.values()), "Gaussian", "Censored", "Truncated", "pdf", "pmf"]
         hint = suggestion(name, choices, "for a density of your own, write pdf(formula, support)")
         raise reader.error(f"unknown family '{name}'", name, hint)
-    return _family(BY_NAME[kind], name, arguments, variable, reader, span)
+    return _family(SPELLINGS[kind], name, arguments, variable, reader, span)
 
 
 def bound_arguments(
@@ -168,8 +208,14 @@ def _family(
     arguments: dict[str, sp.Expr] = {key: sp.Integer(value) for key, value in family.defaults.items()}
     extra = []
     uses: dict[bool, frozenset[sp.Symbol]] = {True: frozenset(), False: frozenset()}
-    for key, tree in bound_arguments(name, trees, family.arguments, family.keywords, reader).items():
-        value = reader.value(tree)
+    needed = tuple(key for key in family.arguments if key not in family.optional)
+    if family.arrays and len(trees) > len(family.arguments) == 1:
+        hint = "name the whole vector" + (", or write a table: pmf({1: p, 2: 1 - p})" if family.discrete else "")
+        raise reader.error(f"{family.name} takes one argument, a vector", trees[1], hint)
+    order = needed if len(trees) <= len(needed) else family.arguments
+    for key, tree in bound_arguments(name, trees, order, family.keywords, reader).items():
+        slot, formula = family.keywords.get(key, (key, key))
+        value = _array_argument(reader.value(tree), family.arrays.get(slot, (0, None))[0], variable)
         if depends(value, [variable.base if isinstance(variable, Entry) else variable]):
             raise reader.error("a variable cannot be an argument of its own distribution", tree)
         if value in (sp.oo, -sp.oo):
@@ -180,16 +226,25 @@ def _family(
             raise reader.error(
                 problem, tree, f"write {value}^2 (or sd={value}) for that, or var={value} for a variance"
             )
-        slot, formula = family.keywords.get(key, (key, key))
         arguments[slot] = _read_formula(formula, {key: value})
         uses[key in SPREADS] |= symbols_in(value)
         if formula != key:
             extra.append(above(value, 0, True))
-    if missing := [key for key in family.arguments if key not in arguments]:
+    if missing := [key for key in needed if key not in arguments]:
         hint = f"write {family.name}({', '.join(family.arguments)})"
         raise reader.error(f"{family.name} needs its {missing[0]}", name, hint)
-    law = named(family, variable, {key: arguments[key] for key in family.arguments}, span)
+    law = named(family, variable, {key: arguments[key] for key in family.arguments if key in arguments}, span)
     return replace(law, requires=(*extra, *law.requires), spreads=uses[True] - uses[False])
+
+
+def _array_argument(value: sp.Expr, rank: int, variable: sp.Expr) -> sp.Expr:
+    """I is the identity, whose size is not yet known. In softmax(b[k] + ...), b[k] is the whole vector."""
+    if rank == 2:
+        unit = Identity(sp.S.One)
+        return value * unit if value.is_number else substitute(value, {sp.Symbol("I"): unit})
+    entries = find(value, Entry) if isinstance(value, Softmax) else []
+    by_class = [each for each in entries if each.indices[0].is_Symbol and not depends(each, indices_of(variable))]
+    return substitute(value, {each: each.base for each in by_class})
 
 
 def _typed(name: Token, trees: list[Tree], variable: sp.Expr, reader: Reader, span: Span) -> Distribution:

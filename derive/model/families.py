@@ -1,8 +1,12 @@
 """The named families, as data. Formulas are in the model language, with x for the variable."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+
+import sympy as sp
+
+from derive.model.arrays import Domain
 
 PEOPLE = [
     "Bernoulli",
@@ -17,6 +21,8 @@ PEOPLE = [
     "Weibull",
     "Gaussian",
     "Mises",
+    "Dirichlet",
+    "Wishart",
 ]
 
 
@@ -24,7 +30,7 @@ PEOPLE = [
 class Family:
     name: str
     arguments: tuple[str, ...]
-    density: str
+    density: str = ""
     support: str = ""
     requires: str = ""  # what the arguments must satisfy
     mean: str = ""
@@ -38,6 +44,10 @@ class Family:
     keywords: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # keyword -> (argument, its formula)
     aliases: tuple[str, ...] = ()
     counts: Mapping[str, str] = field(default_factory=dict)  # customary names of sums
+    # A family of arrays has these. All its axes have one length, which `requires` calls d.
+    arrays: Mapping[str, tuple[int, Domain | None]] = field(default_factory=dict)  # x or an argument -> rank, domain
+    log_density: Callable[..., sp.Expr] | None = None
+    optional: tuple[str, ...] = ()  # arguments that the data imply
 
     @property
     def in_words(self) -> str:

@@ -9,6 +9,7 @@ import sympy as sp
 from lark import Token, Tree
 
 from derive.algebra import nodes
+from derive.algebra.indexed.nodes import Dot, Softmax
 from derive.algebra.nodes import All, Either, Entry, Group, Indicator, all_of, cases, relation, symbols_in
 from derive.algebra.terms import find, is_inequality, is_strict, multiply, power, size
 from derive.errors import ModelError, Span
@@ -44,6 +45,10 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., sp.Expr]]] = {
     "Phi": (1, nodes.Phi),
     "max": (2, nodes.greatest),
     "min": (2, nodes.least),
+    "dot": (2, Dot),
+    "Dot": (2, Dot),
+    "softmax": (1, Softmax),
+    "Softmax": (1, Softmax),
 }
 STATISTICS = {
     "sum": nodes.Total,

@@ -9,7 +9,8 @@ import sympy as sp
 from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.terms import find, substitute
 from derive.model.distributions import Distribution
-from derive.model.model import Model, base_of
+from derive.model.model import Model
+from derive.model.names import base_of
 
 PLAIN = (0.2, 5)  # ordinary draws reach the numbers in this range
 MAX_SCALES = 24

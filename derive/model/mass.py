@@ -12,7 +12,7 @@ from derive.algebra.quadrature import WHOLE_NUMBERS, Array
 from derive.algebra.signs import Facts
 from derive.algebra.terms import ZERO, depends, find, substitute, ungroup
 from derive.model.distributions import Distribution
-from derive.model.model import base_of
+from derive.model.names import base_of
 from derive.model.sampling import linear_root, nodes_of, range_of
 
 MAX_CENTRES = 6

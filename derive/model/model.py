@@ -1,22 +1,40 @@
 """A model that has been read and checked."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import sympy as sp
 
 from derive.algebra.bounds import above
+from derive.algebra.indexed.nodes import Dot, Range
 from derive.algebra.logs import plain_roots
 from derive.algebra.nodes import Entry, Indicator, Largest, Smallest, Total, symbols_in
 from derive.algebra.signs import Facts
-from derive.algebra.terms import depends, substitute
+from derive.algebra.terms import depends, find, substitute
+from derive.model.arrays import Array, Axis, Domain, Shapes, distinct_ranges
+from derive.model.declaration import Declaration
 from derive.model.distributions import Distribution
+from derive.model.factors import Factor
+
+
+@dataclass(frozen=True)
+class Input:
+    """A keyword of the estimator. Data have one row an observation."""
+
+    name: str
+    kind: Literal["numbers", "labels", "known"]
+    ranks: tuple[int, ...]  # the numbers of axes that it may have, the usual one first; a batch of data has one more
+    observed: bool = False  # it stands left of `~`
+    optional: bool = False
+    sample: str = ""  # the index of its rows
 
 
 @dataclass(frozen=True)
 class Model:
-    text: str
+    """A bound on an array, and a formula in its bare name, hold for each entry."""
+
+    declared: Declaration
     observations: tuple[Distribution, ...]
     priors: tuple[Distribution, ...]  # empty under MLE
     likelihood: sp.Expr | None  # where the user typed it
@@ -29,12 +47,92 @@ class Model:
     integers: tuple[sp.Expr, ...]
     choices: dict[sp.Expr, tuple[sp.Expr, ...]]  # what ranges over a finite set
     squares: dict[sp.Symbol, sp.Symbol]  # sigma^2 -> sigma
-    fixed: dict[sp.Symbol, sp.Expr]  # known values, already put into the formulas
     statistics: dict[sp.Symbol, sp.Expr]  # named by `let`
     reports: dict[sp.Symbol, sp.Expr]
-    ignored: tuple[sp.Expr, ...] = ()  # variables whose priors MLE leaves out
-    names: frozenset[str] = frozenset()  # every name in the text
-    renamed: dict[str, sp.Symbol] = field(default_factory=dict)  # sizes whose customary names the model had taken
+    names: frozenset[str]  # those that are taken
+    shapes: Shapes  # of every name that has an index or is an array
+    domains: dict[sp.Symbol, Domain] = field(default_factory=dict)
+    # Where the laws hold arrays or long predictors: their factors, and the scalar families among them on numbers alone.
+    factors: tuple[Factor, ...] = ()
+    entrywise: "Model | None" = None
+
+    @property
+    def text(self) -> str:
+        return self.declared.text
+
+    @property
+    def fixed(self) -> dict[sp.Symbol, sp.Expr]:
+        """Known values, already put into the formulas."""
+        return self.declared.fixed
+
+    @cached_property
+    def has_arrays(self) -> bool:
+        """Whether anything but a column of data has an axis."""
+        data = {entry.base for entry in self.data}
+        return bool(self.domains) or any(name not in data or len(shape) > 1 for name, shape in self.shapes.items())
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        return list(dict.fromkeys(axis for shape in self.shapes.values() for axis in shape))
+
+    @cached_property
+    def label_axes(self) -> dict[str, Axis]:
+        """For the inputs that hold labels. Numbers, such as a Bernoulli class, may serve as labels too."""
+        return {name: axis for axis in self.axes for name in axis.labels}
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The observed labels on which other observations depend."""
+        return [law.name.name for law in self.observations if law.name.name in self.groupings]
+
+    @cached_property
+    def smoothed(self) -> list[str]:
+        """The labels whose probabilities have a prior, so that those which were never seen matter too."""
+        priors = [law.name for law in self.priors if self.domains.get(law.name) is Domain.SIMPLEX]
+        labelled = (law for law in self.observations if law.array_of("x")[1] is Domain.LABELS)
+        return [law.name.name for law in labelled if law.symbols.intersection(priors)]
+
+    @cached_property
+    def groupings(self) -> list[str]:
+        """The labels that index parameters."""
+        return list(dict.fromkeys(label.base.name for law in self.observations for label in law.labels))
+
+    def ranges_of(self, name: sp.Symbol) -> list[Range]:
+        return distinct_ranges(self.shapes.get(name, ()), {*self.names, *(axis.index.name for axis in self.axes)})
+
+    def array(self, formula: sp.Expr) -> Array:
+        return Array(formula, self.shapes)
+
+    @cached_property
+    def inputs(self) -> dict[str, Input]:
+        """The observed names, then the other data, then the known values."""
+        data = dict.fromkeys([*(law.name for law in self.observations), *(entry.base for entry in self.data)])
+        return {name.name: self._input(name, name in data) for name in (*data, *self.known)}
+
+    def _input(self, name: sp.Symbol, is_data: bool) -> Input:
+        shape, domain = self.shapes.get(name, ()), self.domains.get(name)
+        laws = [law for law in (*self.observations, *self.priors) if name in law.symbols]
+        needed = (value for law in laws for key, value in law.arguments.items() if key not in law.optional)
+        is_optional = bool(laws) and all(law.optional for law in laws) and not depends(sp.Tuple(*needed), [name])
+        if not is_data:
+            may_be_number = shape and domain not in (Domain.SIMPLEX, Domain.DEFINITE) and not self._is_in_a_dot(name)
+            ranks = (len(shape), 0) if may_be_number else (len(shape),)
+            return Input(name.name, "known", ranks[::-1] if domain is Domain.POSITIVE else ranks, False, is_optional)
+        is_labels = name.name in self.label_axes and not self._is_a_number(name)
+        sample = shape[0].index.name if shape and shape[0].kind == "rows" else ""
+        kind: Literal["labels", "numbers"] = "labels" if is_labels else "numbers"
+        return Input(name.name, kind, (len(shape),), name in self.observed, is_optional, sample)
+
+    def _is_in_a_dot(self, name: sp.Symbol) -> bool:
+        return any(find(law.density, Dot, [name]) for law in (*self.observations, *self.priors))
+
+    def _is_a_number(self, name: sp.Symbol) -> bool:
+        """Whether it stands anywhere but as an index."""
+
+        def stands_in(expr: sp.Basic) -> bool:
+            return expr.base == name if isinstance(expr, Entry) else any(map(stands_in, expr.args))
+
+        return any(stands_in(law.density) or (law.name == name and not law.is_array) for law in self.observations)
 
     @property
     def conditions(self) -> tuple[sp.Basic, ...]:
@@ -58,7 +156,7 @@ class Model:
     @cached_property
     def observed(self) -> frozenset[sp.Symbol]:
         """The names left of `~` that are data."""
-        return frozenset(base_of(law.variable) for law in self.observations)
+        return frozenset(law.name for law in self.observations)
 
     @property
     def singles(self) -> tuple[sp.Symbol, ...]:
@@ -93,24 +191,3 @@ class Model:
             substitute(expr, {square: root**2 for square, root in self.squares.items()}),
             Facts(above(root, 0, True) for root in self.squares.values()),
         )
-
-
-def base_of(variable: sp.Expr) -> sp.Symbol:
-    """The name in x[i], sigma^2 or theta."""
-    return variable.base if isinstance(variable, (Entry, sp.Pow)) else variable
-
-
-def fresh(taken: set[str], *wishes: str) -> sp.Symbol:
-    """The first wish that is free, or else the last one with a number. The name is then taken."""
-    numbered = (f"{wishes[-1]}_{number}" for number in range(1, len(taken) + 2))
-    name = next(name for group in (wishes, numbered) for name in group if name not in taken)
-    taken.add(name)
-    return sp.Symbol(name)
-
-
-def in_drawing_order(laws: list[Distribution]) -> Iterator[Distribution]:
-    """Each after those on which it depends, and otherwise as written."""
-    pending = list(laws)
-    while pending:
-        yield (law := next(law for law in pending if not law.symbols & {base_of(other.variable) for other in pending}))
-        pending.remove(law)

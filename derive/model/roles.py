@@ -1,80 +1,136 @@
 """What each name stands for: data, a parameter with a prior, sought or known."""
 
-from dataclasses import dataclass
-
 import sympy as sp
 
+from derive.algebra.indexed.nodes import Dot, Softmax
 from derive.algebra.nodes import Entry, symbols_in
-from derive.algebra.terms import depends, find, walk
-from derive.errors import ModelError, UnsupportedError
+from derive.algebra.terms import depends, find, substitute, walk
+from derive.errors import ModelError, Span, UnsupportedError
+from derive.model.declaration import Declaration
 from derive.model.distributions import Distribution
 from derive.model.formulas import suggestion
-from derive.model.model import base_of
 from derive.model.statements import Statements
 
-MAX_UNKNOWNS = 12
+MAX_OBSERVED = 40
 
 
-@dataclass(frozen=True)
-class Roles:
-    observations: list[Distribution]
-    priors: list[Distribution]
-    sought: list[sp.Symbol]
-    data: list[Entry]
-
-
-def assign_roles(text: Statements, use_priors: bool | None) -> Roles:
-    used = _used(text, text.laws)
-    priors = [law for law in text.laws if not isinstance(law.variable, Entry) and base_of(law.variable) in used]
-    observations = [law for law in text.laws if law not in priors]
-    data = _data(text, observations)
-    _check_structure(text, observations, priors, bool(use_priors))
+def assign_roles(text: Statements, use_priors: bool | None) -> Declaration:
+    """With `use_priors` None, they are used if there are any."""
+    observations, rows = _observations(text)
+    priors = [law for law in text.laws if law not in observations]
+    data = _data(text, observations, rows)
+    _check_structure(text, observations, priors, rows, bool(use_priors))
     sought = _sought(text, observations, priors, data, use_priors is not False)
     if use_priors is False:
         sought = [symbol for symbol in sought if symbol in _used(text, observations)]
     if not sought:
         _nothing_to_estimate(text, observations, data)
-    if len(sought) > MAX_UNKNOWNS:
-        raise UnsupportedError(f"a scalar model has at most {MAX_UNKNOWNS} unknowns", text.places[sought[MAX_UNKNOWNS]])
-    _check_names(text, sought, data, used | {base_of(law.variable) for law in text.laws})
-    return Roles(observations, priors, sought, data)
+    _check_names(text, sought, data, _used(text, text.laws) | text.left_sides.keys())
+    sizes = {index: size for index, size in text.sizes.items() if index in rows}
+    return Declaration(
+        text.text,
+        observations,
+        priors=[] if use_priors is False else [law for law in priors if depends(_whole(law), sought)],
+        ignored=tuple(law.variable for law in priors) if use_priors is False else (),
+        likelihood=text.likelihood,
+        sought=sought,
+        data=data,
+        sizes=sizes,
+        ranges=text.ranges,
+        constraints=[(_for_each_entry(each, data, span), span) for each, span in text.constraints],
+        integers=list(text.declared["integer"]),
+        fixed=text.fixed,
+        choices=text.choices,
+        statistics=text.statistics,
+        reports={name: _for_each_entry(value, data, text.places[name]) for name, value in text.reports.items()},
+        places=text.places,
+        names=frozenset(text.names | {size.name for size in sizes.values()}),
+        renamed={name: size for name, size in text.renamed.items() if size in sizes.values()},
+        abbreviations=frozenset(text.lets),
+    )
+
+
+def _whole(law: Distribution) -> sp.Tuple:
+    return sp.Tuple(law.variable, *law.formulas)
 
 
 def _used(text: Statements, laws: list[Distribution]) -> frozenset[sp.Symbol]:
     return frozenset().union(*(law.symbols for law in laws), symbols_in(text.likelihood[0]) if text.likelihood else ())
 
 
-def _data(text: Statements, observations: list[Distribution]) -> list[Entry]:
-    formulas = [law.variable for law in observations] + [*text.statistics.values(), *(text.likelihood or ())[:1]]
-    for law in text.laws:
-        formulas += [law.density, *law.support, *(part for _, part in (*law.cuts, *law.flags))]
-    entries = list(dict.fromkeys(entry for formula in formulas for entry in find(formula, Entry)))
-    nodes = [node for formula in formulas for node in walk(formula)]
+def _summaries(text: Statements) -> list[sp.Expr]:
+    return [*text.statistics.values(), *(text.likelihood or ())[:1]]
+
+
+def _indices(text: Statements) -> set[sp.Symbol]:
+    entries = find(sp.Tuple(*map(_whole, text.laws)), Entry)
+    return {*text.sizes, *(index for entry in entries for index in entry.indices if index.is_Symbol)}
+
+
+def _observations(text: Statements) -> tuple[list[Distribution], set[sp.Symbol]]:
+    """The laws that no other uses, and those that others use row by row; and the indices of their samples."""
+    used, summaries = _used(text, text.laws), find(sp.Tuple(*_summaries(text)), Entry)
+    found = [law for law in text.laws if law.name not in used]
+    while True:
+        rows = {law.indices[0] for law in found if law.indices} | {entry.indices[0] for entry in summaries}
+        entries = [*summaries, *find(sp.Tuple(*map(_whole, found)), Entry)]
+        in_rows = {entry.base for entry in entries if entry.indices[0] in rows} - text.declared["estimate"].keys()
+        if not (more := [law for law in text.laws if law.name in in_rows and law not in found]):
+            return [law for law in text.laws if law in found], rows
+        found += more
+
+
+def _data(text: Statements, observations: list[Distribution], rows: set[sp.Symbol]) -> list[Entry]:
+    """What has a sample's index, unless it is to be estimated."""
+    formulas = [*(law.variable for law in observations), *_summaries(text)]
+    formulas += [part for law in observations for part in law.formulas]
+    sought = text.declared["estimate"].keys() - {law.name for law in observations}
+    entries = [each for each in find(sp.Tuple(*formulas), Entry) if each.indices[0] in rows and each.base not in sought]
+    nodes = [node for formula in (*formulas, *map(_whole, text.laws)) for node in walk(formula)]
     for entry in entries:
-        place = text.places[entry.base]
-        if any(other.base == entry.base and other != entry for other in entries):
+        place, own = (
+            text.places[entry.base],
+            [each for each in nodes if isinstance(each, Entry) and each.base == entry.base],
+        )
+        if any(other.indices[0] != entry.indices[0] for other in own):
             raise ModelError(f"'{entry.base}' has two different indices", place, "give each sample its own name")
-        if nodes.count(entry.base) > nodes.count(entry):
+        if nodes.count(entry.base) > len(own):
             raise ModelError(
                 f"'{entry.base}' is used with and without an index", place, f"write {entry.base}[{entry.indices[0]}]"
             )
     return entries
 
 
+def _for_each_entry(formula: sp.Basic, data: list[Entry], span: Span) -> sp.Basic:
+    """w[j] >= 0 -> w >= 0. Data keep their indices."""
+    entries = [each for each in find(formula, Entry) if each.base not in {entry.base for entry in data}]
+    indices = {each.indices for each in entries}
+    if len(indices) > 1 or find(sp.Tuple(*indices), Entry) or find(formula, (Dot, Softmax)):
+        hint = "a bound or a report applies to every entry alike, as in w[j] >= 0 or report odds = exp(w[j])"
+        raise UnsupportedError("this use of an array is not supported", span, hint)
+    return substitute(formula, {each: each.base for each in entries}) if entries else formula
+
+
 def _check_structure(
-    text: Statements, observations: list[Distribution], priors: list[Distribution], use_priors: bool
+    text: Statements,
+    observations: list[Distribution],
+    priors: list[Distribution],
+    rows: set[sp.Symbol],
+    use_priors: bool,
 ) -> None:
     if not observations and not text.likelihood:
         span = text.laws[0].span if text.laws else None
         raise ModelError("the model has no observations", span, "add a line such as x[i] ~ Normal(mu, 1)")
+    if len(observations) > MAX_OBSERVED:
+        span = observations[MAX_OBSERVED].span
+        raise UnsupportedError(f"a model has at most {MAX_OBSERVED} observed names", span, "gather them in x[i, j]")
     for law in text.laws:
-        own = getattr(law.variable, "indices", ())
-        if stray := [index for index in text.sizes if index in law.symbols and index not in own]:
-            hint = f"write {base_of(law.variable)}[{stray[0]}] on the left"
+        if stray := sorted(law.symbols & _indices(text), key=str):
+            hint = f"write {law.name}[{', '.join(map(str, (*law.indices, stray[0])))}] on the left"
             raise ModelError(f"the index {stray[0]} is not on the left side", law.span, hint)
-        if law.variable.is_Pow and law not in priors:
-            raise ModelError(f"no other distribution uses '{law.variable.base}'", law.span)
-    if text.likelihood and depends(text.likelihood[0], text.sizes):
+    for law in observations:
+        _check_observation(text, law, observations)
+    if text.likelihood and depends(text.likelihood[0], rows):
         raise ModelError("an index stands outside a sum", text.likelihood[1], "write sum(x[i])")
     if use_priors and not priors:
         lone = [law for law in observations if law.variable.is_Symbol and len(observations) > 1]
@@ -88,8 +144,28 @@ def _check_structure(
     _check_no_circle(text.laws)
 
 
+def _check_observation(text: Statements, law: Distribution, observations: list[Distribution]) -> None:
+    if law.variable.is_Pow:
+        raise ModelError(f"no other distribution uses '{law.name}'", law.span)
+    if len(law.indices) > (1 if law.array_of("x")[0] else 2):
+        hint = "a vector family draws the whole row x[i]; a scalar family draws x[i, j]"
+        raise UnsupportedError("these indices are not supported", text.left_sides[law.name], hint)
+    if law.is_array and not law.indices and not (law.discrete and law.array_of("x")[0]):
+        raise ModelError("these data need an index", law.span, f"write {law.name}[i] on the left")
+    others = [other for other in observations if other.indices[:1] != law.indices[:1]]
+    has_arrays = [_has_arrays(each) for each in (law, *others)]
+    if not has_arrays[0] and any(has_arrays) and not law.symbols & _used(text, others):  # a prior, misspelled
+        hint = suggestion(law.name.name, map(str, _used(text, others)), "or derive that sample on its own")
+        raise ModelError(f"no distribution uses '{law.name}'", text.left_sides[law.name], hint)
+
+
+def _has_arrays(law: Distribution) -> bool:
+    has_indices = any(entry.indices != law.indices[:1] for entry in find(_whole(law), Entry))
+    return bool(law.indices) and (law.is_array or has_indices or bool(find(law.density, Dot)))
+
+
 def _check_no_circle(laws: list[Distribution]) -> None:
-    while free := [law for law in laws if not any(base_of(other.variable) in law.symbols for other in laws)]:
+    while free := [law for law in laws if not any(other.name in law.symbols for other in laws)]:
         laws = [law for law in laws if law not in free]
     if laws:
         raise ModelError("these distributions are defined by one another", laws[0].span)
@@ -107,12 +183,18 @@ def _sought(
         )
     given = [part for law in observations for part in (*law.integers, *(end for _, end in law.cuts))]
     if priors and is_map:
-        given += [symbol for law in observations for symbol in law.spreads]
-    passed = {*text.sizes, *text.sizes.values(), *text.statistics, *(entry.base for entry in data)}
+        given += [symbol for law in observations for symbol in law.spreads - _beside_a_dot(law)]
+    passed = {*(text.sizes[entry.indices[0]] for entry in data), *text.statistics, *(entry.base for entry in data)}
     passed = passed.union(*map(symbols_in, given))
     wanted = {symbol for law in observations for symbol in law.symbols} - passed
-    wanted |= {base_of(law.variable) for law in priors}
+    wanted |= {law.name for law in priors}
     return [symbol for symbol in in_order if symbol in wanted and symbol not in text.declared["known"]]
+
+
+def _beside_a_dot(law: Distribution) -> frozenset[sp.Symbol]:
+    """Coefficients are sought even where they stand in a spread."""
+    sums = [node for node in find(law.density, sp.Add) if any(isinstance(term, Dot) for term in node.args)]
+    return symbols_in(sp.Tuple(*sums, *find(law.density, Dot)))
 
 
 def _nothing_to_estimate(text: Statements, observations: list[Distribution], data: list[Entry]) -> None:
@@ -145,8 +227,8 @@ def _check_names(text: Statements, sought: list[sp.Symbol], data: list[Entry], u
     for symbol, span in mentions:
         if symbol not in used:
             raise ModelError(f"no distribution uses '{symbol}'", span, suggestion(symbol.name, map(str, used)))
-    observed = {*(entry.base for entry in data), *text.sizes, *text.sizes.values(), *text.statistics}
-    observed |= {law.variable for law in text.laws if not any(law.variable in other.symbols for other in text.laws)}
+    observed = {*text.statistics, *text.sizes, *(name for x in data for name in (x.base, text.sizes[x.indices[0]]))}
+    observed |= {law.name for law in text.laws if not any(law.name in other.symbols for other in text.laws)}
     for symbol, span in text.declared["estimate"].items():
         if symbol in text.declared["known"] or (
             symbol in observed and not depends((text.likelihood or [sp.S.One])[0], [symbol])
@@ -155,10 +237,10 @@ def _check_names(text: Statements, sought: list[sp.Symbol], data: list[Entry], u
     for name, value in text.statistics.items():
         if depends(value, sought):
             raise ModelError("a statistic cannot depend on an unknown", text.places[name], "use 'report' for that")
-        if name in used and depends(value, [base_of(law.variable) for law in text.laws]):
+        if name in used and depends(value, text.left_sides):
             raise ModelError("a distribution cannot use a statistic of the observations", text.places[name])
     for name, value in text.reports.items():
         if name in used or name in text.statistics:
             raise ModelError(f"'{name}' is already in use", text.places[name], "give the report a name of its own")
-        if depends(value, text.sizes) or not depends(value, [*sought, *text.reports]):
+        if depends(value, {entry.indices[0] for entry in data}) or not depends(value, [*sought, *text.reports]):
             raise ModelError("a report is one function of the unknowns", text.places[name])

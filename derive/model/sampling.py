@@ -19,7 +19,8 @@ from derive.algebra.terms import depends, find, slack, substitute
 from derive.errors import ModelError
 from derive.model.distributions import Distribution
 from derive.model.landmarks import centres_at_edges, centres_of, formulas_of, scales_of, thresholds_of
-from derive.model.model import Model, base_of, in_drawing_order
+from derive.model.model import Model
+from derive.model.names import base_of, in_drawing_order
 
 SIZES = (7, 5, 6, 9)
 ROUNDS = 6

@@ -7,11 +7,11 @@ from lark import Token, Tree
 
 from derive.algebra.nodes import Entry, Reduction
 from derive.algebra.terms import find
-from derive.errors import Span, UnsupportedError
+from derive.errors import ModelError, Span, UnsupportedError
 from derive.model.constants import constants_in, names_in
 from derive.model.distributions import MAX_ROWS, Distribution, read_distribution
 from derive.model.formulas import Reader
-from derive.model.model import base_of, fresh
+from derive.model.names import base_of, fresh
 from derive.model.syntax import parse
 
 CUSTOMARY_SIZES = {"i": ("n", "N"), "j": ("m", "M")}
@@ -19,7 +19,10 @@ CUSTOMARY_SIZES = {"i": ("n", "N"), "j": ("m", "M")}
 
 class Statements:
     def __init__(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise ModelError(f"a model is text, not {type(text).__name__}", hint='such as "x[i] ~ Bernoulli(theta)"')
         tree, source = parse(text)
+        self.text = text
         self.names = {str(token) for token in names_in(tree)}
         self.laws: list[Distribution] = []
         self.likelihood: tuple[sp.Expr, Span] | None = None
@@ -31,6 +34,11 @@ class Statements:
         self.reports: dict[sp.Symbol, sp.Expr] = {}
         self.renamed: dict[str, sp.Symbol] = {}
         self.reader = Reader(source, constants_in(tree, source))
+        self.left_sides: dict[sp.Symbol, Span] = {}
+        self.lets: set[str] = set()  # the names that only abbreviate
+        self.ranges = {
+            sp.Symbol(str(each.children[0])): sp.Symbol(str(each.children[2])) for each in tree.find_data("range")
+        }
         self.sizes = self._sizes(tree)
         for statement in sorted(tree.children, key=lambda statement: statement.data != "let"):
             getattr(self, f"_{statement.data}")(statement, *statement.children)
@@ -44,21 +52,20 @@ class Statements:
         return replace(self.reader, sizes=self.sizes)
 
     def _sizes(self, tree: Tree) -> dict[sp.Symbol, sp.Symbol]:
-        """`i` runs to n, unless a distribution has taken that name or the model names another."""
-        chosen = {str(each.children[0]): sp.Symbol(str(each.children[2])) for each in tree.find_data("range")}
+        """For each index that may number a sample. `i` runs to n, unless that is taken or the model names another."""
         using = (each for each in tree.children if each.data not in ("let", "report", "likelihood"))
         taken = {str(token) for statement in using for token in names_in(statement)}
         sizes = {}
         for entry in sorted(tree.find_data("entry"), key=lambda entry: entry.meta.start_pos):
-            if len(entry.children) > 2 or entry.children[1].data != "name":
-                raise UnsupportedError("only one plain index, as in x[i], is supported", self.reader.source.span(entry))
-            index = str(entry.children[1].children[0])
-            if sp.Symbol(index) not in sizes:
-                wishes = (*CUSTOMARY_SIZES.get(index, ()), f"n_{index}")
-                sizes[sp.Symbol(index)] = size = chosen.get(index) or fresh(taken, *wishes)
-                if index not in chosen and size.name != wishes[0]:
+            if any(index.data not in ("name", "entry") for index in entry.children[1:]):
+                hint = "an index is a letter, as in x[i], or a label, as in mu[g[i]]"
+                raise UnsupportedError("this index is not supported", self.reader.source.span(entry), hint)
+            index = sp.Symbol(str(entry.children[1].children[0]))
+            if entry.children[1].data == "name" and index not in sizes:
+                wishes = (*CUSTOMARY_SIZES.get(index.name, ()), f"n_{index}")
+                sizes[index] = size = self.ranges.get(index) or fresh(taken, *wishes)
+                if index not in self.ranges and size.name != wishes[0]:
                     self.renamed[wishes[0]] = size
-        self.names |= taken
         return sizes
 
     def _name_in(self, tree: Tree) -> tuple[sp.Symbol, sp.Expr]:
@@ -70,9 +77,12 @@ class Statements:
 
     def _draw(self, statement: Tree, left: Tree, right: Tree, *ranges: Tree) -> None:
         name, variable = self._name_in(left)
-        if any(base_of(law.variable) == name for law in self.laws):
+        if name in self.left_sides:
             raise self.reader.error(f"'{name}' already has a distribution", left)
-        self.laws.append(read_distribution(right, variable, self.reader))
+        self.left_sides[name] = self.reader.source.span(left)
+        self.laws.append(law := read_distribution(right, variable, self.reader))
+        if not all(index.is_Symbol for index in law.indices) or len(set(law.indices)) < len(law.indices):
+            raise self.reader.error("the left side needs plain indices", left, "such as x[i, j] or theta[k]")
 
     def _likelihood(self, statement: Tree, formula: Tree) -> None:
         if self.likelihood:
@@ -101,6 +111,7 @@ class Statements:
             self.statistics[self.reader.value(Tree("name", [name]))] = value
         else:
             self.reader = self.reader.where(**{str(name): value})
+            self.lets.add(str(name))
 
     def _report(self, statement: Tree, name: Token, formula: Tree) -> None:
         self.reports[self.reader.value(Tree("name", [name]))] = self._with_statistics.value(formula)

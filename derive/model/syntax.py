@@ -12,18 +12,6 @@ from derive.algebra.printing.names import GREEK
 from derive.errors import ModelError, Span
 
 MAX_LENGTH, MAX_DEPTH = 5000, 40
-VECTOR_WORDS = {
-    "categorical",
-    "cat",
-    "multinomial",
-    "mult",
-    "dirichlet",
-    "dir",
-    "multivariatenormal",
-    "mvn",
-    "dot",
-    "softmax",
-}
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 SPELLINGS = {
     **{"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "∼": "~", "˜": "~", "\r": "\n", "\ufeff": " "},
@@ -45,16 +33,6 @@ class Source:
 
     def between(self, start: int, end: int) -> Span:
         return Span(self.text, self.origins[start], self.origins[end - 1] + 1)
-
-
-def is_about_vectors(text: str) -> bool:
-    """Whether the model has a vector family or function, a second index, or an index of data."""
-    if not isinstance(text, str):
-        raise ModelError(f"a model is text, not {type(text).__name__}", hint='such as "x[i] ~ Bernoulli(theta)"')
-    nodes = list(parse(text)[0].iter_subtrees())
-    calls = {str(node.children[0]).lower().replace("_", "") for node in nodes if node.data == "call"}
-    indices = [node.children[1:] for node in nodes if node.data == "entry"]
-    return bool(calls & VECTOR_WORDS) or any(len(each) > 1 or each[0].data == "entry" for each in indices)
 
 
 @lru_cache(maxsize=1)

@@ -1,10 +1,11 @@
 """The estimator as a Python function."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from derive.errors import DataError
+from derive.inference.blocks.scalar import ScalarBlock
 from derive.model.densities import typed_laws
-from derive.model.model import base_of
+from derive.model.names import base_of
 from derive.numeric.call import Call
 from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.guards import require_an_estimate
@@ -14,25 +15,22 @@ from derive.numeric.predictors import predictors_of
 from derive.numeric.route import Route
 from derive.numeric.typed_densities import DensityCheck
 
-if TYPE_CHECKING:
-    from derive.scalar_derivation import ScalarDerivation
-
 
 class Estimator:
     """Takes the data and the known symbols by keyword, or the statistics in place of the data."""
 
-    def __init__(self, derivation: "ScalarDerivation", on_error: str = "raise") -> None:
+    def __init__(self, block: ScalarBlock, on_error: str = "raise") -> None:
         check_on_error(on_error)
-        require_an_estimate(derivation.model, derivation.solution)
-        self.derivation, self.on_error = derivation, on_error
-        self.model, self.solution, self.statistics = derivation.model, derivation.solution, derivation.named
+        require_an_estimate(block.model, block.solution)
+        self.block, self.on_error = block, on_error
+        self.model, self.solution, self.statistics = block.model, block.solution, block.named
         self._routes: dict[tuple[str, ...], Route] = {}
         self._orthogonal: dict[tuple[str, ...], Orthogonal] = {}
         self._is_typed = bool(typed_laws(self.model))
         self._density_checks: dict[tuple[str, ...], DensityCheck] = {}
 
-    def __reduce__(self) -> tuple[type, tuple["ScalarDerivation", str]]:
-        return type(self), (self.derivation, self.on_error)
+    def __reduce__(self) -> tuple[type, tuple[ScalarBlock, str]]:
+        return type(self), (self.block, self.on_error)
 
     def __call__(self, /, *positional: Any, **given: Any) -> dict[str, Any]:
         if positional:
@@ -41,7 +39,7 @@ class Estimator:
         if (route := self._routes.get(keys := tuple(given))) is None:
             route = self._routes[keys] = Route(self.model, self.solution, self.statistics, keys)
             if not route.takes_statistics and (predictors := predictors_of(self.model)):
-                self._orthogonal[keys] = Orthogonal(self.derivation, route, predictors)
+                self._orthogonal[keys] = Orthogonal(self.block, route, predictors)
         values, batch = route.read(given)
         raises = self.on_error == "raise"
         if keys in self._orthogonal:

@@ -27,7 +27,8 @@ from derive.inference.impossible import possible_data
 from derive.inference.solution import Solution
 from derive.inference.statistics import possible
 from derive.inference.steps import Need
-from derive.model.model import Model, base_of
+from derive.model.model import Model
+from derive.model.names import base_of
 from derive.numeric.plan import Guard
 from derive.numeric.rounding import noise
 from derive.numeric.scheduler import NeedsDataError, Scheduler

@@ -20,7 +20,7 @@ from derive.numeric.predictors import Predictor, in_new_columns
 from derive.numeric.route import Route
 
 if TYPE_CHECKING:
-    from derive.scalar_derivation import ScalarDerivation
+    from derive.inference.blocks.scalar import ScalarBlock
 
 # The share of a column that the earlier ones do not explain.
 ILL_CONDITIONED = 0.1
@@ -35,7 +35,7 @@ LOST = (
 class Orthogonal:
     """For one set of keywords. `route` is the plain way, which most data take."""
 
-    def __init__(self, derivation: "ScalarDerivation", route: Route, predictors: list[Predictor]) -> None:
+    def __init__(self, derivation: "ScalarBlock", route: Route, predictors: list[Predictor]) -> None:
         self.derivation, self.plain, self.predictors = derivation, route, predictors
 
     @cached_property

@@ -13,7 +13,6 @@ from derive.errors import DeriveError
 from derive.notes.document import Inline
 from derive.notes.handout import Handout
 from derive.notes.numerals import Grid, decimal, listing
-from derive.scalar_derivation import ScalarDerivation
 from derive.sheets.sheet import TOPICS, Problem, Sheet
 from derive.tables import needs_table
 
@@ -141,7 +140,7 @@ def _values(inputs: Mapping[str, Any]) -> list[Inline]:
 
 def _meanings(problem: Problem, inputs: Mapping[str, Any]) -> list[Inline]:
     """The definitions of the statistics that are given in place of data."""
-    if not isinstance(derivation := problem.derivation, ScalarDerivation):
+    if not (derivation := problem.derivation).is_scalar:
         return []
     nodes = {sp.Symbol(name): node for name, node in derivation.named.stand_for.items() if name in inputs}
     meanings = {name: derivation.solution.definitions.get(node, node) for name, node in nodes.items()}

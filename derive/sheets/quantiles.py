@@ -14,7 +14,7 @@ from derive.algebra.evaluate import Values, evaluate, evaluate_log
 from derive.algebra.terms import find, slack
 from derive.errors import DataError
 from derive.model.distributions import Distribution
-from derive.model.model import base_of
+from derive.model.names import base_of
 
 Array = NDArray[np.float64]
 

@@ -9,11 +9,13 @@ from typing import Any
 import derive
 from derive.errors import DeriveError
 from derive.files import PathLike, read_text
+from derive.model.build import has_arrays
 from derive.model.formulas import suggestion
-from derive.model.model import Model, base_of
+from derive.model.model import Model
+from derive.model.names import base_of
 from derive.model.roles import assign_roles
 from derive.model.statements import Statements
-from derive.model.syntax import is_about_vectors, plain_name
+from derive.model.syntax import plain_name
 from derive.sheets.sheet import TOPICS, Problem, Sheet, student_key
 
 MAX_PROBLEMS, MAX_SIZE, MAX_STUDENTS = 100, 200, 5000
@@ -129,9 +131,10 @@ def _problem(name: str, entry: dict[str, Any]) -> Problem:
 
 def _with_the_same_unknowns(text: str) -> str:
     """A spread that is known beside the priors stays known without them, so `method` does not change what is drawn."""
-    if is_about_vectors(text):
+    declared = assign_roles(Statements(text), None)
+    if has_arrays(declared):
         return text
-    without_priors, with_priors = (assign_roles(Statements(text), use_priors).sought for use_priors in (False, None))
+    without_priors, with_priors = assign_roles(Statements(text), False).sought, declared.sought
     spreads = [symbol.name for symbol in without_priors if symbol not in with_priors]
     return f"{text}\nknown {', '.join(spreads)}" if spreads else text
 

@@ -12,7 +12,13 @@ from derive.tables.header import folded, no_such_column, places_of
 from derive.tables.table import Table
 
 Columns = Mapping[str, str | Sequence[str]]  # the model's name -> the header, or the headers for a vector
-KINDS = {("numbers", 1): "numbers", ("numbers", 2): "vector", ("labels", 1): "label", ("labels", 2): "labels"}
+KINDS = {
+    ("numbers", 0): "single",
+    ("numbers", 1): "numbers",
+    ("numbers", 2): "vector",
+    ("labels", 1): "label",
+    ("labels", 2): "labels",
+}
 ROW_NAMES = ("", "id", "index", "row", "unnamed:0")
 HINT = "; to use one of them, pass --column {name}=HEADER (in Python, columns=)"
 
@@ -53,16 +59,10 @@ def inputs_of(derivation: Any, columns: Columns, given: Collection[str]) -> list
     return [replace(each, headers=_headers(chosen.get(each.name, ()), each.kind)) for each in pending]
 
 
-def declared_by(model: Any) -> list[Input]:
-    if isinstance(model, Model):
-        constant = "known" if model.observations else "single"
-        return [
-            *(Input(x.base.name, "numbers", str(x.indices), x.base in model.observed) for x in model.data),
-            *(Input(name.name, "single", observed=True) for name in model.singles),
-            *(Input(name.name, constant) for name in model.known),
-        ]
+def declared_by(model: Model) -> list[Input]:
+    constant = "known" if model.observations else "single"
     return [
-        Input(each.name, KINDS.get((each.kind, each.ranks[0]), "known"), observed=each.observed)
+        Input(each.name, KINDS.get((each.kind, each.ranks[0]), constant), each.sample, each.observed)
         for each in model.inputs.values()
     ]
 

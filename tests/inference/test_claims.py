@@ -7,9 +7,9 @@ import sympy as sp
 from snapshot_files import FILES, derivation_in, model_in
 
 import derive
+from derive.algebra.indexed.nodes import times
 from derive.algebra.nodes import Best, relation
 from derive.algebra.notation import CONSTANT, Among, Boxed, Chain, Grid, Titled, chain
-from derive.algebra.vector.nodes import times
 from derive.errors import CheckError
 from derive.inference.claims import Cited
 from derive.inference.steps import Step, step

@@ -116,7 +116,7 @@ def test_a_density_that_is_cut_far_out_is_refused(density):
 
 
 def test_a_density_is_tested_at_the_estimate(monkeypatch):
-    monkeypatch.setattr("derive.model.build.checked_densities", lambda model: model)  # as if no sample had shown it
+    monkeypatch.setattr("derive.model.settling.checked_densities", lambda model: model)  # as if no sample had shown it
     d = derive.mle("x[i] ~ pdf(exp(-x/t)/t, 0 < x < 60); t > 0")
     assert d.function()(x=[1, 2]) == {"t": 1.5}
     with pytest.raises(derive.ModelError, match="total mass"):
@@ -146,8 +146,7 @@ def test_a_tie_that_some_data_break_is_left_to_the_search(model, corner):
 
 
 def test_groups_may_tell_apart_what_one_group_cannot():
-    with pytest.raises(derive.UnsupportedError, match="whether more groups help"):
-        derive.mle("y[i] ~ Normal(m[g[i]], s^2*m[g[i]]^p)")
+    assert derive.mle("y[i] ~ Normal(m[g[i]], s^2*m[g[i]]^p)").kind == "numeric"
 
 
 def test_many_steps_in_the_data_are_a_regression():

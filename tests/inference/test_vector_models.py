@@ -8,9 +8,9 @@ import pytest
 import sympy as sp
 
 import derive
-from derive.algebra.vector.value import value
+from derive.algebra.indexed.values import value
 from derive.errors import CheckError
-from derive.inference.vector import descent
+from derive.inference.blocks.linear import descent
 
 derived = cache(derive.estimate)
 CLASS = "c[i] ~ Categorical(pi); "
@@ -70,12 +70,9 @@ REFUSED = [
     ("x[i] ~ «MultivariateNormal»(mu)", "needs its cov"),
     ("y[i] ~ «Normal(dot(w, x), 1)»", "row of data"),
     ("y[i] ~ Normal(dot(w, x[i]), 1); «v[j]» ~ Normal(0, 1)", "no distribution uses 'v'"),
-    ("y[i] ~ «Normal(dot(w, x[i]), exp(dot(v, x[i])))»", "one linear predictor"),
-    ("y[i] ~ «Normal(dot(w[g[i]], x[i]), 1)»", "plain unknown vector"),
-    ("y[i] ~ Normal(mu[g[i]], 1); «mu[1] < mu[2]»", "not supported"),
+    ("y[i] ~ Normal(mu[g[i]], 1); «mu[1]» < mu[2]", "not supported"),
     ("y[i] ~ «pdf(exp(-rate[g[i]]*y), y > 0)»; rate[k] > 0", "total mass"),
     ("x[i] ~ Categorical(theta); theta ~ «Beta(2, 2)»", "Dirichlet"),
-    ("x[i] ~ Categorical(«p»); y[i] ~ Categorical(p)", "share"),
 ]
 
 

@@ -37,7 +37,7 @@ CLASSIFIERS = [
 
 @pytest.mark.parametrize("model, x, c, peer", CLASSIFIERS, ids=[type(row[3]).__name__ for row in CLASSIFIERS])
 def test_classifiers_agree_with_scikit_learn(model, x, c, peer):
-    fit, peer = derived(model).fitted({"x": x, "c": c}, "seen"), peer.fit(x, c)
+    fit, peer = derived(model).fit(labels="seen", x=x, c=c), peer.fit(x, c)
     assert fit.predict_proba(x=x) == pytest.approx(peer.predict_proba(x), abs=1e-9)
     assert (fit.predict(x=x) == peer.predict(x)).all()
 
@@ -46,11 +46,11 @@ def test_classifiers_agree_with_scikit_learn(model, x, c, peer):
 def test_a_sparse_matrix_too_large_to_be_dense(model):
     size = 200_000
     x, c = sparse.eye_array(size, format="csr"), np.arange(size) % 2
-    assert (derived(model).fitted({"x": x, "c": c}).predict(x=x) == c).all()
+    assert (derived(model).fit(x=x, c=c).predict(x=x) == c).all()
 
 
 def test_an_unsmoothed_zero_rules_a_class_out():
-    fit = derived(WORDS).fitted({"x": [[2, 1, 0, 0], [0, 1, 3, 0]], "c": ["ham", "spam"]})
+    fit = derived(WORDS).fit(x=[[2, 1, 0, 0], [0, 1, 3, 0]], c=["ham", "spam"])
     assert fit.predict_proba(x=[[0, 99_999, 1, 0]]).tolist() == [[0, 1]]
     with pytest.raises(DataError, match="zero in every class"):
         fit.predict(x=[[1, 0, 1, 0]])
@@ -68,10 +68,10 @@ def test_labels_set_the_categories():
 
 
 def test_log_likelihoods_agree_with_scipy():
-    fit = derived("x ~ Multinomial(N, p)").fitted({"x": [3, 0, 5]})
+    fit = derived("x ~ Multinomial(N, p)").fit(x=[3, 0, 5])
     assert fit.log_likelihood == pytest.approx(stats.multinomial.logpmf([3, 0, 5], 8, [3 / 8, 0, 5 / 8]))
     peer = stats.multivariate_normal(*stats.multivariate_normal.fit(IRIS))
-    assert derived(NORMAL).fitted({"x": IRIS}).log_likelihood == pytest.approx(peer.logpdf(IRIS).sum())
+    assert derived(NORMAL).fit(x=IRIS).log_likelihood == pytest.approx(peer.logpdf(IRIS).sum())
 
 
 def is_highest(height, point):
@@ -103,7 +103,7 @@ GROUPED = [
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("law, terms", GROUPED, ids=[row[0] for row in GROUPED])
 def test_any_family_by_group(law, terms):
-    fit = derived(f"y[i] ~ {law}").fitted({"y": Y, "g": G})
+    fit = derived(f"y[i] ~ {law}").fit(y=Y, g=G)
     point = np.append(fit.estimates["a"], fit.estimates["b"])
     assert is_highest(lambda at: terms(at[:3], at[3:]).sum(), point)
     assert fit.log_likelihood == pytest.approx(terms(point[:3], point[3:]).sum())
@@ -113,7 +113,7 @@ def test_groups_with_a_prior_known_values_and_single_members():
     function = derived("y[i] ~ Normal(mu[g[i]], s[g[i]]^2); mu[k] ~ Normal(m[k], 1)").function()
     found = function(y=[1, 2, 4, 6], g=["b", "a", "c", "c"], s=[1, 2, 1], m=[0, 5, 2])
     assert found["mu"] == pytest.approx([1, 4.2, 4])
-    fit = derived("y[i] ~ Normal(a[g[i]], b^2)").fitted({"y": Y, "g": G})
+    fit = derived("y[i] ~ Normal(a[g[i]], b^2)").fit(y=Y, g=G)
     assert fit.stderr["a"] == pytest.approx(fit.estimates["b"] / np.sqrt(np.bincount(G)))
     assert fit.predict(g=[2, 0]) == pytest.approx([Y[G == 2].mean(), Y[G == 0].mean()])
 
@@ -124,7 +124,7 @@ def test_effects_that_cannot_be_told_apart_have_no_estimate():
 
 FOUR = {"c": [0, 1, 2, 3]}
 FAILURES = [
-    ("y[i] ~ Normal(a[g[i]] + b*t[i], s^2)", None, {"y": Y, "g": G, "t": 2.0 * G}, "b is collinear"),
+    ("y[i] ~ Normal(a[g[i]] + b*t[i], s^2)", None, {"y": Y, "g": G, "t": 2.0 * G}, "and t are collinear"),
     (NORMAL, None, {"x": np.c_[IRIS, IRIS.sum(1)]}, "singular, since the columns of x are collinear"),
     (NORMAL, None, {"x": np.c_[IRIS, [0.1] * 150]}, "singular, since column 4 of x does not vary"),
     (NORMAL, None, {"x": IRIS[:4]}, "only 4 observations in 4 dimensions"),

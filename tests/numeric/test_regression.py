@@ -45,7 +45,7 @@ GLMS = [
 @pytest.mark.filterwarnings("ignore:The Identity link")
 @pytest.mark.parametrize("model, y, family", GLMS, ids=[row[0] for row in GLMS])
 def test_any_family_and_link_agrees_with_statsmodels(model, y, family):
-    fit, peer = derived(model).fitted({"x": X, "y": y}), sm.GLM(y, sm.add_constant(X), family).fit(tol=1e-13)
+    fit, peer = derived(model).fit(x=X, y=y), sm.GLM(y, sm.add_constant(X), family).fit(tol=1e-13)
     assert coefficients(fit.estimates) == pytest.approx(peer.params, abs=1e-5)
     means = fit.predict_proba(x=X)[:, 1] if y is FLIPS else fit.predict(x=X)
     assert means == pytest.approx(peer.predict(), rel=1e-4)
@@ -135,7 +135,7 @@ OTHERS = [
 
 @pytest.mark.parametrize("model, inputs, other, terms", OTHERS, ids=[row[0] for row in OTHERS])
 def test_scipy_finds_nothing_higher(model, inputs, other, terms):
-    fit = derived(model).fitted({"x": X, **inputs})
+    fit = derived(model).fit(x=X, **inputs)
     point = np.append(coefficients(fit.estimates), [fit.estimates[other]] if other else [])
 
     def depth(at):
@@ -148,9 +148,9 @@ def test_scipy_finds_nothing_higher(model, inputs, other, terms):
 
 
 def test_standard_errors_agree_with_statsmodels():
-    fit, peer = derived(LOGISTIC).fitted({"x": X, "y": FLIPS}), sm.Logit(FLIPS, sm.add_constant(X)).fit(disp=0)
+    fit, peer = derived(LOGISTIC).fit(x=X, y=FLIPS), sm.Logit(FLIPS, sm.add_constant(X)).fit(disp=0)
     assert coefficients(fit.stderr) == pytest.approx(peer.bse)
-    fit, peer = derived(LINE).fitted({"x": X, "y": REAL}), sm.OLS(REAL, sm.add_constant(X)).fit()
+    fit, peer = derived(LINE).fit(x=X, y=REAL), sm.OLS(REAL, sm.add_constant(X)).fit()
     assert coefficients(fit.stderr) == pytest.approx(peer.bse * np.sqrt(116 / 120))
     assert fit.stderr["sigma"] == pytest.approx(fit.estimates["sigma"] / np.sqrt(240))
 
@@ -183,14 +183,14 @@ def test_elastic_net_bounds_and_sparse_logistic():
 
 def test_softmax_agrees_with_scikit_learn_and_statsmodels():
     x, y = datasets.load_iris(return_X_y=True)
-    fit = derived(f"{SOFTMAX}; W[k, j] ~ Normal(0, 2)").fitted({"x": x, "y": np.array(["a", "b", "c"])[y]})
+    fit = derived(f"{SOFTMAX}; W[k, j] ~ Normal(0, 2)").fit(x=x, y=np.array(["a", "b", "c"])[y])
     peer = linear_model.LogisticRegression(C=2, solver="newton-cholesky", tol=1e-12).fit(x, y)
     assert fit.estimates["W"] == pytest.approx(peer.coef_, abs=1e-6)
     assert fit.estimates["b"] == pytest.approx(peer.intercept_, abs=1e-6)
     assert fit.predict_proba(x=x) == pytest.approx(peer.predict_proba(x), abs=1e-7)
     assert fit.predict(x=x[[0, -1]]).tolist() == ["a", "c"]
     peer = sm.MNLogit(COUNTS % 3, sm.add_constant(X)).fit(disp=0)
-    assert derived(SOFTMAX).fitted({"x": X, "y": COUNTS % 3}).log_likelihood == pytest.approx(peer.llf)
+    assert derived(SOFTMAX).fit(x=X, y=COUNTS % 3).log_likelihood == pytest.approx(peer.llf)
     found = derived(f"{SOFTMAX}; W[k, j] ~ Laplace(0, 0.3)").function()(x=X, y=COUNTS % 3)
     peer = linear_model.LogisticRegression(C=0.3, l1_ratio=1, solver="saga", tol=1e-10, max_iter=9999)
     assert found["W"] == pytest.approx(peer.fit(X, COUNTS % 3).coef_, abs=1e-6)
@@ -244,7 +244,7 @@ FAILURES = [
     (LINE, {"x": np.where(X > 2, np.nan, X), "y": REAL}, DataError, r"x\[\d+, \d\] is nan"),
     (LINE, {"x": X, "y": REAL, "sigma": 1}, DataError, "sigma is sought"),
     (LASSO, {"x": X, "y": REAL, "sigma": 1, "s": -1}, DataError, "s > 0"),
-    (LASSO, {"x": X, "y": REAL}, DataError, "missing s and sigma"),
+    (LASSO, {"x": X, "y": REAL}, DataError, "missing sigma and s"),
 ]
 
 

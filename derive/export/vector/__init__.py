@@ -20,11 +20,9 @@ def write(derivation: Any, language: str, name: str, statistics: Collection[str]
     if derivation.kind == "none":
         raise NoEstimateError("this model has no estimate for any data")
     model = derivation.model
-    has_labels = bool(model.labelled)
+    has_labels = bool(model.label_axes)
     if has_labels and "labels" in model.inputs:
         raise DeriveError("the exported function takes an option called labels, so give that input another name")
-    arguments = [
-        sp.Symbol(each) for each in [*(each.name for each in model.ordered_inputs), *(["labels"] if has_labels else [])]
-    ]
-    outputs = {key: sp.Symbol(f"#{key}_hat") for key in (*model.sought, *model.reports)}
+    arguments = [sp.Symbol(each) for each in [*model.inputs, *(["labels"] if has_labels else [])]]
+    outputs = {key: sp.Symbol(f"#{key}_hat") for key in map(str, (*model.sought, *model.reports))}
     return PRINTERS[language](Recipe(derivation, name, {}, {}, arguments, [], outputs, {})).source()

@@ -5,19 +5,18 @@ from typing import Any
 
 from derive.export.tree import assign, call, loop
 from derive.export.vector.writer import Writer, words
-from derive.inference.vector.stages import ByLevel
-from derive.model.vector.parts import Indexed, Level
+from derive.inference.stages import ByLevel, Indexed, Level
 
 
 class Cells:
     """Data with columns are laid out row after row, as one long sample."""
 
     def __init__(self, writer: Writer, stage: ByLevel) -> None:
-        self.writer, self.stage, self.is_wide = writer, stage, stage.part.rank == 2
+        self.writer, self.stage, self.is_wide = writer, stage, stage.rank == 2
         self.length = writer.value("n * width" if self.is_wide else "n")
         self.done: dict[str, Indexed] = {}  # the unknowns that have a value so far
         self.long: dict[str, str] = {}  # a name of the model -> its value for each observation
-        for each in stage.part.parameters:
+        for each in stage.parameters:
             if not each.sought and (each.by or each.per_column):
                 size = writer.cell(self.axes(each), self.length)[1]
                 self._lay_out(each, call("spread", writer.name(each.name), size, words(each.name)))
@@ -44,7 +43,7 @@ class Cells:
                 return writer.value("zeros(size(own)) + v" if is_array else "v", v=float(self.stage.starts[name]))
             self._lay_out(found, writer.name(name))
         elif name not in self.long and given.kind != "known" and self.is_wide:
-            if given.ranks[0] == 2 and name != self.stage.part.data:
+            if given.ranks[0] == 2 and name != self.stage.data:
                 writer.require(
                     writer.value("columns(x) == width", x=writer.name(name)),
                     f"{name} must have the columns of the data",

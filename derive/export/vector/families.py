@@ -8,7 +8,7 @@ import sympy as sp
 from derive.algebra.nodes import relation
 from derive.export.tree import call
 from derive.export.vector.writer import Writer, refuse, words
-from derive.model.vector.parts import Counts, Gaussian, NormalPrior, Proportions
+from derive.inference.stages import Counts, Gaussian, NormalPrior, Proportions
 
 
 def counts(writer: Writer, stage: Counts) -> None:

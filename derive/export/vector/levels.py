@@ -6,22 +6,20 @@ from typing import Any
 
 import sympy as sp
 
+from derive.algebra.indexed.nodes import unindexed
 from derive.algebra.logs import logarithm
 from derive.export.tree import Sample, added, call, node
 from derive.export.vector.cells import Cells
 from derive.export.vector.writer import Writer, refuse, words
-from derive.inference.vector.stages import ByLevel
-from derive.model.vector.parts import Level
-from derive.model.vector.roles import bare
+from derive.inference.stages import ByLevel, Level
 from derive.numeric.stable import stable
 
 
 def by_level(writer: Writer, stage: ByLevel) -> None:
-    part = stage.part
-    writer.section(f"Each value of {part.data} belongs to one cell of each parameter.")
-    if part.rank == 2:
+    writer.section(f"Each value of {stage.data} belongs to one cell of each parameter.")
+    if stage.rank == 2:
         writer.add(
-            "width = columns(x); place = positions(n * width); row = quotient(place, width)", x=writer.name(part.data)
+            "width = columns(x); place = positions(n * width); row = quotient(place, width)", x=writer.name(stage.data)
         )
     cells = Cells(writer, stage)
     if stage.alternate:
@@ -32,7 +30,7 @@ def by_level(writer: Writer, stage: ByLevel) -> None:
             writer.add("own = positions(length)", length=cells.length)
             _start(cells)
         _sweep(cells)
-    for level in part.levels:
+    for level in stage.levels:
         for name in level.unknowns if len(axes := cells.axes(level)) != 1 else ():
             writer.result(name, writer.name(name), [size for _, size in axes])
 
@@ -48,8 +46,8 @@ def _may_collapse(level: Level, derivation: Any) -> bool:
 
 def _refuse_hidden_peaks(stage: ByLevel) -> None:
     """The export tries the fits to single cells of the first level only, and needs them to be exact."""
-    first, *later = zip(stage.part.levels, stage.derivations, strict=True)
-    is_simple = all(d.kind == "closed" for d in stage.derivations) and not stage.part.scalar.priors
+    first, *later = zip(stage.levels, [each.cell for each in stage.levels], strict=True)
+    is_simple = all(d.kind == "closed" for d in [each.cell for each in stage.levels]) and not stage.scalar.priors
     is_simple = is_simple and not any(level.by or level.per_column for level, _ in later)
     if any(_may_collapse(*pair) for pair in (first, *later)) and not is_simple:
         raise refuse("groups that share an unknown, and whose spreads could collapse unseen")
@@ -63,7 +61,7 @@ def _start(cells: Cells) -> None:
     writer, stage = cells.writer, cells.stage
     if stage.whole is not None:
         writer.add("found = value", value=cells.solved(stage.whole))
-    for level in stage.part.levels:
+    for level in stage.levels:
         for name in level.unknowns:
             start = writer.value("lookup(found, key)", key=words(name)) if stage.whole else float(stage.starts[name])
             writer.add("hat = zeros(size) + start", hat=writer.name(name), size=cells.size(level), start=start)
@@ -71,13 +69,13 @@ def _start(cells: Cells) -> None:
 
 
 def _sweep(cells: Cells) -> None:
-    for level, derivation in zip(cells.stage.part.levels, cells.stage.derivations, strict=True):
+    for level, derivation in zip(cells.stage.levels, [each.cell for each in cells.stage.levels], strict=True):
         cells.estimate(level, derivation)
 
 
 def _block_ascent(cells: Cells) -> None:
     """A start and an update give one vector: all the unknowns, and then the objective."""
-    writer, levels, laid_out = cells.writer, cells.stage.part.levels, dict(cells.long)
+    writer, levels, laid_out = cells.writer, cells.stage.levels, dict(cells.long)
     sizes = {writer.name(name): cells.size(level) for level in levels for name in level.unknowns}
 
     def give(objective: ast.expr) -> None:
@@ -98,7 +96,7 @@ def _block_ascent(cells: Cells) -> None:
         give(_objective(cells))
     code, size = writer.cell(cells.axes(levels[0]), cells.length)
     writer.add("point = quietly(block_ascent(update, start, code, size))", code=code, size=size)
-    if _may_collapse(levels[0], cells.stage.derivations[0]):
+    if _may_collapse(levels[0], cells.stage.levels[0].cell):
         with writer.defining("objective", ["point"]):
             unpack()
             for level in levels:
@@ -122,7 +120,7 @@ def _block_ascent(cells: Cells) -> None:
 def _fit_shared(cells: Cells) -> None:
     """The levels after the first, which have one cell each, from the observations at the places `own`."""
     writer = cells.writer
-    for level, derivation in [*zip(cells.stage.part.levels, cells.stage.derivations, strict=True)][1:]:
+    for level, derivation in [*zip(cells.stage.levels, [each.cell for each in cells.stage.levels], strict=True)][1:]:
         writer.add("found = value", value=cells.solved(derivation))
         for name in level.unknowns:
             writer.add("hat = lookup(found, key)", hat=writer.name(name), key=words(name))
@@ -130,9 +128,9 @@ def _fit_shared(cells: Cells) -> None:
 
 
 def _objective(cells: Cells) -> ast.expr:
-    writer, scalar = cells.writer, cells.stage.part.scalar
+    writer, scalar = cells.writer, cells.stage.scalar
     logs = (logarithm(law.density, scalar.facts, scalar.sought) for law in (scalar.observations[0], *scalar.priors))
-    each, *priors = (stable(bare(scalar.in_own_symbols(log))) for log in logs)
+    each, *priors = (stable(unindexed(scalar.in_own_symbols(log))) for log in logs)
     writer.add("own = positions(length)", length=cells.length)
     bound = {}
     for name in sorted(map(str, each.free_symbols)):

@@ -10,7 +10,7 @@ from derive.algebra.nodes import all_of
 from derive.algebra.terms import terms
 from derive.export.tree import Sample, added, binary, call, item, node
 from derive.export.vector.writer import Writer, words
-from derive.inference.vector.stages import Minimise
+from derive.inference.stages import Minimise
 from derive.numeric.stable import stable
 
 DRAWS = 16  # further starts, where the loss is not convex

@@ -7,14 +7,15 @@ from typing import Any
 import sympy as sp
 
 from derive.algebra.printing.text import TextPrinter
+from derive.errors import UnsupportedError
 from derive.export.header import sectioned, title
 from derive.export.names import Names
 from derive.export.recipe import Recipe
 from derive.export.tree import call, fail_if, node
 from derive.export.vector import families, levels, regression
 from derive.export.vector.writer import Writer, words
-from derive.inference.vector.stages import ByLevel, Minimise
-from derive.model.vector.parts import Counts, Gaussian, Input, Proportions
+from derive.inference.stages import ByLevel, Counts, Gaussian, Minimise, Proportions
+from derive.model.model import Input
 from derive.numeric.inputs import listed
 
 STAGES: dict[type, Any] = {Counts: families.counts, Gaussian: families.gaussian, Proportions: families.proportions}
@@ -24,16 +25,24 @@ SHAPES = {0: "a number", 1: "a vector", 2: "a matrix", 3: "an array with three a
 
 def program(writer: Writer) -> list[ast.stmt]:
     model = writer.model
+    if not all(map(_is_written, writer.recipe.derivation.stages)) or len(model.sizes) > 1:
+        raise UnsupportedError("this model cannot be written as code", hint="use its function in Python")
     for each in model.inputs.values():
         _read(writer, each)
     _same_rows(writer)
     for stage in writer.recipe.derivation.stages:
         STAGES[type(stage)](writer, stage)
     for name, formula in model.reports.items():
-        writer.add("hat = value", hat=writer.name(name), value=writer.formula(formula))
+        writer.add("hat = value", hat=writer.name(name.name), value=writer.formula(formula))
     for name in writer.recipe.outputs:
         writer.require(call("isfinite", writer.name(name)), f"the formula for {name} has no finite value")
     return writer.body
+
+
+def _is_written(stage: Any) -> bool:
+    if isinstance(stage, Minimise):
+        return all(term.kind != "other" for term in stage.part.terms)
+    return type(stage) in STAGES and not (isinstance(stage, Counts) and stage.others)
 
 
 def _read(writer: Writer, given: Input) -> None:
@@ -45,13 +54,13 @@ def _read(writer: Writer, given: Input) -> None:
         writer.add(source, ranks=ranks, **parts)
     else:
         writer.add("x = labelled(x, name, rank)", **parts)
-    if given.name in writer.model.labelled:
+    if given.name in writer.model.label_axes:
         _encode(writer, given, parts)
 
 
 def _encode(writer: Writer, given: Input, parts: dict[str, Any]) -> None:
     needed = given.name in writer.model.smoothed
-    every = ast.Tuple([*map(words, writer.model.labelled)])
+    every = ast.Tuple([*map(words, writer.model.label_axes)])
     parts |= {key: writer.names(f"{given.name}_{key}") for key in ("listed", "levels", "codes", "count")}
     writer.optional.append(writer.name("labels"))
     writer.add(
@@ -62,8 +71,7 @@ def _encode(writer: Writer, given: Input, parts: dict[str, Any]) -> None:
 
 
 def _same_rows(writer: Writer) -> None:
-    lone = writer.model.single_rows
-    data = [name for name, each in writer.model.inputs.items() if each.kind != "known" and name not in lone]
+    data = [name for name, each in writer.model.inputs.items() if each.sample]
     for name in data[:1]:
         writer.add("n = rows(x)", x=writer.name(name))
     for name in data[1:]:

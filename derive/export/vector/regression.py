@@ -7,22 +7,21 @@ from typing import Any
 
 import sympy as sp
 
+from derive.algebra.indexed.nodes import unindexed
 from derive.algebra.nodes import Area, Series
 from derive.algebra.terms import find
 from derive.export.tree import binary, call, node
 from derive.export.vector import losses
 from derive.export.vector.families import normal_prior
 from derive.export.vector.writer import Writer, refuse, words
-from derive.inference.vector.stages import Minimise, Penalty
-from derive.model.vector.parts import Term
-from derive.model.vector.roles import bare
+from derive.inference.stages import Minimise, Penalty, Term
 
 
 def minimise(writer: Writer, stage: Minimise) -> None:
     _refuse_the_rare(stage)
     part = stage.part
     writer.section(f"The regression of {part.data}.")
-    for whole in map(bare, part.scalar.integers if part.scalar else ()):
+    for whole in map(unindexed, part.scalar.integers if part.scalar else ()):
         if all(symbol.name in writer.model.inputs for symbol in whole.free_symbols):
             writer.require(call("is_whole", writer.formula(whole)), f"{whole} must be a whole number")
     writer.needs(stage.requires)
@@ -133,6 +132,7 @@ def _solver(writer: Writer, stage: Minimise, places: list[ast.expr]) -> ast.expr
 
 def _rest(writer: Writer, stage: Minimise) -> None:
     """The other unknowns of the family, given the predictor."""
+    assert stage.rest is not None
     part, model = stage.part, stage.rest.model
     eta = writer.value(
         "times(design, coefficients)" + (" + offset" if part.offset != 0 else ""), offset=writer.formula(part.offset)

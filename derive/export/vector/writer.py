@@ -57,7 +57,7 @@ class Writer:
         return Formulas(leaf, self.recipe.derivation.order, ())(expr)
 
     def size(self) -> dict[str, ast.expr]:
-        return {self.model.sizes[self.model.index].name: node(self.names("n"))}
+        return {size.name: node(self.names("n")) for size in self.model.sizes.values()}
 
     def name(self, name: str) -> str:
         """The variable for one of the model's inputs or results."""

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import find
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging import moves
 from derive.grading.judging.judge import Judge
 from derive.grading.judging.key import Values

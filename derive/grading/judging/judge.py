@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import sympy as sp
 
-from derive.algebra.vector.shapes import NoValue
+from derive.algebra.indexed.shapes import NoValue
 from derive.grading.claims import EstimateClaim
 from derive.grading.judging.key import Values
 from derive.grading.judging.multipliers import Multipliers

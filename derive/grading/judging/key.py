@@ -98,7 +98,7 @@ class Key(ABC):
     def mle(self) -> Any:
         """The derivation that ignores the priors, if it has an estimate."""
         with suppress(DeriveError):
-            rival = type(self.derivation)(self.derivation.text, False) if self.has_prior else None
+            rival = self.derivation.without_priors() if self.has_prior else None
             return rival if rival and rival.kind != "none" else None
         return None
 

@@ -5,11 +5,10 @@ from typing import Any
 from derive.grading.judging.arrays.key import ArrayKey
 from derive.grading.judging.batches.key import BatchKey
 from derive.grading.judging.key import Key
-from derive.model.model import Model
 
 
 def key_for(derivation: Any) -> Key:
     """It lives as long as its derivation."""
     if "_key" not in vars(derivation):
-        derivation._key = BatchKey(derivation) if isinstance(derivation.model, Model) else ArrayKey(derivation)
+        derivation._key = BatchKey(derivation) if derivation.is_scalar else ArrayKey(derivation)
     return derivation._key

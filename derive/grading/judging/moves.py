@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.quadrature import Array
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging.judge import Judge
 from derive.grading.judging.key import Key, Values
 

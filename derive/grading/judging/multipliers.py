@@ -6,9 +6,9 @@ from contextlib import suppress
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.terms import find
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging.key import Values
 from derive.grading.scope import Scope
 from derive.grading.vector.reading.names import OPEN_NAMES

@@ -13,8 +13,8 @@ from typing import Literal
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.quadrature import Array
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging import differences, moves
 from derive.grading.judging.judge import Judge
 from derive.grading.matrices import Listed, Slope, order_of

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.terms import find, substitute
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging import moves
 from derive.grading.judging.judge import Judge, Scale
 from derive.grading.lines.line import WorkedLine

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.nodes import entry
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import find, substitute
-from derive.algebra.vector.nodes import entry
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging import differences, moves
 from derive.grading.judging.judge import Judge, Slack
 from derive.grading.lines.answers import Answers, is_set_to_zero

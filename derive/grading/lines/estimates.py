@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import symbols_in
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.claims import FIRM, PLAIN, EstimateClaim
 from derive.grading.lines import equations
 from derive.grading.lines.line import Finding, WorkedLine

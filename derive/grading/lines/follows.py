@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Indicator, log
 from derive.algebra.terms import find
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging import moves
 from derive.grading.judging.key import Values
 from derive.grading.lines.working import WorkedLines

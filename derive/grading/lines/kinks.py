@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import is_inequality
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging.judge import Judge
 from derive.grading.lines import equations
 from derive.grading.lines.answers import Answers

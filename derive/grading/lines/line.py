@@ -6,7 +6,7 @@ from typing import Literal
 
 import sympy as sp
 
-from derive.algebra.vector.shapes import NoValue, ShapeError
+from derive.algebra.indexed.shapes import NoValue, ShapeError
 from derive.grading import hedges
 from derive.grading.claims import EstimateClaim
 from derive.grading.reading.statements import Side, Statement

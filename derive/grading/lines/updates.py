@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry, symbols_in
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging import moves
 from derive.grading.judging.judge import Judge
 from derive.grading.judging.key import Values

@@ -12,7 +12,7 @@ from derive.algebra.terms import find, substitute
 from derive.grading.nodes import Numbered, minus, over, power, times
 
 if TYPE_CHECKING:
-    from derive.scalar_derivation import ScalarDerivation
+    from derive.derivation import Derivation
 
 
 def key_of(name: str) -> str:
@@ -54,7 +54,7 @@ class Vocabulary:
         return Total(times(minus(left, self.mean(left)), minus(right, self.mean(right))), index, self.sizes[index])
 
 
-def vocabulary_of(derivation: "ScalarDerivation") -> Vocabulary:
+def vocabulary_of(derivation: "Derivation") -> Vocabulary:
     model, solution = derivation.model, derivation.solution
     plain = [*model.sought, *model.known, *model.singles, *model.sizes.values(), *model.statistics, *model.reports]
     meanings = {symbol: symbol for symbol in plain} | model.fixed
@@ -118,7 +118,7 @@ def _customary(words: Vocabulary) -> dict[str, sp.Expr]:
     return names
 
 
-def _residuals(derivation: "ScalarDerivation") -> dict[str, sp.Expr]:
+def _residuals(derivation: "Derivation") -> dict[str, sp.Expr]:
     """The fitted values of a regression, and the sum of its squared residuals."""
     model, [law, *others] = derivation.model, derivation.model.observations or [None]
     if law is None or others or "var" not in law.arguments or not find(law.arguments.get("mean", sp.S.One), Entry):
@@ -128,7 +128,7 @@ def _residuals(derivation: "ScalarDerivation") -> dict[str, sp.Expr]:
     return {f"{law.variable.base}_i_hat": Group(fitted), "RSS": squares, "SSE": squares}
 
 
-def _counts(derivation: "ScalarDerivation") -> dict[str, sp.Expr]:
+def _counts(derivation: "Derivation") -> dict[str, sp.Expr]:
     """n_k and N_k: how often the one kind of discrete data is k."""
     model = derivation.model
     flags = [flag for law in model.observations for _, flag in law.flags]

@@ -18,7 +18,7 @@ from derive.algebra.terms import ONE, ZERO, depends, substitute
 from derive.inference.problem import kinks
 from derive.inference.working import USUAL_POINTS, Working
 from derive.model.distributions import Distribution
-from derive.model.model import base_of
+from derive.model.names import base_of
 from derive.model.sampling import indexed
 
 MAX_ORDER = 6

@@ -15,7 +15,7 @@ from derive.inference.objective import Objective, collected
 from derive.inference.points import at_values
 from derive.inference.problem import Line
 from derive.inference.steps import Step, step
-from derive.model.model import base_of, fresh
+from derive.model.names import base_of, fresh
 
 LONGEST_SHOWN = 30
 

@@ -13,7 +13,7 @@ from derive.algebra.terms import base_and_exponent, depends, factors, find, rewr
 from derive.inference.consequences.expectation import Expectations, Unknown
 from derive.inference.consequences.extremes import moments_of_extreme
 from derive.inference.working import Working
-from derive.model.model import base_of
+from derive.model.names import base_of
 
 LONGEST_FACTORED = 1000
 MAX_SIZE, MAX_DEGREE, MAX_TERMS = 60, 4, 60

@@ -7,7 +7,7 @@ from derive.algebra.quadrature import Array
 from derive.inference.consequences.expectation import Expectations
 from derive.inference.points import SamplePoints
 from derive.inference.working import Working
-from derive.model.model import base_of
+from derive.model.names import base_of
 
 DRAWS = 1000
 STANDARD_ERRORS, LEEWAY = 6, 0.02

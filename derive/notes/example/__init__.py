@@ -12,4 +12,4 @@ if TYPE_CHECKING:
 
 def example_of(derivation: "Derivation", inputs: Mapping[str, Any], labels: Any = None) -> Example:
     """A derivation with named statistics has scalar formulas, which numbers can be put into."""
-    return (ScalarExample if hasattr(derivation, "named") else Example)(derivation, inputs, labels)
+    return (ScalarExample if derivation.is_scalar else Example)(derivation, inputs, labels)

@@ -38,8 +38,7 @@ class Example:
         return steps
 
     def working(self) -> Iterator[Step]:
-        vectors: Any = self.derivation
-        for name, labels in vectors.fitted(self.inputs, self.labels).labels.items():
+        for name, labels in self.derivation.fit(labels=self.labels, **self.inputs).labels.items():
             if len(labels) <= LONGEST_LIST:
                 yield step("example_labels", name=sp.Symbol(name), labels=[str(label) for label in labels])
         yield step("example_values" if self.derivation.kind == "closed" else "example_solver", *self.values())
@@ -61,7 +60,7 @@ class Example:
         """Under MAP, the same example without the prior, if that has an estimate."""
         if self.derivation.method != "map":
             return None
-        derived: Any = type(self.derivation)
+        derived = self.derivation.of
         try:
             plain = derived(self.derivation.text, False)
             if known := [name for name in self.inputs if name in plain.estimates]:
@@ -71,7 +70,7 @@ class Example:
             return None
 
     def inputs_for(self, other: Any) -> dict[str, Any]:
-        return {name: value for name, value in self.inputs.items() if name in other.inputs}
+        return {name: value for name, value in self.inputs.items() if name in other.model.inputs}
 
 
 def _stated(name: sp.Symbol, value: Any) -> Run:

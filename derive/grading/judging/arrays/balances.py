@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import find
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging import moves
 from derive.grading.judging.arrays.extremes import DataSet
 from derive.grading.judging.constants import constants_in

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from derive.algebra.vector.value import places_of
+from derive.algebra.indexed.values import places_of
 from derive.errors import DataError
 from derive.grading.judging.key import Values
+from derive.model.array_sampling import USUAL
 from derive.model.landmarks import scales_of
-from derive.model.vector.samples import ROWS
 
 if TYPE_CHECKING:
     from derive.grading.judging.arrays.key import ArrayKey
 
 Inputs = dict[str, Any]
 FAR = 1e4
-SAMPLES, MAX_ROWS = 3, 2000
+SAMPLES, MAX_ROWS, ROWS = 3, 2000, USUAL.rows
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class Extreme:
         sample_point = {name: each for name, each in key.sample_points[0].items() if name not in work.definitions}
         for name in (name for name in self.inputs if places_of(name) in sample_point):
             sample_point[places_of(name)] = _taken(sample_point[places_of(name)], self.rows)
-        for size in (size for size in (work.n, *work.sizes.values()) if sample_point.get(size) == ROWS):
+        for size in (size for size in (axis.size for axis in work.model.axes) if sample_point.get(size) == ROWS):
             sample_point[size] = np.float64(len(self.rows))
         sample_point |= {sp.Symbol(name): np.asarray(each)[()] for name, each in self.inputs.items()}
         for unknown, hat in key.hats.items():
@@ -77,10 +77,10 @@ def moved_inputs(key: "ArrayKey", constants: Sequence[float], has_branches: bool
     scales = scales_of(sp.Tuple(), constants)
     factors = [min([1 / FAR, *(scale / 100 for scale in scales)]), max([FAR, *(scale * 100 for scale in scales)])]
     factors += [1 / FAR, FAR, *scales[:6]] if has_branches or scales else []
-    observed = {part.data for part in model.parts}
+    observed = set(map(str, model.observed))
     yield Extreme(key, inputs, np.arange(ROWS))
     for name, array in inputs.items():
-        if model.inputs[name].kind == "labels" or name in model.letters:
+        if model.inputs[name].kind == "labels" or name in model.label_axes:
             continue
         options = [array * factor for factor in dict.fromkeys(factors)]
         if has_branches and name in observed:

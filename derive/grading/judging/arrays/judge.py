@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.nodes import Table, entry, over
+from derive.algebra.indexed.shapes import NoValue
+from derive.algebra.indexed.values import METER
 from derive.algebra.nodes import Entry, log, symbols_in
 from derive.algebra.terms import find, substitute
-from derive.algebra.vector.nodes import Table, entry, over
-from derive.algebra.vector.shapes import NoValue
-from derive.algebra.vector.value import METER
 from derive.grading.claims import EstimateClaim
 from derive.grading.judging import differences, moves
 from derive.grading.judging.arrays import balances, maximisers

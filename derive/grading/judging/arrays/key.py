@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.nodes import AbsoluteNorm, Stacked, plus
+from derive.algebra.indexed.values import value
 from derive.algebra.nodes import symbols_in
 from derive.algebra.terms import find, substitute
-from derive.algebra.vector.nodes import AbsoluteNorm, Stacked, plus
-from derive.algebra.vector.value import value
 from derive.errors import DeriveError
 from derive.grading.judging.arrays.extremes import MAX_ROWS, SAMPLES, DataSet, Extreme, moved_inputs, other_sizes
 from derive.grading.judging.arrays.judge import ArrayJudge
@@ -21,12 +21,12 @@ from derive.grading.matrices import LENGTHS, Bars
 from derive.grading.nodes import CONSTANT
 from derive.grading.scope import Scope
 from derive.grading.vector.reading.vocabulary import VectorVocabulary, summaries, vocabulary_of
-from derive.inference.vector.stages import ByLevel
-from derive.model.vector.parts import Counts, Gaussian, Grouped, Regression
+from derive.inference.stages import ByLevel, Counts, Minimise
+from derive.model.arrays import Domain
 
 if TYPE_CHECKING:
-    from derive.numeric.vector.examples import Example
-    from derive.vector_derivation import VectorDerivation
+    from derive.derivation import Derivation
+    from derive.numeric.examples import Example
 
 USUAL_SIZES, MAX_KEPT = (1, 8, 60), 20
 
@@ -34,19 +34,19 @@ USUAL_SIZES, MAX_KEPT = (1, 8, 60), 20
 class ArrayKey(Key):
     allowances = Allowances(any_scale=True, asides=True, unread_lines=True)
 
-    def __init__(self, derivation: "VectorDerivation") -> None:
+    def __init__(self, derivation: "Derivation") -> None:
         super().__init__(derivation)
         if self.kind == "none":
             raise DeriveError("for a model with vectors or groups, derive checks only estimates that exist")
-        self.model, parts, self.n = derivation.model, derivation.model.parts, derivation.work.n
-        self.hats = {sp.Symbol(name): derivation.work.hat(name) for name in self.model.sought}
+        self.model, self.n = derivation.model, derivation.work.n
+        self.hats = {name: derivation.work.hat(name) for name in self.model.sought}
         self.sought, self.names = tuple(self.hats), {unknown: unknown.name for unknown in self.hats}
         self.known = tuple(sp.Symbol(name) for name, each in self.model.inputs.items() if each.kind == "known")
-        self.sizes = {self.model.index: self.n}
+        self.sizes = {derivation.work.i: self.n}
         self.strengths = frozenset(map(sp.Symbol, derivation.loss.strengths if derivation.loss else ()))
         self.groups = list(_of_one_group(derivation))
         notes = {name: each for name, each in derivation.work.definitions.items() if name not in self.hats.values()}
-        self.summaries = summaries(self.model)
+        self.summaries = summaries(derivation)
         usual = {name: each for name, each in self.summaries.values() if name not in notes}
         self.definitions = {sp.Symbol(f"{unknown}^2"): unknown**2 for unknown in self.hats} | notes | usual
         stacks = {name: each for name, each in self.definitions.items() if isinstance(each, Stacked)}
@@ -54,10 +54,11 @@ class ArrayKey(Key):
             sp.Symbol(f"{n}_hat"): substitute(e, self.hats) for n, e in stacks.items() if e.has(*self.hats)
         }
         self.on_simplex = frozenset(
-            sp.Symbol(p.parameter.name) for p in parts if isinstance(p, Counts) and p.parameter.sought
+            name for name in self.model.sought if self.model.domains.get(name) is Domain.SIMPLEX
         )
-        self.symmetric = frozenset(sp.Symbol(part.covariance.name) for part in parts if isinstance(part, Gaussian))
-        self.coefficients = [[sp.Symbol(t.name) for t in part.terms] for part in parts if isinstance(part, Regression)]
+        self.symmetric = frozenset(name for name, each in self.model.domains.items() if each is Domain.DEFINITE)
+        regressions = [stage.part for stage in derivation.stages if isinstance(stage, Minimise)]
+        self.coefficients = [[sp.Symbol(term.name) for term in each.terms] for each in regressions]
         self.likelihood, self.prior = derivation.log_likelihood, derivation.log_prior
         self.objective = plus(self.likelihood, self.prior)
         self.has_kinks = self.without_kinks(self.objective) != self.objective
@@ -70,7 +71,7 @@ class ArrayKey(Key):
 
     def estimates_for(self, inputs: Mapping[str, Any]) -> Mapping[str, Any] | None:
         data = {name: each for name, each in inputs.items() if name != "labels"}
-        has_data = any(self.derivation.inputs.get(name) != "known" for name in data)
+        has_data = any(sp.Symbol(name) not in self.model.known for name in data)
         return self.derivation.function(inputs.get("labels"))(**data) if has_data else None
 
     @cached_property
@@ -96,7 +97,7 @@ class ArrayKey(Key):
         return names.difference(self.sample_points[0])
 
     def beside(self, unknown: sp.Symbol) -> list[sp.Symbol]:
-        return next([*map(sp.Symbol, p.estimates)] for p in self.derivation.parts if unknown.name in p.estimates)
+        return next([*map(sp.Symbol, p.estimates)] for p in self.derivation.blocks if unknown.name in p.estimates)
 
     def without_kinks(self, formula: sp.Expr) -> sp.Expr:
         kinks = [each for each in find(formula, (sp.Abs, AbsoluteNorm, Bars)) if symbols_in(each) & self.hats.keys()]
@@ -153,7 +154,7 @@ class ArrayKey(Key):
         sizes = {*USUAL_SIZES, *critical_sizes(formula, [self.n])}
         if has_branches and constants:  # the count of a group may have to pass the constant
             sizes.add(int(min(8 * constants[-1], MAX_ROWS)))
-        has_branches |= self.has_kinks or any(isinstance(part, Grouped) for part in self.model.parts)
+        has_branches |= self.has_kinks or any(isinstance(stage, ByLevel) for stage in self.derivation.stages)
         plan = constants, has_branches, tuple(size for size in sorted(sizes) if size <= MAX_ROWS)
         if plan not in self._extremes:
             if len(self._extremes) >= MAX_KEPT:
@@ -166,7 +167,7 @@ class ArrayKey(Key):
         named = {sp.Symbol(name): each for name, each in example.values.items()}
         sample_point: Values = {name: each for name, each in named.items() if name not in self.moving}
         sample_point |= {unknown: sample_point[hat] for unknown, hat in self.hats.items()}
-        columns = next((int(named[size]) for name, size in self.derivation.work.sizes.items() if "[]" in name), 1)
+        columns = next((int(named[a.size]) for a in self.model.axes if a.kind == "columns" and not a.is_categories), 1)
         lengths = [columns, *sorted({length for each in named.values() for length in np.shape(each)}), columns + 1]
         return sample_point | {CONSTANT: np.float64(1), LENGTHS: list(dict.fromkeys(lengths))}
 
@@ -181,18 +182,18 @@ class ArrayKey(Key):
         rivals: dict[str, dict[str, Any]] = {}
         if self.mle is not None:
             with suppress(DeriveError):
-                shared = {name: each for name, each in example.inputs.items() if name in self.mle.inputs}
+                shared = {name: each for name, each in example.inputs.items() if name in self.mle.model.inputs}
                 rivals["mle-for-map"] = self.mle.function(example.labels)(**shared)
         if self.has_prior:
             # The mean of a Dirichlet is the mode of one whose argument is larger by 1.
-            priors = [str(part.prior) for part in self.model.parts if isinstance(part, Counts)]
+            priors = [str(stage.prior) for stage in derivation.stages if isinstance(stage, Counts)]
             if raised := {name: each + 1 for name, each in example.inputs.items() if name in priors}:
                 rivals["posterior-mean"] = derivation.function(example.labels)(**example.inputs | raised)
         return rivals
 
 
-def _of_one_group(derivation: "VectorDerivation") -> Iterator[Any]:
+def _of_one_group(derivation: "Derivation") -> Iterator[Any]:
     for stage in derivation.stages:
         if isinstance(stage, ByLevel):
-            levels = zip(stage.part.levels, stage.derivations, strict=True)
-            yield from (each for level, each in levels if (level.by or stage.part.rank == 2) and each.kind != "none")
+            levels = (each for each in stage.levels if (each.by or stage.rank == 2) and each.cell.kind != "none")
+            yield from (type(derivation)([each.cell]) for each in levels)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.nodes import Table, over
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Product, symbols_in
 from derive.algebra.terms import substitute
-from derive.algebra.vector.nodes import Table, over
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.claims import EstimateClaim
 from derive.grading.judging.arrays.extremes import SAMPLES, DataSet, Extreme
 from derive.grading.judging.batches.rounding import TINY

@@ -13,7 +13,8 @@ from derive.algebra.terms import find
 from derive.grading.judging.constants import constants_in
 from derive.grading.judging.key import Values
 from derive.model.landmarks import formulas_of, scales_of
-from derive.model.model import Model, base_of
+from derive.model.model import Model
+from derive.model.names import base_of
 
 LADDER = [10.0**power for power in (-9, -6, -4, -2, -1, 0, 0, 1, 2, 4, 6, 9)]
 COPIES = 10

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import symbols_in
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.claims import EstimateClaim
 from derive.grading.judging.batches import comparison, maximisers, rivals, roots, stationarity
 from derive.grading.judging.batches.exercise import Exercise

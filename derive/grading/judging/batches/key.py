@@ -17,18 +17,18 @@ from derive.grading.judging.key import Key, Values
 from derive.grading.nodes import Rate
 from derive.grading.reading.vocabulary import Vocabulary, vocabulary_of
 from derive.grading.scope import Scope
-from derive.model.model import base_of
+from derive.model.names import base_of
 from derive.model.syntax import plain_name
 from derive.numeric.inputs import model_name
 
 if TYPE_CHECKING:
-    from derive.scalar_derivation import ScalarDerivation
+    from derive.derivation import Derivation
 
 
 class BatchKey(Key):
     has_topics = True
 
-    def __init__(self, derivation: "ScalarDerivation") -> None:
+    def __init__(self, derivation: "Derivation") -> None:
         super().__init__(derivation)
         self.model, objective = derivation.model, derivation.objective
         self.hats, self.sought, self.known = self.words.hats, self.model.sought, tuple(self.model.known)

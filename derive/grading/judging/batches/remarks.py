@@ -7,15 +7,15 @@ import sympy as sp
 from derive.grading.nodes import At, add, over, remark
 
 if TYPE_CHECKING:
-    from derive.scalar_derivation import ScalarDerivation
+    from derive.derivation import Derivation
 
 
-def in_working_symbols(derivation: "ScalarDerivation", expr: sp.Expr) -> sp.Expr:
+def in_working_symbols(derivation: "Derivation", expr: sp.Expr) -> sp.Expr:
     """The derivation's public results hold sigma, and the samples sigma^2."""
     return At(expr, *(part for square, root in derivation.model.squares.items() for part in (root, sp.sqrt(square))))
 
 
-def information_in(derivation: "ScalarDerivation", of_squares: bool) -> list[list[sp.Expr]]:
+def information_in(derivation: "Derivation", of_squares: bool) -> list[list[sp.Expr]]:
     """The Fisher information on the user's symbols, or on the squares that the derivation works in."""
     model, found = derivation.model, derivation.fisher_information
     rows = [] if found is None else found.tolist() if len(model.sought) > 1 else [[found]]
@@ -26,7 +26,7 @@ def information_in(derivation: "ScalarDerivation", of_squares: bool) -> list[lis
     ]
 
 
-def settled_remarks(derivation: "ScalarDerivation") -> dict[sp.Basic, sp.Expr]:
+def settled_remarks(derivation: "Derivation") -> dict[sp.Basic, sp.Expr]:
     """The information, and the moments of the estimates, where the derivation has them."""
     model = derivation.model
     meanings: dict[sp.Basic, sp.Expr] = {}

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.quadrature import Array
-from derive.algebra.vector.shapes import NoValue
 from derive.grading.judging import moves
 from derive.grading.judging.batches.samples import Batch, Mask, Samples, Values
 from derive.grading.judging.batches.stationarity import has_numbers, holds_for_exercise

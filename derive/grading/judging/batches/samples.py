@@ -22,11 +22,11 @@ from derive.grading.judging.key import Values
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Rate
 from derive.inference.points import SamplePoints
 from derive.model.landmarks import formulas_of, scales_of
-from derive.model.model import base_of
+from derive.model.names import base_of
 from derive.model.sampling import Sampler, satisfied
 
 if TYPE_CHECKING:
-    from derive.scalar_derivation import ScalarDerivation
+    from derive.derivation import Derivation
 
 Mask = Any  # booleans, one for each sample point
 # (the sizes of the samples, whether values are extreme). The first is small and rounded, for counterexamples.
@@ -43,7 +43,7 @@ OFFSETS = 10.0 ** np.arange(-13, -5)  # relative errors that a searched estimate
 class Batch:
     """Data sets of one size. `values` also hold the statistics, the estimates and the parameters that drew them."""
 
-    def __init__(self, derivation: "ScalarDerivation", values: Values, count: int, is_extreme: bool = False) -> None:
+    def __init__(self, derivation: "Derivation", values: Values, count: int, is_extreme: bool = False) -> None:
         self.is_extreme = is_extreme
         self._errors: Values = {}
         self._repeats: Values = {}
@@ -235,7 +235,7 @@ def _score(objective: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
 
 
 class Samples:
-    def __init__(self, derivation: "ScalarDerivation", pinned: Values | None = None) -> None:
+    def __init__(self, derivation: "Derivation", pinned: Values | None = None) -> None:
         self.derivation, self.model, self.pinned = derivation, derivation.model, pinned or {}
         drawn = [self._drawn(seed, sizes, wide, {}) for seed, (sizes, wide) in enumerate(PLANS)]
         edges = [self._drawn(9, (7, 5), False, edge) for edge in self._edges()]
@@ -406,18 +406,18 @@ def _spread(values: Values, count: int, sizes: Any) -> Values:
     return {name: value if name in sizes else value + np.zeros(count) for name, value in values.items()}
 
 
-def with_statistics(derivation: "ScalarDerivation", values: Values) -> Values:
+def with_statistics(derivation: "Derivation", values: Values) -> Values:
     return SamplePoints(values, derivation.model.statistics).with_definitions()
 
 
-def inputs_of(derivation: "ScalarDerivation", values: Values) -> dict[str, Array]:
+def inputs_of(derivation: "Derivation", values: Values) -> dict[str, Array]:
     """The keywords of the estimator, for a batch."""
     model = derivation.model
     numbers = {name.name: values[name] for name in (*model.singles, *model.known)}
     return {entry.base.name: values[base_of(entry)].T for entry in model.data} | numbers
 
 
-def with_estimates(derivation: "ScalarDerivation", values: Values) -> Values:
+def with_estimates(derivation: "Derivation", values: Values) -> Values:
     """The values, with every statistic and estimate of the derivation."""
     model, solution = derivation.model, derivation.solution
     sample_points = SamplePoints(dict(values.items()), solution.definitions)
@@ -429,7 +429,7 @@ def with_estimates(derivation: "ScalarDerivation", values: Values) -> Values:
     return sample_points.with_definitions() | reports
 
 
-def estimates_as_values(derivation: "ScalarDerivation", found: Mapping[str, Any]) -> Values:
+def estimates_as_values(derivation: "Derivation", found: Mapping[str, Any]) -> Values:
     model = derivation.model
     powers = {unknown: 2 if unknown in model.squares else 1 for unknown in model.sought}
     return {hat: np.atleast_1d(found[model.own(u).name]) ** powers[u] for u, hat in derivation.solution.hats.items()}

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import sympy as sp
 from lark import Token, Tree
 
+from derive.algebra.indexed.nodes import Table, over
 from derive.algebra.nodes import Entry
-from derive.algebra.vector.nodes import Table, over
 from derive.grading.matrices import MAX_INDICES, Inverted, free_indices, sized
 from derive.grading.nodes import Opaque, holds
 from derive.grading.reading.definitions import Definitions

@@ -7,10 +7,10 @@ import sympy as sp
 from lark import Token
 from sympy.core.symbol import Str
 
+from derive.algebra.indexed.nodes import Pick
 from derive.algebra.nodes import Entry, Group, symbols_in
 from derive.algebra.printing.names import GREEK
 from derive.algebra.terms import substitute
-from derive.algebra.vector.nodes import Pick
 from derive.grading.matrices import IDENTITY, Turned
 from derive.grading.nodes import Named, power
 from derive.grading.reading.names import CONSTANTS, Dressed

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 from lark import Token, Tree
 
+from derive.algebra.indexed.nodes import AbsoluteNorm, Determinant, Diagonal, Pick, SquaredNorm, Table, Trace
 from derive.algebra.nodes import Entry, Indicator, Reduction, Sigmoid, Total, relation, symbols_in
 from derive.algebra.terms import find, rebuild, terms
-from derive.algebra.vector.nodes import AbsoluteNorm, Determinant, Diagonal, Pick, SquaredNorm, Table, Trace
 from derive.grading import matrices as nodes
 from derive.grading.matrices import ANY, LAST, ONES, Bars, Inverted, SideBySide, Turned, extent, free_indices, slope
 from derive.grading.nodes import CONSTANT, Opaque, add, applied, over, power

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 
 import sympy as sp
 
+from derive.algebra.indexed.nodes import WITHIN, Extent, Ones, Stacked, Table
 from derive.algebra.nodes import Binder, Entry, Indicator, Total, relation
 from derive.algebra.terms import find
-from derive.algebra.vector.nodes import WITHIN, Extent, Ones, Stacked, Table
 from derive.grading.matrices import Kinds, Listed, Turned
 from derive.grading.reading.vocabulary import Vocabulary, key_of
 from derive.grading.reading.words import MATRICES
-from derive.model.vector.parts import Counts, Regression, VectorModel
+from derive.inference.stages import Counts, Minimise
 
 if TYPE_CHECKING:
+    from derive.derivation import Derivation
     from derive.grading.judging.arrays.key import ArrayKey
 
 # Other names for what the notes have, with the number of their indices.
@@ -46,13 +47,17 @@ class VectorVocabulary(Vocabulary):
         self.symbols = frozenset([*self.own.values(), *self.customary.values()])
 
 
-def summaries(model: VectorModel) -> dict[str, tuple[sp.Symbol, sp.Expr]]:
+def summaries(derivation: "Derivation") -> dict[str, tuple[sp.Symbol, sp.Expr]]:
     """What students name and the notes may not, by key. One with # can only be defined in words."""
-    i, k, n = model.index, sp.Dummy("k"), model.sizes[model.index]
-    rows = {name: Entry(sp.Symbol(name), i) for name, each in model.inputs.items() if each.kind == "numbers"}
+    model, i, k, n = derivation.model, derivation.work.i, sp.Dummy("k"), derivation.work.n
+    rows = {
+        name: Entry(sp.Symbol(name), i)
+        for name, each in model.inputs.items()
+        if each.kind == "numbers" and each.sample in ("", i.name)
+    }
     found = {f"{name}_bar[0]": Total(row, i, n) / n for name, row in rows.items()}
-    plain = [part.data for part in model.parts if model.inputs[part.data].kind == "labels"]
-    for labels in map(sp.Symbol, [*model.letters, *plain][:1]):
+    plain = [name for name, each in model.inputs.items() if each.observed and each.kind == "labels"]
+    for labels in map(sp.Symbol, [*model.groupings, *plain][:1]):
         test, kinds = relation(sp.Eq, Entry(labels, i), k), Kinds(labels)
         count = Total(Indicator(test), i, n)
         found |= {"N": Table(count, k, kinds), "#onehot": Table(Table(Indicator(test), k, kinds), i, n)}
@@ -62,13 +67,13 @@ def summaries(model: VectorModel) -> dict[str, tuple[sp.Symbol, sp.Expr]]:
         for total in observed * (len(observed) == 1):
             forms = {"#total": total, "#mean": total / count, "#zeros": count - total}
             found |= {name: Table(form, k, kinds) for name, form in forms.items()}
-    for part in model.parts:
+    for part in derivation.stages:
         if isinstance(part, Counts) and part.prior is not None and part.prior.is_Symbol:
             size = Extent(sp.Symbol(part.parameter.name), sp.S.NegativeOne)
             found[f"{part.prior}_0"] = Total(Entry(part.prior, k), k, size)
-        if isinstance(part, Regression) and part.scalar and [term.source.is_Symbol for term in part.terms] == [0, 1]:
-            found["X_tilde"] = found["x_tilde"] = Listed(Ones(n), part.terms[1].source)
-            found["theta"] = Stacked(*(sp.Symbol(term.name) for term in part.terms))
+        if isinstance(part, Minimise) and part.part.scalar and [t.source.is_Symbol for t in part.part.terms] == [0, 1]:
+            found["X_tilde"] = found["x_tilde"] = Listed(Ones(n), part.part.terms[1].source)
+            found["theta"] = Stacked(*(sp.Symbol(term.name) for term in part.part.terms))
     found["#Xᵀ"] = Turned(sp.Symbol("x"))
     symbols = {key: sp.Dummy(key.strip("#[]01")) if {"#", "["} & set(key) else sp.Symbol(key) for key in found}
     return {key: (symbols[key], formula) for key, formula in found.items() if key not in model.names}
@@ -77,7 +82,7 @@ def summaries(model: VectorModel) -> dict[str, tuple[sp.Symbol, sp.Expr]]:
 def vocabulary_of(key: "ArrayKey") -> VectorVocabulary:
     model, work = key.model, key.derivation.work
     names = [*(name.name for name in key.definitions if not name.is_Dummy), *key.examples[0].values]
-    own = {key_of(name): sp.Symbol(name) for name in (*model.inputs, *model.sought, *map(str, model.sizes.values()))}
+    own = {key_of(name): sp.Symbol(name) for name in (*model.inputs, *map(str, (*model.sought, *model.sizes.values())))}
     own |= {key_of(hat.name): hat for hat in key.hats.values()}
     own |= {name.name: each for name, each in model.fixed.items()}
     own = {name.lower(): each for name, each in own.items() if name in ("W", "W_hat")} | own  # w_k is a row
@@ -87,24 +92,31 @@ def vocabulary_of(key: "ArrayKey") -> VectorVocabulary:
     customary |= {f"{name[:-3]}[2]": symbol for name, symbol in customary.items() if name.endswith("_bar[1]")}
     customary = {name[:-3]: symbol for name, symbol in customary.items() if name.endswith("_bar[0]")} | customary
     labelled = [name for name, each in model.inputs.items() if each.kind == "labels"]
-    if "#onehot" in customary and labelled and labelled[0] in (*model.letters, *labelled[:1])[:1]:  # y_ik
+    if "#onehot" in customary and labelled and labelled[0] in (*model.groupings, *labelled[:1])[:1]:  # y_ik
         customary |= dict.fromkeys([f"{labelled[0]}[2]", *(["Y", "T"] if "t" in names else [])], customary["#onehot"])
     sums = find(sp.Tuple(key.objective, *work.definitions.values()), Binder)
-    sizes = {model.index: work.n} | {node.index: node.args[2] for node in sums if node.args[2].is_Symbol}
-    terms = [term for part in model.parts for term in getattr(part, "terms", ()) if term.kind == "matrix"]
+    sizes = model.sizes | {node.index: node.args[2] for node in sums if node.args[2].is_Symbol}
+    terms = [
+        term
+        for each in key.derivation.stages
+        if isinstance(each, Minimise)
+        for term in each.part.terms
+        if term.kind == "matrix"
+    ]
+    single_rows = [name for name, each in model.inputs.items() if each.observed and not each.sample]
     return VectorVocabulary(
-        *(own, customary, {}, sizes, key.hats, tuple(key.hats), model.has_priors, sp.S.Zero),
+        *(own, customary, {}, sizes, key.hats, tuple(key.hats), bool(model.priors), sp.S.Zero),
         has_vectors=True,
-        groups=tuple(map(sp.Symbol, model.letters)),
+        groups=tuple(map(sp.Symbol, model.groupings)),
         matrices=frozenset(each for term in terms for each in (term.source, sp.Symbol("X"), sp.Symbol("X_tilde"))),
         weights=frozenset(
             each for t in terms for name in (t.name, "theta") for each in (sp.Symbol(name), work.hat(name))
         ),
         observed=frozenset(sp.Symbol(name) for name, each in model.inputs.items() if each.kind != "known"),
-        whole=frozenset(map(sp.Symbol, [*model.single_rows, *(["X", "X_tilde", "eta", "eta_hat"] if terms else [])])),
+        whole=frozenset(map(sp.Symbol, [*single_rows, *(["X", "X_tilde", "eta", "eta_hat"] if terms else [])])),
         moving=key.moving,
-        lengths=frozenset([work.n, *work.sizes.values()]),
-        is_two_class=any(model.inputs[name].kind == "numbers" for name in list(model.letters)[:1]),
+        lengths=frozenset(axis.size for axis in model.axes),
+        is_two_class=any(model.inputs[name].kind == "numbers" for name in list(model.groupings)[:1]),
     )
 
 

@@ -1,1 +1,0 @@
-"""Matrix notation: its nodes, and their values at concrete sizes."""

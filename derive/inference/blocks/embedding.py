@@ -1,0 +1,102 @@
+"""A scalar problem as a passage in the working of a model with arrays."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import sympy as sp
+
+from derive.algebra.nodes import Entry, any_of, cases, relation, symbols_in
+from derive.algebra.notation import Among, Boxed, equals
+from derive.algebra.terms import depends, rewrite, substitute
+from derive.inference.blocks.scalar import ScalarBlock
+from derive.inference.claims import Holds
+from derive.inference.impossible import possible_data
+from derive.inference.introduction import incompleteness, ranges
+from derive.inference.judge import Judge
+from derive.inference.steps import Claim, Step, step
+from derive.model.distributions import Distribution
+from derive.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Quoted(Claim):
+    """A claim of a scalar problem, which its own judge confirms, in the notation of the whole model."""
+
+    source: Claim = field(kw_only=True)
+    its_judge: Judge = field(kw_only=True)
+    rewritten: Callable[[sp.Basic], sp.Basic] = field(kw_only=True)
+
+    def holds(self, judge: Judge) -> bool:
+        return self.line == self.rewritten(self.source.line) and self.its_judge.accepts(self.source)
+
+
+def mapped(value: Any, rule: Callable[[sp.Basic], sp.Basic], quoting: Judge | None = None) -> Any:
+    """Steps with every formula rewritten. With the judge of another model, their claims are quoted."""
+    if isinstance(value, sp.Basic):
+        return rule(value)
+    if isinstance(value, Claim) and quoting:
+        return Quoted(rule(value.line), source=value, its_judge=quoting, rewritten=rule)
+    if isinstance(value, (list, tuple)):
+        return type(value)(mapped(item, rule, quoting) for item in value)
+    if isinstance(value, dict):
+        return {mapped(key, rule): mapped(item, rule, quoting) for key, item in value.items()}
+    if isinstance(value, (Step, Claim)):
+        return replace(value, **{each.name: mapped(getattr(value, each.name), rule, quoting) for each in fields(value)})
+    return value
+
+
+def passage(block: ScalarBlock, meanings: Mapping[sp.Basic, sp.Basic], is_first: bool, is_boxed: bool) -> list[Step]:
+    """From the likelihood to the proof. A later passage starts at the logarithm, unless the product says more."""
+    first, *rest = steps = block.working
+    if not is_first and (first.rule == "typed_likelihood" or not any(first.details.values())):
+        steps = rest
+
+    def rule(formula: sp.Basic) -> sp.Basic:
+        formula = substitute(formula, meanings)
+        return formula if is_boxed else rewrite(formula, lambda node: node.args[0] if isinstance(node, Boxed) else node)
+
+    return mapped(steps, rule, block.judge)
+
+
+def spelled_out(expr: sp.Expr, block: ScalarBlock, names: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:
+    """With the definitions in place of the statistics, except those that `names` has another word for."""
+    named = {sp.Symbol(name): value for name, value in block.statistics.items()}
+    named = {**block.solution.definitions, **named, **(names or {})}
+    while symbols_in(expr) & named.keys():
+        expr = substitute(expr, named)
+    return expr
+
+
+def stated(
+    law: Distribution, label: sp.Expr, lift: Callable[[sp.Basic], sp.Basic], rule: str, density: sp.Expr | None = None
+) -> Step:
+    """A scalar law, with the indices that it has in the whole model. Its `density` may be shown in another form."""
+    whole = law.whole or law
+    rows = [(chance, relation(sp.Eq, law.variable, value)) for value, chance in law.table if not law.whole]
+    line = equals(label, lift(cases(*rows) if rows else density or law.density))
+    is_plain = law.table or (law.family and not isinstance(law.variable, Entry))
+    support = [] if is_plain else [*map(lift, ranges(list(law.support)))]
+    support = [Among(lift(law.variable), *map(sp.Integer, (0, 1)))] if support and is_binary(law) else support
+    family = f"{whole.family.name} " if whole.family else ""
+    kind = step("pmf" if law.discrete else "pdf")
+    claim = Holds(
+        sp.Tuple(line, *support) if support else line, {label: lift(law.density)}, where=[*map(lift, law.support)]
+    )
+    return step(rule, claim, family=family, kind=kind, variable=lift(law.variable))
+
+
+def is_binary(law: Distribution) -> bool:
+    return law.discrete and [each.lts for each in law.support] == [0, law.variable] and law.support[1].gts == 1
+
+
+def on_the_data(model: Model, law: Distribution) -> list[sp.Basic]:
+    """One law's conditions without unknowns, that its data are possible, and that a table has a row for each."""
+    rows = [relation(sp.Eq, law.variable, value) for value, _ in law.table]
+    others = {entry.base for entry in model.data} - law.symbols - {law.name}
+    plain = [each for each in (*model.conditions, *possible_data(model)) if not depends(each, [*model.sought, *others])]
+    return [*plain, *([any_of(*rows)] if rows else [])]
+
+
+def censoring(law: Distribution, lift: Callable[[sp.Basic], sp.Basic]) -> list[Step]:
+    return mapped(incompleteness(law), lift)

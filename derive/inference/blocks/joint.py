@@ -1,0 +1,98 @@
+"""Where no shape gives a closed form: the score of every unknown by the rules of indices, and a joint search."""
+
+import sympy as sp
+
+from derive.algebra.bounds import limits
+from derive.algebra.indexed.calculus import gradient
+from derive.algebra.indexed.nodes import Gradient, Inverse, Table, entry, minus, times
+from derive.algebra.nodes import Indicator, greatest, least, symbols_in
+from derive.algebra.notation import Slope, chain, equals
+from derive.algebra.signs import Facts
+from derive.algebra.terms import depends, find, is_strict
+from derive.errors import UnsupportedError
+from derive.inference.blocks.block import Part, Solved
+from derive.inference.blocks.opening import Opening
+from derive.inference.blocks.working import ArrayWorking
+from derive.inference.claims import Cited, Holds
+from derive.inference.stages import InTurn, Maximise
+from derive.inference.steps import Step, step
+from derive.model.arrays import Domain
+
+ROUGH = (sp.Abs, sp.Max, sp.Min, sp.floor, sp.sign, Indicator)
+
+
+def without_unknowns(part: Part, work: ArrayWorking) -> Solved | None:
+    """Such a factor only serves prediction."""
+    return None if part.unknowns else Solved(InTurn(), Opening(part, work).statement(), [], {})
+
+
+def solve_jointly(part: Part, work: ArrayWorking) -> Solved:
+    if not is_smooth(part):
+        problem = "these unknowns can only be searched for together, and the likelihood is not smooth in them"
+        hint = "make some of the unknowns known, or use a smooth family"
+        raise UnsupportedError(problem, part.factors[0].law.span, hint)
+    for bound in part.bounds:
+        arrays = symbols_in(bound) & part.model.shapes.keys()
+        is_tied = arrays and (len(symbols_in(bound) & {*part.unknowns, *arrays}) > 1 or not arrays & set(bound.args))
+        if is_tied or any(part.model.domains.get(name) in (Domain.SIMPLEX, Domain.DEFINITE) for name in arrays):
+            hint = "a bound may apply to every entry of one coefficient, or of a scalar family's parameter"
+            raise UnsupportedError(
+                "this restriction is not supported", part.model.declared.places[min(arrays, key=str)], hint
+            )
+    stage, opening = box_of(part), Opening(part, work, names_predictors=True)
+    slopes = [_slope(name, opening) for name in part.unknowns]
+    working = [*opening.steps(), step("every_score", *slopes), *_search(part, work)]
+    estimates = {name.name: work.hat(name) for name in part.unknowns}
+    return Solved(stage, opening.statement(), working, estimates, "numeric")
+
+
+def is_smooth(part: Part) -> bool:
+    """Whether no unknown is a whole number, moves a support, or meets a kink or a step."""
+    for factor in part.factors:
+        choices = [pair.cond for node in find(factor.log_density, sp.Piecewise) for pair in node.args]
+        ends = symbols_in(sp.Tuple(*factor.law.support, *(end for _, end in factor.law.cuts))) - {factor.name}
+        if find(factor.log_density, ROUGH, part.unknowns) or depends(sp.Tuple(*choices, *ends), part.unknowns):
+            return False
+    return not part.model.is_discrete(sp.Tuple(*part.unknowns))
+
+
+def box_of(part: Part) -> Maximise:
+    """Any other condition only rules points out, so a maximum that lies on one is not found."""
+    model, ends, is_open = part.model, {}, {}
+    for name in part.unknowns:
+        own = [each for each in model.conditions if symbols_in(each) & set(part.unknowns) == {name}]
+        own = [each for each in own if name in each.args and not symbols_in(each) - {name} & model.shapes.keys()]
+        lower, upper = limits(name, own, Facts())
+        lower += [sp.S.Zero] if model.domains.get(name) is Domain.POSITIVE else []
+        ends[name] = greatest(*lower or [-sp.oo]), least(*upper or [sp.oo])
+        is_open[name] = all(is_strict(each) or any(_is_stricter(other, each) for other in own) for each in own)
+    return Maximise(ends, is_open)
+
+
+def _is_stricter(one: sp.Basic, other: sp.Basic) -> bool:
+    return is_strict(one) and Facts([one]).holds(other)
+
+
+def _slope(name: sp.Symbol, opening: Opening) -> Holds:
+    """As a vector or a matrix where it has that form, and otherwise for one entry."""
+    part, work = opening.part, opening.work
+    ranges = part.model.ranges_of(name)
+    indices = [index for index, _ in ranges]
+    shown, free = work.shown(opening.named(gradient(part.objective, entry(name, *indices))), ranges), 0
+    while isinstance(shown, Table):
+        shown, free = shown.body, free + 1
+    variable = entry(name, *indices[:free])
+    short = sp.Symbol("ell") if not part.priors else opening.label
+    left = Slope(short, sp.true, variable) if free == len(ranges) else Gradient(short, variable)
+    return Holds(equals(left, shown), {short: opening.objective})
+
+
+def _search(part: Part, work: ArrayWorking) -> list[Step]:
+    point, slope, curvature = work.index("theta", "phi", "psi"), work.index("g", "s"), work.index("H", "A")
+    update = Cited(chain(point, "<-", minus(point, times(Inverse(curvature), slope))))
+    domains = {part.model.domains.get(name) for name in part.unknowns}
+    kept = [step(f"keeps_{each.name.lower()}") for each in (Domain.SIMPLEX, Domain.DEFINITE) if each in domains]
+    return [
+        step("joint_newton", update, point=point, slope=slope, curvature=curvature, kept=kept),
+        step("vector_maximum", reasons=[step("not_concave")]),
+    ]

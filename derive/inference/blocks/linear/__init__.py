@@ -1,0 +1,1 @@
+"""Unknowns that enter through a linear predictor."""

@@ -1,0 +1,177 @@
+"""Several sums of squares in the same coefficients, from samples or from priors: one set of normal equations."""
+
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.algebra.indexed.calculus import gradient, summed
+from derive.algebra.indexed.nodes import (
+    Beside,
+    Diagonal,
+    Flattened,
+    Identity,
+    Ones,
+    Range,
+    Stacked,
+    Table,
+    Zeros,
+    entry,
+    plus,
+    times,
+)
+from derive.algebra.nodes import Entry, Indicator, symbols_in
+from derive.algebra.notation import call, equals
+from derive.algebra.terms import (
+    base_and_exponent,
+    depends,
+    factors,
+    find,
+    is_negated,
+    split,
+    substitute,
+    terms,
+    ungroup,
+)
+from derive.inference.blocks.block import Part, Solved, weakest
+from derive.inference.blocks.linear.normal_equations import NormalEquations, Squares, split_estimate
+from derive.inference.blocks.opening import Opening
+from derive.inference.blocks.remainder import solve_remainder, stays_a_law
+from derive.inference.blocks.working import ArrayWorking, up_to_a_constant
+from derive.inference.claims import Holds
+from derive.inference.stages import InTurn, Solve
+from derive.inference.steps import step
+from derive.model.factors import Factor
+
+
+@dataclass(frozen=True)
+class _Square:
+    """A term -weight * residual**2 of a factor's log-density."""
+
+    factor: Factor
+    weight: sp.Expr
+    residual: sp.Expr
+
+
+def solve_quadratic(part: Part, work: ArrayWorking) -> Solved | None:
+    if any(each.law.is_array for each in part.factors):
+        return None
+    unknowns = [name for name in part.unknowns if _is_quadratic(part, name)]
+    others = [name for name in part.unknowns if name not in unknowns]
+    squares = [each for factor in part.factors for each in _squares(factor, unknowns) if each]
+    scales = {split(each.weight, others)[1] for each in squares}
+    conditions = sp.Tuple(*part.bounds, *(each for factor in part.factors for each in factor.conditions))
+    if len(scales) != 1 or set(others) & set(part.arrays) or depends(conditions, unknowns):
+        return None
+    [scale] = scales
+    is_whole = all(each for factor in part.factors for each in _squares(factor, unknowns))
+    if not is_whole or depends(sp.Tuple(*(each.residual for each in squares)), others) or find(scale, Entry):
+        return None
+    return _Quadratic(part, work, unknowns, others).solved(squares, scale)
+
+
+def _squares(factor: Factor, unknowns: list[sp.Symbol]) -> list[_Square | None]:
+    """One for each term that holds the unknowns; None for a term of another shape."""
+    found: list[_Square | None] = []
+    for term in (term for term in terms(factor.log_density) if depends(term, unknowns)):
+        weight, inside = split(-term, unknowns)
+        residual, power = base_and_exponent(inside)
+        is_square = power == 2 and len(factors(inside)) == 1 and not is_negated(weight)
+        found.append(_Square(factor, weight, ungroup(residual)) if is_square else None)
+    return found
+
+
+def _is_quadratic(part: Part, name: sp.Symbol) -> bool:
+    variable = entry(name, *(sp.Dummy() for _ in part.model.shapes.get(name, ())))
+    squares = [each for factor in part.factors for each in _squares(factor, [name])]
+    return all(each and not depends(gradient(each.residual, variable), part.unknowns) for each in squares)
+
+
+class _Quadratic:
+    def __init__(self, part: Part, work: ArrayWorking, unknowns: list[sp.Symbol], others: list[sp.Symbol]) -> None:
+        self.part, self.work, self.unknowns, self.others = part, work, unknowns, others
+        self.ranges = {name: part.model.ranges_of(name) for name in unknowns}
+        self.naming: list[Holds] = []
+        is_one_vector = len(unknowns) == 1 and len(self.ranges[unknowns[0]]) == 1
+        self.vector = unknowns[0] if is_one_vector else self._named(Stacked(*unknowns), "theta", "beta", "v")
+
+    def _named(self, formula: sp.Expr, *wishes: str) -> sp.Symbol:
+        name = self.work.define(formula, *wishes, is_statistic=not depends(formula, self.unknowns))
+        self.naming.append(Holds(equals(name, formula)))
+        return name
+
+    def solved(self, squares: list[_Square], scale: sp.Expr) -> Solved:
+        part, work, opening = self.part, self.work, Opening(self.part, self.work)
+        number = squares[0].weight.as_coeff_Mul()[0]
+        unit = scale * number * (1 if self.others else _shared_knowns(squares))
+        name = work.name("J", "E")
+        sums = [summed(each.weight / unit * each.residual**2, *each.factor.ranges) for each in squares]
+        total, label = plus(*map(work.shown, sums)), call(name.name, *self.unknowns)
+        meaning = up_to_a_constant(-opening.objective / unit)
+        defined = Holds(equals(label, total), {label: meaning}, unknowns=self.unknowns)
+        steps = [*opening.steps(), step("only_in_squares", defined, unknowns=self.unknowns, factor=-unit)]
+        in_matrices = [self._in_matrices(each, unit) for each in squares]
+        equations = NormalEquations(work, name, self.vector, in_matrices, part.factors[0].law.span)
+        steps += equations.steps(total, [step("write_names", names=self.naming)] if self.naming else [])
+        estimates = split_estimate(equations.estimate, self.ranges) if self.vector not in self.unknowns else {}
+        estimates = estimates or {self.vector: equations.estimate}
+        for each, formula in estimates.items():
+            work.hat(each, formula)
+        found, solve = {each.name: formula for each, formula in estimates.items()}, Solve(tuple(self.unknowns))
+        if not self.others:
+            return Solved(InTurn((solve,)), opening.statement(), steps, found)
+        held = [each for each in part.factors if not stays_a_law(each, part) or each.symbols & set(self.unknowns)]
+        rest = solve_remainder(part, work, self.others, sp.Add(*(each.total for each in held)), estimates)
+        stage, kind = InTurn((solve, rest.move)), weakest("closed", rest.move.block.kind)
+        return Solved(
+            stage, opening.statement(), steps + rest.steps, found | rest.estimates, kind, None, [rest.move.block]
+        )
+
+    def _in_matrices(self, square: _Square, unit: sp.Expr) -> Squares:
+        """Its rows are those of the factor."""
+        factor = square.factor
+        rows = [(sp.Dummy() if factor.is_prior else index, size) for index, size in factor.ranges]
+        residual, weight = (
+            substitute(each, dict(zip(factor.law.indices, dict(rows), strict=True)))
+            for each in (square.residual, square.weight / unit)
+        )
+        target = sp.Add(*(term for term in terms(residual) if not depends(term, self.unknowns)))
+        sign = -1 if factor.is_prior or all(map(is_negated, terms(target))) and target != 0 else 1
+        blocks = [self._columns(-sign * residual, name, rows) for name in self.unknowns]
+        matrix = blocks[0] if len(blocks) == 1 else Beside(*blocks)
+        if not isinstance(matrix, (sp.Symbol, Identity)):
+            matrix = self._named(matrix, f"X_{factor.name}")
+        vector = sp.S.Zero if target == 0 else self._vector(sign * target, rows, f"t_{factor.name}")
+        if not depends(weight, dict(rows)):
+            return Squares(matrix, vector, factor=weight)
+        return Squares(matrix, vector, (self._named(Diagonal(self._flat(weight, rows)), f"V_{factor.name}"),))
+
+    def _flat(self, formula: sp.Expr, rows: list[Range]) -> sp.Expr:
+        shown = self.work.shown(formula, rows)
+        return shown if len(rows) == 1 else Stacked(shown)
+
+    def _vector(self, formula: sp.Expr, rows: list[Range], wish: str) -> sp.Expr:
+        shown = self._flat(formula, rows)
+        return shown if shown.is_Symbol else self._named(shown, wish)
+
+    def _columns(self, fitted: sp.Expr, name: sp.Symbol, rows: list[Range]) -> sp.Expr:
+        """The derivative of the fitted values in one unknown, with a column for each of its entries."""
+        columns = [(sp.Dummy(), size) for _, size in self.ranges[name]]
+        slope = gradient(fitted, entry(name, *dict(columns)))
+        if slope == 0:
+            return Zeros(sp.Mul(*dict(rows).values()), sp.Mul(*dict(columns).values()))
+        if len(rows) == 1 and not columns and not symbols_in(slope):
+            return times(slope, Ones(rows[0][1]))
+        shown = self.work.shown(slope, [*rows, *columns])
+        if len(rows) == 1 and len(columns) <= 1:
+            is_table = shown.is_Symbol and len(columns) == 1 and not shown.name[0].isupper()
+            return self._design(shown, rows[0]) if is_table else shown
+        return Flattened(shown, sp.Mul(*dict(rows).values()))
+
+    def _design(self, data: sp.Symbol, rows: Range) -> sp.Symbol:
+        return self._named(Table(Entry(data, rows[0]), *rows), data.name.capitalize(), "X")
+
+
+def _shared_knowns(squares: list[_Square]) -> sp.Expr:
+    """With all spreads known, the first sample's is divided out, so that its squares have the weight 1."""
+    weight = squares[0].weight.as_coeff_Mul()[1]
+    return sp.Mul(*(each for each in factors(weight) if not find(each, (Entry, Indicator))))

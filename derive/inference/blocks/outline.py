@@ -1,0 +1,51 @@
+"""The whole working: state the model, split the likelihood, work through each block, and say what follows."""
+
+import sympy as sp
+
+from derive.algebra.indexed.nodes import over, plus, times
+from derive.algebra.nodes import Product
+from derive.algebra.notation import CONSTANT, call, equals
+from derive.inference.blocks.block import ArrayBlock, Block
+from derive.inference.blocks.classifier import classifier, conditional
+from derive.inference.blocks.working import ArrayWorking
+from derive.inference.claims import Holds
+from derive.inference.introduction import introduce
+from derive.inference.steps import Step, step
+from derive.model.model import Model
+
+
+def outline(model: Model, blocks: list[Block]) -> list[Step]:
+    steps = introduce(model, [*_indices(model), *(each for block in blocks for each in block.statement)])
+    parts = [block for block in blocks if isinstance(block, ArrayBlock)]
+    if len(blocks) > 1:
+        steps.append(_split(parts))
+    for at, block in enumerate(block for block in blocks if block.working):
+        if len(blocks) > 1:
+            steps.append(step("next_term" if at else "first_term", unknowns=[*map(sp.Symbol, block.estimates)]))
+        steps += block.working
+    steps += [each for block in blocks for each in block.remarks()]
+    return steps + (classifier(parts[0].work) if parts else [])
+
+
+def _indices(model: Model) -> list[Step]:
+    """What the factors' indices run over."""
+    samples = dict.fromkeys(each.ranges[0] for each in model.factors if each.ranges and not each.is_prior)
+    steps = [step("observations", n=size, i=index) for index, size in samples]
+    categorical = {law.name.name for law in model.observations if law.is_array}
+    for axis in (axis for axis in model.axes if axis.labels and categorical.isdisjoint(axis.labels)):
+        labels = [each for each in model.data if each.base.name in axis.labels]
+        steps.append(step("numbered_together" if len(labels) > 1 else "numbered", labels=labels, size=axis.size))
+    return steps
+
+
+def _split(blocks: list[ArrayBlock]) -> Step:
+    work: ArrayWorking = blocks[0].work
+    samples: dict[tuple, list[sp.Expr]] = {}
+    for factor in (each for block in blocks for each in block.part.observations):
+        samples.setdefault(factor.ranges[:1], []).append(conditional(factor, work, {}, is_new=False))
+    product = times(*(over(Product, times(*masses), *rows) for rows, masses in samples.items()))
+    terms = [call("ell", *block.part.unknowns) for block in blocks if block.part.unknowns]
+    total = plus(*terms, *([CONSTANT] if len(terms) < len(blocks) else []))
+    priors = step("priors_split") if work.model.priors else ""
+    lines = equals(call("L", *work.model.sought), product), equals(call("ell", *work.model.sought), total)
+    return step("factorise", *(Holds(line, {line.args[0]: line.args[-1]}) for line in lines), priors=priors)

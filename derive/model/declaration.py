@@ -1,0 +1,74 @@
+"""A model as it was declared, with a role for each name. Its parameter space is not yet worked out."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derive.algebra.nodes import Entry, symbols_in
+from derive.algebra.terms import depends, find
+from derive.errors import Span
+from derive.model.distributions import Distribution
+
+
+@dataclass(frozen=True)
+class Declaration:
+    text: str
+    observations: Sequence[Distribution]
+    priors: Sequence[Distribution]  # empty under MLE
+    ignored: tuple[sp.Expr, ...]  # the variables whose priors MLE leaves out
+    likelihood: tuple[sp.Expr, Span] | None
+    sought: Sequence[sp.Symbol]
+    data: Sequence[Entry]
+    sizes: dict[sp.Symbol, sp.Symbol]  # the index of each sample -> its size
+    ranges: Mapping[sp.Symbol, sp.Symbol]  # the sizes that the model names, for any index
+    constraints: Sequence[tuple[sp.Basic, Span]]  # one on a whole array holds for each entry
+    integers: Sequence[sp.Symbol]
+    fixed: dict[sp.Symbol, sp.Expr]
+    choices: dict[sp.Symbol, tuple[sp.Expr, ...]]
+    statistics: dict[sp.Symbol, sp.Expr]
+    reports: dict[sp.Symbol, sp.Expr]
+    places: Mapping[sp.Symbol, Span]
+    names: frozenset[str]
+    renamed: dict[str, sp.Symbol]
+    abbreviations: frozenset[str]  # the names that `let` gave, and that are already spelled out
+    is_whole: bool = True  # or else it is a piece of what the text declares
+
+    @property
+    def laws(self) -> list[Distribution]:
+        return [*self.observations, *self.priors]
+
+    def narrowed(
+        self,
+        observations: Sequence[Distribution],
+        priors: Sequence[Distribution],
+        sought: Sequence[sp.Symbol],
+        sizes: dict[sp.Symbol, sp.Symbol],
+        likelihood: tuple[sp.Expr, Span] | None = None,
+    ) -> "Declaration":
+        """Other laws, in which only data have an index, with the bounds that speak of their names."""
+        laws = [*observations, *priors]
+        formulas = sp.Tuple(*(part for law in laws for part in (law.variable, *law.formulas)), *(likelihood or ())[:1])
+        present = symbols_in(formulas)
+        span = laws[0].span if laws else likelihood[1]  # type: ignore[index]
+        return replace(
+            self,
+            observations=observations,
+            priors=priors,
+            ignored=(),
+            likelihood=likelihood,
+            sought=sought,
+            data=find(formulas, Entry),
+            sizes=sizes,
+            constraints=[each for each in self.constraints if self._speaks_of(each[0], sought, present)],
+            integers=[name for name in self.integers if name in present],
+            choices={name: values for name, values in self.choices.items() if name in present},
+            reports={},
+            places={**self.places, **dict.fromkeys(sorted(present - self.places.keys(), key=str), span)},
+            names=self.names | {name.name for name in (*present, *sizes.values())},
+            renamed={},
+            is_whole=False,
+        )
+
+    def _speaks_of(self, bound: sp.Basic, sought: Collection[sp.Symbol], present: Collection[sp.Symbol]) -> bool:
+        return depends(bound, sought) if depends(bound, self.sought) else depends(bound, present)

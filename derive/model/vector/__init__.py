@@ -1,1 +1,0 @@
-"""Models with vectors, matrices or groups, read as independent parts."""

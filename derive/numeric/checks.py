@@ -1,0 +1,106 @@
+"""What the factors of any part ask of their inputs: domains, supports and whole numbers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derive.algebra.indexed.nodes import unindexed
+from derive.algebra.nodes import Entry, Total, symbols_in
+from derive.algebra.terms import depends, find, substitute
+from derive.errors import DataError
+from derive.inference.blocks.block import Part
+from derive.inference.blocks.embedding import on_the_data
+from derive.model.arrays import Domain
+from derive.model.factors import Factor
+from derive.numeric.conditions import Conditions
+from derive.numeric.contraction import Contraction
+from derive.numeric.data import Data, place_in
+
+SUM_TOLERANCE = 1e-6
+SINGULAR = 1e-13  # an eigenvalue of a correlation matrix
+
+
+class FactorChecks:
+    def __init__(self, part: Part) -> None:
+        self.part, self.model = part, part.model
+        self.conditions = {each: self._compiled(each) for each in part.factors}
+        plain = [
+            each for each in self.model.conditions if not depends(each, self.model.sought) and not find(each, Entry)
+        ]
+        self.on_known = Conditions(plain)
+
+    def _compiled(self, factor: Factor) -> tuple[Conditions, dict[str, sp.Expr]]:
+        """Also the entry that each name in the conditions stands for."""
+        model, sought = self.model, self.model.sought
+        tests = list(factor.conditions)
+        if factor.plain and model.entrywise and not factor.is_prior:
+            meanings = {name: model.array(each)() for name, each in factor.meanings.items()}
+            tests += [substitute(each, meanings) for each in on_the_data(model.entrywise, factor.plain)]
+        tests, whole = ([x for x in each if not depends(x, sought)] for each in (tests, factor.whole_numbers))
+        sums = {node: sp.Symbol(str(node)) for node in find(sp.Tuple(*tests, *whole), Total)}
+        plain = substitute(sp.Tuple(*tests, *whole), sums)
+        entries = {x.base: x for x in reversed(find(plain, Entry))} | {name: node for node, name in sums.items()}
+        bare = unindexed(plain)
+        names = {name.name: entries.get(name, name) for name in symbols_in(bare)}
+        return Conditions(dict.fromkeys(bare[: len(tests)]), bare[len(tests) :]), names
+
+    def require(self, data: Data, values: Contraction) -> None:
+        self.on_known.require(values.values)
+        for factor in self.part.factors:
+            self.require_observed(factor, data, values)
+
+    def require_observed(self, factor: Factor, data: Data, values: Contraction) -> None:
+        for name in sorted(factor.symbols & self.model.domains.keys() - set(self.model.sought), key=str):
+            if name.name in data.values:
+                require_domain(name.name, self.model.domains[name], values.values[name.name])
+        conditions, names = self.conditions[factor]
+        conditions.require({name: values(x, factor.ranges if x.args else ()) for name, x in names.items()})
+        if trials := factor.law.arguments.get("trials") if factor.law.is_array else None:
+            require_trials(factor.name.name, values.values[factor.name.name].sum(-1), unindexed(trials), data.values)
+
+
+def require_domain(name: str, domain: Domain, array: Any) -> None:
+    if domain is Domain.DEFINITE:
+        require_covariance(name, array)
+    elif domain is Domain.COUNTS:
+        require_counts(name, array)
+    elif domain is Domain.POSITIVE and not np.min(array) > 0:
+        raise DataError(f"the model needs {name} > 0, but it holds {np.min(array):g}", name=name)
+    elif domain is Domain.SIMPLEX and (array.min() < 0 or np.abs(array.sum(-1) - 1).max() > SUM_TOLERANCE):
+        row = int(np.argmax((array.min(-1) < 0) | (np.abs(array.sum(-1) - 1) > SUM_TOLERANCE)))
+        where = f", and {name}[{row}] does not" if array.ndim == 2 else ""
+        raise DataError(f"{name} must hold {domain.value}{where}", name=name, row=row if where else None)
+
+
+def require_covariance(name: str, matrix: Any) -> None:
+    scale = np.sqrt(np.einsum("...ii->...i", matrix))
+    scaled = matrix / scale[..., None] / scale[..., None, :]
+    if not np.allclose(scaled, scaled.swapaxes(-1, -2)) or np.linalg.eigvalsh(scaled).min() <= SINGULAR:
+        raise DataError(f"{name} must be symmetric and positive definite, but it is singular or no covariance matrix")
+
+
+def require_counts(name: str, x: Any, numbers: Any = None) -> None:
+    """`numbers` are those that a sparse matrix stores."""
+    numbers = x if numbers is None else numbers
+    if (is_wrong := (numbers < 0) | (numbers % 1 != 0)).any():
+        place = place_in(x, int(np.argmax(is_wrong)))
+        raise DataError(
+            f"{name} holds {Domain.COUNTS.value}, but {name}{place} is {x[tuple(place)]:g}",
+            name=name,
+            row=place[0] if x.ndim == 2 else None,
+        )
+
+
+def require_trials(name: str, sums: Any, trials: sp.Expr, values: Mapping[str, Any]) -> None:
+    """The number of trials need not be given."""
+    stated = float(trials) if trials.is_number else values.get(trials.name)
+    if stated is not None and np.any(wrong := sums != stated):
+        at = int(np.argmax(wrong))
+        raise DataError(
+            f"the counts in {name}{[at] if np.ndim(sums) else ''} add up to {np.ravel(sums)[at]:g}, but the number of "
+            f"trials is {np.resize(stated, np.size(sums))[at]:g}",
+            name=name,
+            row=at if np.ndim(sums) else None,
+        )

@@ -1,0 +1,235 @@
+"""Regression with any scalar family: least squares where the loss is a square, and Newton's method otherwise."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy.linalg import block_diag
+
+from derive.algebra.collecting import expand
+from derive.algebra.indexed.nodes import unindexed
+from derive.algebra.indexed.values import value
+from derive.algebra.nodes import Total
+from derive.algebra.terms import depends, ungroup
+from derive.errors import NoEstimateError, SearchError
+from derive.inference.blocks.block import ArrayBlock
+from derive.inference.blocks.embedding import spelled_out
+from derive.inference.stages import Minimise
+from derive.model.factors import Factor
+from derive.numeric.compiler.entrywise import Program, stabilised, with_its_digits
+from derive.numeric.conditions import Conditions
+from derive.numeric.data import Data
+from derive.numeric.descent.newton import Minimum, NoMinimum
+from derive.numeric.descent.survey import NOT_FOUND
+from derive.numeric.function import Estimator
+from derive.numeric.kernels.kernel import Arrays, Kernel, ScalarErrors, Withheld, outcomes_of
+from derive.numeric.kernels.linear import recession
+from derive.numeric.kernels.linear.design import Design, Terms
+from derive.numeric.kernels.linear.edges import edges_of, with_exact_zeros
+from derive.numeric.kernels.linear.least_squares import Squares
+from derive.numeric.kernels.linear.loss import Loss, SummedLoss
+from derive.numeric.kernels.linear.penalties import Penalties, Priors, unconstrained
+from derive.numeric.kernels.linear.search import minimum
+
+SEPARATED = (
+    "no estimate: the classes are separated (a hyperplane divides them, or only one occurs), so the likelihood keeps "
+    "rising as the coefficients grow; a prior on the coefficients keeps the weights finite"
+)
+NEARLY_COLLINEAR = "the search failed: the columns are so nearly collinear that rounding would decide the coefficients"
+KINKED = "the objective has kinks, so its curvature does not measure the uncertainty"
+ENDLESS = (
+    "no estimate: the objective has no maximum, as it keeps rising while {name} runs off; this happens where the "
+    "counts of some group are all zero, or all its values are censored; a prior on the coefficients keeps them finite"
+)
+
+
+def _sum_of_squares_in(stage: Minimise) -> str:
+    """The name that the other unknowns' estimates have for the summed loss, if they need nothing else of the data."""
+    if not stage.squares or not stage.rest or stage.rest.kind != "closed" or len(stage.rest.statistics) != 1:
+        return ""
+    [(name, node)], (weight, target) = stage.rest.statistics.items(), stage.squares
+    is_same = (
+        isinstance(node, Total)
+        and expand(ungroup(unindexed(node.body)) - ungroup(weight * (target - stage.part.eta) ** 2)) == 0
+    )
+    return name if is_same else ""
+
+
+def _in_numpy(results: Arrays) -> Arrays:
+    """A scalar estimator gives Python's floats, which raise on overflow and which a `Program` does not take."""
+    return {name: np.float64(each) for name, each in results.items()}
+
+
+class RegressionKernel(Kernel):
+    def __init__(self, block: ArrayBlock, stage: Minimise) -> None:
+        super().__init__(block)
+        self.stage, self.name, self.scalar, self.eta = stage, stage.part.data, stage.part.law, stage.part.eta.name
+        self.terms, self.priors = Terms(stage.part, self.model), Priors(stage, self.model)
+        whole = [unindexed(each) for each in self.scalar.integers if not depends(each, self.scalar.sought)]
+        self.conditions, self.size = Conditions(stage.requires, whole), stage.part.rows[1].name
+        is_square = stage.squares and all(
+            each.is_quadratic and (each.curvature != 0 or each.smooth == 0 or each.is_bounded)
+            for each in stage.penalties
+        )
+        self.squares = Program(stage.squares) if stage.squares and is_square else None
+        self.is_weighted = stage.squares and stage.squares[0] != 1
+        self.rest = Estimator(stage.rest) if stage.rest else None
+        self.sum_name = _sum_of_squares_in(stage)
+        self.given = [each.name for each in (*(entry.base for entry in self.scalar.data), *self.scalar.known)]
+        if self.is_plain:
+            self.tables = [term.source.name for term in stage.part.terms if term.kind == "matrix"]
+
+    @cached_property
+    def loss(self) -> Loss:
+        return Loss(self.stage, self.size)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a search that converges has shown that there is an estimate, and has found it."""
+        stage = self.stage
+        return bool(self.squares) or (stage.is_convex and not (stage.softness or stage.domain or self.loss.may_cancel))
+
+    def estimate(self, data: Data) -> Arrays:
+        design, offset, widths = self.terms.design(data)
+        penalties = self.priors(data, widths, len(self.stage.others))
+        self.conditions.require(data.values)
+        point, squares = self._minimum(design, offset, penalties, data)
+        found = self.terms.split(point, widths)
+        for at, unknown in enumerate(self.stage.others, design.width):
+            found[self.scalar.own(unknown).name] = np.sqrt(point[at]) if unknown in self.scalar.squares else point[at]
+        if not self.rest:
+            return found
+        if squares and self.sum_name and (total := squares.at(point)) and data.n > design.width:
+            return found | self._from_the_sum(data, total)
+        return found | self.the_rest(data, design.times(point) + offset, design.width)
+
+    def _minimum(
+        self, design: Design, offset: Any, penalties: Penalties | None, data: Data
+    ) -> tuple[Any, Squares | None]:
+        """The tests for an estimate, and better columns, cost more than a plain search, so they wait for it to fail."""
+        if self.is_plain:
+            with suppress(NoMinimum):
+                end, squares = self._search(design, offset, penalties, data)
+                if squares or not end.has_cancelled:
+                    return end.point, squares
+        free = unconstrained(penalties, design.width)
+        self.terms.require_independent(design, free, data)
+        if not self.squares:
+            self._require_no_recession(SummedLoss(self.loss, design, offset, penalties, data.values), data)
+        orthogonal, basis = design.orthogonalised(free)
+        try:
+            point = self._search(orthogonal, offset, penalties, data)[0].point
+        except NoMinimum as failure:
+            if failure.among is not None:
+                self.terms.require_independent(design, failure.among[: design.width], data)
+            raise SearchError(NEARLY_COLLINEAR if self.squares else NOT_FOUND) from None
+        coefficients = basis @ point[: design.width]
+        if self.stage.domain:
+            coefficients = with_exact_zeros(coefficients, design)
+        return np.append(coefficients, point[design.width :]), None
+
+    def _search(
+        self, design: Design, offset: Any, penalties: Penalties | None, data: Data
+    ) -> tuple[Minimum, Squares | None]:
+        if not self.squares:
+            return minimum(SummedLoss(self.loss, design, offset, penalties, data.values)), None
+        weights, target = self.squares(data.values)
+        weights = np.full(data.n, weights) if self.is_weighted else None
+        squares = Squares(design, target - offset if self.terms.has_offset else target, weights)
+        return Minimum(squares.minimum(penalties)), squares
+
+    def _require_no_recession(self, summed: SummedLoss, data: Data) -> None:
+        if self.stage.softness:
+            summed.soften(0.0)
+        if (direction := recession.of_regression(summed)) is not None:
+            name = self.terms.owner(int(np.flatnonzero(direction)[-1]), data)
+            message = ENDLESS.format(name=name) if outcomes_of(self.laws[0]) is None else SEPARATED
+            raise NoEstimateError(message, cause="endless", name=name)
+
+    def _from_the_sum(self, data: Data, total: Any) -> Arrays:
+        assert self.rest is not None
+        model = self.rest.model
+        inputs = {each.name: data.values[each.name] for each in model.known}
+        sizes = {each.name: float(data.n) for each in model.sizes.values()}
+        return _in_numpy(self.rest(**inputs, **sizes, **{self.sum_name: total}))
+
+    def the_rest(self, data: Data, eta: Any, width: int) -> Arrays:
+        assert self.rest is not None
+        if data.n <= width and not self.scalar.priors and not self.priors.is_bounded:
+            raise NoEstimateError(
+                f"no estimate: {width} coefficients fit any {data.n} observations exactly, leaving no spread",
+                cause="unbounded",
+            )
+        inputs = {name: data.values[name] for name in self.given} | {self.eta: eta}
+        try:
+            return _in_numpy(self.rest(**inputs))
+        except NoEstimateError:
+            if not self.squares or self.rest.block.kind != "closed" or data.n <= width:
+                raise
+        values = {sp.Symbol(name): each for name, each in inputs.items()} | {sp.Symbol(self.size): data.n}
+        return {
+            name: value(spelled_out(each, self.rest.block), values) for name, each in self.rest.block.estimates.items()
+        }
+
+    def values(self, data: Data) -> dict[str, Any]:
+        design, offset, _ = self.terms.design(data)
+        squares = {square.name: data.values[root.name] ** 2 for square, root in self.scalar.squares.items()}
+        return {**data.values, **squares, self.eta: design.times(self.terms.joined(data)) + offset}
+
+    @cached_property
+    def _log_density(self) -> Program:
+        return Program([stabilised(self.stage.log_density)])
+
+    def log_density(self, data: Data, law: Factor) -> Any:
+        logs = self._log_density(values := self.values(data), careful=True)[0]
+        is_exact = any(values[square.name] == 0 for square in self.scalar.squares)
+        return np.full(data.n, np.inf) if is_exact else logs
+
+    def log_likelihood(self, data: Data, law: Factor) -> float:
+        return with_its_digits(super().log_likelihood(data, law), self.stage.log_density, self.values(data))
+
+    def mean(self, data: Data, law: Factor) -> Any:
+        """From the predictor, so that a sparse table will do."""
+        if law.mean is None:
+            return super().mean(data, law)
+        return self._mean(self.values(data))[0]
+
+    @cached_property
+    def _mean(self) -> Program:
+        return Program([unindexed(self.scalar.observations[0].mean_where_it_exists())])
+
+    def around_the_estimate(self, data: Data) -> tuple[SummedLoss, Any, Any]:
+        """The loss on orthogonal columns, the estimate in its terms, and the matrix that takes a point back."""
+        design, offset, widths = self.terms.design(data)
+        penalties, values = self.priors(data, widths, len(self.stage.others)), self.values(data)
+        orthogonal, basis = design.orthogonalised(unconstrained(penalties, design.width))
+        point = np.append(self.terms.joined(data), [values[each.name] for each in self.stage.others])
+        basis = block_diag(basis, np.eye(len(self.stage.others)))
+        summed = SummedLoss(self.loss, orthogonal, offset, penalties, data.values)
+        return summed, np.linalg.solve(basis, point), basis
+
+    def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays:
+        """Unknowns that only scale the loss are uncorrelated with the coefficients at the maximum."""
+        if self.stage.softness or any(each.l1 != 0 for each in self.stage.penalties):
+            raise Withheld(KINKED)
+        (design, _, widths), values = self.terms.design(data), self.values(data)
+        summed, point, basis = self.around_the_estimate(data)
+        if summed.kinks and not summed.kinks.is_free(basis @ point).all():
+            raise Withheld("some coefficients are on their bounds")
+        if (edges := edges_of(self.loss)) and edges.is_touched(summed, point):
+            raise Withheld("the estimate is on an edge of what the family allows")
+        if not np.isfinite(scale := self.priors.scale(values)[0]):
+            raise Withheld("the fit is exact")
+        try:
+            variances = (np.linalg.solve(summed(point, 1)[2], basis.T).T * basis).sum(1)
+        except np.linalg.LinAlgError:
+            raise Withheld("the objective has no curvature in some direction at the estimate") from None
+        errors = np.sqrt(variances / scale)
+        found = self.terms.split(errors[: design.width], widths)
+        for unknown, error in zip(self.stage.others, errors[design.width :], strict=True):
+            own = self.scalar.own(unknown).name
+            found[own] = error / (2 * values[own]) if unknown in self.scalar.squares else error
+        inputs = {name: values[name] for name in (*self.given, self.eta)}
+        return found | of_numbers(self.stage.rest, **inputs) if self.rest else found

@@ -1,0 +1,136 @@
+"""The mean and covariance of multivariate normal data."""
+
+from typing import Any
+
+import numpy as np
+
+from derive.errors import DataError, NoEstimateError, SearchError
+from derive.inference.blocks.block import ArrayBlock
+from derive.inference.stages import Gaussian, NormalPrior
+from derive.model.factors import Factor
+from derive.numeric.checks import SINGULAR, require_covariance
+from derive.numeric.compiler.entrywise import Program
+from derive.numeric.data import Data, dense
+from derive.numeric.kernels.kernel import Arrays, Kernel, ScalarErrors
+from derive.numeric.kernels.sums import group_sums
+
+ROUNDING = 1e-15  # a spread this small beside the size of the values
+
+
+def _precision(name: str, covariance: Any) -> Any:
+    require_covariance(name, covariance)
+    return np.linalg.inv(covariance)
+
+
+class NormalPriorValues:
+    def __init__(self, prior: NormalPrior) -> None:
+        self.prior, self.program = prior, Program([prior.mean, prior.covariance])
+
+    def __call__(self, data: Data, size: int) -> tuple[Any, Any]:
+        """The mean and the precision matrix."""
+        for name in self.prior.mean.free_symbols:
+            data.require_shape(name.name, (size,), or_number=True)
+        if self.prior.is_matrix:
+            data.require_shape(self.prior.covariance.name, (size, size))
+        mean, spread = self.program(data.values)
+        matrix = spread if self.prior.is_matrix else spread * np.eye(size)
+        return mean * np.ones(size), _precision("the prior's covariance", matrix)
+
+
+class GaussianKernel(Kernel):
+    def __init__(self, block: ArrayBlock, part: Gaussian) -> None:
+        super().__init__(block)
+        self.part, self.name = part, part.data
+        self.fixed = {role: Program([value]) for role, value in part.fixed.items()}
+        self.prior = part.prior and NormalPriorValues(part.prior)
+
+    def _parameter(self, data: Data, role: str, size: int) -> Any:
+        """With a first axis for the groups, which has length 1 if they share it."""
+        parameter, unit = getattr(self.part, role), np.ones(size) if role == "mean" else np.eye(size)
+        if role in self.fixed:
+            return self.fixed[role](data.values)[0] * unit[None]
+        return data.require_shape(parameter.name, (*data.shape(parameter.by), *unit.shape)).reshape(-1, *unit.shape)
+
+    def _sizes(self, data: Data, by: tuple[str, ...], may_be_empty: bool = False) -> Any:
+        sizes = np.bincount(data.cells(by), minlength=int(np.prod(data.shape(by))))
+        if not sizes.all() and not may_be_empty:
+            raise NoEstimateError(
+                f"no estimate: the class with {data.group(by, int(sizes.argmin()))} is empty",
+                cause="flat",
+                name=by[0] if by else None,
+            )
+        return sizes
+
+    def estimate(self, data: Data) -> Arrays:
+        mean, covariance, x = self.part.mean, self.part.covariance, dense(data, self.name)
+        size, cells, found = x.shape[1], data.cells(mean.by), {}
+        if not covariance.sought:
+            precision = _precision(covariance.name, self._parameter(data, "covariance", size))
+        if mean.sought:
+            sizes = self._sizes(data, mean.by, bool(self.prior))[:, None]
+            centres = group_sums(x, cells, len(sizes)) / np.maximum(sizes, 1)
+            centres += group_sums(x - centres[cells if mean.by else 0], cells, len(sizes)) / np.maximum(sizes, 1)
+            if self.prior:
+                (start, pull), weight = self.prior(data, size), sizes[:, :, None] * precision
+                centres = start + np.linalg.solve(weight + pull, weight @ (centres - start)[:, :, None])[:, :, 0]
+            found[mean.name] = centres.reshape(*data.shape(mean.by), size)
+        else:
+            centres = self._parameter(data, "mean", size)
+        if covariance.sought:
+            gaps = x - centres[cells if mean.by else 0]
+            matrices = [
+                self._covariance(data, gaps, centres, at) for at in range(len(self._sizes(data, covariance.by)))
+            ]
+            found[covariance.name] = np.reshape(matrices, (*data.shape(covariance.by), size, size))
+        return found
+
+    def _covariance(self, data: Data, gaps: Any, centres: Any, cell: int) -> Any:
+        by = self.part.covariance.by
+        gaps = gaps[data.cells(by) == cell] if by else gaps
+        matrix = gaps.T @ gaps / len(gaps)
+        scale = np.sqrt(np.diag(matrix))
+        if not np.isfinite(scale).all():
+            raise DataError(f"the values in {self.name} are too large to be squared")
+        if len(gaps) < len(matrix) + self.part.mean.sought:
+            cause = f"there are only {len(gaps)} observations in {len(matrix)} dimensions"
+        elif (flat := scale <= ROUNDING * np.abs(centres).max(0)).any():
+            cause = f"column {flat.argmax()} of {self.name} does not vary"
+        elif np.linalg.eigvalsh(matrix / scale / scale[:, None])[0] > SINGULAR:
+            return matrix
+        elif np.linalg.svd(gaps / (scale + np.abs(centres).max(0)), compute_uv=False)[-1] < SINGULAR * len(gaps) ** 0.5:
+            cause = f"the columns of {self.name} are collinear"
+        else:
+            raise SearchError(
+                f"the columns of {self.name} are so nearly collinear that their covariance is singular in floating "
+                "point, though not exactly",
+                name=self.part.covariance.name,
+            )
+        where = f" of the class with {data.group(by, cell)}" if by else ""
+        raise NoEstimateError(
+            f"no estimate: the covariance{where} is singular, since {cause}; the likelihood grows without bound",
+            cause="unbounded",
+            name=self.part.covariance.name,
+        )
+
+    def log_density(self, data: Data, law: Factor) -> Any:
+        x, by = dense(data, self.name), self.part.covariance.by
+        gaps = x - self._parameter(data, "mean", x.shape[1])[data.cells(self.part.mean.by)]
+        result, cells = np.empty(len(x)), np.broadcast_to(data.cells(by), len(x))
+        for cell, root in enumerate(np.linalg.cholesky(self._parameter(data, "covariance", x.shape[1]))):
+            white = gaps[cells == cell] @ np.linalg.inv(root).T
+            result[cells == cell] = -(white**2).sum(1) / 2 - np.log(np.diag(root)).sum()
+        return result - x.shape[1] / 2 * np.log(2 * np.pi)
+
+    def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays:
+        mean, covariance, size = self.part.mean, self.part.covariance, data.values[self.name].shape[1]
+        matrix, errors = self._parameter(data, "covariance", size), {}
+        if mean.sought:
+            information = self._sizes(data, mean.by, True)[:, None, None] * np.linalg.inv(matrix)
+            information = information + (self.prior(data, size)[1] if self.prior else 0)
+            errors[mean.name] = np.einsum("kii->ki", np.linalg.inv(information))
+        if covariance.sought:
+            diagonal = np.einsum("kii->ki", matrix)
+            errors[covariance.name] = (matrix**2 + diagonal[:, None] * diagonal[:, :, None]) / self._sizes(
+                data, covariance.by
+            )[:, None, None]
+        return {name: np.sqrt(value).reshape(data.values[name].shape) for name, value in errors.items()}

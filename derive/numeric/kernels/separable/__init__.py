@@ -1,0 +1,1 @@
+"""Parameters by group or by column."""

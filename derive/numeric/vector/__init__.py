@@ -1,1 +1,0 @@
-"""Vector estimators in NumPy: one module for each kind of stage."""
