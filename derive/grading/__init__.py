@@ -10,11 +10,11 @@ from derive.grading import hedges
 from derive.grading.judging.keys import key_for
 from derive.grading.marking import Marking
 from derive.grading.question import Question
+from derive.grading.reading.conventions import conventions
 from derive.grading.reading.statements import read_work
 from derive.grading.reading.tokens import with_decimal_commas
 from derive.grading.scope import Budget, Scope, TooMuchWork
 from derive.grading.topics import no_estimate
-from derive.grading.vector.reading.vocabulary import conventions
 from derive.grading.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def _check(derivation: "Derivation", text: str, ask: Any, inputs: Mapping[str, A
 def _best_reading(question: Question, text: str) -> Verdict:
     """Where the prose may have given X another meaning, the reading that goes furthest counts."""
     verdicts, budget = [], Budget()
-    for words in conventions(question.key.words, text):  # type: ignore[arg-type]
+    for words in conventions(question.key.words, text):
         scope = Scope(question, read_work(text, words), budget)
         verdicts.append(no_estimate(scope) if question.key.kind == "none" else Marking(scope).verdict())
         if verdicts[-1].verdict == "correct":

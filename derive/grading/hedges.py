@@ -2,7 +2,7 @@
 
 import re
 
-from derive.grading.reading.passages import Formula
+from derive.grading.reading.passages import Passage
 from derive.grading.reading.spellings import OTHER_TAGS
 from derive.grading.reading.statements import Side, Statement, Work
 from derive.grading.reading.syntax import Unreadable, leaves
@@ -44,14 +44,14 @@ def denial(text: str) -> int | None:
     return None
 
 
-def is_alternative(formula: Formula) -> bool:
+def is_alternative(formula: Passage) -> bool:
     """`or B`, `or perhaps B`, or `if that is wrong, then B`."""
     words = formula.words
     is_fallback = "if" in words and "wrong" in words
     return is_fallback or bool({"or", "alternatively"} & set(words)) and len(words) <= 3 + bool(DOUBTS & set(words))
 
 
-def replaces(formula: Formula, has_prior: bool) -> bool:
+def replaces(formula: Passage, has_prior: bool) -> bool:
     """`Sorry, it should be B`, or `so the MLE is B`."""
     sentence = " ".join(formula.words)
     concludes = CONCLUDES.search(sentence)

@@ -3,7 +3,7 @@
 import sympy as sp
 
 from derive.errors import Span
-from derive.grading.nodes import At, Opaque, power
+from derive.grading.nodes import Opaque, Substitution, power
 from derive.model.distributions import named
 from derive.model.families import BY_NAME
 
@@ -19,4 +19,6 @@ def density_of(law: Opaque, unknown: sp.Symbol, last: int = 1) -> sp.Expr | None
         return None
     places = {name: sp.Symbol(f"argument {name}") for name in family.arguments}
     pairs = zip(places.values(), (*arguments[:-1], power(arguments[-1], sp.Integer(last))), strict=True)
-    return At(named(family, unknown, places, Span("", 0, 0)).density, *(part for pair in pairs for part in pair))
+    return Substitution(
+        named(family, unknown, places, Span("", 0, 0)).density, *(part for pair in pairs for part in pair)
+    )

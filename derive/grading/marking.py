@@ -17,7 +17,7 @@ from derive.grading.lines.follows import follows
 from derive.grading.lines.groups import OneGroup
 from derive.grading.lines.line import Finding
 from derive.grading.lines.working import WorkedLines, unjudged_lines
-from derive.grading.matrices import Slope
+from derive.grading.matrices import ArrayRate
 from derive.grading.nodes import Curve, Opaque, holds
 from derive.grading.question import Question
 from derive.grading.reading.statements import read_work
@@ -130,7 +130,7 @@ class Marking:
     def _only_restates(self) -> bool:
         """In words, or by one equation which says that the gradient is zero."""
         chains = [[side.value for side in each.sides] for each in self.work.statements if len(each.sides) > 1]
-        is_bare = len(chains) == 1 and chains[0][1:] == [0] and isinstance(chains[0][0], Slope)
+        is_bare = len(chains) == 1 and chains[0][1:] == [0] and isinstance(chains[0][0], ArrayRate)
         return is_bare or hedges.restates(self.work)
 
     def _stops_early(self) -> bool:
@@ -146,7 +146,7 @@ class Marking:
     def _unlabelled(self) -> list[Unreadable]:
         names = [self.key.names[unknown] for unknown in self.question.asked]
         bare = [each for each in self.work.statements if not each.formula.is_inline and len(names) > 1]
-        bare = [each for each in bare if len(each.sides) == 1 or not self.work.asides]
+        bare = [each for each in bare if not self.scope.estimated_in(each.sides[0].value)]
         return [Unreadable(f"say which of {', '.join(names)} this is", each.sides[0].tree) for each in bare[-1:]]
 
     # Where a definition is what is wrong

@@ -139,7 +139,7 @@ class BlockDiagonal(Blocks):
         return Blocks.apply(*values)
 
 
-class Softmax(Operation):
+class SoftmaxOfRows(Operation):
     FORMS = ("softmax({0})", "softmax({0})")
 
     def apply(self, *values: Any) -> Any:
@@ -186,12 +186,16 @@ class Kinds(Extent):
         return np.float64(np.max(values.get(places_of(self.args[0]), values[self.args[0]])))
 
 
-class Optimum(Opaque):
+class ArgExtremum(Opaque):
     """(name, objective): an arg max or an arg min."""
 
 
-class Slope(Opaque):
+class ArrayRate(Opaque):
     """(name, function, *variables): a derivative. It has a value once the text has said what it is."""
+
+    @property
+    def name(self) -> str:
+        return self.label.name
 
     @property
     def label(self) -> sp.Symbol:
@@ -209,18 +213,18 @@ LAST = label("objective")  # the one that the text stated last
 ANY = sp.Symbol("θ")  # the variable of a gradient that does not name one
 
 
-def slope(function: sp.Expr, *variables: sp.Expr) -> Slope:
+def slope(function: sp.Expr, *variables: sp.Expr) -> ArrayRate:
     """Its name is the same for a whole gradient and for the entries."""
     wholes = [each.base if isinstance(each, Entry) else each for each in variables]
     curves = [each.name for each in find(function, Curve)] or [str(function)]
     name = sp.Symbol(f"∇ {curves} {wholes}")
     indices = variables[0].indices if isinstance(variables[0], Entry) else ()
-    return Slope(Entry(name, *indices) if indices else name, function, *variables)
+    return ArrayRate(Entry(name, *indices) if indices else name, function, *variables)
 
 
 def order_of(expr: sp.Basic) -> int:
     """How often a function is differentiated."""
-    if isinstance(expr, Slope):
+    if isinstance(expr, ArrayRate):
         return len(expr.args[2:])
     return isinstance(expr, Rate) + max(map(order_of, expr.args), default=0)
 

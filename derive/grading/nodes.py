@@ -72,7 +72,7 @@ def holds(expr: sp.Basic, *kinds: type) -> bool:
     return isinstance(expr, kinds) or any(holds(arg, *kinds) for arg in expr.args)
 
 
-class At(Node):
+class Substitution(Node):
     """(body, unknown, value, unknown, value, ...)"""
 
     def evaluated(self, values: Values, rank: int) -> Any:

@@ -83,8 +83,9 @@ class Results:
         value, count = claim.sides[-1].value, len(self.scope.work.statements)
         if not self.question.wants_estimates or not self.is_asked(claim) or claim.statement.is_supposed:
             return False
-        is_searched = self.key.allowances.asides and self.key.kind == "numeric" and count > 1
-        if is_searched and (value == 0 or claim.weight < FIRM and count > 2):  # a start, or `w_j = 0 implies`
+        is_searched = self.key.allowances.asides and self.key.kind == "numeric"
+        is_case = value == 0 and (count > 1 or claim.weight < PLAIN)  # `w_j = 0 implies`
+        if is_searched and (is_case or claim.weight < FIRM and count > 2):  # or a start
             return False
         is_alone = count < 3 and all(other.weight < PLAIN for other in self.claims.values())
         return claim.weight >= PLAIN or is_alone or bool(symbols_in(value)) or self.question.given is not None
@@ -148,7 +149,7 @@ class Results:
             return self._unreadable("the data do not tell which entry this is", side)
         if self.key.on_simplex and sp.Symbol("lambda") in strangers:  # the multiplier
             return Verdict("incorrect", "holds-unknown", side.line)
-        free = scope.indices_in(side.value) if self.key.words.has_vectors else []
+        free = scope.indices_in(side.value) if self.key.words.has_arrays else []
         if strangers := {*strangers, *free} - set(claim.indices):
             name = min(each.name for each in strangers)
             return self._unreadable(f"'{name}' is not a name of the model or an index of the left side", side)
@@ -177,6 +178,7 @@ class Results:
         claims = [
             claim for claim in self.claims.values() if self.is_asked(claim) and (is_alone or claim.weight == FIRM)
         ]
+        claims = [claim for claim in claims if not is_solved(self.scope, claim, claim.sides[-1])]
         last = {unknown: claim for claim in claims if claim.target not in self.finals for unknown in claim.unknowns}
         return {unknown: self._why_unsolved(claim) for unknown, claim in last.items()}
 

@@ -6,7 +6,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Binder, symbols_in
 from derive.algebra.terms import find
-from derive.grading.matrices import IDENTITY, ONES, Slope, free_indices
+from derive.grading.matrices import IDENTITY, ONES, ArrayRate, free_indices
 from derive.grading.nodes import Opaque, holds
 from derive.grading.question import Question
 from derive.grading.reading.statements import Work
@@ -94,5 +94,5 @@ class Scope:
 
     def _is_stated(self, formula: sp.Basic) -> bool:
         if isinstance(formula, Opaque):
-            return isinstance(formula, Slope) and formula.label in self.definitions
+            return isinstance(formula, ArrayRate) and formula.label in self.definitions
         return not holds(formula, Opaque) or all(map(self._is_stated, formula.args))

@@ -23,7 +23,7 @@ def read_as(derivation: "Derivation", work: Work, claims: Mapping[int, EstimateC
         if statement.is_interval:
             lines.append(f"{printer.show(first)} ∈ [{printer.listed([side.value for side in sides])}]")
         elif (
-            (sides and (work.definitions.words.has_vectors or not statement.is_definition))
+            (sides and (work.definitions.words.has_arrays or not statement.is_definition))
             or statement.is_law
             or is_family(first)
             or len(work.statements) == 1

@@ -90,7 +90,7 @@ def _posteriors(judge: Judge) -> Iterator[tuple[str, Side, bool]]:
                 yield "the posterior", side, density is not None and judge.matches(truth, density, "factor")
         elif (
             is_labelled or len(work.statements) == len(statement.sides) == 1 and not question.wants_estimates
-        ) and not holds(side.value, Curve, Opaque):
+        ) and not holds(side.value, Opaque):
             yield "the posterior", side, judge.matches(truth, side.value, "factor")
 
 
@@ -102,7 +102,7 @@ def _remarks(judge: Judge, topic: str) -> Iterator[tuple[str, Side, bool]]:
         if isinstance(side.value, Opaque) and side.value.name == "matrix" and topic == "fisher":
             is_right = _is_information(judge, side.value.args[1:])
             yield from ((_name(topic, unknown), side, is_right) for unknown in plain)
-        elif holds(side.value, Opaque, Curve) or symbols_in(side.value) & set(hats.values()):
+        elif holds(side.value, Opaque) or symbols_in(side.value) & set(hats.values()):
             continue
         elif labels and (labels[0].name != "E" or head != labels[0]):
             unknown = next(u for u, hat in hats.items() if symbols_in(labels[0]) & {u, hat})

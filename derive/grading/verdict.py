@@ -1,5 +1,6 @@
 """What a check returns, and how it is put into words."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -38,13 +39,6 @@ MISTAKES = {
         "Is your estimate allowed for every data set?",
     ),
     "parametrisation": ("This answers another parametrisation of the model.", "Check how the model is parametrised."),
-    "holds-unknown": ("The answer still holds an unknown, so it cannot be worked out from the data.",) * 2,
-    "restates": ("This restates the problem without solving it.",) * 2,
-    "circular": ("The estimates are defined by each other.",) * 2,
-    "several-answers": ("Several different answers are offered.",) * 2,
-    "unfinished": ("The work stops before it reaches an answer to the question.",) * 2,
-    "working": ("The final answer is right, but does not follow from that line.",) * 2,
-    "shape": ("The shapes in this formula do not fit each other, or the estimate.",) * 2,
     "approximate": (
         "This equation is near the score equation on usual data, but does not hold for all data.",
         "Have you left out a small term, such as a wide prior or a far bound?",
@@ -56,6 +50,17 @@ MISTAKES = {
     "denies-estimate": ("This model has an estimate.", "Does the objective have a maximum for usual data?"),
     "no-estimate": ("This model has no estimate.", "Does the objective have a maximum?"),
 }
+# These give nothing away, so each is its own hint.
+FAULTS = {
+    "holds-unknown": "The answer still holds an unknown, so it cannot be worked out from the data.",
+    "restates": "This restates the problem without solving it.",
+    "circular": "The estimates are defined by each other.",
+    "several-answers": "Several different answers are offered.",
+    "unfinished": "The work stops before it reaches an answer to the question.",
+    "working": "The final answer is right, but does not follow from that line.",
+    "shape": "The shapes in this formula do not fit each other, or the estimate.",
+}
+MISTAKES |= {name: (sentence, sentence) for name, sentence in FAULTS.items()}
 MAX_SHOWN = 25  # values of one input
 FOLLOWS = {True: "The rest follows from it.", False: "The final answer does not follow from it either."}
 
@@ -86,7 +91,7 @@ def _shown(value: Any) -> str:
 @dataclass(frozen=True)
 class Slip:
     side: Side
-    role: str  # likelihood, log-likelihood, posterior, derivative, equation, remark or result
+    role: str  # what the line is, such as likelihood, derivative, equation, update or result
     residual: sp.Expr | None = None  # what would be zero at the estimate, were this line right
 
 
@@ -133,12 +138,13 @@ class Verdict:
         if self.verdict == "unreadable":
             return self.problem
         wrong = [name for name, right in self.parts.items() if not right]
+        told, hinted = MISTAKES[self.mistake] if self.mistake else ("", "")
         sentences = [
             "Correct." if self.verdict == "correct" else "",
             f"The {self.role} on line {self.line} is the first that is wrong." if self.role else "",
             FOLLOWS.get(self.follows, "") if self.follows is not None and self.mistake != "working" else "",
             f"The answer for {' and '.join(wrong)} is not right." if wrong else "",
-            MISTAKES[self.mistake][not reveal] if self.mistake else "",
+            told if reveal else hinted,
             str(self.counterexample) if self.counterexample and reveal else "",
             f"No answer is given for {' and '.join(self.missing)}." if self.missing else "",
             f"Lines that were not judged: {', '.join(map(str, self.unjudged))}." if self.unjudged else "",
@@ -147,10 +153,8 @@ class Verdict:
 
     def as_dict(self, hint: bool = False) -> dict[str, Any]:
         example = vars(self.counterexample) if self.counterexample and not hint else None
-        example = example and {
-            **example,
-            "answer": example["answer"] if abs(example["answer"]) < float("inf") else None,
-        }
+        if example and not math.isfinite(example["answer"]):
+            example = example | {"answer": None}
         plain = {name: getattr(self, name) for name in ("verdict", "score", "mistake", "line", "read_as", "missing")}
         plain |= {"follows": self.follows, "unjudged": self.unjudged}
         return {**plain, "counterexample": example, "feedback": self.hint if hint else self.feedback}

@@ -10,8 +10,8 @@ from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.terms import find
 from derive.grading.judging.key import Values
+from derive.grading.reading.entries import OPEN_NAMES
 from derive.grading.scope import Scope
-from derive.grading.vector.reading.names import OPEN_NAMES
 
 
 class Multipliers:

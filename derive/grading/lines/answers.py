@@ -17,7 +17,7 @@ from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.quadrature import Array
 from derive.grading.judging import differences, moves
 from derive.grading.judging.judge import Judge
-from derive.grading.matrices import Listed, Slope, order_of
+from derive.grading.matrices import ArrayRate, Listed, order_of
 from derive.grading.nodes import holds, minus
 from derive.grading.reading.statements import Side
 from derive.grading.scope import Scope
@@ -29,7 +29,7 @@ SAYS_ZERO = {"zero", "root", "roots", "vanish", "vanishes", "newton", "newton's"
 
 def is_set_to_zero(scope: Scope, head: sp.Expr) -> bool:
     """Whether it is a score, and the prose says `where these are all zero`, or of a gradient how to get there."""
-    cues = SAYS_ZERO if holds(head, Slope) else {"zero"}
+    cues = SAYS_ZERO if holds(head, ArrayRate) else {"zero"}
     return order_of(head) == 1 and not cues.isdisjoint(scope.work.words)
 
 

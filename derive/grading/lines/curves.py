@@ -110,7 +110,7 @@ class Curves:
         """Later derivatives may be those of this form."""
         with suppress(NoValue):
             whole = next(self.written_out(formula))
-            if self.scope.key.words.has_vectors:
+            if self.scope.key.words.has_arrays:
                 self.judge.total(whole, moves.place(self.key, self.key.sought, 0.5))  # it is a number
             self.stated.setdefault(outline(head), []).insert(0, whole)
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
@@ -21,22 +20,19 @@ from derive.grading.judging.judge import Judge, Slack
 from derive.grading.lines.answers import Answers, is_set_to_zero
 from derive.grading.lines.curves import Curves
 from derive.grading.lines.line import Finding, WorkedLine, around_zero
-from derive.grading.matrices import ANY, LAST, Listed, NotFinite, Slope, order_of
+from derive.grading.matrices import ANY, LAST, ArrayRate, Listed, NotFinite, order_of
 from derive.grading.nodes import Curve, Rate, holds, label, over
 from derive.grading.reading.statements import Side
-
-if TYPE_CHECKING:
-    from derive.grading.lines.working import WorkedLines
 
 NAMED_BY = {"H": {"hessian", "block"}, "g": {"gradient"}}
 SCORE, DERIVATIVE = label("score"), label("derivative")
 
 
-def findings(working: "WorkedLines", line: WorkedLine) -> list[Finding] | None:
+def findings(line: WorkedLine) -> list[Finding] | None:
     scope, first = line.scope, line.statement.sides[0].value
-    if (head := _head_of(working.curves, line)) is None:
+    if (head := _head_of(line)) is None:
         return None
-    rate = next(iter(find(head, Slope)), None)
+    rate = next(iter(find(head, ArrayRate)), None)
     is_own = head in (SCORE, DERIVATIVE) and isinstance(first, Curve)  # U(theta) = ...
     sides = line.stated(first if is_own else head)
     sides = [side for side in sides if rate is None or scope.is_explicit(side.value)]
@@ -47,29 +43,29 @@ def findings(working: "WorkedLines", line: WorkedLine) -> list[Finding] | None:
     judged: Callable[[], bool | None]
     for side in forms:
         if rate is None:
-            judged = partial(_is_derivative, working.curves, line, head, side)
+            judged = partial(_is_derivative, line, head, side)
         else:
-            judged = partial(_is_gradient, working.curves, line, head, side, has_zero)
+            judged = partial(_is_gradient, line, head, side, has_zero)
         found.append(line.judged(side, "derivative" if is_first else "second derivative", judged))
     if is_own and forms:
-        working.curves.stated[first.args[0]] = [forms[0].value]
-    is_said = working.key.kind == "numeric" and is_set_to_zero(scope, head)
+        line.curves.stated[first.args[0]] = [forms[0].value]
+    is_said = line.key.kind == "numeric" and is_set_to_zero(scope, head)
     for side in zeros if has_zero or is_said else ():
         if scope.is_explicit(side.value) and not line.is_remark(side):
-            place = max(side, *(each for each in sides if each.value == 0), side, key=lambda each: each.line)
-            judged = partial(_is_stationary, working.answers, side, rate, has_zero)
+            place = max([side, *(each for each in sides if each.value == 0)], key=lambda each: each.line)
+            judged = partial(_is_stationary, line.answers, side, rate, has_zero)
             found.append(line.judged(replace(side, tree=place.tree), "equation", judged))
     return found
 
 
-def _head_of(curves: Curves, line: WorkedLine) -> sp.Expr | None:
+def _head_of(line: WorkedLine) -> sp.Expr | None:
     """The side that is a derivative, or that the prose says is one. H is one wherever there is no closed form."""
     statement, first = line.statement, line.statement.sides[0].value
     values = [side.value for side in statement.sides]
-    if rates := [each for each in values if len(find(each, Slope)) == 1 and not each.is_Add]:
+    if rates := [each for each in values if len(find(each, ArrayRate)) == 1 and not each.is_Add]:
         return rates[0]
-    is_own = isinstance(first, Curve) and not curves.role(first) and len(values) > 1
-    if "score" in curves.key.curves and not line.claim:
+    is_own = isinstance(first, Curve) and not line.curves.role(first) and len(values) > 1
+    if "score" in line.key.curves and not line.claim:
         if is_own and values[1] != 0 and (first.name in ("U", "score") or "score" in statement.formula.words[-4:]):
             return SCORE
         is_formula = len(values) == 1 and not first.is_Symbol and not holds(first, Curve, Rate)
@@ -81,45 +77,45 @@ def _head_of(curves: Curves, line: WorkedLine) -> sp.Expr | None:
     name, *indices = first.args if isinstance(first, Entry) else [first]
     if not statement.is_definition or name not in line.scope.arrays or name.name not in NAMED_BY:
         return None
-    is_usual = name.name == "H" and not indices and curves.key.kind == "numeric"
+    is_usual = name.name == "H" and not indices and line.key.kind == "numeric"
     variables = [ANY, ANY] if name.name == "H" else [ANY]
-    rate = Slope(entry(sp.Symbol(f"∇ {name.name}"), *indices), LAST, *variables)
+    rate = ArrayRate(entry(sp.Symbol(f"∇ {name.name}"), *indices), LAST, *variables)
     return rate if is_usual or line.sentence & NAMED_BY[name.name] else None
 
 
-def _is_derivative(curves: Curves, line: WorkedLine, head: sp.Expr, side: Side) -> bool:
+def _is_derivative(line: WorkedLine, head: sp.Expr, side: Side) -> bool:
     """A second derivative may be given at the estimate."""
-    judge = curves.judge
+    judge = line.judge
     slack: Slack = "none" if side.sign == "=" else "factor"
     return any(
         judge.is_identity(truth, claim, slack, line.statement) is not False
         or (order_of(truth) == 2 and judge.holds(truth, claim).all())
-        for truth, claim in curves.written_out(sp.Tuple(head, side.value))
+        for truth, claim in line.curves.written_out(sp.Tuple(head, side.value))
     )
 
 
-def _is_gradient(curves: Curves, line: WorkedLine, head: sp.Expr, side: Side, has_zero: bool) -> bool | None:
+def _is_gradient(line: WorkedLine, head: sp.Expr, side: Side, has_zero: bool) -> bool | None:
     """Beside `= 0` it may have any factor."""
-    scope, judge, [rate] = curves.scope, curves.judge, find(head, Slope)
+    scope, judge, [rate] = line.scope, line.judge, find(head, ArrayRate)
     factor, is_first = substitute(head, {rate: sp.S.One}), order_of(rate) == 1
     claim = side.value if factor == 1 else over(side.value, factor)
-    is_guessed = rate.label.name == "∇ H" and not line.sentence & NAMED_BY["H"]
+    is_guessed = rate.name == "∇ H" and not line.sentence & NAMED_BY["H"]
     is_scaled = has_zero or is_guessed or any(each.sign == "propto" for each in line.statement.sides)
     moving = set(scope.unknowns_in(sp.Tuple(*rate.args[2:])) or scope.key.sought)
     if moving & set(scope.estimated_in(claim)) and not moving & set(scope.unknowns_in(claim)):
         return None  # its value at the estimate
     if is_first and not judge.settle(claim, sp.S.Zero):
         return False
-    verdict, indices = _fits(curves, rate, claim, is_scaled or curves.is_lost), scope.indices_in(rate.args[0])
+    verdict, indices = _fits(line.curves, rate, claim, is_scaled or line.curves.is_lost), scope.indices_in(rate.args[0])
     is_usable = rate.label not in scope.rests_on(claim) and {*scope.indices_in(claim)} <= {*indices}
     if verdict and not is_scaled and is_usable:
         judge.define(rate.label, judge.table(claim, indices, *rate.args[2:]))  # an update may use it
-    if verdict is False and curves.is_lost and holds(rate, Curve):  # it may be that of a profile
+    if verdict is False and line.curves.is_lost and holds(rate, Curve):  # it may be that of a profile
         return False if is_first and not judge.holds(claim, sp.S.Zero).all() else None
     return verdict
 
 
-def _variables(judge: Judge, rate: Slope, claim: sp.Expr) -> Sequence[sp.Expr]:
+def _variables(judge: Judge, rate: ArrayRate, claim: sp.Expr) -> Sequence[sp.Expr]:
     """A gradient that does not name its variable is taken in the unknowns that have its size."""
     scope, key, order = judge.scope, judge.key, order_of(rate)
     if ANY not in rate.args[2:]:
@@ -134,7 +130,7 @@ def _variables(judge: Judge, rate: Slope, claim: sp.Expr) -> Sequence[sp.Expr]:
     raise NoValue("no unknowns have the size of this derivative")
 
 
-def _fits(curves: Curves, rate: Slope, claim: sp.Expr, is_scaled: bool) -> bool | None:
+def _fits(curves: Curves, rate: ArrayRate, claim: sp.Expr, is_scaled: bool) -> bool | None:
     judge, verdict = curves.judge, None
     variables, (functions, is_exact) = _variables(judge, rate, claim), curves.differentiated(rate.args[1])
     for function in functions if all(map(judge.scope.unknowns_in, variables)) else ():
@@ -148,7 +144,7 @@ def _fits(curves: Curves, rate: Slope, claim: sp.Expr, is_scaled: bool) -> bool 
     return verdict
 
 
-def _is_stationary(answers: Answers, side: Side, rate: Slope | None, is_claimed: bool) -> bool | None:
+def _is_stationary(answers: Answers, side: Side, rate: ArrayRate | None, is_claimed: bool) -> bool | None:
     """Where only the prose sets it to zero, it may be the gradient of a part of the objective."""
     judge, scope = answers.judge, answers.scope
     variable = side.value if rate is None else _variables(judge, rate, side.value)[0]

@@ -2,23 +2,18 @@
 
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import sympy as sp
 
 from derive.algebra.nodes import Entry, Reduction
 from derive.grading.judging.judge import Slack
-from derive.grading.lines.answers import Answers
 from derive.grading.lines.line import Finding, WorkedLine
 from derive.grading.nodes import CONSTANT, holds, minus
 from derive.grading.reading.statements import Side
 
-if TYPE_CHECKING:
-    from derive.grading.lines.working import WorkedLines
 
-
-def findings(working: "WorkedLines", line: WorkedLine, only_zeros: bool = False) -> list[Finding]:
-    scope, statement, multipliers, found = line.scope, line.statement, working.judge.multipliers, []
+def findings(line: WorkedLine, only_zeros: bool = False) -> list[Finding]:
+    scope, statement, multipliers, found = line.scope, line.statement, line.judge.multipliers, []
     sides = [side for side in line.sides if scope.is_explicit(side.value)]
     for left, right in pairwise(sides):
         is_defining = statement.is_definition and left is statement.sides[0] and left.value != right.value
@@ -26,31 +21,31 @@ def findings(working: "WorkedLines", line: WorkedLine, only_zeros: bool = False)
         if not is_defining and (right.value == 0 or not only_zeros):
             residual = minus(sides[0].value, right.value)
             role = "equation" if scope.estimated_in(residual) or multipliers.held_by(residual) else "formula"
-            judged = partial(is_right, working.answers, line, left, right)
+            judged = partial(is_right, line, left, right)
             found.append(line.judged(right, role, judged, residual))
     return found
 
 
-def is_right(answers: Answers, line: WorkedLine, left: Side, right: Side) -> bool | None:
-    scope, judge, pair = line.scope, answers.judge, (left.value, right.value)
+def is_right(line: WorkedLine, left: Side, right: Side) -> bool | None:
+    scope, judge, pair = line.scope, line.judge, (left.value, right.value)
     both = sp.Tuple(*pair)
     slacks: list[Slack] = ["term"] if CONSTANT in scope.rests_on(both) else ["none"]
     slacks = slacks if right.sign == "=" else ["factor", "both"]
     if not judge.multipliers.held_by(both) and any(judge.is_identity(*pair, slack) for slack in slacks):
         return True
-    is_claimed = _is_claimed(answers, line, left, right)
+    is_claimed = _is_claimed(line, left, right)
     if right.sign != "=" or not judge.settle(*pair):
         return False if is_claimed else None
     is_eligible = scope.has_data(both) and not line.statement.is_definition
-    answered = answers.offer(right, *pair, is_claimed) if is_eligible else None
+    answered = line.answers.offer(right, *pair, is_claimed) if is_eligible else None
     if answered or judge.holds(*pair).all():
-        answers.note_stationary(minus(*pair))
+        line.answers.note_stationary(minus(*pair))
         return True
     is_smooth = all(map(judge.is_interior, scope.unknowns_in(both)))
     return False if is_claimed and (is_smooth or scope.has_sign(both) or answered is False) else None
 
 
-def _is_claimed(answers: Answers, line: WorkedLine, left: Side, right: Side) -> bool:
+def _is_claimed(line: WorkedLine, left: Side, right: Side) -> bool:
     """As against n = 10, y = Xw, a start such as w = 0, or a case that the prose is discussing."""
     scope, statement, both = line.scope, line.statement, sp.Tuple(left.value, right.value)
     if not scope.key.allowances.asides:
@@ -59,7 +54,7 @@ def _is_claimed(answers: Answers, line: WorkedLine, left: Side, right: Side) -> 
     bare, has_number = [e.base if isinstance(e, Entry) else e for e in both], any(each.is_Number for each in both)
     if line.is_remark(right) or set(bare) & scope.key.words.observed:
         return False
-    if answers.judge.multipliers.constrains(both):
+    if line.judge.multipliers.constrains(both):
         return True
     if statement.is_definition or not scope.estimated_in(both):
         return not has_number and (statement.is_definition or not statement.formula.is_inline)

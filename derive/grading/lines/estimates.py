@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import symbols_in
@@ -14,40 +13,33 @@ from derive.grading.reading.statements import Side
 from derive.grading.results import is_solved
 from derive.grading.scope import Scope
 
-if TYPE_CHECKING:
-    from derive.grading.lines.working import WorkedLines
 
-
-def findings(working: "WorkedLines", line: WorkedLine) -> list[Finding] | None:
+def findings(line: WorkedLine) -> list[Finding] | None:
     """The last side of a result is judged apart."""
-    claim, results = line.claim, working.results
+    claim, results = line.claim, line.results
     if claim is None:
         return None
     is_final = results.is_final(claim)
     if not results.is_asked(claim) or not is_final and (claim.weight < PLAIN or results.has_alternative(claim)):
         return []
     is_firm = is_final or claim.weight == FIRM
+    role = "result" if is_firm else "equation"
+    sides = [side for side in (claim.sides[:-1] if is_final else claim.sides) if line.scope.is_explicit(side.value)]
     return [
-        line.judged(
-            side,
-            "result" if is_firm else "equation",
-            partial(_is_right, working, line, claim, side, is_firm),
-            minus(claim.head, side.value),
-        )
-        for side in (claim.sides[:-1] if is_final else claim.sides)
-        if line.scope.is_explicit(side.value)
+        line.judged(side, role, partial(_is_right, line, claim, side, is_firm), minus(claim.head, side.value))
+        for side in sides
     ]
 
 
-def _is_right(working: "WorkedLines", line: WorkedLine, claim: EstimateClaim, side: Side, is_firm: bool) -> bool | None:
-    scope, judge = line.scope, working.judge
+def _is_right(line: WorkedLine, claim: EstimateClaim, side: Side, is_firm: bool) -> bool | None:
+    scope, judge = line.scope, line.judge
     if judge.is_near(claim, side):
         return True
     is_open = scope.strangers_in(side.value) - set(claim.indices) or judge.multipliers.held_by(side.value)
     has_a_value, verdict = is_solved(scope, claim, side) and not is_open, None
     try:
         if side in line.sides:
-            verdict = equations.is_right(working.answers, line, replace(side, value=claim.head), side)
+            verdict = equations.is_right(line, replace(side, value=claim.head), side)
     except NoValue:
         if not (has_a_value and is_firm):
             raise

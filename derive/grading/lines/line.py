@@ -2,17 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import sympy as sp
 
 from derive.algebra.indexed.shapes import NoValue, ShapeError
 from derive.grading import hedges
 from derive.grading.claims import EstimateClaim
+from derive.grading.judging.judge import Judge
+from derive.grading.judging.key import Key
+from derive.grading.lines.answers import Answers
 from derive.grading.reading.statements import Side, Statement
 from derive.grading.reading.syntax import leaves
+from derive.grading.results import Results
 from derive.grading.scope import Scope
 from derive.grading.verdict import Slip
+
+if TYPE_CHECKING:
+    from derive.grading.lines.curves import Curves
 
 Finding = Slip | Literal[True] | None  # wrong, right, or not judged
 # After these words, a formula is only related to the curve that is named.
@@ -26,12 +33,23 @@ def position(statement: Statement) -> int:
 
 @dataclass(frozen=True)
 class WorkedLine:
-    scope: Scope
+    judge: Judge
+    results: Results
+    curves: "Curves"  # what the lines before it have stated
+    answers: Answers  # the estimating equations so far
     statement: Statement
     sides: list[Side]  # those that have a sure meaning
     sentence: set[str]  # the words that lead up to it, or to the display that it is in
     claim: EstimateClaim | None
     is_after_results: bool
+
+    @property
+    def scope(self) -> Scope:
+        return self.judge.scope
+
+    @property
+    def key(self) -> Key:
+        return self.judge.key
 
     @property
     def announced(self) -> str | None:
@@ -47,8 +65,8 @@ class WorkedLine:
         return [side for side in self.sides if side is not name and side.value != head]
 
     def is_remark(self, side: Side) -> bool:
-        key = self.scope.key
-        return key.allowances.asides and (self.is_after_results or hedges.is_remark(side, self.sentence, key.has_prior))
+        is_aside = self.is_after_results or hedges.is_remark(side, self.sentence, self.key.has_prior)
+        return self.key.allowances.asides and is_aside
 
     def judged(
         self, side: Side, role: str, is_right: Callable[[], bool | None], residual: sp.Expr | None = None
@@ -66,7 +84,7 @@ class WorkedLine:
 
     def _is_in_matrices(self, side: Side) -> bool:
         """Only then must the shapes fit: x may be one observation, and X may have the column of an intercept."""
-        key, sides = self.scope.key, self.sides if side.value == 0 else [side]
+        key, sides = self.key, self.sides if side.value == 0 else [side]
         letters = {leaf for each in sides for leaf in leaves(each.tree)}
         is_plain = [[len(key.shape(each)) for each in group] for group in key.coefficients] == [[1]]
         return is_plain and "X" in letters and not letters & {"x", "j", "k"} and not self.scope.strangers_in(side.value)

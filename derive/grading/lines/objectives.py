@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 from itertools import islice, product
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
@@ -13,25 +12,22 @@ from derive.algebra.terms import find, substitute
 from derive.grading.judging import moves
 from derive.grading.judging.judge import Scale
 from derive.grading.lines import equations, estimates
-from derive.grading.lines.curves import LOSS_WORDS, MAX_READINGS, Curves, Meaning, outline
+from derive.grading.lines.curves import LOSS_WORDS, MAX_READINGS, Meaning, outline
 from derive.grading.lines.line import Finding, WorkedLine, around_zero
-from derive.grading.matrices import Optimum, SideBySide
-from derive.grading.nodes import CONSTANT, At, Curve, Opaque, holds, label
+from derive.grading.matrices import ArgExtremum, SideBySide
+from derive.grading.nodes import CONSTANT, Curve, Opaque, Substitution, holds, label
 from derive.grading.reading.statements import Side
 from derive.grading.reading.syntax import spelled
-
-if TYPE_CHECKING:
-    from derive.grading.lines.working import WorkedLines
 
 BEST = label("J_best")  # what an arg max acts on
 
 
-def findings(working: "WorkedLines", line: WorkedLine) -> list[Finding] | None:
+def findings(line: WorkedLine) -> list[Finding] | None:
     """The forms of an objective may differ by a constant, so each is held against the model."""
-    curves = working.curves
-    if (head := _head_of(curves, line)) is None:
+    curves = line.curves
+    if (head := _head_of(line)) is None:
         return None
-    if isinstance(head, At) and not symbols_in(head.args[2]) and len(working.key.sought) == 1:
+    if isinstance(head, Substitution) and not symbols_in(head.args[2]) and len(line.key.sought) == 1:
         return []  # L(0) = 0
     curve, found = find(head, Curve)[0], []
     role = ("log-" if holds(head, sp.log) else "") + (curves.role(curve) or "objective")
@@ -39,33 +35,33 @@ def findings(working: "WorkedLines", line: WorkedLine) -> list[Finding] | None:
         curves.stated.pop(outline(head), None)  # a function of the student's own may be defined anew
     curves.is_lost = True
     for side in around_zero(line.stated(head))[0]:
-        optima = find(side.value, Optimum)
+        optima = find(side.value, ArgExtremum)
         if head != BEST or optima and optima[0].args[1:]:
             side = replace(side, value=substitute(side.value, {each: each.args[1] for each in optima}))
-            role = "Lagrangian" if working.judge.multipliers.constrains(side.value) else role
-            found.append(line.judged(side, role, _Form(curves, line, head, side).is_right))
+            role = "Lagrangian" if line.judge.multipliers.constrains(side.value) else role
+            found.append(line.judged(side, role, _Form(line, head, side).is_right))
             if line.scope.unknowns_in(side.value):
                 curves.note(head, side.value)
             curves.is_lost &= found[-1] is None and bool(curves.role(curve))
-    rest = estimates.findings(working, line)
-    return found + (equations.findings(working, line, only_zeros=True) if rest is None else rest)
+    rest = estimates.findings(line)
+    return found + (equations.findings(line, only_zeros=True) if rest is None else rest)
 
 
-def _head_of(curves: Curves, line: WorkedLine) -> sp.Expr | None:
+def _head_of(line: WorkedLine) -> sp.Expr | None:
     """A side with a label, or else what a definition, an arg max or the prose says that the formula is."""
     statement = line.statement
     values = [side.value for side in statement.sides]
-    if line.claim and not any(holds(each, Optimum) for each in values):
+    if line.claim and not any(holds(each, ArgExtremum) for each in values):
         return None
     places = values[:-1] if statement.is_definition or len(values) == 1 else values
-    if heads := [each for each in places if holds(each, Curve) and not holds(each, Optimum)]:
+    if heads := [each for each in places if holds(each, Curve) and not holds(each, ArgExtremum)]:
         return heads[0] if all(isinstance(node, Curve) for node in find(heads[0], Opaque)) else None
     name = spelled(statement.sides[0].tree) if statement.is_definition else ""
-    is_lagrangian = curves.judge.multipliers.constrains(values[0]) and holds(values[-1], sp.log)
-    if name and (is_lagrangian or curves.role(label(name)) == "loss" and len(name) > 1):
+    is_lagrangian = line.judge.multipliers.constrains(values[0]) and holds(values[-1], sp.log)
+    if name and (is_lagrangian or line.curves.role(label(name)) == "loss" and len(name) > 1):
         return label(name)
-    is_estimate = values[0].is_Symbol and line.scope.estimated_in(values[0]) or holds(values[0], Optimum)
-    if is_estimate and any(holds(each, Optimum) for each in values):
+    is_estimate = values[0].is_Symbol and line.scope.estimated_in(values[0]) or holds(values[0], ArgExtremum)
+    if is_estimate and any(holds(each, ArgExtremum) for each in values):
         return BEST
     is_formula = line.scope.unknowns_in(values[-1]) and not values[-1].is_Symbol and not holds(values[-1], Opaque)
     is_announced = (name or len(values) == 1) and line.announced in ("likelihood", "posterior")
@@ -75,8 +71,8 @@ def _head_of(curves: Curves, line: WorkedLine) -> sp.Expr | None:
 class _Form:
     """One side, against each reading of the head."""
 
-    def __init__(self, curves: Curves, line: WorkedLine, head: sp.Expr, side: Side) -> None:
-        self.curves, self.judge, self.scope, self.key = curves, curves.judge, curves.scope, curves.key
+    def __init__(self, line: WorkedLine, head: sp.Expr, side: Side) -> None:
+        self.curves, self.judge, self.scope, self.key = line.curves, line.judge, line.scope, line.key
         self.line, self.head, self.side, self.formula = line, head, side, side.value
         self.multipliers = self.judge.multipliers
         self.named: list[Curve] = find(head, Curve)
@@ -152,8 +148,8 @@ class _Form:
     def _needs_multiplier(self) -> bool:
         """Where the constraint holds, its term must be 0."""
         at, [name] = moves.place(self.key, self.held, 0.5), self.multipliers.held_by(self.formula)
-        height = partial(self.judge.total, next(self.curves.written_out(self.formula)))
-        return not np.isclose(height(at), height(at | {name: np.float64(0.37)}))
+        lagrangian = partial(self.judge.total, next(self.curves.written_out(self.formula)))
+        return not np.isclose(lagrangian(at), lagrangian(at | {name: np.float64(0.37)}))
 
     def _fits(self, choice: tuple[Meaning, ...], unknown: sp.Symbol) -> bool:
         curve, meaning = self.named[0], choice[0]

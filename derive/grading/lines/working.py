@@ -11,19 +11,19 @@ from derive.grading.lines import derivatives, equations, estimates, kinks, objec
 from derive.grading.lines.answers import Answers
 from derive.grading.lines.curves import Curves
 from derive.grading.lines.line import Finding, WorkedLine, position
-from derive.grading.matrices import Slope
+from derive.grading.matrices import ArrayRate
 from derive.grading.nodes import Opaque
 from derive.grading.reading.passages import SOFT
 from derive.grading.results import Results
 from derive.grading.scope import Scope
 from derive.grading.verdict import Slip, Verdict
 
-Kind = Callable[["WorkedLines", WorkedLine], list[Finding] | None]
+Kind = Callable[[WorkedLine], list[Finding] | None]
 
 
-def _unasserted(working: "WorkedLines", line: WorkedLine) -> list[Finding] | None:
+def _unasserted(line: WorkedLine) -> list[Finding] | None:
     statement = line.statement
-    is_conditional = statement.condition is not None and line.claim is None and working.key.allowances.asides
+    is_conditional = statement.condition is not None and line.claim is None and line.key.allowances.asides
     return [] if statement.is_supposed or statement.is_interval or is_conditional else None
 
 
@@ -70,11 +70,13 @@ class WorkedLines:
             sides = [side for side in statement.sides if self.judge.has_a_meaning(side)]
             # Another value for the estimate is no mere remark.
             is_late = self.key.kind == "closed" and at > max(finals, default=at) and at not in claims
-            yield WorkedLine(self.scope, statement, sides, sentence, claims.get(at), is_late)
+            yield WorkedLine(
+                self.judge, self.results, self.curves, self.answers, statement, sides, sentence, claims.get(at), is_late
+            )
 
     def _finding(self, line: WorkedLine) -> Finding:
         is_result = line.claim is not None and self.results.is_final(line.claim)
-        attempts = (kind(self, line) for kind in (KINDS_OF_RESULT if is_result else KINDS))
+        attempts = (kind(line) for kind in (KINDS_OF_RESULT if is_result else KINDS))
         findings = next(each for each in attempts if each is not None)
         if line.claim:
             estimates.note_value(self.scope, line.claim)
@@ -94,10 +96,11 @@ def unjudged_lines(scope: Scope, findings: Mapping[int, Finding]) -> list[int]:
         and any(scope.unknowns_in(side.value) for side in each.sides[1:] if _is_formula(side.value))
     ]
     judged = {work.text.count("\n", 0, at) + 1 for at, each in findings.items() if each is not None}
-    return sorted({*lines, *(failure.token.line or 1 for failure in work.failures)} - judged)
+    failed = [each.token.line or 1 for each in work.failures if each.is_of_result or each.token.line not in judged]
+    return sorted({*lines} - judged | {*failed})
 
 
 def _is_formula(value: sp.Expr) -> bool:
     """As against a product of densities that only have names."""
-    inside = {node for rate in find(value, Slope) for node in find(rate, Opaque)}
+    inside = {node for rate in find(value, ArrayRate) for node in find(rate, Opaque)}
     return inside.issuperset(find(value, Opaque))

@@ -1,42 +1,25 @@
-"""Names that are applied to arguments: L(theta), p(x | theta), Gamma(a), 1{...}, E[...]."""
+"""Names that are applied to arguments: Gamma(a), 1{...}, E[...], Beta(a, b), a student's own g(z), or a label."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import sympy as sp
 from lark import Token, Tree
 
 from derive.algebra.nodes import Bell, Entry, Group, Indicator, Phi, Sigmoid, symbols_in
-from derive.grading.nodes import (
-    CONSTANT,
-    LOST,
-    At,
-    Curve,
-    Opaque,
-    applied,
-    holds,
-    label,
-    minus,
-    negative,
-    over,
-    power,
-    times,
-)
-from derive.grading.reading import names, rates, series
-from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, spelled
+from derive.grading.nodes import LOST, applied, minus, negative, over, power, remark, times
+from derive.grading.reading import labels, names, series
+from derive.grading.reading.dressing import Dressed, dressed
+from derive.grading.reading.labels import DENSITIES, split_at_bar
+from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, spelled
 from derive.model.families import BY_NAME
 
 if TYPE_CHECKING:
     from derive.grading.reading.reader import Reader, Row
 
 Read = tuple[sp.Expr, "Row"]
+INDICATORS = ("1", "indicator", "I", "chi", "delta")
 SPECIAL = {"Gamma": sp.gamma, "Phi": Phi, "phi": Bell, "sigma": Sigmoid}
-# What each letter names when it is applied to the unknowns.
-CURVES = {
-    **dict.fromkeys(["L", "Lik", "lik", "likelihood", "Likelihood"], "L"),
-    **dict.fromkeys(["ell", "l", "LL", "ll", "loglik", "logL", "lnL", "logLik", "loglikelihood"], "ell"),
-    **{name: name for name in ("posterior", "prior", "NLL", "score", "Hessian")},
-}
-DENSITIES = ("p", "f", "P", "Pr", "pi", "g", "h", "q")
 REMARKS = {
     **{"E": "E", "Var": "Var", "V": "Var", "Cov": "Cov", "MSE": "MSE", "SE": "se", "se": "se", "F": "F"},
     **{"Bias": "bias", "bias": "bias", "b": "bias", "B": "bias", "I": "I"},
@@ -45,10 +28,6 @@ REMARKS = {
 
 def polygamma(order: int, z: sp.Expr) -> sp.Expr:
     return sp.polygamma(order, Group(z), evaluate=False)
-
-
-def curve(reader: "Reader", name: str, *subject: sp.Expr) -> Curve:
-    return label(name, *reader.words.unknowns, subject=subject)
 
 
 def of_data(reader: "Reader", name: Token, bracket: Part) -> sp.Expr:
@@ -91,44 +70,69 @@ def is_applied(reader: "Reader", atom: Token, rest: "Row") -> bool:
     is_value = atom in words.own or atom in words.data or atom in ("n", "e", "pi") or reader.defined(atom) is not None
     if not is_value:
         return True
-    is_alone = len(leaves(bracket)) == 3 and (
-        leaves(bracket)[1] in words.own or leaves(bracket)[1] in ("D", "theta", *words.data)
-    )
-    return (
-        len(items(bracket)) > 1 or (is_alone and atom in DENSITIES) or any(len(i.children) > 1 for i in items(bracket))
-    )
+    inside = leaves(bracket)
+    is_alone = len(inside) == 3 and inside[1] in ("D", "theta", *words.own, *words.data)
+    return len(items(bracket)) > 1 or (is_alone and atom in DENSITIES) or len(items(bracket)[0].children) > 1
+
+
+def _is_applied_among_arrays(reader: "Reader", atom: Token, written: Dressed, rest: "Row") -> bool:
+    """There, most names may be matrices or multipliers, so only those that are known as functions are applied."""
+    if not rest or kind(rest[0]) != "factor" or not is_bracket(bracket := rest[0].children[0], "(", "["):
+        return False
+    own = reader.own
+    if atom in (*SPECIAL, "psi", "B") and own.is_unused(atom) or split_at_bar(bracket)[1]:
+        return True
+    if atom in reader.words.own or written.key in own.given or is_bracket(bracket, "["):
+        return False
+    has_sign = any(leaf.type == "SIGN" for leaf in leaves(bracket))
+    if atom in own.functions or atom in ("p", "P", "Pr") and not (written.subscript or has_sign):
+        return True
+    is_named = atom in (*reader.words.curves, *own.curves, "f", "F", "g")
+    is_law = atom.lower() in BY_NAME and len(items(bracket)) > 1
+    return is_law or is_named and not (written.subscript and _is_customary(reader, written))
+
+
+def _is_customary(reader: "Reader", written: Dressed) -> bool:
+    is_family = any(key.startswith(f"{written.base}_") for key in (*reader.own.given, *reader.own.phrases))
+    return written.base in reader.words.customary or bool(written.subscript) and is_family
 
 
 def named(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> Read | None:
-    """The value of an applied name, or None if this name is a plain symbol."""
-    words, written = reader.words, names.dressed(atom, scripts)
-    may_indicate = atom in ("1", "indicator", "I", "chi") and atom not in words.own and is_indicator(scripts, rest)
+    """The value of an applied name or a label, or None if this name is a plain symbol."""
+    words, written = reader.words, dressed(atom, scripts)
+    may_indicate = atom in INDICATORS and atom not in words.own and is_indicator(scripts, rest)
     if may_indicate and (indicator := _indicator(reader, atom, written, rest)) is not None:
         return indicator
     if atom in names.ESTIMATORS:
         return None
-    is_free = atom not in words.own and written.key not in words.own
-    if not is_applied(reader, atom, rest) or (not is_free and atom not in DENSITIES) or "hat" in written.accents:
-        is_own = (
-            reader.defined(f"{atom}()") is not None
-            and not written.subscript
-            and atom not in (*words.data, *REMARKS, "p", "P", "pi")
-        )
-        if (atom in CURVES or is_own) and is_free and reader.defined(written.key) is None:
-            return _differentiated(reader, curve(reader, CURVES.get(atom, atom)), written, [], atom), rest
-        return None
-    if (
-        written.key in words.customary
-        and written.subscript
-        or atom in words.data
-        and len(items(rest[0].children[0])) == 1
-    ):
-        return None
+    if words.has_arrays:
+        is_call = _is_applied_among_arrays(reader, atom, written, rest)
+    else:
+        is_free = atom not in words.own and written.key not in words.own
+        is_call = is_applied(reader, atom, rest) and (is_free or atom in DENSITIES) and "hat" not in written.accents
+        is_entry = is_call and atom in words.data and len(items(rest[0].children[0])) == 1
+        if is_entry or is_call and written.subscript and written.key in words.customary:
+            return None
+    if not is_call:
+        is_label = _is_label(reader, atom, written)
+        return (labels.curve(reader, words.curves.get(atom, atom), written, [], atom), rest) if is_label else None
     bracket, *after = rest[0].children
-    return reader.scripted(_applied(reader, atom, written, bracket), after), rest[1:]
+    value = _special(reader, atom, written, bracket)
+    return reader.scripted(_applied(reader, atom, written, bracket) if value is None else value, after), rest[1:]
 
 
-def _indicator(reader: "Reader", atom: Token, written: names.Dressed, rest: "Row") -> Read | None:
+def _is_label(reader: "Reader", atom: Token, written: Dressed) -> bool:
+    """L without its arguments, or Q after Q(a, b) = ..."""
+    words, own = reader.words, reader.own
+    is_own = atom in own.curves and atom not in (*words.data, *own.functions, "p", "P", "Pr", "pi")
+    if not (is_own or atom in words.curves) or atom in words.own or written.key in words.own:
+        return False
+    if words.has_arrays:
+        return not (written.key in own.given or atom in reader.indices or _is_customary(reader, written))
+    return reader.defined(written.key) is None and (atom in words.curves or not (written.subscript or atom in REMARKS))
+
+
+def _indicator(reader: "Reader", atom: Token, written: Dressed, rest: "Row") -> Read | None:
     below = factors_of(written.place)[0].children[0] if written.place is not None else None
     if below is not None and is_bracket(below) and any(leaf.type == "REL" for leaf in leaves(below)):
         return Indicator(reader.condition(below.children[1:-1])), rest
@@ -140,19 +144,16 @@ def _indicator(reader: "Reader", atom: Token, written: names.Dressed, rest: "Row
     return (Indicator(reader.condition(bracket.children[1:-1])), rest[1:]) if is_test else None
 
 
-def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Part) -> sp.Expr:
+def _special(reader: "Reader", atom: Token, written: Dressed, bracket: Part) -> sp.Expr | None:
+    """A function that has a value."""
     listed, primes = items(bracket), len(written.primes)
+    if atom in reader.own.functions and "|" not in bracket.children:
+        return _own_function(reader, atom, bracket)
     if atom in ("B", "C") and len(listed) == 2:
         return applied(sp.beta if atom == "B" else sp.binomial, *map(reader.value, listed))
-    if (
-        atom in ("Var", "Cov")
-        and all(spelled(item) in reader.words.data for item in listed)
-        and (
-            atom == "Cov"
-            or len(reader.words.data) > 2
-            or reader.words.data[spelled(listed[0])].base.name == spelled(listed[0])
-        )
-    ):
+    data = [reader.words.data.get(spelled(item)) for item in listed]
+    is_own_letter = data[0] is not None and data[0].base.name == spelled(listed[0])  # X is the random variable
+    if None not in data and (atom == "Cov" or atom == "Var" and (is_own_letter or len(reader.words.data) > 2)):
         return of_data(reader, atom.update(value="variance"), bracket)
     if len(listed) == 1 and atom in SPECIAL:
         z = reader.value(bracket)
@@ -162,114 +163,45 @@ def _applied(reader: "Reader", atom: Token, written: names.Dressed, bracket: Par
         ratios = {"Gamma": polygamma(0, z), "phi": negative(z), "sigma": Group(minus(sp.S.One, value))}
         slope = applied(Bell, z) if atom == "Phi" else times(value, ratios[atom])
         return slope if primes else reader.scripted(value, written.others)
-    if len(listed) == 1 and atom in ("psi", "Psi"):
-        return polygamma(primes + (written.subscript == "1"), reader.value(bracket))
+    if len(listed) == 1 and (atom == "psi" or atom == "Psi" and atom not in reader.own.curves):
+        return polygamma(primes + 1 if written.subscript == "1" else primes, reader.value(bracket))
     if atom == "I" and written.subscript.isdigit() and reader.words.has_bessel:
         return sp.besseli(int(written.subscript[:2]), Group(reader.value(bracket)), evaluate=False)
-    if atom in REMARKS and not (atom == "E" and reader.defined("E'()")):  # an error function has a derivative
-        return _remark(reader, REMARKS[atom], written, listed)
-    if atom.lower() in BY_NAME and (len(atom) > 1 or len(listed) > 1):
-        return Opaque(sp.Symbol(BY_NAME[atom.lower()].name), *(reader.value(item.children[-1]) for item in listed))
-    bar = next((at for at, part in enumerate(bracket.children) if kind(part) == "SEP" and part in "|;"), None)
-    before = bracket.children[1 : bar or -1 : 2]
-    if atom in DENSITIES and (density := _density(reader, atom, before, bar is not None)) is not None:
+    return None
+
+
+def _own_function(reader: "Reader", atom: Token, bracket: Tree) -> sp.Expr:
+    """Its body, read with these arguments."""
+    head, body = reader.own.functions[atom]
+    keys = [dressed(*opened(factors_of(item)[0])).key for item in items(head)]
+    if len(keys) != len(items(bracket)):
+        raise Unreadable(f"{atom} takes {len(keys)} of these", bracket)
+    arguments = dict(zip(keys, map(reader.value, items(bracket)), strict=True))
+    if reader.depth > 1:
+        raise Unreadable("too many functions rest on one another", atom)
+    return replace(reader.within(arguments), depth=reader.depth + 1).value(body)
+
+
+def _applied(reader: "Reader", atom: Token, written: Dressed, bracket: Part) -> sp.Expr:
+    """A function that has only a name."""
+    words, listed, (before, after) = reader.words, items(bracket), split_at_bar(bracket)
+    if words.has_arrays:
+        rows = [each for each in labels.values_of(reader, listed) if isinstance(each, Entry)] if atom == "f" else []
+        if rows and rows[0].base in words.observed and words.matrices and not after:
+            return Entry(words.customary["eta"], rows[0].indices[0])  # any predictor
+    elif atom in REMARKS and not (atom == "E" and "E'" in reader.own.curves):  # an error function has a derivative
+        name = "I_1" if atom == "I" and written.subscript == "1" else REMARKS[atom]
+        arguments = labels.values_of(reader, listed)
+        return remark(name, *(arguments if len(arguments) == len(listed) else ()))
+    if atom.lower() in BY_NAME and (len(listed) > 1 or len(atom) > 1 and atom not in reader.own.curves):
+        arguments = [] if words.has_arrays else [reader.value(item.children[-1]) for item in listed]
+        return remark(BY_NAME[atom.lower()].name, *arguments)
+    is_density = atom in DENSITIES and (not words.has_arrays or after or atom in ("p", "P", "Pr"))
+    if is_density and (density := labels.probability(reader, atom, written, bracket)) is not None:
         return density
-    name = CURVES.get(atom, f"{atom}{written.subscript}")
-    if atom in DENSITIES:
-        name = "posterior" if bar else "prior" if atom in ("p", "P", "pi") and reader.words.has_prior else name
-    if not any(_mentions_unknown(reader, item) for item in before) and atom not in CURVES and name != "posterior":
-        return Opaque(sp.Symbol(atom))
-    return _differentiated(reader, curve(reader, name), written, before, atom)
-
-
-def _remark(reader: "Reader", name: str, written: names.Dressed, listed: list[Tree]) -> sp.Expr:
-    try:
-        arguments = [reader.value(item) for item in listed]
-    except Unreadable:
-        arguments = []
-    return Opaque(sp.Symbol(name + ("_1" if name == "I" and written.subscript == "1" else "")), *arguments)
-
-
-def _mentions_unknown(reader: "Reader", part: Part) -> bool:
-    own, unknowns = reader.words.own, set(reader.words.unknowns)
-    bases = {key.split("_")[0] for key, value in own.items() if symbols_in(value) & unknowns}
-    renamed = (reader.defined(leaf) for leaf in leaves(part) if leaf.type == "NAME" and leaf not in own)  # v = sigma^2
-    if any(each is not None and symbols_in(each) & unknowns and not holds(each, Entry) for each in renamed):
-        return True
-    return any(leaf in bases or (leaf == "theta" and leaf not in own) for leaf in leaves(part) if leaf.type == "NAME")
-
-
-def _density(reader: "Reader", atom: Token, before: list[Tree], is_given: bool) -> sp.Expr | None:
-    """p(x_i | theta), p(D | theta) or p(D); None if it is a function of the unknowns."""
-    if _mentions_unknown(reader, before[0]):
-        return None
-    if len(before) > 1 and _mentions_unknown(reader, before[-1]):
-        return Opaque(sp.Symbol("p"))
-    try:
-        value = reader.value(before[0].children[-1]) if len(before) == 1 else None
-    except Unreadable:
-        value = None
-    if isinstance(value, Entry) and symbols_in(value.indices[0]) - set(reader.words.sizes.values()):
-        is_bare = not any(leaf in ("sub", "i") for leaf in leaves(before[0])) and len(leaves(before[0])) == 1
-        if is_bare and not is_given and atom != "f":
-            return Opaque(sp.Symbol("p"))
-        own = reader.words.data[value.base.name].indices[0]
-        density = curve(reader, "density") if is_bare else curve(reader, "density", Entry(value.base, own))
-        return density if value.indices[0] == own else At(density, own, value.indices[0])
-    is_sample = len(before) > 1 or spelled(before[0]) in ("D", "data", "Data") or holds(value or sp.S.One, Entry)
-    if is_given and (is_sample or (value is not None and value.is_Symbol)):
-        return curve(reader, "density")
-    return CONSTANT if is_sample else Opaque(sp.Symbol("p"))
-
-
-def _differentiated(
-    reader: "Reader", value: sp.Expr, written: names.Dressed, listed: list[Tree], atom: Token
-) -> sp.Expr:
-    """With its primes and its arguments: ell'(theta), or ell(x_bar, sigma^2)."""
-    unknowns = reader.words.unknowns
-    arguments = [reader.value(item.children[-1]) for item in listed if _is_argument(reader, item)]
-    arguments = [
-        each
-        for each in arguments
-        if not any(each == own for own in reader.words.own.values() if not symbols_in(own) & set(unknowns))
-    ]
-    variables = [each for each in arguments if len(symbols_in(each) & set(unknowns)) == 1]
-    if variables and len(arguments) < len(unknowns):  # ell(mu) may leave out what holds only sigma
-        value = Curve(*value.args[:2], *(u for u in unknowns if any(u in symbols_in(each) for each in variables)))
-    primes = len(written.primes)
-    below = reader.words.own.get(written.subscript) if CURVES.get(atom) == "ell" and len(unknowns) > 1 else None
-    if below is not None and symbols_in(below) & set(unknowns) and written.subscript != "p":  # ell_p is a profile
-        value = rates.rate(reader, value, [below], atom)
-    if primes:
-        hatted = [
-            unknown for unknown in unknowns if any(reader.words.hats[unknown] in symbols_in(a) for a in arguments)
-        ]
-        choices = variables or hatted or unknowns
-        if len(choices) > 1:
-            raise Unreadable("say in which unknown this derivative is taken", atom)
-        value = rates.rate(reader, value, [choices[0]] * primes, atom)
-    moved = _places(reader, arguments)
-    value = At(value, *moved) if moved else value
-    return reader.scripted(value, [each for each in written.others if "'" not in spelled(each)])
-
-
-def _is_argument(reader: "Reader", item: Tree) -> bool:
-    """The data, in L(theta, x), and theta for all the unknowns, say nothing."""
-    text, words = spelled(item), reader.words
-    return text not in ("D", "dots", *words.data) and (text != "theta" or text in words.own)
-
-
-def _places(reader: "Reader", arguments: list[sp.Expr]) -> list[sp.Expr]:
-    """The unknowns that are given another value, each followed by it. Arguments go by position, unless they say."""
-    words = reader.words
-    plain = {form: unknown for unknown in words.unknowns for form in (unknown, sp.sqrt(unknown))}
-    hatted = {
-        form: unknown for unknown in words.unknowns for form in (words.hats[unknown], sp.sqrt(words.hats[unknown]))
-    }
-    moved = {hatted[each]: words.hats[hatted[each]] for each in arguments if each in hatted}
-    if len(arguments) == len(words.unknowns):
-        named = {plain.get(each, hatted.get(each)) for each in arguments}
-        free = [unknown for unknown in words.unknowns if unknown not in named]
-        others = [each for each in arguments if each not in plain and each not in hatted]
-        moved |= dict(zip(free, others, strict=False))
-    return [part for pair in moved.items() for part in pair]
+    if words.has_arrays:
+        is_curve = atom in (*words.curves, *reader.own.curves, "f", "F", "g")
+        return labels.curve(reader, words.curves.get(atom, atom), written, before, atom) if is_curve else remark(atom)
+    if atom not in words.curves and not any(labels.mentions_unknown(reader, item) for item in before):
+        return remark(atom)
+    return labels.curve(reader, words.curves.get(atom, f"{atom}{written.subscript}"), written, before, atom)

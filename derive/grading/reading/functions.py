@@ -44,7 +44,7 @@ def function(reader: "Reader", name: Token, scripts: "Row", rest: "Row") -> Read
     make = BUILT.get(name) or (lambda z: applied(PLAIN[name], z))
     is_log_of_power = name == "log" and after and spelled(after[0]) != "2"
     if is_bracket(atom, "(", "[", "{", "set") and not is_log_of_power:
-        value, rest = reader.scripted(make(reader.value(atom)), after * (name != "same")), rest[1:]
+        value, rest = reader.scripted(make(reader.value(atom)), [] if name == "same" else after), rest[1:]
     else:
         count = 1 if name == "sqrt" else _reach(reader, rest)
         (argument, *others), rest = ([reader.product(rest[:count])], rest[count:]) if count > 1 else reader.next(rest)

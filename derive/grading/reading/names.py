@@ -1,7 +1,5 @@
 """A name with its accents and subscripts: a symbol, an estimate, an observation or a statistic."""
 
-import re
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -12,83 +10,29 @@ from derive.algebra.nodes import Entry, Largest, Median, Reduction, Smallest, sy
 from derive.algebra.printing.names import GREEK
 from derive.algebra.terms import substitute
 from derive.grading.nodes import CONSTANT, Named, Numbered, Opaque, Ranked, cost, holds, power
+from derive.grading.reading import entries
+from derive.grading.reading.dressing import CONSTANTS, Dressed, dressed
 from derive.grading.reading.spellings import OTHER_TAGS, TAGS
-from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, kind, leaves, spelled
+from derive.grading.reading.syntax import Part, factors_of, is_bracket, kind, leaves, spelled
 from derive.grading.reading.vocabulary import is_index, key_of
 
 if TYPE_CHECKING:
     from derive.grading.reading.reader import Reader, Row
 
-CONSTANTS = {
-    "e": sp.E,
-    "pi": sp.pi,
-    "infinity": sp.oo,
-    **dict.fromkeys(["const", "constant", "C", "c", "K", "Z"], CONSTANT),
-}
 ESTIMATORS = {*TAGS, "estimate", "estimator", "answer", "Answer", "ans", "result"}
-SUBSCRIPTS = {"sq": "2", "squared": "2", "max likelihood": "", "maximum likelihood": ""}
-ALL_TAGS = sorted(TAGS | OTHER_TAGS, key=len, reverse=True)
-
-
-@dataclass
-class Dressed:
-    """A name with what is attached to it, sorted by role."""
-
-    base: str
-    accents: list[str] = field(default_factory=list)
-    subscript: str = ""
-    place: Part = None  # the subscript as a tree
-    tag: str = ""  # MLE or MAP
-    others: list[Part] = field(default_factory=list)  # powers, primes and factorials
-
-    @property
-    def key(self) -> str:
-        return "_".join(filter(None, [key_of(f"{self.base}_{self.subscript}"), *self.accents]))
-
-    @property
-    def own_key(self) -> str:
-        """With the tag and the primes, which tell a student's own a' or a_post from a."""
-        return self.key + self.tag + self.primes
-
-    @property
-    def primes(self) -> str:
-        return "".join(spelled(each) for each in self.others if "'" in spelled(each))
-
-    def unknown(self, atom: Token) -> Unreadable:
-        return Unreadable(f"'{self.key}' is not a name of the model, and the answer does not define it", atom)
-
-
-def dressed(atom: Token, scripts: "Row") -> Dressed:
-    name = Dressed(str(atom))
-    for script in scripts:
-        text = spelled(script)
-        tag = next((tag for tag in ALL_TAGS if text.strip("()").endswith(tag)), "") if len(text) > 1 else ""
-        in_exponent = name.others and kind(name.others[-1]) == "sup" and kind(name.others[-1].children[-1]) == "NAME"
-        if in_exponent and name.others[-1].children[-1] != "T" and not tag:
-            name.others.append(script)
-        elif kind(script) != "sup" and text in ("hat", "bar", "tilde"):
-            name.accents.append(text)
-        elif kind(script) == "sub":
-            name.tag, name.place = tag or name.tag, script.children[0] if name.place is None else name.place
-            name.subscript += SUBSCRIPTS.get(text, text.removesuffix(tag).strip(","))
-            name.subscript = re.sub(r"(?<=\b[a-z]),(?=[a-z]\b)", "", name.subscript)  # M_{k,v} is M_{kv}
-        elif kind(script) == "sup" and tag:
-            name.tag = tag
-        else:
-            name.others.append(script)
-    return name
 
 
 def name(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp.Expr, "Row"]:
     written = dressed(atom, scripts)
-    if atom in reader.words.data and not written.subscript and rest and _is_place(rest[0], atom):
+    is_indexed = reader.words.has_arrays or atom in reader.words.data and not written.subscript
+    if is_indexed and rest and _is_place(reader, rest[0], leaves(scripts[-1])[-1] if scripts else atom):
         place, *more = rest[0].children  # x[i], or x(n)
         written, rest = dressed(atom, [*scripts, Tree("sub", [place]), *more]), rest[1:]
     if "hat" in written.accents and rest and _lists_data(reader, rest[0]):
         rest = rest[1:]  # theta_hat(X)
     if atom in ESTIMATORS and rest and len(inside := leaves(rest[0])) == 3 and inside[1] in reader.words.own:
         atom, written, rest = inside[1], Dressed(str(inside[1]), ["hat"], tag=str(atom)), rest[1:]  # MLE(theta)
-    value = meaning(reader, written, atom)
+    value = (entries.meaning if reader.words.has_arrays else meaning)(reader, written, atom)
     if value is None:
         raise written.unknown(atom)
     return reader.scripted(value, written.others), rest
@@ -100,12 +44,11 @@ def _lists_data(reader: "Reader", factor: Part) -> bool:
     return is_listed and inside[0] == "(" and len(factor.children) == 1 and inside[1] in ("D", *reader.words.data)
 
 
-def _is_place(factor: Part, atom: Token) -> bool:
+def _is_place(reader: "Reader", factor: Part, before: Token) -> bool:
     if kind(factor) != "factor" or not is_bracket(bracket := factor.children[0], "[", "("):
         return False
-    return bracket.children[0].start_pos == atom.end_pos and (
-        bracket.children[0] == "[" or spelled(bracket) in ("(n)", "(1)")
-    )
+    is_ranked = not reader.words.has_arrays and spelled(bracket) in ("(n)", "(1)")
+    return bracket.children[0].start_pos == before.end_pos and (is_bracket(bracket, "[") or is_ranked)
 
 
 def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
@@ -151,7 +94,7 @@ def _estimate(reader: "Reader", written: Dressed) -> sp.Expr | None:
         plain = power(plain, sp.Integer(2)) if plain is not None and written.subscript == "2" else plain
     is_stand_in = written.base in ESTIMATORS or written.base in ("theta", "p") or written.base in GREEK
     if plain is None and is_stand_in and len(words.unknowns) == 1 and written.base not in words.own:
-        if reader.names_unknown and written.base not in ESTIMATORS:
+        if reader.own.names_unknown and written.base not in ESTIMATORS:
             return Opaque(sp.Symbol("estimator"))  # of some other quantity, since the unknown has its own letter
         [unknown] = words.unknowns  # another letter for the only unknown
         plain = unknown if written.base in ESTIMATORS or not unknown.name.endswith("^2") else None

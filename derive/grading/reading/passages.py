@@ -17,7 +17,7 @@ WORDS_IN_CASES = {"and": "and", "or": "or", "otherwise": "else", "else": "else",
 
 
 @dataclass
-class Formula:
+class Passage:
     tokens: list[Token]
     lead: list[str]  # the words and punctuation since the formula before
     is_inline: bool  # within a sentence, where it may be an aside
@@ -38,8 +38,8 @@ class Formula:
         return any(token.type == "REL" and token in ("=", "propto") for token in self.tokens)
 
 
-def formulas_in(tokens: list[Token]) -> list[Formula]:
-    formulas: list[Formula] = []
+def formulas_in(tokens: list[Token]) -> list[Passage]:
+    formulas: list[Passage] = []
     lead: list[str] = []
     mode = "end"
     for run in _runs(tokens):
@@ -52,7 +52,7 @@ def formulas_in(tokens: list[Token]) -> list[Formula]:
         else:
             if formulas:
                 formulas[-1].trail = lead
-            formulas.append(Formula(run, lead, mode != "display" and _is_in_sentence(lead)))
+            formulas.append(Passage(run, lead, mode != "display" and _is_in_sentence(lead)))
             lead = []
     if formulas:
         formulas[-1].trail = lead
@@ -64,7 +64,7 @@ def _is_in_sentence(lead: list[str]) -> bool:
     return any(word not in SOFT and word not in ("so", ":") for word in on_line)
 
 
-def _continues(last: Formula, lead: list[str], run: list[Token]) -> bool:
+def _continues(last: Passage, lead: list[str], run: list[Token]) -> bool:
     """A formula goes on over a line break or a gap, if either part could not stand alone."""
     if run[0].type == "REL" and run[0] in ("=", "propto") and not {"stop"} & set(lead):
         return True

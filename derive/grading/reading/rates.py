@@ -6,7 +6,8 @@ import sympy as sp
 from lark import Tree
 
 from derive.algebra.nodes import symbols_in
-from derive.grading.nodes import At, Rate, holds, over
+from derive.grading.matrices import slope
+from derive.grading.nodes import Rate, Substitution, holds, over
 from derive.grading.reading.syntax import Part, Unreadable, bracketed, factors_of, kind, opened, spelled
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def derivative(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> tup
         variables = [reader.value(part) for part in below] or list(reader.words.unknowns)
         if len(variables) > 1 or not rest:
             raise Unreadable("write each partial derivative on its own", atom)
-        return reader.rate(reader.product(rest), variables * (1 + len(scripts) - len(below)), atom), []
+        return rate(reader, reader.product(rest), variables * (1 + len(scripts) - len(below)), atom), []
     if kind(atom) != "fraction":
         return None
     top, bottom = (factors_of(part, "(") for part in atom.children[1:])
@@ -49,12 +50,12 @@ def derivative(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> tup
     variables = _variables(reader, bottom, is_second=bool(opened(top[0])[1]))
     if top[1:]:
         body = reader.product(top[1:])
-        if rest and spelled(rest[0]).startswith("(") and not holds(body, At):  # (d ell/d theta)(theta)
+        if rest and spelled(rest[0]).startswith("(") and not holds(body, Substitution):  # (d ell/d theta)(theta)
             body, rest = reader.product([*top[1:], rest[0]]), rest[1:]
-        return reader.scripted(reader.rate(body, variables, atom), scripts), rest
+        return reader.scripted(rate(reader, body, variables, atom), scripts), rest
     if not rest:
         raise Unreadable("this derivative has nothing to act on", atom)
-    return reader.rate(reader.product(rest), variables, atom), []
+    return rate(reader, reader.product(rest), variables, atom), []
 
 
 def _variables(reader: "Reader", bottom: "Row", is_second: bool) -> list[sp.Expr]:
@@ -69,8 +70,10 @@ def _variables(reader: "Reader", bottom: "Row", is_second: bool) -> list[sp.Expr
 
 def rate(reader: "Reader", body: sp.Expr, variables: list[sp.Expr], place: Part) -> sp.Expr:
     """A variable may be a function of one unknown, as sigma is of sigma^2. Values go in after differentiating."""
-    if isinstance(body, At):
-        return At(rate(reader, body.args[0], variables, place), *body.args[1:])
+    if reader.words.has_arrays:
+        return slope(body, *variables)
+    if isinstance(body, Substitution):
+        return Substitution(rate(reader, body.args[0], variables, place), *body.args[1:])
     unknown_of = {hat: unknown for unknown, hat in reader.words.hats.items()}
     for variable in variables:
         variable = unknown_of.get(variable, variable)

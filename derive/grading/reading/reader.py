@@ -1,20 +1,21 @@
 """A tree to an expression. Names, functions and sums over the data each have a module of their own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import ClassVar
+from typing import TYPE_CHECKING
 
 import sympy as sp
 from lark import Token, Tree
 from sympy.core.symbol import Str
 
+from derive.algebra.indexed.nodes import SquaredNorm
 from derive.algebra.nodes import Group, Indicator, all_of, any_of, cases, relation
+from derive.grading.matrices import Bars, SideBySide, Turned
 from derive.grading.nodes import (
     CONSTANT,
     EITHER_SIGN,
     Named,
-    Opaque,
     add,
     applied,
     cost,
@@ -22,28 +23,34 @@ from derive.grading.nodes import (
     negative,
     over,
     power,
+    remark,
     times,
 )
-from derive.grading.reading import calls, dots, functions, names, rates, series
+from derive.grading.reading import arrays, calls, dots, functions, groups, names, rates, series
+from derive.grading.reading.dressing import is_transpose
 from derive.grading.reading.syntax import Part, Unreadable, bracketed, is_bracket, items, kind, leaves, opened, spelled
-from derive.grading.reading.vocabulary import Vocabulary
+from derive.grading.reading.vocabulary import CURVES, Vocabulary
 
-MAX_DIGITS = 30
+MAX_DIGITS, MAX_COST = 30, 400_000
 RELATIONS = {"=": sp.Eq, "!=": sp.Ne, "<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
 SIGNS = {"+": sp.S.One, "-": sp.S.NegativeOne, "+-": EITHER_SIGN, "-+": -EITHER_SIGN}
 ENCLOSED = {"|": sp.Abs, "floor": sp.floor, "ceiling": sp.ceiling}
 Row = list[Part]
 
 
+if TYPE_CHECKING:
+    from derive.grading.reading.definitions import Definitions
+
+
 @dataclass(frozen=True)
 class Reader:
-    MAX_COST: ClassVar[int] = 400_000
-
     words: Vocabulary
-    defined: Callable[[str], sp.Expr | None]  # the student's own names
-    indices: Mapping[str, sp.Expr] = field(default_factory=dict)  # what a subscript stands for here
+    own: "Definitions"
+    indices: Mapping[str, sp.Expr] = field(default_factory=dict)  # what a subscript or an argument stands for here
+    depth: int = 0  # of the student's functions that are being read
 
-    names_unknown: bool = False  # whether the text uses the unknown's own letter
+    def defined(self, key: str) -> sp.Expr | None:
+        return self.own.meaning(key)
 
     def within(self, indices: Mapping[str, sp.Expr]) -> "Reader":
         return replace(self, indices={**self.indices, **indices})
@@ -52,7 +59,7 @@ class Reader:
         while isinstance(part, Tree) and len(part.children) == 1 and part.data in ("start", "chain", "sum"):
             part = part.children[0]
         value = getattr(self, f"_{kind(part).lower()}")(part)
-        if cost(value) > self.MAX_COST:
+        if cost(value) > MAX_COST:
             raise Unreadable("this formula is too long or too deeply nested to work out", part)
         return value
 
@@ -65,11 +72,12 @@ class Reader:
         return any_of(*each) if "or" in parts else all_of(*each)
 
     def _compared(self, left: Part, sign: Token, right: Part) -> sp.Basic:
+        reader = self.within(groups.compared(self, left, right)) if self.words.has_arrays else self
         if sign == "in":
-            return self.member(self.value(left), right)
+            return reader.member(reader.value(left), right)
         if sign not in RELATIONS:
             raise Unreadable("a comparison was expected here", sign)
-        return relation(RELATIONS[sign], self.value(left), self.value(right))
+        return relation(RELATIONS[sign], reader.value(left), reader.value(right))
 
     def member(self, value: sp.Expr, part: Part) -> sp.Basic:
         """Membership of an interval or of a listed set."""
@@ -96,16 +104,16 @@ class Reader:
         return applied(sp.Min if sign == "min" else sp.Max, *map(self.value, sides))
 
     def _sum(self, tree: Tree) -> sp.Expr:
+        if self.words.has_arrays and arrays.ends_in_constant(self, tree.children):
+            return add([*sp.Add.make_args(self._sum(Tree("sum", tree.children[:-2]))), CONSTANT])
         signed: list[tuple[sp.Expr, Tree]] = []
         sign = sp.S.One
         for at, part in enumerate(tree.children):
             if isinstance(part, Token):
                 sign = sign * SIGNS[part]
             elif signed and opened(signed[-1][1].children[-1])[0] in series.REDUCTIONS:  # sum -ln x_i
-                signed[-1], sign = (
-                    (signed[-1][0], Tree("term", [*signed[-1][1].children, tree.children[at - 1], *part.children])),
-                    sp.S.One,
-                )
+                joined = Tree("term", [*signed[-1][1].children, tree.children[at - 1], *part.children])
+                signed[-1], sign = (signed[-1][0], joined), sp.S.One
             else:
                 signed, sign = [*signed, (sign, part)], sp.S.One
         if (run := dots.dotted_sum(self, signed)) is not None:
@@ -128,30 +136,16 @@ class Reader:
         return self.multiplied(self.factors(row))
 
     def multiplied(self, factors: list[sp.Expr]) -> sp.Expr:
-        return times(*factors)
+        return arrays.multiplied(self, factors) if self.words.has_arrays else times(*factors)
 
     def inner(self, left: sp.Expr, right: sp.Expr, place: Token) -> sp.Expr:
-        return series.inner_product(self, left, right, place)
-
-    def summed_whole(self, body: sp.Expr) -> sp.Expr | None:
-        """The sum of a formula about arrays that has no index, as in sum((y - Xw)^2)."""
-        return None
-
-    def size_of(self, body: sp.Expr, index: sp.Symbol, upper: sp.Expr | None) -> sp.Expr | None:
-        return series.sample_size(self, body, index)
+        if not self.words.has_arrays:
+            return series.inner_product(self, left, right, place)
+        return SquaredNorm(left) if left == right else SideBySide(Turned(left), right)
 
     def index(self, letter: str) -> sp.Symbol:
-        return sp.Symbol(letter)
-
-    def upper(self, limit: Part) -> sp.Expr | None:
-        return self.value(limit)
-
-    def members(self, index: sp.Symbol, group: Part) -> list[sp.Basic]:
-        """The tests that a limit of a sum stands for, if it names a group."""
-        return []
-
-    def rate(self, body: sp.Expr, variables: list[sp.Expr], place: Part) -> sp.Expr:
-        return rates.rate(self, body, variables, place)
+        """In N_c and c_i = c, the index is not the model's c."""
+        return sp.Symbol(letter, integer=True) if sp.Symbol(letter) in self.words.symbols else sp.Symbol(letter)
 
     def factors(self, row: Row) -> list[sp.Expr]:
         """The factors of a term in order, with divisors inverted."""
@@ -176,13 +170,12 @@ class Reader:
         if kind(row[0]) != "factor":
             raise Unreadable("this was not expected here", row[0])
         atom, scripts = opened(row[0])
-        is_turned = scripts and is_transpose(scripts[-1]) and "T" not in self.words.own and self.defined("T") is None
-        if is_turned and row[1:] and not self.words.has_vectors:
-            (right, *others), rest = self.next(row[1:])
-            return [
-                self.inner(self.value(Tree("factor", [atom, *scripts[:-1]])), right, leaves(atom)[0]),
-                *others,
-            ], rest
+        if self.words.has_arrays:
+            found = arrays.next_factor(self, atom, scripts, row[1:])
+        else:
+            found = self._of_data_as_vectors(atom, scripts, row[1:])
+        if found is not None:
+            return found
         if (rate := rates.derivative(self, atom, scripts, row[1:])) is not None:
             return [rate[0]], rate[1]
         if kind(atom) == "FUNC" and atom in series.REDUCTIONS:
@@ -191,14 +184,24 @@ class Reader:
             value, rest = functions.function(self, atom, scripts, row[1:])
         elif kind(atom) == "NAME" or (atom == "1" and calls.is_indicator(scripts, row[1:])):
             value, rest = calls.named(self, atom, scripts, row[1:]) or names.name(self, atom, scripts, row[1:])
-        elif is_bracket(atom, "||") and scripts and kind(scripts[0]) == "sub" and not self.words.has_vectors:
-            value, rest = self.scripted(series.norm(self, atom, scripts[0]), scripts[1:]), row[1:]
         else:
             value, rest = self.scripted(self.value(atom), scripts), row[1:]
         return [value], rest
 
+    def _of_data_as_vectors(self, atom: Part, scripts: Row, rest: Row) -> tuple[list[sp.Expr], Row] | None:
+        """x^T y and ||x||_1 are sums over the sample."""
+        if rest and scripts and is_transpose(scripts[-1]) and "T" not in self.words.own and self.defined("T") is None:
+            (right, *others), rest = self.next(rest)
+            left = self.value(Tree("factor", [atom, *scripts[:-1]]))
+            return [self.inner(left, right, leaves(atom)[0]), *others], rest
+        if is_bracket(atom, "||") and scripts and kind(scripts[0]) == "sub":
+            return [self.scripted(series.norm(self, atom, scripts[0]), scripts[1:])], rest
+        return None
+
     def scripted(self, value: sp.Expr, scripts: Row) -> sp.Expr:
         for at, script in enumerate(scripts):
+            if self.words.has_arrays and (array := arrays.scripted(self, value, script)) is not None:
+                return self.scripted(array, scripts[at + 1 :])
             if kind(script) == "sup":
                 return self._raised(value, script, scripts[at + 1 :])
             if script == "!":
@@ -240,10 +243,12 @@ class Reader:
 
     def _bracket(self, tree: Part) -> sp.Expr:
         opener, *inside, closer = tree.children
+        if self.words.has_arrays and (array := arrays.listed_in(self, tree)) is not None:
+            return array
         if opener != closer:
             raise Unreadable("this bracket does not match the one that it closes", closer)
         if opener == "matrix":
-            return Opaque(sp.Symbol("matrix"), *map(self.value, items(tree)))
+            return remark("matrix", *map(self.value, items(tree)))
         if opener == "[" and len(inside[0].children) > 1:
             return Indicator(self.condition(inside))
         if opener == "angle" and len(inside) == 3:
@@ -251,6 +256,8 @@ class Reader:
         value = self.value(Tree("start", inside))
         if opener == "||":
             return power(self.inner(value, value, opener), sp.S.Half)
+        if opener == "|" and self.words.has_arrays:  # of a matrix, it is the determinant
+            return Bars(*applied(sp.Abs, value).args)
         return applied(ENCLOSED[opener], value) if opener in ENCLOSED else Group(value) if value.is_Add else value
 
     def _fraction(self, tree: Tree) -> sp.Expr:
@@ -277,10 +284,6 @@ class Reader:
         )
 
 
-def is_transpose(script: Part) -> bool:
-    return spelled(script) == "T" and kind(script) != "sub"
-
-
 def _divisor_length(row: Row) -> int:
     """In x/2n or x^2/2\\sigma^2, the names that are written together are all below the line."""
     count = 1
@@ -288,7 +291,7 @@ def _divisor_length(row: Row) -> int:
         before, atom = opened(row[count - 1])[0], opened(row[count])[0]
         is_call = (
             count + 1 < len(row)
-            and atom in calls.CURVES
+            and atom in CURVES
             and is_bracket(row[count + 1].children[0] if kind(row[count + 1]) == "factor" else row[count + 1])
         )
         last, first = leaves(row[count - 1])[-1], leaves(row[count])[0]

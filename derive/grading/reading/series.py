@@ -22,7 +22,9 @@ from derive.algebra.nodes import (
     symbols_in,
 )
 from derive.algebra.terms import find, substitute, terms
+from derive.grading.matrices import extent
 from derive.grading.nodes import Curve, Opaque, Ranked, applied, holds, over, times
+from derive.grading.reading import groups
 from derive.grading.reading.dots import DUMMY, general_term, start_of
 from derive.grading.reading.syntax import (
     Part,
@@ -112,7 +114,7 @@ def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: T
     if sign not in ("max", "min"):
         raise Unreadable(f"{sign} takes one argument", sign)
     whole = applied(sp.Max if sign == "max" else sp.Min, *values)
-    loose = free_indices(reader, whole) if limits or not reader.words.has_vectors else []
+    loose = _loose_indices(reader, whole) if limits or not reader.words.has_arrays else []
     return (
         _over(reader, sign, limits, loose[0], whole)
         if loose and (loose[0].name not in reader.indices or limits)
@@ -120,14 +122,14 @@ def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: T
     )
 
 
-def free_indices(reader: "Reader", expr: sp.Expr) -> list[sp.Symbol]:
+def _loose_indices(reader: "Reader", expr: sp.Expr) -> list[sp.Symbol]:
     places = [place for node in find(expr, (Entry, Ranked)) for part in node.args[1:] for place in symbols_in(part)]
     free = symbols_in(expr) - {*reader.words.sizes.values(), *reader.words.own.values()}
     return [place for place in dict.fromkeys(places) if place in free]
 
 
 def _index(reader: "Reader", letter: str, factors: list[sp.Expr], sign: Token) -> sp.Symbol:
-    loose = [index for factor in factors for index in free_indices(reader, factor)]
+    loose = [index for factor in factors for index in _loose_indices(reader, factor)]
     if (
         is_index(letter.rstrip("'"))
         and letter not in reader.words.data
@@ -142,23 +144,34 @@ def _index(reader: "Reader", letter: str, factors: list[sp.Expr], sign: Token) -
     return (inner or loose or [*reader.words.sizes])[0]
 
 
-def sample_size(reader: "Reader", body: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
+def size_of(reader: "Reader", body: sp.Expr, index: sp.Symbol, upper: sp.Expr | None = None) -> sp.Expr | None:
+    """How far the index can run: over the sample or the axis that it indexes."""
     words = reader.words
+    usual = words.sizes.get(index, next(iter(words.sizes.values()), None))
+    if words.has_arrays:
+        return upper if upper is not None and upper.is_Symbol else extent(body, index) or usual
     bases = [node.args[0].name for node in find(body, (Entry, Ranked)) if index in symbols_in(node)]
-    return (
-        words.sizes[words.data[bases[0]].indices[0]]
-        if bases
-        else words.sizes.get(index, next(iter(words.sizes.values()), None))
-    )
+    return words.sizes[words.data[bases[0]].indices[0]] if bases else usual
+
+
+def _upper(reader: "Reader", limit: Part) -> sp.Expr | None:
+    """A letter that has no meaning yet is the size of what is summed."""
+    text = spelled(limit)
+    is_letter = reader.words.has_arrays and len(text) == 1 and text.isalpha()
+    is_new = is_letter and reader.own.is_unused(text) and text not in reader.own.phrases
+    usual = reader.words.customary.get(f"{text}[0]", reader.words.customary.get(text))
+    if is_new and text in reader.own.subscripts and text.islower() and usual not in reader.words.lengths:
+        return reader.index(text)
+    return None if is_new and usual not in reader.words.lengths else reader.value(limit)
 
 
 def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: sp.Expr) -> sp.Expr:
     """Limits other than those of the whole sample switch terms off, so that no limit can make the sum long."""
-    if sign == "sum" and not limits and (entries := reader.summed_whole(body)) is not None:
+    if sign == "sum" and not limits and (entries := groups.summed_whole(reader, body)) is not None:
         return entries
-    members = reader.members(index, limits["sup"]) if "sup" in limits and len(leaves(limits["sup"])) > 1 else []
-    upper = reader.upper(limits["sup"]) if "sup" in limits and not members else None
-    size = reader.size_of(body, index, upper)
+    members = groups.members(reader, index, limits["sup"]) if "sup" in limits and len(leaves(limits["sup"])) > 1 else []
+    upper = _upper(reader, limits["sup"]) if "sup" in limits and not members else None
+    size = size_of(reader, body, index, upper)
     if size is None:
         raise Unreadable("this model has no sample to run over", sign)
     upper = size if upper is None else upper
@@ -212,7 +225,7 @@ def _tests(reader: "Reader", below: Part, index: sp.Symbol) -> list[sp.Basic]:
 
 def _members(reader: "Reader", index: sp.Symbol, named: Part) -> list[sp.Basic]:
     """i in {1, ..., n} asks nothing."""
-    tests = reader.members(index, named)
+    tests = groups.members(reader, index, named)
     if not tests and not re.fullmatch(r"[DIVS]|\[\w\]|.*dots.*|1:\w", spelled(named)):
         raise Unreadable("say which observations these are, as in i: d_i = 1", named)
     return tests
@@ -225,7 +238,7 @@ def _reduced(sign: str, body: sp.Expr, index: sp.Symbol, size: sp.Expr) -> sp.Ex
 
 def with_longer_reach(reader: "Reader", tree: Tree, terms: list[sp.Expr]) -> Tree | None:
     """In `sum_i a_i + b_i`, the second index would mean nothing unless the sum reached over it."""
-    loose = [[index for index in free_indices(reader, term) if index.name not in reader.indices] for term in terms]
+    loose = [[index for index in _loose_indices(reader, term) if index.name not in reader.indices] for term in terms]
     places = [at for at, part in enumerate(tree.children) if isinstance(part, Tree)]
     last = max((at for at, indices in enumerate(loose) if indices), default=0)
     for at in range(last - 1, -1, -1) if last and not loose[0] else ():

@@ -8,14 +8,13 @@ from lark import Token, Tree
 
 from derive.algebra.nodes import all_of, symbols_in
 from derive.algebra.printing.names import read_name
-from derive.grading.nodes import Curve, Opaque, holds
-from derive.grading.reading.calls import CURVES
+from derive.grading.nodes import Opaque, holds
 from derive.grading.reading.definitions import CONDITIONAL, Definitions
 from derive.grading.reading.descriptions import ends_in_words
-from derive.grading.reading.passages import SOFT, Formula, formulas_in
+from derive.grading.reading.passages import SOFT, Passage, formulas_in
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, parse
 from derive.grading.reading.tokens import tokens_of
-from derive.grading.reading.vocabulary import Vocabulary
+from derive.grading.reading.vocabulary import CURVES, Vocabulary
 
 MAX_FORMULAS = 600
 OTHERWISE = {"otherwise", "else"}
@@ -40,7 +39,7 @@ class Side:
 @dataclass
 class Statement:
     sides: list[Side]
-    formula: Formula
+    formula: Passage
     condition: sp.Basic | None = None  # sp.true after `otherwise`
     ranges: tuple[sp.Basic, ...] = ()  # the conditions on the unknowns that the text has mentioned so far
     is_supposed: bool = False  # it stands under an `if` or a `not` that could not be made a condition
@@ -64,12 +63,7 @@ def read_work(text: str, words: Vocabulary) -> Work:
     text = unicodedata.normalize("NFD", text.replace("\r\n", "\n").replace("\r", "\n"))
     letters = {read_name(unknown.name).base for unknown in words.unknowns}
     tokens = _with_hats(tokens_of(text, words.words), letters)
-    from derive.grading.vector.reading.definitions import VectorDefinitions
-
-    definitions = (VectorDefinitions if words.has_vectors else Definitions)(  # type: ignore[arg-type]
-        words,  # type: ignore[arg-type]
-        bool(letters & set(map(str, tokens))),
-    )
+    definitions = Definitions(words, bool(letters & set(map(str, tokens))))
     work = Work(text, definitions, words=[token.lower() for token in tokens if token.type == "WORD"])
     formulas = formulas_in(tokens)
     if len(formulas) > MAX_FORMULAS:
@@ -102,7 +96,7 @@ class _Composer:
         self.ranges: tuple[sp.Basic, ...] = ()
         self.last: Statement | None = None  # of the formula just before
 
-    def compose(self, formulas: list[Formula]) -> None:
+    def compose(self, formulas: list[Passage]) -> None:
         parsed = [(formula, chain) for formula in formulas for chain in _unpacked(self._parsed(formula))]
         later = [[formula for formula, _ in parsed[at + 1 : at + 3]] for at in range(len(parsed))]
         defining = [
@@ -118,14 +112,14 @@ class _Composer:
                 self.last = None
             self.work.statements += [self.last] if self.last else []
 
-    def _parsed(self, formula: Formula) -> Tree | None:
+    def _parsed(self, formula: Passage) -> Tree | None:
         try:
             return parse(formula.tokens).children[0]
         except Unreadable as failure:
             self._fail(formula, failure)
             return None
 
-    def _fail(self, formula: Formula, failure: Unreadable, is_definition: bool = False) -> None:
+    def _fail(self, formula: Passage, failure: Unreadable, is_definition: bool = False) -> None:
         """An aside may be skipped. A line of the working or a result may not."""
         tokens, own = formula.tokens, self.words.own
         names = [token for token in tokens if token.type == "NAME"]
@@ -144,7 +138,7 @@ class _Composer:
         is_aside = cues & set(formula.words[-1:]) or "<-" in tokens
         (self.work.failures if (matters or is_hedge) and not is_aside else self.work.asides).append(failure)
 
-    def _follow_prose(self, formula: Formula) -> None:
+    def _follow_prose(self, formula: Passage) -> None:
         has_result = self.last is not None and len(self.last.sides) > 1 and self.last.condition is not None
         if "stop" in formula.lead or ";" in formula.lead or has_result:
             self.condition, self.is_supposing, self.is_about_any = None, False, False
@@ -156,14 +150,14 @@ class _Composer:
         if words & OTHERWISE and not (self.last and self.last.condition is sp.true):
             self.condition = sp.true
 
-    def _statement(self, formula: Formula, chain: Tree, is_definition: bool) -> Statement | None:
+    def _statement(self, formula: Passage, chain: Tree, is_definition: bool) -> Statement | None:
         signs = [str(sign) for sign in chain.children[1::2]]
         signs = ["="] if signs == ["in"] and "partial" in leaves(chain.children[2]) else signs  # a subdifferential
         if signs[:1] == ["~"]:
             return Statement([Side(self.reader.value(chain.children[2]), chain.children[2], "=")], formula, is_law=True)
         if interval := self._interval(formula, chain, signs):
             return interval
-        joins = ("=", "propto", *(["<-"] if self.words.has_vectors else []))
+        joins = ("=", "propto", "<-") if self.words.has_arrays else ("=", "propto")
         if signs and signs[0] not in joins[2:] and self._is_condition(formula, chain, signs):
             return None
         count = next((at for at, sign in enumerate(signs) if sign not in joins), len(signs))
@@ -181,7 +175,7 @@ class _Composer:
         is_supposed = not is_fallback and (is_denied or self.is_supposing and condition is None and formula.is_inline)
         return Statement(sides, formula, condition, self.ranges, is_supposed, is_definition=is_definition)
 
-    def _refuse_arithmetic(self, formula: Formula, trail: list[str], is_bare: bool) -> None:
+    def _refuse_arithmetic(self, formula: Passage, trail: list[str], is_bare: bool) -> None:
         before = formula.words[-3:] if is_bare else []
         after = (
             trail[:1]
@@ -191,7 +185,7 @@ class _Composer:
         if ARITHMETIC & {*before, *after} and not {"likelihood", "posterior"} & set(before):
             raise Unreadable("the words beside this formula do arithmetic; write that as a formula", formula.tokens[-1])
 
-    def _interval(self, formula: Formula, chain: Tree, signs: list[str]) -> Statement | None:
+    def _interval(self, formula: Passage, chain: Tree, signs: list[str]) -> Statement | None:
         """a <= theta_hat <= b, or theta_hat in [a, b]"""
         parts = chain.children
         if signs == ["in"] and is_bracket(bracket := factors_of(parts[2])[0].children[0], "[", "(", "set"):
@@ -205,7 +199,7 @@ class _Composer:
             return None
         return Statement([Side(self.reader.value(tree), tree, "=") for tree in trees], formula, is_interval=True)
 
-    def _is_condition(self, formula: Formula, chain: Tree, signs: list[str]) -> bool:
+    def _is_condition(self, formula: Passage, chain: Tree, signs: list[str]) -> bool:
         """Note a comparison, for the result that it follows or for the rest of its sentence."""
         words = [word for word in formula.words if word != ","]
         is_cued = bool(CONDITIONAL & set(words[-2:])) or (words == ["and"] and self.is_supposing and self.last is None)
@@ -216,16 +210,14 @@ class _Composer:
         test = self.reader.condition([chain])
         if signs[0] != "=":
             self.work.inequalities.append(Statement([Side(test, chain, signs[0])], formula))
-        if symbols_in(test) & {*self.words.unknowns, *self.words.hats.values()} or holds(test, Curve, Opaque):
-            self.ranges = (
-                (*self.ranges[-1:], test) if signs[0] != "=" and not holds(test, Curve, Opaque) else self.ranges
-            )
+        if symbols_in(test) & {*self.words.unknowns, *self.words.hats.values()} or holds(test, Opaque):
+            self.ranges = (*self.ranges[-1:], test) if signs[0] != "=" and not holds(test, Opaque) else self.ranges
             return signs[0] != "="
         if is_cued and "unless" not in words:
             self._attach(test, formula, words)
         return True
 
-    def _attach(self, test: sp.Basic, formula: Formula, words: list[str]) -> None:
+    def _attach(self, test: sp.Basic, formula: Passage, words: list[str]) -> None:
         is_trailing = set(words) <= CONDITIONAL | {"that"} and not {"stop", "\n", ";"} & set(formula.lead)
         if is_trailing and self.last is not None and self.last.condition is None:
             self.last.condition, self.last.is_supposed, self.is_supposing = test, False, False

@@ -1,18 +1,22 @@
 """What the names in an answer mean: the model's own, those of its notes, and the customary ones."""
 
 import re
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
 import sympy as sp
 
-from derive.algebra.nodes import Entry, Group, Indicator, Total, relation, symbols_in
+from derive.algebra.nodes import Entry, Total, symbols_in
 from derive.algebra.printing.names import read_name
-from derive.algebra.terms import find, substitute
-from derive.grading.nodes import Numbered, minus, over, power, times
+from derive.grading.nodes import minus, over, times
+from derive.grading.reading.words import MATRICES
 
-if TYPE_CHECKING:
-    from derive.derivation import Derivation
+# What each letter names when it is applied to the unknowns.
+CURVES = {
+    **dict.fromkeys(["L", "Lik", "lik", "likelihood", "Likelihood"], "L"),
+    **dict.fromkeys(["ell", "l", "LL", "ll", "loglik", "logL", "lnL", "logLik", "loglikelihood"], "ell"),
+    **{name: name for name in ("posterior", "prior", "NLL", "score", "Hessian")},
+}
+LOSSES = {"J": "J", "loss": "J", "Loss": "J", "cost": "J", "post": "posterior", "Posterior": "posterior"}
 
 
 def key_of(name: str) -> str:
@@ -31,16 +35,29 @@ class Vocabulary:
     unknowns: tuple[sp.Symbol, ...]
     has_prior: bool
     objective: sp.Expr
-    phrases: dict[str, sp.Expr] = field(default_factory=dict)  # "heads" -> their number
-    has_bessel: bool = False
-    has_vectors: bool = False
     observed: frozenset[sp.Symbol] = frozenset()  # the data, as against the known values
+    moving: frozenset[sp.Symbol] = frozenset()  # the unknowns, and the names of the notes that rest on them
+    phrases: dict[str, sp.Expr] = field(default_factory=dict)  # "heads" -> their number
     in_density: frozenset[sp.Symbol] = frozenset()  # the symbols of one observation's law
+    has_bessel: bool = False
+    # With arrays, a bare x is the whole array and products keep their order. Without, it is x_i.
+    has_arrays: bool = False
+    groups: tuple[sp.Symbol, ...] = ()  # the labels that N_k counts
+    is_two_class: bool = False  # the groups are labelled 0 and 1
+    matrices: frozenset[sp.Symbol] = frozenset()  # of covariates
+    weights: frozenset[sp.Symbol] = frozenset()  # their coefficients, with and without a hat
+    whole: frozenset[sp.Symbol] = frozenset()  # X, fitted values, a lone row of counts: never of one observation
+    lengths: frozenset[sp.Symbol] = frozenset()  # n, K and the like
 
     def __post_init__(self) -> None:
         bases = {key.split("_")[0] for key in (*self.own, *self.customary, *self.data)}
-        self.words = frozenset(bases | self.own.keys() | {f"{name}[]" for name in self.data} | {"n"})
+        marks = {f"{name}[]" for name in self.data} | ({MATRICES} if self.has_arrays else set())
+        self.words = frozenset(bases | self.own.keys() | marks | {"n"})
         self.symbols = frozenset([*self.own.values(), *self.customary.values()])
+        self.curves = CURVES | LOSSES if self.has_arrays else CURVES
+
+    def meaning(self, key: str) -> sp.Expr | None:
+        return self.own.get(key, self.customary.get(key))
 
     def mean(self, body: sp.Expr) -> sp.Expr | None:
         index = next((index for index in self.sizes if index in symbols_in(body)), None)
@@ -52,96 +69,6 @@ class Vocabulary:
         if index is None:
             return None
         return Total(times(minus(left, self.mean(left)), minus(right, self.mean(right))), index, self.sizes[index])
-
-
-def vocabulary_of(derivation: "Derivation") -> Vocabulary:
-    model, solution = derivation.model, derivation.solution
-    plain = [*model.sought, *model.known, *model.singles, *model.sizes.values(), *model.statistics, *model.reports]
-    meanings = {symbol: symbol for symbol in plain} | model.fixed
-    own = {key_of(name.name): sp.sqrt(value) if "^" in name.name else value for name, value in meanings.items()}
-    kind = Numbered if len(model.sizes) > 1 else Entry  # a sum over one sample may run past the end of another
-    data = {entry.base.name: kind(*entry.args) for entry in model.data}
-    data |= {
-        name.swapcase(): entry
-        for name, entry in data.items()
-        if len(name) == 1 and name.swapcase() not in {*own, *data}
-    }
-    hats = {name: solution.hats.get(name, sp.Symbol(f"{name}_hat")) for name in (*model.sought, *model.reports)}
-    statistics = [name for name in solution.definitions if name not in hats.values()]
-    for law in model.observations[:1] if not model.priors else ():  # `rate = ...`
-        arguments = {name: each for name, each in (law.whole or law).arguments.items() if each in hats}
-        own = {"rate": arguments["rate"]} | own if "rate" in arguments else own
-        own = {"variance_hat": hats[arguments["var"]]} | own if "var" in arguments else own
-    words = Vocabulary(
-        own, {}, data, model.sizes, hats, model.sought, bool(model.priors), derivation.objective.problem.objective
-    )
-    customary = _customary(words) | _residuals(derivation) | {key_of(name.name): name for name in statistics}
-    customary |= {name.name.swapcase(): name for name in model.singles if len(name.name) == 1}
-    counted = _counts(derivation)
-    bessel = bool(find(derivation.objective.log_likelihood, sp.besseli))
-    phrases = {word: counted[key] for key, options in OUTCOMES.items() if key in counted for word in options.split()}
-    in_density = frozenset().union(*(law.symbols for law in model.observations))
-    observed = frozenset([*(entry.base for entry in model.data), *model.singles, *model.statistics, *statistics])
-    return replace(
-        words,
-        observed=observed,
-        customary=counted | customary,
-        phrases=phrases,
-        has_bessel=bessel,
-        in_density=in_density,
-    )
-
-
-OUTCOMES = {
-    "n_1": "ones heads successes 1s events deaths uncensored",
-    "n_0": "zeros tails failures 0s censored",
-    "n": "observations trials flips tosses samples",
-}
-
-
-def _customary(words: Vocabulary) -> dict[str, sp.Expr]:
-    """N for n, S_xy, and the sample standard deviation s."""
-    sizes = list(words.sizes.values())
-    names: dict[str, sp.Expr] = {size.name.upper(): size for size in sizes}
-    entries = list(dict.fromkeys(words.data.values()))
-    for left in entries:
-        for right in (entry for entry in entries if entry.indices == left.indices):
-            names[f"S_{left.base}{right.base}"] = names[f"SS_{left.base}{right.base}"] = words.cross(left, right)
-            covariance = over(words.cross(left, right), words.sizes[left.indices[0]] - 1)
-            names[f"s_{left.base}{right.base}"] = covariance
-        spread = power(over(names[f"S_{left.base}{left.base}"], words.sizes[left.indices[0]] - 1), sp.S.Half)
-        names[f"s_{left.base}"] = names[f"S_{left.base}"] = spread
-        names |= {"s": spread, "S": spread} if len(entries) == 1 else {}
-    if len(entries) == 2 and entries[0].indices == entries[1].indices:
-        squares = times(*(words.cross(entry, entry) for entry in entries))
-        names["r"] = names["r_xy"] = over(words.cross(*entries), power(squares, sp.S.Half))
-    return names
-
-
-def _residuals(derivation: "Derivation") -> dict[str, sp.Expr]:
-    """The fitted values of a regression, and the sum of its squared residuals."""
-    model, [law, *others] = derivation.model, derivation.model.observations or [None]
-    if law is None or others or "var" not in law.arguments or not find(law.arguments.get("mean", sp.S.One), Entry):
-        return {}
-    fitted, [index] = substitute(law.arguments["mean"], derivation.solution.hats), law.variable.indices
-    squares = Total(power(minus(law.variable, fitted), sp.Integer(2)), index, model.sizes[index])
-    return {f"{law.variable.base}_i_hat": Group(fitted), "RSS": squares, "SSE": squares}
-
-
-def _counts(derivation: "Derivation") -> dict[str, sp.Expr]:
-    """n_k and N_k: how often the one kind of discrete data is k."""
-    model = derivation.model
-    flags = [flag for law in model.observations for _, flag in law.flags]
-    discrete = flags or [law.variable for law in model.observations if law.discrete and find(law.variable, Entry)]
-    counts: dict[str, sp.Expr] = dict(zip(["n"], model.sizes.values(), strict=False))
-    if len(discrete) == 1:
-        index = discrete[0].indices[0]
-        for value in range(10):
-            count = Total(Indicator(relation(sp.Eq, discrete[0], value)), index, model.sizes[index])
-            counts[f"n_{value}"] = counts[f"N_{value}"] = count
-        if "alpha_1" in map(str, derivation.solution.definitions):
-            counts |= {f"{n}_{side}": counts[f"n_{value}"] for n in "nN" for side, value in (("H", 1), ("T", 0))}
-    return counts
 
 
 def is_index(text: str) -> bool:

@@ -15,12 +15,13 @@ from derive.algebra.terms import find, substitute
 from derive.errors import DeriveError
 from derive.grading.judging.arrays.extremes import MAX_ROWS, SAMPLES, DataSet, Extreme, moved_inputs, other_sizes
 from derive.grading.judging.arrays.judge import ArrayJudge
+from derive.grading.judging.arrays.names import summaries, vocabulary_of
 from derive.grading.judging.constants import branch_tests, constants_in, critical_sizes
 from derive.grading.judging.key import Allowances, Key, Values
 from derive.grading.matrices import LENGTHS, Bars
 from derive.grading.nodes import CONSTANT
+from derive.grading.reading.vocabulary import Vocabulary
 from derive.grading.scope import Scope
-from derive.grading.vector.reading.vocabulary import VectorVocabulary, summaries, vocabulary_of
 from derive.inference.stages import ByLevel, Counts, Minimise
 from derive.model.arrays import Domain
 
@@ -41,8 +42,8 @@ class ArrayKey(Key):
         self.model, self.n = derivation.model, derivation.work.n
         self.hats = {name: derivation.work.hat(name) for name in self.model.sought}
         self.sought, self.names = tuple(self.hats), {unknown: unknown.name for unknown in self.hats}
-        self.known = tuple(sp.Symbol(name) for name, each in self.model.inputs.items() if each.kind == "known")
-        self.sizes = {derivation.work.i: self.n}
+        self.known = self.model.known
+        self.sizes = self.model.sizes or {derivation.work.i: self.n}
         self.strengths = frozenset(map(sp.Symbol, derivation.loss.strengths if derivation.loss else ()))
         self.groups = list(_of_one_group(derivation))
         notes = {name: each for name, each in derivation.work.definitions.items() if name not in self.hats.values()}
@@ -53,9 +54,7 @@ class ArrayKey(Key):
         self.definitions |= {
             sp.Symbol(f"{n}_hat"): substitute(e, self.hats) for n, e in stacks.items() if e.has(*self.hats)
         }
-        self.on_simplex = frozenset(
-            name for name in self.model.sought if self.model.domains.get(name) is Domain.SIMPLEX
-        )
+        self.on_simplex = frozenset(name for name in self.sought if self.model.domains.get(name) is Domain.SIMPLEX)
         self.symmetric = frozenset(name for name, each in self.model.domains.items() if each is Domain.DEFINITE)
         regressions = [stage.part for stage in derivation.stages if isinstance(stage, Minimise)]
         self.coefficients = [[sp.Symbol(term.name) for term in each.terms] for each in regressions]
@@ -122,11 +121,8 @@ class ArrayKey(Key):
     def _with_positive_spreads(self, example: "Example") -> "Example":
         """Data that the model only squares, such as a deviation s_i, are positive to a student."""
         values = {sp.Symbol(name): each for name, each in example.values.items()}
-        for name in (
-            name
-            for name in self.model.inputs
-            if np.any(example.values[name] < 0) and sp.Symbol(name) in symbols_in(self.likelihood)
-        ):
+        held = sorted(map(str, symbols_in(self.likelihood)))
+        for name in [name for name in held if name in self.model.inputs and np.any(example.values[name] < 0)]:
             size = np.abs(example.values[name])
             if value(self.likelihood, values | {sp.Symbol(name): size}) == value(self.likelihood, values):
                 example.values[name] = example.inputs[name] = size
@@ -172,7 +168,7 @@ class ArrayKey(Key):
         return sample_point | {CONSTANT: np.float64(1), LENGTHS: list(dict.fromkeys(lengths))}
 
     @cached_property
-    def words(self) -> VectorVocabulary:
+    def words(self) -> Vocabulary:
         return vocabulary_of(self)
 
     @cached_property

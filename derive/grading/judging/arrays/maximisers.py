@@ -12,10 +12,10 @@ import sympy as sp
 from derive.algebra.indexed.nodes import Table, over
 from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Product, symbols_in
+from derive.algebra.rounding import SMALLEST
 from derive.algebra.terms import substitute
 from derive.grading.claims import EstimateClaim
 from derive.grading.judging.arrays.extremes import SAMPLES, DataSet, Extreme
-from derive.grading.judging.batches.rounding import TINY
 from derive.grading.judging.decimals import is_rounded, rounded_decimals
 from derive.grading.judging.key import Values
 from derive.grading.mistakes import Miss
@@ -80,7 +80,7 @@ def _is_beyond_rounding(judge: "ArrayJudge", claim: EstimateClaim, formula: sp.E
     array, truth = closest(judge, claim, formula, sample)
     if array is None or np.isinf(array).any():
         return False  # a singular matrix, or a division by zero
-    if holds(judge.scope.as_written(formula), Product) and not np.all(np.abs(array) > TINY):
+    if holds(judge.scope.as_written(formula), Product) and not np.all(np.abs(array) > SMALLEST):
         return False  # a product beyond the floats
     tolerance = ROUNDING if judge.key.kind == "closed" else SEARCH_ERROR
     gap, margin = np.abs(array - truth).max(), tolerance * np.abs(truth).max()

@@ -10,10 +10,10 @@ import sympy as sp
 from derive.algebra.nodes import Indicator, all_of, symbols_in
 from derive.algebra.quadrature import Array
 from derive.algebra.terms import find, substitute
-from derive.grading.judging.batches.samples import Batch, Mask
+from derive.grading.judging.batches.batch import Batch, Mask
 from derive.grading.judging.judge import Slack
 from derive.grading.judging.key import Values
-from derive.grading.nodes import At, Rate, holds
+from derive.grading.nodes import Rate, Substitution, holds
 from derive.grading.reading.statements import Statement
 from derive.grading.scope import Scope
 
@@ -108,7 +108,9 @@ def _profiled(formula: sp.Expr, view: View) -> sp.Expr:
     """Under a derivative, the replaced unknowns move along with the others."""
     bodies = {rate.args[0]: rate.args[0] for rate in find(formula, Rate) if not holds(rate.args[0], Rate)}
     for unknown, value in view.replaced[::-1]:
-        bodies = {old: new if old.is_Atom or old.is_Pow else At(new, unknown, value) for old, new in bodies.items()}
+        bodies = {
+            old: new if old.is_Atom or old.is_Pow else Substitution(new, unknown, value) for old, new in bodies.items()
+        }
     return substitute(formula, bodies) if view.replaced else formula
 
 

@@ -9,7 +9,8 @@ import sympy as sp
 
 from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import Reduction, symbols_in
-from derive.grading.judging.batches.samples import Batch, Samples, estimates_as_values
+from derive.grading.judging.batches.batch import Batch
+from derive.grading.judging.batches.samples import Samples, estimates_as_values
 from derive.grading.judging.key import Values
 from derive.grading.question import Question
 from derive.numeric.inputs import as_numbers

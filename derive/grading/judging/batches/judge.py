@@ -10,8 +10,9 @@ from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import symbols_in
 from derive.grading.claims import EstimateClaim
 from derive.grading.judging.batches import comparison, maximisers, rivals, roots, stationarity
+from derive.grading.judging.batches.batch import Batch
 from derive.grading.judging.batches.exercise import Exercise
-from derive.grading.judging.batches.samples import Batch, inputs_of
+from derive.grading.judging.batches.samples import inputs_of
 from derive.grading.judging.decimals import is_rounded, rounded_decimals
 from derive.grading.judging.judge import Judge, Scale, Slack
 from derive.grading.judging.key import Values

@@ -10,12 +10,14 @@ import numpy as np
 import sympy as sp
 
 from derive.errors import DataError, DeriveError
+from derive.grading.judging.batches.batch import Batch
 from derive.grading.judging.batches.judge import BatchJudge
+from derive.grading.judging.batches.names import vocabulary_of
 from derive.grading.judging.batches.remarks import information_in, settled_remarks
-from derive.grading.judging.batches.samples import Batch, Samples, with_estimates
+from derive.grading.judging.batches.samples import Samples, with_estimates
 from derive.grading.judging.key import Key, Values
 from derive.grading.nodes import Rate
-from derive.grading.reading.vocabulary import Vocabulary, vocabulary_of
+from derive.grading.reading.vocabulary import Vocabulary
 from derive.grading.scope import Scope
 from derive.model.names import base_of
 from derive.model.syntax import plain_name

@@ -7,9 +7,10 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.quadrature import Array
+from derive.grading.judging.batches.batch import Batch, Mask, in_sample_points
 from derive.grading.judging.batches.exercise import Exercise
-from derive.grading.judging.batches.samples import Batch, Mask, Values, in_sample_points
 from derive.grading.judging.constants import constants_in
+from derive.grading.judging.key import Values
 from derive.grading.nodes import Ranked, holds
 from derive.grading.reading.names import rival_hat
 

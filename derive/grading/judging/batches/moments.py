@@ -6,7 +6,7 @@ import sympy as sp
 from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import Entry
 from derive.algebra.quadrature import Array
-from derive.grading.judging.batches.samples import Batch
+from derive.grading.judging.batches.batch import Batch
 from derive.model.distributions import Distribution
 from derive.model.sampling import indexed, nodes_of
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import sympy as sp
 
-from derive.grading.nodes import At, add, over, remark
+from derive.grading.nodes import Substitution, add, over, remark
 
 if TYPE_CHECKING:
     from derive.derivation import Derivation
@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 def in_working_symbols(derivation: "Derivation", expr: sp.Expr) -> sp.Expr:
     """The derivation's public results hold sigma, and the samples sigma^2."""
-    return At(expr, *(part for square, root in derivation.model.squares.items() for part in (root, sp.sqrt(square))))
+    return Substitution(
+        expr, *(part for square, root in derivation.model.squares.items() for part in (root, sp.sqrt(square)))
+    )
 
 
 def information_in(derivation: "Derivation", of_squares: bool) -> list[list[sp.Expr]]:

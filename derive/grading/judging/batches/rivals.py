@@ -8,10 +8,11 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry
 from derive.algebra.quadrature import Array
+from derive.grading.judging.batches.batch import Batch
 from derive.grading.judging.batches.exercise import Exercise
 from derive.grading.judging.batches.maximisers import uses_data, values_on
 from derive.grading.judging.batches.moments import moment_estimates
-from derive.grading.judging.batches.samples import Batch, with_estimates
+from derive.grading.judging.batches.samples import with_estimates
 from derive.grading.mistakes import Miss, close
 from derive.grading.verdict import Counterexample
 from derive.inference.problem import score_of

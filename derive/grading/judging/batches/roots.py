@@ -10,9 +10,11 @@ import sympy as sp
 from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.quadrature import Array
 from derive.grading.judging import moves
-from derive.grading.judging.batches.samples import Batch, Mask, Samples, Values
+from derive.grading.judging.batches.batch import Batch, Mask
+from derive.grading.judging.batches.samples import Samples
 from derive.grading.judging.batches.stationarity import has_numbers, holds_for_exercise
 from derive.grading.judging.constants import constants_in
+from derive.grading.judging.key import Values
 from derive.grading.nodes import Rate, minus
 
 if TYPE_CHECKING:

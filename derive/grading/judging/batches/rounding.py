@@ -1,6 +1,8 @@
 """How far rounding can move a formula's value, seen by working it out again with noise in every operation.
 
 A fixed tolerance is either too loose to see a weak prior, or too tight for a right formula whose terms cancel.
+The noise of `algebra/rounding.py` will not do for a student's formula: it gives NaN both for an overflow, which is
+excused, and for the root of a negative number, which is wrong; and it blurs the tests between branches.
 """
 
 from functools import reduce
@@ -12,12 +14,13 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from derive.algebra.evaluate import Values, evaluate
 from derive.algebra.nodes import Area, Binder, Entry, Group, Indicator, Node, Product, Series, Total
+from derive.algebra.rounding import SMALLEST
 from derive.grading.nodes import Named, Opaque, Ranked, applied
 
 NOISE = sp.Symbol("#noise")
 ERROR, QUADRATURE_ERROR = 1e-15, 1e-10  # relative, of one operation
 SAFETY = 10  # times the largest change that is seen
-TINY, LARGEST_EXACT = 1e-290, 2.0**53
+LARGEST_EXACT = 2.0**53
 # These are exact or jump, so noise inside them would stand for no rounding error.
 UNTOUCHED = (Entry, Ranked, Opaque, Indicator, sp.floor, sp.ceiling, sp.sign)
 
@@ -53,9 +56,8 @@ class Rounded(Node):
         if is_infinite.any():
             noise.note_lost(np.isinf(value))
         noise.note_lost(_may_leave_the_floats(operation, value, values, rank))
-        if (
-            isinstance(operation, sp.Pow) and operation.exp is sp.S.NegativeOne and np.ndim(value) > 1
-        ):  # a divisor that is all rounding
+        is_divisor = isinstance(operation, sp.Pow) and operation.exp is sp.S.NegativeOne
+        if is_divisor and np.ndim(value) > 1:  # it may be all rounding
             noise.note_lost(np.ptp(value, -2, keepdims=True) > 0.3 * np.abs(value))
         is_whole = reduce(np.logical_and, (part == np.rint(part) for part in parts), size < LARGEST_EXACT)
         if isinstance(operation, (sp.Function, sp.Pow)):  # exp(-1e-20) is 1, but not exactly
@@ -70,8 +72,8 @@ def _may_leave_the_floats(operation: sp.Expr, value: Any, values: Values, rank: 
     """A power may underflow, and a product may do so on the way."""
     if isinstance(operation, Product):
         orders = applied(sp.Abs, applied(sp.log, applied(sp.Abs, operation.body)))
-        return evaluate(Total(orders, *operation.args[1:]), values, rank) > -np.log(TINY)
-    return isinstance(operation, sp.Pow) and not operation.exp.is_Number and np.abs(value) < TINY
+        return evaluate(Total(orders, *operation.args[1:]), values, rank) > -np.log(SMALLEST)
+    return isinstance(operation, sp.Pow) and not operation.exp.is_Number and np.abs(value) < SMALLEST
 
 
 @sp.cacheit

@@ -4,9 +4,9 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.nodes import Entry, Reduction, symbols_in
+from derive.grading.judging.batches.batch import Batch
 from derive.grading.judging.batches.comparison import mostly
 from derive.grading.judging.batches.exercise import Exercise
-from derive.grading.judging.batches.samples import Batch
 from derive.grading.judging.key import Values
 from derive.grading.nodes import EITHER_SIGN, Rate, holds, over
 

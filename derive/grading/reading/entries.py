@@ -13,27 +13,23 @@ from derive.algebra.printing.names import GREEK
 from derive.algebra.terms import substitute
 from derive.grading.matrices import IDENTITY, Turned
 from derive.grading.nodes import Named, power
-from derive.grading.reading.names import CONSTANTS, Dressed
-from derive.grading.reading.reader import is_transpose
+from derive.grading.reading.dressing import CONSTANTS, Dressed, is_transpose
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, spelled
 from derive.grading.reading.vocabulary import is_index, key_of
 
 if TYPE_CHECKING:
-    from derive.grading.vector.reading.reader import VectorReader
+    from derive.grading.reading.reader import Reader
 
 # These may be used without a definition, as a multiplier, a strength or a step size.
 OPEN_NAMES = {*(name for name in GREEK if name.islower()), "eps", "lr"} - {"theta", "sigma", "pi", "phi", "psi"}
 ITERATION = re.compile(r"\((t([+-]1)?|new|old)\)|t[+-]1|new|old")
 
 
-def named(reader: "VectorReader", written: Dressed, atom: Token) -> sp.Expr:
+def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
     words = reader.words
     if written.key in reader.indices:
         return reader.indices[written.key]
-    if (
-        words.own.get(written.base, words.customary.get(written.base)) in words.moving
-        or written.base in reader.own.given
-    ):
+    if words.meaning(written.base) in words.moving or written.base in reader.own.given:
         _drop_iteration(written, "t+1" in reader.own.subscripts)
     accents = written.accents or (["hat"] if written.tag else [])
     key = "_".join(filter(None, [key_of(f"{written.base}_{written.subscript}"), *accents]))
@@ -52,10 +48,10 @@ def named(reader: "VectorReader", written: Dressed, atom: Token) -> sp.Expr:
         return CONSTANTS.get(base, CONSTANTS["const"])
     if base in OPEN_NAMES or not places and is_index(base):
         return Entry(sp.Symbol(base), *places) if places else sp.Symbol(base)
-    raise written.unknown(atom)
+    return None
 
 
-def places_of(reader: "VectorReader", written: Dressed) -> list[sp.Expr]:
+def places_of(reader: "Reader", written: Dressed) -> list[sp.Expr]:
     """x^{(i)}_j -> i, j"""
     raised = list(filter(_is_place, written.others))
     written.others = [each for each in written.others if each not in raised]
@@ -68,18 +64,18 @@ def places_of(reader: "VectorReader", written: Dressed) -> list[sp.Expr]:
     ]
 
 
-def _whole(reader: "VectorReader", key: str, written: Dressed) -> sp.Expr | None:
+def _whole(reader: "Reader", key: str, written: Dressed) -> sp.Expr | None:
     """A name whose subscript is a part of it, as in X_c."""
     if key in reader.own.given and (own := reader.defined(key)) is not None:
         return None if _rank(reader, own) else own
     return reader.words.own.get(key, reader.words.customary.get(key) if written.subscript else None)
 
 
-def _rank(reader: "VectorReader", own: sp.Expr) -> int:
+def _rank(reader: "Reader", own: sp.Expr) -> int:
     return next((reader.own.arrays[name].rank for name in symbols_in(own) if name in reader.own.arrays), 0)
 
 
-def _array(reader: "VectorReader", letter: str, accents: list[str], rank: int) -> sp.Expr | None:
+def _array(reader: "Reader", letter: str, accents: list[str], rank: int) -> sp.Expr | None:
     """The student's own name with that many indices comes first, and a name of the notes last."""
     base, model, customary = "_".join([letter, *accents]), reader.words.own, reader.words.customary
     family = re.compile("_".join([re.escape(letter) + "(?:_(?!hat$|bar$|tilde$)([a-z]+))?", *accents]))
@@ -94,21 +90,21 @@ def _array(reader: "VectorReader", letter: str, accents: list[str], rank: int) -
     return next((each for each in [estimated, *options] if each is not None), None)
 
 
-def _at_the_estimate(reader: "VectorReader", own: sp.Expr) -> sp.Expr | None:
+def _at_the_estimate(reader: "Reader", own: sp.Expr) -> sp.Expr | None:
     """A hat on a name of the student's own."""
 
     def hatted(formula: sp.Expr) -> sp.Expr:
         inner = {name: reader.own.arrays[name] for name in symbols_in(formula) if name in reader.own.arrays}
-        moving = {name: each for name, each in inner.items() if reader.is_moving(name)}
+        moving = {name: each for name, each in inner.items() if reader.own.is_moving(name)}
         arrays = {name: each._replace(definition=hatted(each.definition)) for name, each in moving.items()}
         return substitute(
             formula, reader.words.hats | {n: reader.own.add(f"{n.name}_hat", a) for n, a in arrays.items()}
         )
 
-    return hatted(own) if symbols_in(own) & reader.own.arrays.keys() and reader.is_moving(own) else None
+    return hatted(own) if symbols_in(own) & reader.own.arrays.keys() and reader.own.is_moving(own) else None
 
 
-def _entry(reader: "VectorReader", array: sp.Expr, places: list[sp.Expr], atom: Token) -> sp.Expr:
+def _entry(reader: "Reader", array: sp.Expr, places: list[sp.Expr], atom: Token) -> sp.Expr:
     if array.is_Pow:  # the student defined its square
         return power(_entry(reader, array.args[0], places, atom), array.args[1])
     array = array.args[0] if isinstance(array, Group) else array
@@ -134,9 +130,7 @@ def _drop_iteration(written: Dressed, counts_steps: bool) -> None:
     def is_step(text: str) -> bool:
         return bool(ITERATION.fullmatch(text)) or counts_steps and text == "t"
 
-    turned = [
-        each for each in written.others if spelled(each).endswith("T") and is_step(spelled(each)[:-1])
-    ]  # w^{(t)T}
+    turned = [each for each in written.others if spelled(each)[-1:] == "T" and is_step(spelled(each)[:-1])]  # w^{(t)T}
     others = [leaves(each)[0].update("MARK", "T") if each in turned else each for each in written.others]
     written.others = [each for each in others if not is_step(spelled(each))]
     written.tag, written.subscript = ("" if is_step(text) else text for text in (written.tag, written.subscript))

@@ -1,0 +1,38 @@
+"""The meanings that a text's prose may set up for N, m and X."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from derive.grading.reading.vocabulary import Vocabulary
+
+DENIED = re.compile(r"\b(no|not|without)\b[^.,;)]*")
+HAS_ONES = re.compile(r"\bones\b|absorb|augment|[ap]p?r?e?pend|x_\{?i?,?0\}? ?= ?1|design(?s:.*)(theta|beta|θ|β)", re.I)
+BY_COLUMNS = re.compile(
+    r"columns? (are|is|being)? ?(the )?\W{0,3}(mathbf\W)?x|as (its )?columns|\b[dD] ?(\\times|×|x|by) ?[nN]\b"
+)
+
+
+def conventions(words: Vocabulary, text: str) -> Iterator[Vocabulary]:
+    """The usual meanings first, and then those that the prose may have set up for X."""
+    if not words.has_arrays:
+        yield words
+        return
+    if re.search(r"N_|Nₖ|\^\{?N\b", text):  # beside N_k, N is not the vector of the counts
+        words = replace(words, customary=words.customary | {"N[0]": next(iter(words.sizes.values()))})
+    if re.search(r"i ?= ?1\}?\^\{?m\b", text) and "m" not in words.own:  # m observations
+        words = replace(words, customary=words.customary | {"m[0]": next(iter(words.sizes.values()))})
+    yield words
+    own, customary = words.own, words.customary
+    if BY_COLUMNS.search(text) and "x" in own:
+        yield replace(words, customary=customary | {"X": customary["#Xᵀ"]})
+    has_intercept = "X_tilde" in customary and "theta" in customary and "x" in own
+    if has_intercept and HAS_ONES.search(DENIED.sub("", text)):
+        stacks = {accent: customary.get(f"theta{accent}") for accent in ("", "_hat")}
+        wider = {"X": customary["X_tilde"]} | {f"beta{accent}": each for accent, each in stacks.items() if each}
+        yield replace(words, customary=customary | wider)
+        yield (words := replace(words, own=own | {"x": customary["X_tilde"]}, customary=customary | wider))
+        longer = {
+            name: stacks["_hat" if name.endswith("_hat") else ""] for name, each in own.items() if each in words.weights
+        }
+        yield replace(words, own=words.own | longer)

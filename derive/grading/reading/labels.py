@@ -1,0 +1,142 @@
+"""Names for functions of the unknowns: L(theta), ell'(theta), J(w), p(x | theta) and p(w | D)."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import sympy as sp
+from lark import Token, Tree
+
+from derive.algebra.nodes import Entry, symbols_in
+from derive.grading.nodes import CONSTANT, Substitution, holds, label, remark
+from derive.grading.reading import rates
+from derive.grading.reading.dressing import Dressed
+from derive.grading.reading.syntax import Unreadable, items, kind, leaves, spelled
+
+if TYPE_CHECKING:
+    from derive.grading.reading.reader import Reader
+
+DENSITIES = ("p", "f", "P", "Pr", "pi", "g", "h", "q")
+DATA = ("D", "X", "Y", "data", "Data", "dots")
+
+
+def split_at_bar(bracket: Tree) -> tuple[list[Tree], list[Tree]]:
+    """What it lists before a bar or a semicolon, and after."""
+    bar = next((at for at, part in enumerate(bracket.children) if kind(part) == "SEP" and part in ("|", ";")), -1)
+    before = bracket.children[1:bar:2]
+    return before, items(bracket)[len(before) :]
+
+
+def values_of(reader: "Reader", parts: list[Tree]) -> list[sp.Expr]:
+    """Those that can be read. In X = x, that is x."""
+    values = []
+    for part in parts:
+        with suppress(Unreadable):
+            values.append(reader.value(part.children[-1]))
+    return values
+
+
+def mentions_unknown(reader: "Reader", part: Tree) -> bool:
+    """Theta may stand for all the unknowns."""
+    words, own = reader.words, reader.own
+    if words.has_arrays:
+        return any(map(own.is_moving, values_of(reader, [part])))
+    names = [leaf for leaf in leaves(part) if leaf.type == "NAME"]
+    bases = {key.split("_")[0] for key, value in words.own.items() if own.is_moving(value)}
+    renamed = (own.meaning(name) for name in names if name not in words.own)  # v = sigma^2
+    if any(each is not None and own.is_moving(each) and not holds(each, Entry) for each in renamed):
+        return True
+    return any(name in bases or (name == "theta" and name not in words.own) for name in names)
+
+
+def probability(reader: "Reader", atom: Token, written: Dressed, bracket: Tree) -> sp.Expr | None:
+    """By what stands on each side of the bar. None for a function of the student's own, such as g(theta)."""
+    before, after = split_at_bar(bracket)
+    are_unknowns = [mentions_unknown(reader, item) for item in before]
+    if not are_unknowns[0]:
+        return remark("p") if any(are_unknowns) else _of_data(reader, atom, before, after)
+    if not after and not (atom in ("p", "P", "Pr", "pi") and reader.words.has_prior):
+        return None
+    if reader.words.has_arrays and (not all(are_unknowns) or any(len(each.children) > 1 for each in items(bracket))):
+        return remark("p")
+    given = values_of(reader, after)
+    has_data = any(spelled(item) in DATA for item in after) or len(given) < len(after)
+    has_data = has_data or any(reader.own.rests_on(each, reader.words.observed) for each in given)
+    return curve(reader, "posterior" if has_data else "prior", written, before, atom)
+
+
+def _of_data(reader: "Reader", atom: Token, before: list[Tree], after: list[Tree]) -> sp.Expr:
+    """p(x_i | theta), p(D | theta) or p(D)"""
+    words, subjects = reader.words, values_of(reader, before)
+    is_sample = spelled(before[0]) in DATA
+    if words.has_arrays:
+        unknowns = [each for each in values_of(reader, after) if reader.own.is_moving(each)]
+        is_event = any(len(item.children) > 1 for item in (*before, *after))  # p(y = k | x)
+        if unknowns and (subjects or is_sample) and not is_event:
+            return label("density", *unknowns, subject=tuple(subjects))
+        return CONSTANT if is_sample and not after else remark("p")
+    value = subjects[0] if len(before) == len(subjects) == 1 else sp.S.One
+    if isinstance(value, Entry) and symbols_in(value.indices[0]) - set(words.sizes.values()):
+        is_bare, index = len(leaves(before[0])) == 1, words.data[value.base.name].indices[0]
+        if is_bare and not after and atom != "f":
+            return remark("p")
+        density = label("density", *words.unknowns, subject=() if is_bare else (Entry(value.base, index),))
+        return density if value.indices[0] == index else Substitution(density, index, value.indices[0])
+    is_sample = is_sample or len(before) > 1 or holds(value, Entry)
+    if after and (is_sample or value.is_Symbol):
+        return label("density", *words.unknowns)
+    return CONSTANT if is_sample else remark("p")
+
+
+def curve(reader: "Reader", name: str, written: Dressed, listed: list[Tree], atom: Token) -> sp.Expr:
+    """With its primes and its arguments: ell'(theta), or ell(x_bar, sigma^2). Of arrays it has only its arguments."""
+    words, unknowns = reader.words, reader.words.unknowns
+    if words.has_arrays:
+        arguments = values_of(reader, listed)
+        if (
+            written.primes
+            or written.accents[:1] == ["hat"]
+            or arguments
+            and not any(map(reader.own.is_moving, arguments))
+        ):
+            return remark(f"{atom}'" if written.primes else str(atom))
+        subject = tuple(arguments) if name in ("prior", "posterior") else ()
+        return label("_".join(filter(None, [name, written.subscript, *written.accents])), *arguments, subject=subject)
+    arguments = [reader.value(item.children[-1]) for item in listed if _is_argument(reader, item)]
+    arguments = [each for each in arguments if reader.own.is_moving(each) or each not in words.own.values()]
+    variables = [each for each in arguments if len(symbols_in(each) & set(unknowns)) == 1]
+    is_partial = variables and len(arguments) < len(unknowns)  # ell(mu) may leave out what holds only sigma
+    value: sp.Expr = label(name, *(u for u in unknowns if not is_partial or u in symbols_in(sp.Tuple(*variables))))
+    below = words.own.get(written.subscript) if name == "ell" and len(unknowns) > 1 else None
+    if below is not None and reader.own.is_moving(below) and written.subscript != "p":  # ell_p is a profile
+        value = rates.rate(reader, value, [below], atom)
+    if written.primes:
+        hatted = [unknown for unknown in unknowns if words.hats[unknown] in symbols_in(sp.Tuple(*arguments))]
+        choices = variables or hatted or unknowns
+        if len(choices) > 1:
+            raise Unreadable("say in which unknown this derivative is taken", atom)
+        value = rates.rate(reader, value, [choices[0]] * len(written.primes), atom)
+    moved = _places(reader, arguments)
+    value = Substitution(value, *moved) if moved else value
+    return reader.scripted(value, [each for each in written.others if "'" not in spelled(each)])
+
+
+def _is_argument(reader: "Reader", item: Tree) -> bool:
+    """The data, in L(theta, x), and theta for all the unknowns, say nothing."""
+    text, words = spelled(item), reader.words
+    return text not in ("D", "dots", *words.data) and (text != "theta" or text in words.own)
+
+
+def _places(reader: "Reader", arguments: list[sp.Expr]) -> list[sp.Expr]:
+    """The unknowns that are given another value, each followed by it. Arguments go by position, unless they say."""
+    words = reader.words
+    plain = {form: unknown for unknown in words.unknowns for form in (unknown, sp.sqrt(unknown))}
+    hatted = {
+        form: unknown for unknown in words.unknowns for form in (words.hats[unknown], sp.sqrt(words.hats[unknown]))
+    }
+    moved = {hatted[each]: words.hats[hatted[each]] for each in arguments if each in hatted}
+    if len(arguments) == len(words.unknowns):
+        named = {plain.get(each, hatted.get(each)) for each in arguments}
+        free = [unknown for unknown in words.unknowns if unknown not in named]
+        others = [each for each in arguments if each not in plain and each not in hatted]
+        moved |= dict(zip(free, others, strict=False))
+    return [part for pair in moved.items() for part in pair]

@@ -1,1 +1,0 @@
-"""Reads matrix notation, with the grammar and the tokens of scalar answers."""
