@@ -88,8 +88,10 @@ class Marking:
         if not wrong and not slip and (doubt := self._doubt(bool(results), bool(missing))):
             return doubt
         verdict = wrong or (Verdict("correct") if results else self._without_an_answer())
-        if slip and (not wrong or slip.side.line < (wrong.line or 0) or slip.role == "result"):
-            verdict = self._with_slip(verdict if results else Verdict("incorrect"), slip)
+        if slip and (not results or verdict.mistake == "restates"):  # an arg max is where the working starts
+            verdict = self._with_slip(Verdict("incorrect"), slip)
+        elif slip and (not wrong or slip.side.line < (wrong.line or 0) or slip.role == "result"):
+            verdict = self._with_slip(verdict, slip)
         parts = {name: result.verdict == "correct" for name, result in results.items()}
         return replace(verdict, parts=parts, missing=missing, unjudged=unjudged)
 
@@ -146,8 +148,11 @@ class Marking:
     def _unlabelled(self) -> list[Unreadable]:
         names = [self.key.names[unknown] for unknown in self.question.asked]
         bare = [each for each in self.work.statements if not each.formula.is_inline and len(names) > 1]
-        bare = [each for each in bare if not self.scope.estimated_in(each.sides[0].value)]
+        bare = [each for each in bare if self._has_no_name(each.sides[0].value)]
         return [Unreadable(f"say which of {', '.join(names)} this is", each.sides[0].tree) for each in bare[-1:]]
+
+    def _has_no_name(self, head: sp.Expr) -> bool:
+        return not (self.scope.estimated_in(head) or holds(head, Opaque))
 
     # Where a definition is what is wrong
 

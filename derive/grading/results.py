@@ -10,6 +10,7 @@ from derive.grading.claims import FIRM, PLAIN, EstimateClaim, claims_in
 from derive.grading.judging.constants import critical_sizes
 from derive.grading.judging.judge import Judge
 from derive.grading.judging.key import Values
+from derive.grading.matrices import BlockDiagonal, Listed
 from derive.grading.mistakes import name_mistake
 from derive.grading.nodes import CONSTANT, EITHER_SIGN, LOST, Opaque, holds
 from derive.grading.reading.statements import Side
@@ -132,6 +133,8 @@ class Results:
         claim, side, miss = misses[0]
         if LOST in symbols_in(side.value):
             return self._unreadable("write out whether the variance divides by n or by n - 1", side)
+        if any(map(self._is_vague, find(self.scope.as_written(side.value), (Listed, BlockDiagonal)))):
+            return self._unreadable("say what size the block 0 has", side)
         is_hedged = len(misses) < len(offers) and not claim.statement.is_interval
         return Verdict("incorrect", "several-answers" if is_hedged else name_mistake(miss), side.line, miss.example)
 
@@ -154,6 +157,10 @@ class Results:
             name = min(each.name for each in strangers)
             return self._unreadable(f"'{name}' is not a name of the model or an index of the left side", side)
         return None
+
+    def _is_vague(self, blocks: sp.Expr) -> bool:
+        """A 0 is read as one number, but may be the block of a whole array."""
+        return 0 in blocks.args and sum(bool(self.key.shape(unknown)) for unknown in self.key.sought) > 1
 
     def _is_circular(self, claim: EstimateClaim) -> bool:
         finals = [each for claims in self.finals.values() for each in claims]

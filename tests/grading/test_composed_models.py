@@ -54,7 +54,7 @@ CASES = [
     (WISHART, r"\hat\Sigma = \frac{\Psi + \sum_i (x_i - \mu)(x_i - \mu)^T}{n + \nu + d + 1}", "Sigma", ("+ 1", "- 1")),
     (OUTPUTS, r"\hat B = Y^TX(X^TX)^{-1}", "B", ("^{-1}", "")),
     (OUTPUTS, r"\hat\Sigma = \frac1n \sum_i (y_i - \hat B x_i)(y_i - \hat B x_i)^T", "Sigma", ("1n", "1{n - 1}")),
-    (NOISE, r"\hat w = (X^TX + lam I)^{-1}X^Ty", "w", ("lam", "2 lam")),
+    (NOISE, r"\hat w = (X^TX + lam I)^{-1}X^Ty", "w", ("lam I", "I")),
     (
         PAIRS,
         r"\hat\beta = \sum_i y_i / \sum_i x_i; \hat\tau_i = (x_i + y_i)/(1 + \hat\beta)",

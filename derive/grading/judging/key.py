@@ -76,7 +76,7 @@ class Key(ABC):
 
     @cached_property
     def curves(self) -> Mapping[str, list[sp.Expr]]:
-        """Meanings beyond the objectives: the score, and the log-density of one observation."""
+        """Meanings beyond the objectives: the score, and the log-density of each law."""
         return {}
 
     @cached_property

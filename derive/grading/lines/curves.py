@@ -14,7 +14,7 @@ from derive.grading.judging import moves
 from derive.grading.judging.judge import Judge, Scale
 from derive.grading.lines.line import WorkedLine
 from derive.grading.matrices import LAST
-from derive.grading.nodes import Curve, as_product, holds, negative, times
+from derive.grading.nodes import Curve, add, as_product, holds, minus, negative, times
 
 MAX_READINGS = 12
 LOSS_WORDS = {"loss", "cost", "negative", "error"} | {f"minimi{s}{end}" for s in "sz" for end in ("e", "es", "ing")}
@@ -69,8 +69,8 @@ class Curves:
             "ell": usual + losses if self.prose & LOSS_WORDS else usual,
             "NLL": [each._replace(logarithm=negative(each.logarithm)) for each in usual],
             "posterior": [Meaning(key.objective, True)] if key.has_prior else [],
-            "prior": [Meaning(key.prior, True)] if key.has_prior else [],
-            "density": self._densities(curve),
+            "prior": self._laws(curve, [key.prior]) if key.has_prior else [],
+            "density": self._laws(curve, [key.likelihood, *key.curves.get("densities", [])]),
         }
         if curve.letter in table:
             return table[curve.letter] + (self._loosely(curve, line) if line else [])
@@ -90,14 +90,19 @@ class Curves:
         is_turned = words & LOSS_WORDS or line and line.announced and not holds(line.statement.sides[0].value, Curve)
         return [Meaning(each) for each in (*self.logs, *(map(negative, self.logs) if is_turned else ()))]
 
-    def _densities(self, curve: Curve) -> list[Meaning]:
-        """p(x_i | theta) is that of one observation. p(x | theta) may be, or that of the sample."""
-        own = [self.key.curves.get(f"density of {entry.base}") for entry in find(curve.args[1], Entry)]
-        logs = own[0] if own and own[0] else [self.key.likelihood, *self.key.curves.get("densities", [])]
-        return [Meaning(each, True) for each in logs]
+    def _laws(self, curve: Curve, usual: list[sp.Expr]) -> list[Meaning]:
+        """p(x_i | theta) is the law of that name. p(x | theta) may be that, or the whole sample."""
+        names = [f"density of {name}" for name in sorted(symbols_in(curve.args[1]), key=str)]
+        own = [self.key.curves[name] for name in names if name in self.key.curves]
+        logs = [add(each) for each in product(*own)] if own else []
+        is_of_one = "densities" in self.key.curves and logs
+        return [Meaning(each, True) for each in (logs if is_of_one else [*usual, *logs])]
 
     def _loosely(self, curve: Curve, line: WorkedLine) -> list[Meaning]:
-        """L and ell may change places, or be about one observation."""
+        """L and ell may change places, be about one observation, or hold the priors of the other unknowns."""
+        priors = [self.key.curves.get(f"density of {name}", []) for name in self.scope.unknowns_in(curve)]
+        if curve.name == "ell" and len(priors) == 1 and priors[0]:
+            return [Meaning(minus(self.key.objective, priors[0][0]))]
         if curve.name not in ("L", "ell") or "densities" not in self.key.curves:
             return []
         forms = [side.value for side in line.sides if not holds(side.value, Reduction)]
@@ -110,8 +115,8 @@ class Curves:
         """Later derivatives may be those of this form."""
         with suppress(NoValue):
             whole = next(self.written_out(formula))
-            if self.scope.key.words.has_arrays:
-                self.judge.total(whole, moves.place(self.key, self.key.sought, 0.5))  # it is a number
+            if self.key.words.has_arrays:  # it must be a number
+                self.judge.total(whole, moves.place(self.key, self.key.sought, 0.5))
             self.stated.setdefault(outline(head), []).insert(0, whole)
 
     def note_factor(self, letter: str, factor: float) -> None:

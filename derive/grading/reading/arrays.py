@@ -130,8 +130,12 @@ def scripted(reader: "Reader", value: sp.Expr, script: Part) -> sp.Expr | None:
         return matrices.PseudoInverse(value)
     if is_below and is_norm and NORMS.get(text, text) in ("1", "2"):
         return AbsoluteNorm(*value.base.args) if NORMS.get(text, text) == "1" else value
+    if is_below and not is_index(text):
+        return None
     if is_below:
-        return Pick(value, reader.indices.get(text) or reader.index(text)) if is_index(text) else None
+        index = reader.indices.get(text) or reader.index(text)
+        is_row = text not in reader.indices and index in free_indices(value, reader.words.symbols)  # X = [x_i]_i
+        return Table(value, index, series.size_of(reader, value, index)) if is_row else Pick(value, index)
     if text in ("T", "'", "t", "-1", "-T"):
         value = Inverted(value) if text[0] == "-" else value
         return value if text == "-1" else Turned(value)

@@ -115,7 +115,9 @@ def _entry(reader: "Reader", array: sp.Expr, places: list[sp.Expr], atom: Token)
         places = [Named(Str(str(places[0])), places[0] + 1), *places[1:]]
     if any(place == 0 for place in places):
         raise Unreadable("entries are counted from 1 here", atom)
-    if places == [reader.index("j")] and name in reader.words.matrices and "j" not in reader.indices:
+    j = reader.index("j")
+    is_of_columns = "j" not in reader.indices and reader.words.sizes.get(j) not in reader.words.own.values()
+    if places == [j] and name in reader.words.matrices and is_of_columns:
         return Pick(Turned(name), *places)  # a column
     return Entry(name, *places) if places and name.is_Symbol else name
 

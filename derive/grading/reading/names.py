@@ -1,5 +1,7 @@
 """A name with its accents and subscripts: a symbol, an estimate, an observation or a statistic."""
 
+import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -28,6 +30,7 @@ def name(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp
     if is_indexed and rest and _is_place(reader, rest[0], leaves(scripts[-1])[-1] if scripts else atom):
         place, *more = rest[0].children  # x[i], or x(n)
         written, rest = dressed(atom, [*scripts, Tree("sub", [place]), *more]), rest[1:]
+    written = _of_a_numbered_column(reader, written, atom) or written
     if "hat" in written.accents and rest and _lists_data(reader, rest[0]):
         rest = rest[1:]  # theta_hat(X)
     if atom in ESTIMATORS and rest and len(inside := leaves(rest[0])) == 3 and inside[1] in reader.words.own:
@@ -36,6 +39,16 @@ def name(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp
     if value is None:
         raise written.unknown(atom)
     return reader.scripted(value, written.others), rest
+
+
+def _of_a_numbered_column(reader: "Reader", written: Dressed, atom: Token) -> Dressed | None:
+    """x_{2,i} and x_{i2} are entry i of the data x_2."""
+    if not (match := re.fullmatch(r"(\d+),?([a-z])|([a-z]),?(\d+)", written.subscript)):
+        return None
+    column, letter = f"{written.base}_{match[1] or match[4]}", match[2] or match[3]
+    if sp.Symbol(column) not in reader.words.observed:
+        return None
+    return replace(written, base=column, subscript=letter, place=atom.update("NAME", letter))
 
 
 def _lists_data(reader: "Reader", factor: Part) -> bool:

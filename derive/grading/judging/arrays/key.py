@@ -1,6 +1,6 @@
 """The key of a derivation that has vectors, matrices or groups."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,7 @@ from derive.grading.matrices import LENGTHS, Bars
 from derive.grading.nodes import CONSTANT
 from derive.grading.reading.vocabulary import Vocabulary
 from derive.grading.scope import Scope
+from derive.inference.blocks.block import ArrayBlock
 from derive.inference.stages import ByLevel, Counts, Minimise
 from derive.model.arrays import Domain
 
@@ -45,7 +46,9 @@ class ArrayKey(Key):
         self.known = self.model.known
         self.sizes = self.model.sizes or {derivation.work.i: self.n}
         self.strengths = frozenset(map(sp.Symbol, derivation.loss.strengths if derivation.loss else ()))
-        self.groups = list(_of_one_group(derivation))
+        arrays = {name.name for name in self.sought if self.model.shapes.get(name)}
+        inner = [each for block in derivation.blocks if isinstance(block, ArrayBlock) for each in block.inner]
+        self.groups = [type(derivation)([cell]) for cell in inner if arrays & cell.estimates.keys()]
         notes = {name: each for name, each in derivation.work.definitions.items() if name not in self.hats.values()}
         self.summaries = summaries(derivation)
         usual = {name: each for name, each in self.summaries.values() if name not in notes}
@@ -83,6 +86,10 @@ class ArrayKey(Key):
 
     def drawn_in(self, sample: int) -> Values:
         return {unknown: self.examples[sample].values[unknown.name] for unknown in self.sought}
+
+    @cached_property
+    def curves(self) -> Mapping[str, list[sp.Expr]]:
+        return {f"density of {self.model.own(factor.name)}": [factor.total] for factor in self.model.factors}
 
     @property
     def count(self) -> float:
@@ -163,8 +170,12 @@ class ArrayKey(Key):
         named = {sp.Symbol(name): each for name, each in example.values.items()}
         sample_point: Values = {name: each for name, each in named.items() if name not in self.moving}
         sample_point |= {unknown: sample_point[hat] for unknown, hat in self.hats.items()}
-        columns = next((int(named[a.size]) for a in self.model.axes if a.kind == "columns" and not a.is_categories), 1)
-        lengths = [columns, *sorted({length for each in named.values() for length in np.shape(each)}), columns + 1]
+        columns = [
+            int(named[axis.size]) for axis in self.model.axes if axis.kind == "columns" and not axis.is_categories
+        ]
+        together = [sum(np.size(named[name]) for name in group) for group in self.coefficients]
+        others = sorted({length for each in named.values() for length in np.shape(each)})
+        lengths = [*columns[:1], *others, *together]  # never 1, which would fit any sum
         return sample_point | {CONSTANT: np.float64(1), LENGTHS: list(dict.fromkeys(lengths))}
 
     @cached_property
@@ -186,10 +197,3 @@ class ArrayKey(Key):
             if raised := {name: each + 1 for name, each in example.inputs.items() if name in priors}:
                 rivals["posterior-mean"] = derivation.function(example.labels)(**example.inputs | raised)
         return rivals
-
-
-def _of_one_group(derivation: "Derivation") -> Iterator[Any]:
-    for stage in derivation.stages:
-        if isinstance(stage, ByLevel):
-            levels = (each for each in stage.levels if (each.by or stage.rank == 2) and each.cell.kind != "none")
-            yield from (type(derivation)([each.cell]) for each in levels)

@@ -75,7 +75,8 @@ def vocabulary_of(key: "ArrayKey") -> Vocabulary:
     observed = frozenset(sp.Symbol(name) for name, each in model.inputs.items() if each.kind != "known")
     in_dots = symbols_in(sp.Tuple(*find(sp.Tuple(*(law.density for law in model.observations)), Dot)))
     matrices = {name for name in in_dots & observed if len(model.shapes[name]) == 2}
-    weights = [*(in_dots & {*key.sought}), sp.Symbol("theta")] if matrices else []
+    has_design = bool(matrices) or sp.Symbol("X_tilde") in key.definitions
+    weights = [*(in_dots & {*key.sought}), sp.Symbol("theta")] if has_design else []
     single_rows = [name for name, each in model.inputs.items() if each.observed and not each.sample]
     return Vocabulary(
         *(own, _customary(key, matrices), {}, sizes, key.hats, key.sought, key.has_prior, sp.S.Zero),
@@ -84,9 +85,9 @@ def vocabulary_of(key: "ArrayKey") -> Vocabulary:
         has_arrays=True,
         groups=tuple(map(sp.Symbol, model.groupings)),
         is_two_class=any(model.inputs[name].kind == "numbers" for name in model.groupings[:1]),
-        matrices=frozenset([*matrices, sp.Symbol("X"), sp.Symbol("X_tilde")] if matrices else []),
+        matrices=frozenset([*matrices, sp.Symbol("X"), sp.Symbol("X_tilde")] if has_design else []),
         weights=frozenset([*weights, *map(work.hat, weights)]),
-        whole=frozenset(map(sp.Symbol, [*single_rows, *(["X", "X_tilde", "eta", "eta_hat"] if matrices else [])])),
+        whole=frozenset(map(sp.Symbol, [*single_rows, *(["X", "X_tilde", "eta", "eta_hat"] if has_design else [])])),
         lengths=frozenset(axis.size for axis in model.axes),
     )
 
@@ -95,6 +96,7 @@ def _customary(key: "ArrayKey", matrices: set[sp.Symbol]) -> dict[str, sp.Expr]:
     """A key such as x_bar[1] is the meaning with that many indices."""
     names = [*(name.name for name in key.definitions if not name.is_Dummy), *key.examples[0].values]
     found = {name.name.upper(): name for name in matrices}
+    found |= _of_the_design(key) if "x" not in key.model.inputs else {}
     found |= {other: sp.Symbol(name) for other, name in SYNONYMS.items() if name in names}
     found |= {key_of(name): sp.Symbol(name) for name in names if not {"^", "#"} & set(name)}
     found |= {name: symbol for name, (symbol, _) in key.summaries.items()}
@@ -103,3 +105,13 @@ def _customary(key: "ArrayKey", matrices: set[sp.Symbol]) -> dict[str, sp.Expr]:
     if (labels := _first_labels(key.model)) and key.model.inputs[labels].kind == "labels":  # y_ik
         found |= dict.fromkeys([f"{labels}[2]", *(["Y", "T"] if "t" in names else [])], found["#onehot"])
     return found
+
+
+def _of_the_design(key: "ArrayKey") -> dict[str, sp.Expr]:
+    """Named columns side by side are X, and b_0, b_1, ... in one vector are b."""
+    design, stack = sp.Symbol("X_tilde"), key.definitions.get(sp.Symbol("theta"))
+    if design not in key.definitions or not isinstance(stack, Stacked):
+        return {}
+    letters = {"beta", *(key_of(str(name)).partition("_")[0] for name in stack.args if not key.model.shapes.get(name))}
+    vectors = {f"{letter}{accent}": sp.Symbol(f"theta{accent}") for letter in letters for accent in ("", "_hat")}
+    return {"X": design, "x": design} | vectors
