@@ -65,7 +65,8 @@ def reduction(reader: "Reader", sign: Token, scripts: "Row", rest: "Row") -> tup
         return [reader.scripted(_called(inner, sign, limits, letter, bracket), after)], rest[1:]
     rest, left = _parted(reader, rest) if sign == "prod" else (rest, [])
     factors = inner.factors(rest)
-    is_selective = letter in inner.indices and ":" in leaves(limits["sub"])  # its terms need not hold the index
+    # Over `i: g_i = k`, the terms need not hold the index.
+    is_selective = letter in inner.indices and spelled(limits["sub"]).startswith(f"{letter}:")
     index = inner.indices[letter] if is_selective else _index(reader, letter, factors, sign)
     reach = max((at + 1 for at, each in enumerate(factors) if index in symbols_in(each)), default=len(factors))
     while sign == "prod" and reach < len(factors) and _is_of_one_observation(reader, factors[reach]):
