@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from derive.fitting import Fit
     from derive.grading.verdict import Verdict
     from derive.numeric.examples import Example
+    from derive.numeric.function import Estimator
 
 Labels = Mapping[str, Any] | str | None
 
@@ -163,11 +164,11 @@ class Derivation:
 
         return example(self.work, self.function, seed, is_tiny)
 
-    def function(self, labels: Labels = None, on_error: str = "raise") -> Callable[..., dict[str, Any]]:
+    def function(self, labels: Labels = None, on_error: str = "raise") -> "Estimator":
         """The estimator: it takes the data or their statistics by keyword. With "nan", a failed data set gives nan."""
-        from derive.numeric.array_function import estimator_for
+        from derive.numeric.function import Estimator
 
-        return estimator_for(self.blocks, labels, on_error)
+        return Estimator(*self.blocks, labels=labels, on_error=on_error)
 
     @overload
     def fit(self, frame: Any, /, *, by: str | Sequence[str], **inputs: Any) -> dict[Any, "Fit"]: ...  # type: ignore[overload-overlap]

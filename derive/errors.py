@@ -1,5 +1,6 @@
 """Every error that derive raises for a bad model, data set or file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -45,11 +46,19 @@ class UnsupportedError(ModelError):
 
 
 class DataError(DeriveError):
-    """The inputs do not fit the model. `name` is the input or unknown at fault, and `row` counts from 0."""
+    """The inputs do not fit the model. `name` is the input or unknown at fault; `row` and `column` start at 0."""
 
-    def __init__(self, message: str, *, name: str | None = None, row: int | None = None) -> None:
+    def __init__(
+        self, message: str, *, name: str | None = None, row: int | None = None, column: int | None = None
+    ) -> None:
         super().__init__(message)
-        self.name, self.row = name, row
+        self.name, self.row, self.column = name, row, column
+
+    @classmethod
+    def at(cls, message: str, name: str, place: Sequence[int]) -> "DataError":
+        """For the entry of an input with these indices."""
+        row, column, *_ = *place, None, None
+        return cls(message, name=name, row=row, column=column)
 
 
 class NoEstimateError(DataError):

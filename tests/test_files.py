@@ -12,7 +12,7 @@ import pytest
 import derive
 from derive.cli import main
 from derive.files import decoded, write_together, write_whole
-from derive.fitting import Fitter
+from derive.fitting import Fit
 
 COIN = "x[i] ~ Bernoulli(theta)"
 
@@ -106,12 +106,12 @@ def test_ctrl_c_ends_quietly(monkeypatch, capsys):
 
 
 def test_keep_going_covers_a_failed_search_without_calling_it_no_estimate(tmp_path, monkeypatch, capsys):
-    def of_inputs(self, inputs, fit=Fitter.of_inputs):
+    def failing(self, derivation, function, inputs, fit=Fit.__init__):
         if len(inputs["x"]) == 1:
             raise derive.SearchError("the search failed")
-        return fit(self, inputs)
+        fit(self, derivation, function, inputs)
 
-    monkeypatch.setattr(Fitter, "of_inputs", of_inputs)
+    monkeypatch.setattr(Fit, "__init__", failing)
     (tmp_path / "data.csv").write_text("g,x\na,1\na,0\nb,1\n")
     assert main(["fit", COIN, "data.csv", "--by", "g"]) == 2
     assert "--keep-going" in capsys.readouterr().err

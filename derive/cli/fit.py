@@ -39,44 +39,39 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from derive.fitting.report import plain, record, table
+    from derive.fitting.printing import plain, printable, record, table
 
     fits = _fits(options)
     if not options.json:
         fitted = {key: fit for key, fit in fits.items() if not isinstance(fit, DataError)}
         print(table(fitted, options.by, options.level))
         for failure in (fit for fit in fits.values() if isinstance(fit, DataError)):
-            print(textwrap.fill(_printable(str(failure)), 100))
+            print(textwrap.fill(printable(str(failure)), 100))
         return
     records = [
         ({"group": plain(dict(zip(options.by, key, strict=True)))} if key else {})
         | ({"error": str(fit)} if isinstance(fit, DataError) else record(fit, options.level))
         for key, fit in fits.items()
     ]
-    total = sum(getattr(fit, "n", 0) or 0 for fit in fits.values())
+    total = sum(fit.n or 0 for fit in fits.values() if not isinstance(fit, DataError))
     print(json.dumps({"n": total, "groups": records} if options.by else records[0], indent=2, ensure_ascii=False))
 
 
-def _printable(text: str) -> str:
-    """A group's label comes from the file, and must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def _fits(options: argparse.Namespace) -> dict[tuple, Any]:
-    from derive.fitting import Fitter
+    from derive.fitting import Fit
     from derive.tables import needs_table, read_datasets, with_lists
     from derive.tables.fitting import fit_dataset
 
     derivation, settings = derivation_of(options), settings_of(options)
-    fitter = Fitter(derivation, labels_of(options.labels))
+    function = derivation.function(labels_of(options.labels))
     if options.data is None and not (options.by or options.column or needs_table(derivation, settings)):
-        return {(): fitter.of_inputs(with_lists(derivation, settings))}
+        return {(): Fit(derivation, function, with_lists(derivation, settings))}
     if options.data is None and sys.stdin.isatty():
         raise DeriveError("name a data file, pipe one in, or give the data with --set, as in --set x=1,0,1")
     fits: dict[tuple, Any] = {}
     for key, dataset in read_datasets(derivation, options.data or "-", reading_of(options), settings).items():
         try:
-            fits[key] = fit_dataset(fitter, dataset, settings, key)
+            fits[key] = fit_dataset(derivation, function, dataset, settings, key)
         except (NoEstimateError, SearchError) as error:
             if not key:
                 raise

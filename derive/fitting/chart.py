@@ -24,10 +24,10 @@ class Chart:
         self.widths = np.minimum(self._widths(), (self.upper - self.lower) / 2)
         inside = np.clip(point, self.lower + self.widths / 4, self.upper - self.widths / 4)
         self.centre = self._opened(inside)
-        paces = self._paces(inside)
-        self.units = np.where(self.below | self.above, np.minimum(self.widths / paces, 1), self.widths)
-        reach = FARTHEST * np.maximum(self.widths, np.where(self.below | self.above, paces, 0))
-        gap = np.maximum(NEAREST * np.minimum(self.widths, paces), 4 * np.spacing(np.abs(inside)))
+        jacobian = self._jacobian(inside)
+        self.units = np.where(self.below | self.above, np.minimum(self.widths / jacobian, 1), self.widths)
+        reach = FARTHEST * np.maximum(self.widths, np.where(self.below | self.above, jacobian, 0))
+        gap = np.maximum(NEAREST * np.minimum(self.widths, jacobian), 4 * np.spacing(np.abs(inside)))
         self.near = np.where(self.below, self.lower + gap, inside - reach)
         self.far = np.where(self.above, self.upper - gap, inside + reach)
         self.box = self._steps(self.near), self._steps(self.far)
@@ -66,7 +66,7 @@ class Chart:
         one_sided = np.where(self.below, self.lower + np.exp(opened), self.upper - np.exp(-opened))
         return np.where(self.below & self.above, between, np.where(self.below | self.above, one_sided, opened))
 
-    def _paces(self, points: Array) -> Array:
+    def _jacobian(self, points: Array) -> Array:
         """The derivative of each unknown in its opened form."""
         below, above = self._gaps(points)
         return below * above / np.where(self.below & self.above, self.upper - self.lower, 1)
@@ -80,7 +80,7 @@ class Chart:
         return points
 
     def log_volumes(self, steps: Array) -> Array:
-        return np.log(self._paces(self._closed(steps))).sum(1)
+        return np.log(self._jacobian(self._closed(steps))).sum(1)
 
     def correlations(self) -> Array:
         """A matrix that gives independent steps the correlations of the estimates."""

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from derive.algebra.quadrature import Array
 from derive.fitting.chart import Chart
-from derive.fitting.surface import Surface, WithheldError
+from derive.fitting.surface import Surface
+from derive.numeric.kernels.kernel import Withheld
 
 MOST_GENERATIONS = 3000
 PATIENCE = 12  # generations without a gain, for each unknown
@@ -22,7 +23,7 @@ def ends_by_evolution(surface: Surface, wanted: NDArray, sides: Array, floors: A
     width, random = len(surface.point), np.random.default_rng(0)
     shape = (len(wanted), 12 * width)
     if surface.cost * np.prod(shape) * 50 * width > MOST_WORK:
-        raise WithheldError("the profile is not smooth up to its ends, and the sample is too large to search it")
+        raise Withheld("the profile is not smooth up to its ends, and the sample is too large to search it")
     chart, each = Chart(surface), np.arange(len(wanted))
     start = sides * surface.targets(surface.point[None])[0, wanted]
 
@@ -50,7 +51,7 @@ def ends_by_evolution(surface: Surface, wanted: NDArray, sides: Array, floors: A
         if idle == PATIENCE * width:
             farthest = np.fmax(np.fmax(sides * _at_edges(chart, leaders, wanted), best), start)
             return sides * np.where(endless, np.inf, farthest)
-    raise WithheldError("the search for the ends of the profile did not settle")
+    raise Withheld("the search for the ends of the profile did not settle")
 
 
 def _scattered(chart: Chart, shape: tuple[int, int], random: np.random.Generator) -> Array:

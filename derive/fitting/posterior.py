@@ -7,7 +7,8 @@ import numpy as np
 
 from derive.algebra.quadrature import Array
 from derive.fitting.chart import Chart
-from derive.fitting.surface import Surface, WithheldError
+from derive.fitting.surface import Surface
+from derive.numeric.kernels.kernel import Withheld
 
 MOST_WORK = 5 * 10**7  # values passed over
 MOST_UNKNOWNS = 8
@@ -37,9 +38,9 @@ def posterior_ends(surface: Surface, log_measure: Callable[[Array], Array], leve
         weights /= weights.sum()
         centre, mixing = _moments(steps, weights * (np.abs(nodes).max(1) < 8), centre, mixing)
     if weights[np.abs(steps).max(1) > REMOTE].sum() > 0.01:
-        raise WithheldError("the posterior seems to have no finite mass; give every unknown a proper prior")
+        raise Withheld("the posterior seems to have no finite mass; give every unknown a proper prior")
     if not (weights**2).sum() < 1 / FEWEST_EFFECTIVE:
-        raise WithheldError("the posterior is too far from a single bump to be integrated")
+        raise Withheld("the posterior is too far from a single bump to be integrated")
     values, weights = surface.targets(points[weights > 1e-18]), weights[weights > 1e-18]
     shares = np.array([1 - level, 1 + level]) / 2
     smooth = surface.uses @ surface.is_real

@@ -1,131 +1,138 @@
-"""What a fitted scalar model says of a new observation, with the estimates put in for the unknowns."""
+"""What a fitted model says of new observations, with the estimates put in for the unknowns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
-from derive.algebra.evaluate import evaluate, evaluate_log
-from derive.algebra.nodes import symbols_in
-from derive.algebra.quadrature import Array
-from derive.algebra.terms import substitute
 from derive.errors import DataError
-from derive.model.distributions import Distribution
-from derive.model.model import Model
-from derive.model.names import base_of
-from derive.model.sampling import nodes_of
-from derive.numeric.inputs import as_numbers, listed, model_name
+from derive.fitting.sample import Sample
+from derive.model.factors import Factor
+from derive.numeric.data import Data, require_finite
+from derive.numeric.inputs import as_array, check_keywords, listed, model_names
+from derive.numeric.kernels.kernel import Kernel
+from derive.numeric.labels import Labels
+from derive.numeric.predictive import Predictive, is_on_numbers
+from derive.numeric.signature import Signature
 
-ROWS = 500  # integrated at a time
 
-
-@dataclass(frozen=True)
 class Predictor:
-    """With several observed names, each method gives a dict with an entry for each."""
+    """Where several observed names are asked about, each method gives a dict with an entry for each."""
 
-    model: Model
-    values: Mapping[sp.Symbol, Any]
+    def __init__(self, sample: Sample, labels: Labels) -> None:
+        self.model, self.fitted, self.labels = sample.model, sample.data, labels.as_in(sample.data)
+        self.kernels: dict[Factor, Kernel] = {law: kernel for kernel in sample.kernels for law in kernel.laws}
+        self.kept = {name: sample.data.values[name] for name in sample.unknowns}
+        self.kept |= {
+            name.name: it for name in self.model.known if (it := sample.data.values.get(name.name)) is not None
+        }
 
-    def predict(self, /, **inputs: Any) -> Any:
-        return self._for_each(_prediction, inputs)
+    def predict(self, inputs: Mapping[str, Any]) -> Any:
+        def prediction(law: Factor, data: Data) -> Any:
+            outcomes = self.kernels[law].outcomes(data, law)
+            is_class = law.name.name in data.labels or (outcomes is not None and not law.law.table)
+            if law.name.name in self.model.classes and law.name.name in data.codes:
+                raise DataError(f"leave out the name that is to be predicted ({law.name})")
+            return outcomes[self._log_chances(law, data).argmax(1)] if is_class else self.kernels[law].mean(data, law)
 
-    def predict_proba(self, /, **inputs: Any) -> Any:
-        return self._for_each(_probabilities, inputs)
+        return self._for_each_target(prediction, inputs)
 
-    def _for_each(self, rule: Any, inputs: Mapping[str, Any]) -> Any:
+    def probabilities(self, inputs: Mapping[str, Any], from_logs: Callable[[Any], Any]) -> Any:
+        """At the values that are given; without those, a column for each outcome in sorted order."""
+
+        def probability(law: Factor, data: Data) -> Any:
+            name, kernel = law.name.name, self.kernels[law]
+            if name not in data.values and name not in data.codes:
+                return from_logs(self._log_chances(law, data))
+            if is_on_numbers(law, data):  # a kernel would refuse a value outside the support
+                return from_logs(Predictive(self.model, law, data).log_density())
+            return from_logs(np.atleast_1d(kernel.log_density(data, law)))
+
+        return self._for_each_target(probability, inputs)
+
+    @np.errstate(all="ignore")
+    def _for_each_target(self, rule: Callable[[Factor, Data], Any], inputs: Mapping[str, Any]) -> Any:
         model = self.model
-        if not model.observations:
+        if not self.kernels:
             raise DataError("a typed likelihood says nothing of new observations")
-        names = {base_of(each).name: each for each in (*model.data, *model.singles, *model.known)}
-        given = {model_name(key, model.names): as_numbers(key, value) for key, value in inputs.items()}
-        for name, value in given.items():
-            if name not in names:
-                raise DataError(f"the model does not use '{name}'; it takes {listed(names)}")
-            if value.ndim > 1 or not np.isfinite(value).all():
-                raise DataError(f"{name} must be a finite number, or a list of them")
-        if len({value.size for value in given.values() if value.ndim}) > 1:
-            raise DataError(f"the lengths of {listed(given)} differ")
-        shape = np.broadcast_shapes(*(value.shape for value in given.values()))
-        values = {**self.values, **{names[name]: value for name, value in given.items()}}
-        values = {name: np.broadcast_to(value, shape).reshape(-1, 1) for name, value in values.items()}
-        results = {}
-        with np.errstate(all="ignore"):
-            for law in map(uncensored, model.observations):
-                _check(law, values)
-                result = rule(law, values)
-                results[base_of(law.variable).name] = (
-                    result if shape else result[0] if result.ndim > 1 else result.item()
-                )
+        check_keywords(names := model_names(inputs, model), model)
+        arrays = {name: as_array(model.inputs[name], it) for name, it in zip(names, inputs.values(), strict=True)}
+        data, results = self._read(arrays), {}
+        is_one = not any(each.ndim for each in arrays.values()) and (bool(arrays) or not model.has_arrays)
+        for law in self._targets(arrays):
+            try:
+                result = rule(law, replace(data, n=data.sizes.get(law.sample, data.n)))
+            except KeyError as lack:
+                if lack.args[0] not in (*model.inputs, *map(str, model.sizes)):
+                    raise
+                raise DataError(f"missing {lack.args[0]}: to predict {law.name}, give {lack.args[0]}") from None
+            if is_one and len(result) == 1:
+                result = result[0] if result.ndim > 1 else result.item()
+            results[law.name.name] = result
         return results if len(results) > 1 else results.popitem()[1]
 
+    def _targets(self, given: Mapping[str, Any]) -> list[Factor]:
+        """Without arrays, every observed name. Otherwise a class comes first, and then whatever was left out."""
+        model, laws = self.model, list(self.kernels)
+        if not model.has_arrays:
+            return laws
+        samples = {model.inputs[name].sample for name in given}
+        asked = [law for law in laws if law.sample in samples] or laws
+        left_out = [law for law in asked if law.name.name not in given]
+        return [law for law in left_out if law.name.name in model.classes][:1] or left_out or asked
 
-def uncensored(law: Distribution) -> Distribution:
-    """The law of the value itself, seen or not."""
-    seen = {flag: sp.S.One for _, flag in law.flags}
-    if law.whole and not law.cuts:
-        return replace(law.whole, flags=())
-    return law.mapped(lambda part: substitute(part, seen)) if seen else law
+    def _read(self, arrays: dict[str, Any]) -> Data:
+        """One number stands for all the new observations, and a known number may be given for each of them."""
+        model, inputs = self.model, self.model.inputs
+        lists = {name: it for name, it in arrays.items() if inputs[name].ranks == (0,) and it.ndim == 1}
+        lengths = {it.shape[0] for name, it in arrays.items() if it.ndim and (inputs[name].sample or name in lists)}
+        if lists and len(lengths) > 1:
+            raise DataError(f"the lengths of {listed(arrays)} differ")
+        count = max(lengths, default=1)
+        rows = {
+            name: np.broadcast_to(it, count)
+            if inputs[name].sample and inputs[name].ranks == (1,) and not it.ndim
+            else it
+            for name, it in arrays.items()
+            if name not in lists
+        }
+        data = Signature(model, [inputs[name] for name in rows], self.labels).read(rows)
+        if data.batch:
+            raise DataError(f"{data.batched[0]} has an axis too many: predictions are not for a batch")
+        for name, array in (data.values | lists).items():
+            require_finite(name, array)
+        self._require_the_same_columns(data)
+        data = replace(data, values=self.kept | data.values | lists, labels=self.fitted.labels, n=count)
+        # A sample of which nothing is given keeps its size, if it has an unknown for each observation.
+        sizes = {axis.index.name: size for axis, size in data.lengths(model).items() if axis.kind == "rows"}
+        return replace(data, sizes=dict.fromkeys(map(str, model.sizes), count) | sizes)
 
+    def _require_the_same_columns(self, data: Data) -> None:
+        fitted = self.fitted.lengths(self.model)
+        for symbol, shape in self.model.shapes.items():
+            array = (data.values | data.codes).get(name := symbol.name, np.float64(0))
+            if array.ndim == 2 and shape[0].kind == "rows" and array.shape[1] != fitted[shape[1]]:
+                width = fitted[shape[1]]
+                raise DataError(f"{name} has {array.shape[1]} columns, but the model was fitted with {width}")
 
-def _at(expr: sp.Basic, values: Mapping[sp.Basic, Array]) -> Array:
-    return np.broadcast_to(evaluate(expr, values, 2), next(iter(values.values())).shape)[:, 0]
+    def _log_chances(self, target: Factor, data: Data) -> Any:
+        """Bayes' theorem, over every law that the target stands in as an index."""
+        from scipy.special import log_softmax
 
-
-def _check(law: Distribution, values: Mapping[sp.Basic, Array]) -> None:
-    at_hand = symbols_in(sp.Tuple(*values)) | set(getattr(law.variable, "indices", ()))
-    if missing := sorted(name.name for name in law.symbols - at_hand):
-        raise DataError(f"to predict {base_of(law.variable)}, give {listed(missing)}")
-    for condition in law.requires:
-        if symbols_in(condition) <= at_hand and not _at(condition, values).all():
-            raise DataError(f"at these inputs the fitted model has no distribution: it needs {condition}")
-
-
-def _is_binary(law: Distribution) -> bool:
-    return law.discrete and len(law.support) == 2 and {law.support[0].lts, law.support[1].gts} == {0, 1}
-
-
-def _prediction(law: Distribution, values: Mapping[sp.Basic, Array]) -> Array:
-    """The mean; for outcomes 0 and 1, the likelier."""
-    if _is_binary(law):
-        return (_density(law, {**values, law.variable: np.ones((1, 1))}) > 0.5).astype(int)
-    if law.cuts or (mean := law.formula("mean")) is None:
-        count = len(next(iter(values.values())))
-        parts = ({name: value[at : at + ROWS] for name, value in values.items()} for at in range(0, count, ROWS))
-        means = np.concatenate([_integrated_mean(law, part) for part in parts])
-    else:
-        exists = law.formula("has_mean")
-        means = np.where(True if exists is None else _at(exists, values), _at(mean, values), np.nan)
-    if not np.isfinite(means).all():
-        raise DataError(f"the fitted distribution of {base_of(law.variable)} has no mean; use predict_proba")
-    return means
-
-
-def _integrated_mean(law: Distribution, values: Mapping[sp.Basic, Array]) -> Array:
-    """nan unless the nodes hold all the mass, and the far ones add nothing."""
-    points, weights = nodes_of(law, values)
-    masses = np.nan_to_num(np.exp(evaluate_log(law.density, {**values, law.variable: points}, 3)) * weights, posinf=0)
-    parts, shape = np.nan_to_num(masses * points), next(iter(values.values())).shape
-    remote = np.abs(parts * (np.abs(points) > 1e20)).sum(0) > 1e-6 * np.abs(parts).sum(0)
-    return np.broadcast_to(np.where(remote | (np.abs(masses.sum(0) - 1) > 1e-5), np.nan, parts.sum(0)), shape)[:, 0]
-
-
-def _probabilities(law: Distribution, values: Mapping[sp.Basic, Array]) -> Array:
-    """The mass or density at the given values; without those, a column for each of finitely many outcomes."""
-    if law.variable in values:
-        return _density(law, values)
-    outcomes = sorted(float(value) for value, _ in law.table) or ([0.0, 1.0] if _is_binary(law) else [])
-    if not outcomes:
-        name = base_of(law.variable)
-        raise DataError(f"give the values of {name} whose probability or density you want, as in {name}=[...]")
-    return np.stack([_density(law, {**values, law.variable: np.full((1, 1), each)}) for each in outcomes], 1)
-
-
-def _density(law: Distribution, values: Mapping[sp.Basic, Array]) -> Array:
-    x = values[law.variable][:, 0]
-    possible = np.isin(x, [float(value) for value, _ in law.table]) if law.table else (x % 1 == 0) | (not law.discrete)
-    for condition in law.support:
-        possible = np.logical_and(possible, _at(condition, values))
-    logs = np.broadcast_to(evaluate_log(law.density, values, 2), next(iter(values.values())).shape)[:, 0]
-    return np.where(possible, np.exp(logs), 0.0)
+        name = target.name.name
+        if (outcomes := self.kernels[target].outcomes(data, target)) is None:
+            raise DataError(f"{name} is not a class: use predict, or ask for its density at {name}=[...]")
+        laws = [law for law in self.kernels if law is target or name in (x.base.name for x in law.law.labels)]
+        scores = np.zeros((data.n, len(outcomes)))
+        for at, outcome in enumerate(outcomes):
+            numbers = {name: np.full(data.n, outcome, float)} if self.model.inputs[name].kind == "numbers" else {}
+            supposed = replace(data, values=data.values | numbers, codes=data.codes | {name: np.intp(at)})
+            scores[:, at] = sum(self.kernels[law].log_density(supposed, law) for law in laws)
+        if not (possible := np.isfinite(scores.max(1))).all():
+            raise DataError(
+                f"observation {possible.argmin()} has probability zero in every class: it shows something that no "
+                "class has shown; a prior such as Dirichlet(2) or Beta(2, 2) smooths the estimates",
+                row=int(possible.argmin()),
+            )
+        return log_softmax(scores, 1)

@@ -1,21 +1,15 @@
 """The least and the greatest value of each target among the points whose objective is within a drop of the top."""
 
-from statistics import NormalDist
-
 import numpy as np
 from numpy.typing import NDArray
 
 from derive.algebra.quadrature import Array
 from derive.fitting.chart import Chart
 from derive.fitting.evolution import CHEAP, ends_by_evolution
-from derive.fitting.surface import Surface, WithheldError, inverted
+from derive.fitting.surface import Surface, inverted
+from derive.numeric.kernels.kernel import Withheld
 
 MOST_JUMPS = 30
-
-
-def drop_for(level: float) -> float:
-    """Half the quantile of chi-squared with one degree of freedom."""
-    return NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
 
 
 def profile_ends(surface: Surface, drops: Array) -> Array:
@@ -35,7 +29,7 @@ def profile_ends(surface: Surface, drops: Array) -> Array:
     if doubtful.any():
         try:
             found = ends_by_evolution(surface, wanted[doubtful], sides[doubtful], floors[doubtful])
-        except WithheldError:
+        except Withheld:
             if not is_report[doubtful].all():
                 raise
             return np.where(doubtful, np.nan, ends).reshape(-1, 2)  # the unknowns keep theirs

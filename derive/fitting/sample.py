@@ -1,176 +1,101 @@
-"""One data set of a scalar model: its surface, and which kind of interval suits it."""
+"""One data set with its estimates: what the peaks of its blocks say together, and why anything is withheld."""
 
-from collections.abc import Mapping
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
-import sympy as sp
 
-from derive.algebra.nodes import symbols_in
-from derive.algebra.quadrature import Array
-from derive.algebra.terms import depends, substitute
-from derive.fitting.formulas import Formulas, Values
-from derive.fitting.posterior import node_count, posterior_ends
-from derive.fitting.profile import drop_for, profile_ends
-from derive.fitting.result import APPROXIMATE_POSTERIOR, POSTERIOR, PROFILE, PROFILE_AT_EDGE
-from derive.fitting.summaries import from_statistics
-from derive.fitting.surface import Surface, WithheldError
-from derive.model.names import base_of
-from derive.numeric.precise import has_cancelled, precise_sum
+from derive.fitting.array_peak import ArrayPeak
+from derive.fitting.intervals import POSTERIOR, PROFILE, Ends, Intervals
+from derive.fitting.reports import Report
+from derive.fitting.scalar_peak import ScalarPeak
+from derive.numeric.data import Data
+from derive.numeric.kernels.kernel import ArrayKernel, Kernel, Withheld
+from derive.numeric.kernels.scalar.kernel import ScalarKernel
 
-if TYPE_CHECKING:
-    from derive.inference.blocks.scalar import ScalarBlock
+NO_ESTIMATE = "there is no estimate"
+ON_AN_EDGE = "some estimates are on an edge of the parameter space, or at a kink"
+LEVEL_REPORT = "a reported function is level or has no slope at the estimate"
+LOST_REPORT = "the ends of a reported function could not be found; it may be unbounded or undefined nearby"
 
-formulas_of = lru_cache(32)(Formulas)
+
+class Peak(Protocol):
+    """One block's objective around its maximum. Results for the reports are optional."""
+
+    def sizes(self) -> dict[str, Any]: ...
+
+    def log_likelihood(self) -> float: ...
+
+    def standard_errors(self) -> dict[str, Any]: ...
+
+    def ends(self, level: float) -> Ends: ...
+
+
+def peak_of(kernel: Kernel, data: Data) -> Peak:
+    if isinstance(kernel, ArrayKernel):
+        return ArrayPeak(kernel, data.of_sample(kernel.sample))
+    assert isinstance(kernel, ScalarKernel)
+    return ScalarPeak(kernel, data)
 
 
 class Sample:
-    def __init__(self, derivation: "ScalarBlock", given: Mapping[str, Any], estimates: Mapping[str, Any]) -> None:
-        self.derivation, self.model, self.given = derivation, derivation.model, given
-        self.point = np.array([estimates[self.model.own(u).name] for u in self.model.sought], float)
-        self.point **= [1 + (unknown in self.model.squares) for unknown in self.model.sought]
-        self.has_data = all(entry.base.name in given for entry in self.model.data)
+    def __init__(self, kernels: Sequence[Kernel], data: Data, estimates: Mapping[str, Any]) -> None:
+        self.kernels, self.model = kernels, kernels[0].model
+        self.estimates = {name: np.asarray(value)[()] for name, value in estimates.items()}
+        self.data = replace(data, values=data.values | self.estimates)
+        self.unknowns = [self.model.own(each).name for each in self.model.sought]
+        exists = not any(np.isnan(estimates[name]).any() for name in self.unknowns)
+        self.peaks = [peak_of(kernel, self.data) for kernel in kernels if exists]
 
-    @cached_property
-    def formulas(self) -> Formulas:
-        return formulas_of(self.derivation)
-
-    @property
+    @np.errstate(all="ignore")
     def count(self) -> int | None:
-        """The observations in all samples."""
-        sizes = self._sizes() if self.has_data else self.values
-        total = sum(sizes[size] for size in self.model.sizes.values()) + len(self.model.singles)
+        """Statistics may imply the size of a sample without giving it."""
+        sizes = self.data.sizes
+        if self.data.has_statistics:
+            sizes = {index: size for peak in self.peaks for index, size in peak.sizes().items()}
+        total = sum(sizes.values()) + len(self.model.singles)
         return round(total) if total > 0 else None
 
-    def _sizes(self) -> Values:
-        sizes = self.model.sizes
-        return {sizes[entry.indices[0]]: np.float64(len(self.given[entry.base.name])) for entry in self.model.data}
-
-    @cached_property
-    def values(self) -> Values:
-        formulas, model = self.formulas, self.model
-        if np.isnan(self.point).any():
-            raise WithheldError("there is no estimate")
-        names = (*map(base_of, model.data), *model.singles, *model.known)
-        values = {name: np.asarray(self.given.get(name.name, np.nan))[()] for name in names}
-        values |= dict(zip(formulas.anchors.values(), self.point, strict=True))
-        if not self.has_data:
-            return values | self._sums_from_statistics(values)
-        values |= self._sizes()
-        return values | formulas.sums(values)
-
-    def _sums_from_statistics(self, values: Values) -> Values:
-        formulas, model = self.formulas, self.model
-        stand_for, hats = self.derivation.named.stand_for, self.derivation.solution.hats
-        given = {name: value for name, value in values.items() if not np.isnan(value)}
-        given |= {stand_for[name]: value for name, value in self.given.items() if name in stand_for}
-        given |= dict(zip(map(hats.get, model.sought), self.point, strict=True))
-        statistics = {name: value for name, value in formulas.definitions.items() if name not in hats.values()}
-        wanted = {**formulas.constants, **{size: size for size in model.sizes.values()}}
-        return dict(zip(wanted.values(), from_statistics(list(wanted), given, statistics), strict=True))
-
+    @np.errstate(all="ignore")
     def log_likelihood(self) -> float:
-        batch = self.formulas.log_likelihood
-        if not self._has(batch.context):
-            return np.nan
-        [[rough, bulk]] = batch.at(self.values)(self.point[None])
-        if not self.has_data or not has_cancelled(rough, bulk):
-            return rough
-        values = self.values | dict(zip(self.model.sought, self.point, strict=True))
-        return precise_sum(_spelled_out(self.derivation.objective.log_likelihood, self.formulas), values, rough)
+        return sum(peak.log_likelihood() for peak in self.peaks) if self.peaks else np.nan
 
-    def _has(self, names: list[sp.Symbol]) -> bool:
-        return self.has_data or not any(np.isnan(self.values[name]).any() for name in names)
+    def _from_the_peaks(
+        self, of_peak: Callable[[Peak], dict[str, Any]], of_report: Callable[[Report, Any], Any]
+    ) -> tuple[dict[str, Any], str | None]:
+        """A block that withholds its results leaves the others theirs."""
+        found, reason = dict[str, Any](), None if self.peaks else NO_ESTIMATE
+        for peak in self.peaks:
+            try:
+                found |= of_peak(peak)
+            except Withheld as withheld:
+                reason = reason or str(withheld)
+        for name in self.model.reports:
+            if name.name not in found and (report := Report(name, self.model, self.data.values)).unknown in found:
+                found[name.name] = of_report(report, found[report.unknown])
+        return found, reason
 
-    @cached_property
-    def surface(self) -> Surface:
-        formulas, model, values, width = self.formulas, self.model, self.values, len(self.point)
-        if not self._has(formulas.objectives.context):
-            lacking = [name.name for name in (*model.sizes.values(), *model.known) if np.isnan(values[name])]
-            advice = f"give {' and '.join(lacking)} too" if lacking else "give the data"
-            raise WithheldError(f"these statistics settle the estimate, but not its precision; {advice}")
-        lower, upper = self._box()
-        self.point = np.clip(self.point, lower, upper)  # a square root and its square differ by rounding
-
-        def objectives(points: Array) -> Array:
-            found = formulas.objectives.at(values)(points)[:, 0]
-            return np.where(np.isnan(found), -np.inf, found)
-
-        def derivatives(points: Array) -> tuple[Array, Array, Array]:
-            table = formulas.derivatives.at(values)(points)
-            return table[:, 0], table[:, 1 : 1 + width], table[:, 1 + width :].reshape(-1, width, width)
-
-        search, places = self.derivation.solution.search, dict(enumerate(model.sought))
-        return Surface(
-            self.point,
-            lower,
-            upper,
-            objectives,
-            derivatives,
-            formulas.targets.at(values),
-            lambda points: formulas.slopes.at(values)(points).reshape(len(points), -1, width),
-            np.array([[depends(each, [unknown]) for unknown in model.sought] for each in formulas.named.values()]),
-            formulas.objectives.cost(values),
-            single_peak=search.single_peak if search else self.derivation.solution.smooth,
-            is_smooth=not formulas.has_kinks,
-            whole=tuple(at for at, u in places.items() if u in model.integers and u not in model.choices),
-            choices={at: np.array(model.choices[u], float) for at, u in places.items() if u in model.choices},
-        )
-
-    def _box(self) -> tuple[Array, Array]:
-        lower, upper = np.full(len(self.point), -np.inf), np.full(len(self.point), np.inf)
-        for (place, side, _), end in zip(self.formulas.bounds, self._limits, strict=False):
-            ends, tighter = (lower, np.fmax) if side > 0 else (upper, np.fmin)
-            ends[place] = tighter(ends[place], end)
-        return lower, upper
+    def _gap(self, results: Mapping[str, Any], of_report: str) -> str | None:
+        gaps = [name for name, value in results.items() if np.isnan(value).any()]
+        return None if not gaps else ON_AN_EDGE if gaps[0] in self.unknowns else of_report
 
     @cached_property
-    def _limits(self) -> Array:
-        return self.formulas.limits.at(self.values)(self.point[None])[0]
+    @np.errstate(all="ignore")
+    def errors(self) -> tuple[dict[str, Any], str | None]:
+        """The standard errors, and why some are nan."""
+        found, reason = self._from_the_peaks(lambda peak: peak.standard_errors(), Report.standard_error)
+        errors = {name: found.get(name, np.nan * value) for name, value in self.estimates.items()}
+        return errors, reason or self._gap(errors, LEVEL_REPORT)
 
-    def standard_errors(self) -> Array:
-        if self.derivation.irregular:
-            raise WithheldError(self.derivation.irregular)
-        return self.surface.standard_errors()
-
-    def intervals(self, level: float) -> tuple[Array, str]:
-        surface = self.surface
-        if self.model.priors and node_count(surface):
-            return posterior_ends(surface, self._log_measure, level), POSTERIOR
-        if not np.isfinite(surface.top):
-            raise WithheldError("the objective cannot be evaluated at the estimate")
-        drops, pins = np.full(len(surface.uses), drop_for(level)), self._pins()
-        if pins.any():
-            from scipy.special import gammaincinv
-
-            # At an edge that the data set, the drop to the true value is exponential, not half a chi-squared.
-            drops = np.where(pins > 0, gammaincinv(np.maximum(pins, 1), level), drops)
-        method = APPROXIMATE_POSTERIOR if self.model.priors else PROFILE_AT_EDGE if pins.any() else PROFILE
-        return profile_ends(surface, drops), method
-
-    def _pins(self) -> Array:
-        """For each target, the number of edges of the support that hold its unknowns back."""
-        formulas, rooms = self.formulas, self._limits[len(self.formulas.bounds) :]
-        held = np.array([[depends(edge, [u]) for u in self.model.sought] for edge in formulas.edges], bool)
-        held = held.reshape(len(rooms), len(self.point))
-        active = held[rooms <= 1e-9 * (held * np.abs(self.point)).sum(1)]
-        return np.minimum((self.surface.uses @ active.T).sum(1), active.any(0).sum())
-
-    def _log_measure(self, points: Array) -> Array:
-        """A density in sigma becomes one in sigma^2, or the other way round."""
-        model, logs = self.model, np.zeros(len(points))
-        stated = {base_of(law.variable): law.variable for law in model.priors}
-        for unknown, values in zip(model.sought, points.T, strict=True):
-            if unknown in model.squares and unknown not in stated:
-                logs -= np.log(values) / 2
-            elif stated.get(unknown, unknown).is_Pow:
-                logs += (float(stated[unknown].exp) - 1) * np.log(np.abs(values))
-        return logs
-
-
-def _spelled_out(expr: sp.Expr, formulas: Formulas) -> sp.Expr:
-    """With the sums that the names of statistics stand for."""
-    while symbols_in(expr) & formulas.definitions.keys():
-        expr = substitute(expr, formulas.definitions)
-    return expr
+    @np.errstate(all="ignore")
+    def intervals(self, level: float) -> Intervals:
+        found, reason = self._from_the_peaks(lambda peak: peak.ends(level), lambda report, ends: report.ends(*ends))
+        ends = {name: found.get(name, (np.nan * value,) * 2)[:2] for name, value in self.estimates.items()}
+        kinds: dict[str, list[str]] = {}
+        for name in filter(found.__contains__, self.estimates):
+            kinds.setdefault(found[name][2], []).append(name)
+        methods = [f"{kind} ({', '.join(names)})" if len(kinds) > 1 else kind for kind, names in kinds.items()]
+        method = "; the ".join(methods) or (POSTERIOR if self.model.priors else PROFILE)
+        return Intervals(ends, level, method, reason or self._gap(ends, LOST_REPORT))

@@ -3,8 +3,7 @@
 import numpy as np
 
 from derive.algebra.quadrature import Array
-from derive.fitting.profile import drop_for
-from derive.fitting.result import POSTERIOR, PROFILE, Ends
+from derive.fitting.intervals import POSTERIOR, PROFILE, Ends, drop_for
 from derive.numeric.data import Data
 from derive.numeric.kernels.simplex import CountsKernel
 

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from derive.algebra.quadrature import Array
+from derive.numeric.kernels.kernel import Withheld
 
 STATIONARY = 1e-6  # the gain that Newton's step may still promise at a root of the score
 WORST_CONDITION = 1e-13
-
-
-class WithheldError(Exception):
-    """A standard error or an interval cannot be trusted, for the reason given."""
+TOO_DEAR = 10**12  # a cost that rules out the search without derivatives
+AT_AN_EDGE = "the estimate is on an edge of the parameter space"
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,33 @@ class Surface:
     whole: tuple[int, ...] = ()  # the places of unknowns that are whole numbers
     choices: dict[int, Array] = field(default_factory=dict)  # and of those from a finite set
 
+    @classmethod
+    def of_loss(
+        cls,
+        loss: Callable[[Array], tuple[float, Array, Array]],
+        point: Array,
+        targets: Callable[[Array], Array],
+        slopes: Callable[[Array], Array],
+    ) -> "Surface":
+        """For functions of one point. The loss is minus the objective, and comes with its gradient and Hessian."""
+
+        def derivatives(points: Array) -> tuple[Array, Array, Array]:
+            objectives, gradients, hessians = (-np.array(part) for part in zip(*map(loss, points), strict=True))
+            return np.where(np.isnan(objectives), -np.inf, objectives), gradients, hessians
+
+        everywhere = np.full(len(point), np.inf)
+        return cls(
+            point,
+            -everywhere,
+            everywhere,
+            lambda points: derivatives(points)[0],
+            derivatives,
+            lambda points: np.array([*map(targets, points)]),
+            lambda points: np.array([*map(slopes, points)]),
+            slopes(point) != 0,
+            cost=TOO_DEAR,
+        )
+
     @cached_property
     def is_real(self) -> NDArray[np.bool_]:
         return ~np.isin(np.arange(len(self.point)), [*self.whole, *self.choices])
@@ -47,22 +73,22 @@ class Surface:
     def covariance(self) -> Array:
         """The inverse of the curvature at a maximum that is a root of the score."""
         if not self.is_real.all():
-            raise WithheldError("an unknown is discrete")
+            raise Withheld("an unknown is discrete")
         if ((self.point <= self.lower) | (self.point >= self.upper)).any():
-            raise WithheldError("the estimate is on an edge of the parameter space")
+            raise Withheld(AT_AN_EDGE)
         _, [gradient], [hessian] = self.derivatives(self.point[None])
         [spread], [smallest] = inverted(-hessian[None])
         if not gradient @ spread @ gradient < STATIONARY + 1e-13 * abs(self.top):
-            raise WithheldError("the estimate is at a kink of the objective, or on an edge of the parameter space")
+            raise Withheld("the estimate is at a kink of the objective, or on an edge of the parameter space")
         if not smallest > WORST_CONDITION:
-            raise WithheldError("the objective is too nearly level in some direction at the estimate")
+            raise Withheld("the objective is too nearly level in some direction at the estimate")
         return spread
 
     @cached_property
     def is_regular(self) -> bool:
         try:
             return self.covariance is not None
-        except WithheldError:
+        except Withheld:
             return False
 
     def standard_errors(self) -> Array:

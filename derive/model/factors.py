@@ -32,6 +32,11 @@ class Factor:
         return self.law.name
 
     @property
+    def sample(self) -> str:
+        """The index of its observations, if it has one."""
+        return self.ranges[0][0].name if self.ranges else ""
+
+    @property
     def symbols(self) -> frozenset[sp.Symbol]:
         return self.law.symbols | {self.name}
 

@@ -86,11 +86,8 @@ def require_counts(name: str, x: Any, numbers: Any = None) -> None:
     numbers = x if numbers is None else numbers
     if (is_wrong := (numbers < 0) | (numbers % 1 != 0)).any():
         place = place_in(x, int(np.argmax(is_wrong)))
-        raise DataError(
-            f"{name} holds {Domain.COUNTS.value}, but {name}{place} is {x[tuple(place)]:g}",
-            name=name,
-            row=place[0] if x.ndim == 2 else None,
-        )
+        message = f"{name} holds {Domain.COUNTS.value}, but {name}{place} is {x[tuple(place)]:g}"
+        raise DataError.at(message, name, place if x.ndim == 2 else ())
 
 
 def require_trials(name: str, sums: Any, trials: sp.Expr, values: Mapping[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""What the inputs of a vector model must meet."""
+"""What the inputs of a block with arrays must meet."""
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
@@ -47,8 +47,8 @@ class Conditions:
                 names = sorted(name.name for name in symbols_in(condition))
                 found = " and ".join(_described(name, values[name], place, rows) for name in names)
                 name = next((name for name in names if np.ndim(values[name])), names[0])
-                row = int((rows(int(place[0])) if rows else place)[0]) if place else None
-                raise DataError(f"the model needs {message}, but {found}", name=name, row=row)
+                at = _place_in(values[name], place, rows)
+                raise DataError.at(f"the model needs {message}, but {found}", name, at)
 
 
 def _with_flags_merged(conditions: list[sp.Basic]) -> list[sp.Basic]:
@@ -61,8 +61,14 @@ def _with_flags_merged(conditions: list[sp.Basic]) -> list[sp.Basic]:
     return conditions
 
 
-def _described(name: str, array: Any, place: tuple[Any, ...], rows: Places | None) -> str:
+def _place_in(array: Any, place: tuple[Any, ...], rows: Places | None) -> list[int]:
+    """The indices in the input itself, which may have been broadcast."""
     if not np.ndim(array):
-        return f"{name} is {array:g}"
-    place = tuple(min(at, size - 1) for at, size in zip(place[-array.ndim :], array.shape, strict=True))
-    return f"{name}{[int(at) for at in (rows(place[0]) if rows else place)]} is {array[place]:g}"
+        return []
+    own = [int(min(at, size - 1)) for at, size in zip(place[-array.ndim :], array.shape, strict=True)]
+    return rows(own[0]) if rows else own
+
+
+def _described(name: str, array: Any, place: tuple[Any, ...], rows: Places | None) -> str:
+    value = np.asarray(array)[tuple(_place_in(array, place, None))]
+    return f"{name}{_place_in(array, place, rows) or ''} is {value:g}"

@@ -1,55 +1,145 @@
-"""The estimator as a Python function."""
+"""The estimator as a Python function: it reads the keywords, and runs a kernel for each block."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from derive.errors import DataError
-from derive.inference.blocks.scalar import ScalarBlock
-from derive.model.densities import typed_laws
-from derive.model.names import base_of
-from derive.numeric.call import Call
-from derive.numeric.compiler.passes import is_chunked
-from derive.numeric.guards import require_an_estimate
-from derive.numeric.inputs import check_on_error
-from derive.numeric.orthogonal import Orthogonal
-from derive.numeric.predictors import predictors_of
-from derive.numeric.route import Route
-from derive.numeric.typed_densities import DensityCheck
+import numpy as np
+
+from derive.errors import DataError, DeriveError, NoEstimateError, SearchError
+from derive.inference.blocks import on_numbers, solve
+from derive.inference.blocks.block import Block
+from derive.model.build import read_model
+from derive.model.model import Input
+from derive.numeric.compiler.entrywise import Program
+from derive.numeric.data import Data, require_finite
+from derive.numeric.inputs import check_keywords, in_batch, is_sparse, listed, model_names
+from derive.numeric.labels import Labels
+from derive.numeric.signature import Signature
+
+if TYPE_CHECKING:
+    from derive.numeric.kernels.kernel import Kernel, Run
+
+MOST_ONE_BY_ONE = 6  # coefficients; with more, solving for one at a time does not finish
+
+
+class Prepared(NamedTuple):
+    """For one set of keywords."""
+
+    read: Callable[[dict[str, Any]], Data]
+    run: "Run"
+    kernels: Sequence["Kernel"]
 
 
 class Estimator:
-    """Takes the data and the known symbols by keyword, or the statistics in place of the data."""
+    """Takes by keyword the known values, and the data or their statistics. One more axis in front makes a batch."""
 
-    def __init__(self, block: ScalarBlock, on_error: str = "raise") -> None:
-        check_on_error(on_error)
-        require_an_estimate(block.model, block.solution)
-        self.block, self.on_error = block, on_error
-        self.model, self.solution, self.statistics = block.model, block.solution, block.named
-        self._routes: dict[tuple[str, ...], Route] = {}
-        self._orthogonal: dict[tuple[str, ...], Orthogonal] = {}
-        self._is_typed = bool(typed_laws(self.model))
-        self._density_checks: dict[tuple[str, ...], DensityCheck] = {}
+    def __init__(self, *blocks: Block, labels: Any = None, on_error: str = "raise") -> None:
+        from derive.numeric.kernels import kernel_for  # kernels run estimators for their inner blocks
 
-    def __reduce__(self) -> tuple[type, tuple[ScalarBlock, str]]:
-        return type(self), (self.block, self.on_error)
+        if on_error not in ("raise", "nan"):
+            raise DeriveError(f"on_error is 'raise' or 'nan', not {on_error!r}")
+        self.model, self.on_error, self.raises = blocks[0].model, on_error, on_error == "raise"
+        self.kernels, self.labels = [*map(kernel_for, blocks)], Labels(self.model, labels)
+        self.statistics = {name: rank for kernel in self.kernels for name, rank in kernel.statistics.items()}
+        self._sought = [name.name for name in self.model.sought]
+        self._tables = {name for kernel in self.kernels for name in kernel.tables if self.raises}
+        self._prepared: dict[tuple[str, ...], Prepared] = {}
+
+    def __reduce__(self) -> tuple[Callable[..., "Estimator"], tuple[Any, ...]]:
+        """The kernels hold compiled functions, so a pickle keeps the text and derives it again."""
+        return _derived_again, (self.model.text, bool(self.model.priors), self.labels.option, self.on_error)
 
     def __call__(self, /, *positional: Any, **given: Any) -> dict[str, Any]:
         if positional:
-            names = [f"{base_of(each)}=..." for each in (*self.model.data, *self.model.singles, *self.model.known)]
-            raise DataError(f"pass the inputs by name: f({', '.join(names)})")
-        if (route := self._routes.get(keys := tuple(given))) is None:
-            route = self._routes[keys] = Route(self.model, self.solution, self.statistics, keys)
-            if not route.takes_statistics and (predictors := predictors_of(self.model)):
-                self._orthogonal[keys] = Orthogonal(self.block, route, predictors)
-        values, batch = route.read(given)
-        raises = self.on_error == "raise"
-        if keys in self._orthogonal:
-            results = self._orthogonal[keys].results(values, batch, raises)
-        else:
-            results = Call(route, values, batch, raises).results()
-        return self._density_check(keys, values).checked(results, values, raises) if self._is_typed else results
+            raise DataError(f"pass the inputs by name: f({', '.join(f'{name}=...' for name in self.model.inputs)})")
+        read, run, _ = self._prepared.get(keys := tuple(given)) or self.prepared(keys)
+        return run(read(given))
 
-    def _density_check(self, keys: tuple[str, ...], values: dict[str, Any]) -> DensityCheck:
-        if keys not in self._density_checks:
-            in_memory = {name for name, value in values.items() if not is_chunked(value)}
-            self._density_checks[keys] = DensityCheck(self.model, in_memory)
-        return self._density_checks[keys]
+    def prepared(self, keys: tuple[str, ...]) -> Prepared:
+        if keys not in self._prepared:
+            names = model_names(keys, self.model)
+            is_foreign = self._are_scalar_statistics(names)
+            self._prepared[keys] = self._one_by_one.prepared(keys) if is_foreign else self._prepare(names)
+        return self._prepared[keys]
+
+    def _prepare(self, names: list[str]) -> Prepared:
+        model, first = self.model, self.kernels[0]
+        check_keywords(names, model, self.statistics)
+        inputs = [model.inputs.get(name) or Input(name, "known", (self.statistics[name],)) for name in names]
+        signature = Signature(model, inputs, self.labels, first.takes_batches)
+        lacking = [name for name, each in model.inputs.items() if name not in names and not each.optional]
+        if lacking and not signature.has_statistics:
+            raise DataError(f"missing {listed(lacking)}; the function takes {listed(model.inputs)}")
+        runs = [(kernel, kernel.prepared(names, self.raises)) for kernel in self.kernels]
+        return Prepared(signature.read, runs[0][1] if first.takes_batches else partial(self._run, runs), self.kernels)
+
+    def _are_scalar_statistics(self, names: list[str]) -> bool:
+        """A long predictor without arrays also takes the statistics of solving for one coefficient at a time."""
+        model = self.model
+        if not model.factors or model.has_arrays or any(model.inputs[x].sample for x in names if x in model.inputs):
+            return False
+        coefficients = set(model.sought).difference(*(law.spreads for law in model.observations))
+        return len(coefficients) <= MOST_ONE_BY_ONE and not {*model.inputs, *self.statistics}.issuperset(names)
+
+    @cached_property
+    def _one_by_one(self) -> "Estimator":
+        return Estimator(on_numbers(self.model), on_error=self.on_error)
+
+    @cached_property
+    def reports(self) -> Program:
+        return Program(self.model.reports.values())
+
+    @np.errstate(all="ignore")
+    def _run(self, runs: list[tuple["Kernel", "Run"]], data: Data) -> dict[str, Any]:
+        if not data.batch:
+            return self._one(runs, data)
+        results = []
+        for at in range(data.batch):
+            try:
+                results.append(self._one(runs, data.data_set(at)))
+            except DataError as error:
+                error.args = (in_batch(at, error),)
+                raise
+        return {name: np.array([each[name] for each in results]) for name in results[0]}
+
+    def _one(self, runs: list[tuple["Kernel", "Run"]], data: Data) -> dict[str, Any]:
+        """To save a pass, the tables are searched for a value that is not finite only after a failure."""
+        values, is_finite = data.values, self._is_finite(data)
+        for kernel, run in runs:
+            try:
+                values |= run(data.of_sample(kernel.sample)) if is_finite else _nans(kernel, data)
+            except ValueError as error:
+                for name in self._tables & values.keys():
+                    require_finite(name, values[name])
+                if self.raises or not _is_due_to_the_values(error):
+                    raise
+                values |= _nans(kernel, data)
+        found = {name: values[name] for name in self._sought}
+        if self.model.reports:
+            found |= zip(map(str, self.model.reports), self.reports(values), strict=True)
+        return {name: it if type(it) is np.ndarray and it.ndim else float(it) for name, it in found.items()}
+
+    def _is_finite(self, data: Data) -> bool:
+        try:
+            for name, array in data.values.items():
+                if name not in self._tables or is_sparse(array):
+                    require_finite(name, array)
+        except DataError:
+            if self.raises:
+                raise
+            return False
+        return True
+
+
+def _is_due_to_the_values(error: ValueError) -> bool:
+    """And not to the shapes, which are wrong for every data set."""
+    return isinstance(error, (NoEstimateError, SearchError)) or (isinstance(error, DataError) and bool(error.name))
+
+
+def _nans(kernel: "Kernel", data: Data) -> dict[str, Any]:
+    return {name: np.full([*map(len, axes)], np.nan)[()] for name, axes in kernel.axes(data).items()}
+
+
+def _derived_again(text: str, use_priors: bool, labels: Any, on_error: str) -> Estimator:
+    return Estimator(*solve(read_model(text, use_priors)), labels=labels, on_error=on_error)

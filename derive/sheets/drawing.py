@@ -19,10 +19,10 @@ from derive.algebra.evaluate import Values, evaluate
 from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.terms import depends
 from derive.errors import DataError, DeriveError, SearchError
-from derive.fitting.prediction import uncensored
 from derive.model.distributions import Distribution
 from derive.model.model import Model
 from derive.model.names import base_of, in_drawing_order
+from derive.numeric.predictive import uncensored
 from derive.sheets.quantiles import Array, distribution, quantile
 from derive.sheets.sheet import DEFAULT_SIZE, Problem
 

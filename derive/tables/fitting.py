@@ -1,11 +1,11 @@
 """Fits to keywords, a frame or a file, with errors that name the row and the column."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from derive.errors import DataError, DeriveError
-from derive.fitting import Fit, Fitter
+from derive.fitting import Fit
+from derive.numeric.function import Estimator
 from derive.tables import Dataset, Reading, read_datasets
 
 
@@ -25,22 +25,24 @@ def fit(
     **inputs: Any,
 ) -> Fit | dict[Any, Fit]:
     """A `Fit`; with `by`, a dict from each group's label to its own."""
-    fitter = Fitter(derivation, labels, on_error)
+    function = derivation.function(labels, on_error)
     if frame is None:
         if columns or by or drop_missing:
             raise DeriveError("columns, by and drop_missing are for a frame or a file, as in d.fit(frame, by='group')")
-        return fitter.of_inputs(inputs)
+        return Fit(derivation, function, inputs)
     reading = Reading(columns or {}, [by] if isinstance(by, str) else by, decimal, drop_missing, totals, encoding)
     fits = {
-        key: fit_dataset(fitter, each, inputs, key)
+        key: fit_dataset(derivation, function, each, inputs, key)
         for key, each in read_datasets(derivation, frame, reading, inputs).items()
     }
     return {key[0] if isinstance(by, str) else key: each for key, each in fits.items()} if by else fits[()]
 
 
-def fit_dataset(fitter: Fitter, dataset: Dataset, inputs: Mapping[str, Any], group: tuple = ()) -> Fit:
+def fit_dataset(
+    derivation: Any, function: Estimator, dataset: Dataset, inputs: Mapping[str, Any], group: tuple = ()
+) -> Fit:
     try:
-        fitted = fitter.of_inputs({**dataset.inputs, **inputs})
+        fitted = Fit(derivation, function, {**dataset.inputs, **inputs})
     except DataError as error:
         where = f"group {'/'.join(map(str, group))}: " if group else ""
         error.args = (where + _located(error, dataset),)
@@ -54,12 +56,7 @@ def _located(error: DataError, dataset: Dataset) -> str:
     if error.row is None or error.name not in dataset.rows:
         return str(error)
     headers, place = dataset.headers[error.name], f"{dataset.source}, row {dataset.rows[error.name][error.row]}"
-    if column := headers[0] if len(headers) == 1 else _column_in(str(error), error.row, headers):
-        place += f", column '{column}'"
-    return f"{place}: " + re.sub(rf"\[{error.row}(, \d+)?\]", "", str(error))
-
-
-def _column_in(message: str, row: int, headers: Sequence[str]) -> str | None:
-    """The header to show in place of the 2 in x[3, 2]."""
-    found = re.search(rf"\[{row}, (\d+)\]", message)
-    return headers[int(found[1])] if found else None
+    if len(headers) == 1 or error.column is not None:
+        place += f", column '{headers[error.column or 0]}'"
+    indices = [error.row] if error.column is None else [error.row, error.column]
+    return f"{place}: " + str(error).replace(str(indices), "")

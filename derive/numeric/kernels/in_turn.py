@@ -13,7 +13,7 @@ from derive.numeric.checks import SINGULAR
 from derive.numeric.contraction import Contraction
 from derive.numeric.data import Data
 from derive.numeric.function import Estimator
-from derive.numeric.kernels.kernel import Arrays, Kernel
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays
 
 REFINEMENTS = 8
 FLAT = 1e-24  # a curvature beside the largest, taken from the residuals, where rounding is squared too
@@ -26,7 +26,7 @@ REASONS = {
 }
 
 
-class InTurnKernel(Kernel):
+class InTurnKernel(ArrayKernel):
     def __init__(self, block: ArrayBlock, stage: InTurn) -> None:
         super().__init__(block)
         self.moves = stage.moves
@@ -54,7 +54,8 @@ class InTurnKernel(Kernel):
                 raise NoEstimateError(f"no estimate: {reason}", cause=need.failure, name=need.unknown.name)
         if not (is_finite := np.isfinite(array)).all():
             where = self._entry(move.name, int(np.argmin(is_finite)), data)
-            raise DataError(f"the formula for {where} has no value for these data; a group may be empty")
+            message = f"the formula for {where} has no value for these data; a group may be empty"
+            raise DataError(message, name=move.name.name)
         if self.model.domains.get(move.name) is Domain.DEFINITE:
             _require_definite(move.name.name, array)
         return array
@@ -78,7 +79,7 @@ class InTurnKernel(Kernel):
         first = slope(point := np.zeros(ends[-1]))
         matrix = -derivatives.curvature(names, values)
         if not np.isfinite(matrix).all() or not np.isfinite(first).all():
-            raise DataError("the values are too large to be squared")
+            raise DataError("the values are too large to be squared", name=self.name)
         scale = np.sqrt(matrix.diagonal()) + (matrix.diagonal() == 0)
         curvatures, directions = np.linalg.eigh(matrix / scale / scale[:, None])
         directions = directions / scale[:, None]

@@ -1,6 +1,6 @@
 """What every kernel provides. All but the estimate follows from the factors; a kernel may know a quicker way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,37 +12,72 @@ from derive.algebra.indexed.calculus import summed
 from derive.algebra.nodes import cases
 from derive.algebra.signs import Facts
 from derive.algebra.terms import depends, ungroup
-from derive.errors import DeriveError
+from derive.errors import DeriveError, NoEstimateError
 from derive.inference.blocks.block import ArrayBlock
 from derive.inference.blocks.embedding import is_binary
-from derive.inference.blocks.joint import box_of, is_smooth
 from derive.model.arrays import Domain
 from derive.model.factors import Factor
 from derive.model.model import Model
 from derive.numeric.checks import FactorChecks
 from derive.numeric.contraction import Contraction
 from derive.numeric.data import Data
-from derive.numeric.descent.surface import Derivatives, Surface, TooManyUnknowns
+from derive.numeric.descent.joint_loss import Derivatives
+from derive.numeric.predictive import Predictive, is_on_numbers, uncensored
 from derive.numeric.stable import stable
 
 Arrays = dict[str, Any]
 Axes = dict[str, list[Sequence[Any]]]  # for each estimate, the labels along each axis
+Run = Callable[[Data], Arrays]
 ScalarErrors = Callable[..., Arrays]  # the standard errors of a scalar block, for its inputs by keyword
 
 
 class Withheld(Exception):
-    """Standard errors would mislead. The argument says why."""
+    """A standard error or an interval would mislead. The argument says why."""
 
 
 class Kernel:
-    """After `estimate`, the other methods find the estimates among the data's values."""
+    """Finds the estimates of one block. The other methods find them among the data's values."""
 
-    tables: Sequence[str] = ()  # for which `estimate` raises a ValueError if they are dense and not finite
+    # Such a kernel reads whole batches and chunked arrays, and itself tests the values and gives nan and the reports.
+    takes_batches = False
+    tables: Sequence[str] = ()  # for which it raises a ValueError if they are dense and not finite
+    statistics: Mapping[str, int] = {}  # those that it takes in place of the data, with their ranks
+
+    def __init__(self, model: Model, laws: list[Factor]) -> None:
+        self.model, self.laws, self.sample = model, laws, laws[0].sample if laws else ""
+
+    def prepared(self, names: Sequence[str], raises: bool) -> Run:
+        """The routine for these inputs."""
+        raise NotImplementedError
+
+    def axes(self, data: Data) -> Axes:
+        return {}
+
+    def log_density(self, data: Data, law: Factor) -> Any:
+        """Of each observation. A code may be one place that stands for all observations."""
+        return Predictive(self.model, law, data).log_density()
+
+    def mean(self, data: Data, law: Factor) -> Any:
+        return Predictive(self.model, law, data).mean()
+
+    def outcomes(self, data: Data, law: Factor) -> Any:
+        """The labels or the few values that one observation can have; None if it can have others."""
+        if len(self.model.shapes.get(law.name, ())) > 1:
+            return None
+        return data.labels.get(law.name.name, outcomes_of(law))
+
+
+class ArrayKernel(Kernel):
+    """For one data set at a time."""
 
     def __init__(self, block: ArrayBlock) -> None:
-        self.block, self.model, self.laws = block, block.model, block.part.observations
-        self.name = self.laws[0].name.name
-        self.sample = self.model.inputs[self.name].sample
+        if block.kind == "none":
+            raise NoEstimateError("this model has no estimate for any data; its derivation shows why")
+        super().__init__(block.model, block.part.observations)
+        self.block, self.name = block, self.laws[0].name.name
+
+    def prepared(self, names: Sequence[str], raises: bool) -> Run:
+        return self.estimate
 
     def estimate(self, data: Data) -> Arrays:
         raise NotImplementedError
@@ -63,7 +98,6 @@ class Kernel:
         return {name: [data.places(self.model, axis) for axis in shape] for name, shape in shapes.items()}
 
     def log_density(self, data: Data, law: Factor) -> Any:
-        """Of each observation. A code may be one place that stands for all observations."""
         self.checks.require_observed(law, data, values := self.contraction(data))
         inside = [each for each in law.conditions if depends(each, self.model.sought) and depends(each, [law.name])]
         logs = stable(law.log_density)
@@ -75,6 +109,8 @@ class Kernel:
         return np.sum(self.log_density(data, law))
 
     def mean(self, data: Data, law: Factor) -> Any:
+        if is_on_numbers(law, data):
+            return super().mean(data, law)
         if law.mean is None:
             raise DeriveError(f"derive has no formula for the mean of {law.name} in this model")
         own = self.model.ranges_of(law.name)[len(law.ranges) :]
@@ -82,24 +118,9 @@ class Kernel:
             self.contraction(data)(self.model.array(law.mean)(*dict(own)) if own else law.mean, [*law.ranges, *own])
         )
 
-    def outcomes(self, data: Data, law: Factor) -> Any:
-        """The labels that one observation can have, or None if it is not a label."""
-        if len(self.model.shapes.get(law.name, ())) != 1 or not law.ranges:
-            return None
-        return data.labels.get(law.name.name, outcomes_of(law))
-
-    def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays:
-        """From the curvature of the objective at the estimate."""
-        part = self.block.part
-        if not is_smooth(part):
-            raise Withheld("the objective is not smooth, so its curvature does not measure the uncertainty")
-        try:
-            surface = Surface(self.derivatives, box_of(part), self.contraction(data))
-        except TooManyUnknowns as reason:
-            raise Withheld(str(reason)) from None
-        if (errors := surface.standard_errors(data.values)) is None:
-            raise Withheld("the estimate is on an edge, or the objective has no curvature in some direction there")
-        return errors
+    def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays | None:
+        """None where it knows no quicker way than the curvature of the whole objective."""
+        return None
 
     def ranges(self, data: Data) -> dict[str, tuple[Any, Any]]:
         """Of each entry, as far as numbers bound it."""
@@ -109,7 +130,7 @@ class Kernel:
 def outcomes_of(law: Factor) -> Any:
     if law.plain and law.plain.table:
         return np.array(sorted(float(value) for value, _ in law.plain.table))
-    return np.array([0, 1]) if law.plain and is_binary(law.plain) else None
+    return np.array([0, 1]) if law.plain and is_binary(uncensored(law.plain)) else None
 
 
 def range_of(name: sp.Symbol, model: Model, data: Data) -> tuple[Any, Any]:

@@ -11,7 +11,7 @@ from derive.model.factors import Factor
 from derive.numeric.checks import SINGULAR, require_covariance
 from derive.numeric.compiler.entrywise import Program
 from derive.numeric.data import Data, dense
-from derive.numeric.kernels.kernel import Arrays, Kernel, ScalarErrors
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors
 from derive.numeric.kernels.sums import group_sums
 
 ROUNDING = 1e-15  # a spread this small beside the size of the values
@@ -37,7 +37,7 @@ class NormalPriorValues:
         return mean * np.ones(size), _precision("the prior's covariance", matrix)
 
 
-class GaussianKernel(Kernel):
+class GaussianKernel(ArrayKernel):
     def __init__(self, block: ArrayBlock, part: Gaussian) -> None:
         super().__init__(block)
         self.part, self.name = part, part.data
@@ -90,7 +90,7 @@ class GaussianKernel(Kernel):
         matrix = gaps.T @ gaps / len(gaps)
         scale = np.sqrt(np.diag(matrix))
         if not np.isfinite(scale).all():
-            raise DataError(f"the values in {self.name} are too large to be squared")
+            raise DataError(f"the values in {self.name} are too large to be squared", name=self.name)
         if len(gaps) < len(matrix) + self.part.mean.sought:
             cause = f"there are only {len(gaps)} observations in {len(matrix)} dimensions"
         elif (flat := scale <= ROUNDING * np.abs(centres).max(0)).any():

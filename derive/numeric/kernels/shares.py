@@ -11,14 +11,14 @@ from derive.inference.stages import Proportions
 from derive.numeric.checks import SUM_TOLERANCE
 from derive.numeric.data import Data, dense, place_in
 from derive.numeric.descent.newton import Minimum, NoMinimum, minimise
-from derive.numeric.kernels.kernel import Arrays, Kernel
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays
 
 
 def _curvature(alpha: Any) -> Any:
     return np.diag(polygamma(1, alpha)) - polygamma(1, alpha.sum())
 
 
-class ProportionsKernel(Kernel):
+class ProportionsKernel(ArrayKernel):
     def __init__(self, block: ArrayBlock, part: Proportions) -> None:
         super().__init__(block)
         self.name, self.parameter = part.data, part.parameter
@@ -27,7 +27,7 @@ class ProportionsKernel(Kernel):
         x, name = dense(data, self.name), self.name
         if x.min() <= 0:
             place = place_in(x, int(x.argmin()))
-            raise DataError(f"the model needs {name} > 0, but {name}{place} is {x.min():g}", name=name, row=place[0])
+            raise DataError.at(f"the model needs {name} > 0, but {name}{place} is {x.min():g}", name, place)
         if (gaps := np.abs((sums := x.sum(1, keepdims=True)) - 1)).max() > SUM_TOLERANCE:
             raise DataError(
                 f"each row of {name} must sum to 1, but {name}[{gaps.argmax()}] sums to {sums[gaps.argmax(), 0]:.8g}",

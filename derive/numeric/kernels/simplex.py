@@ -15,8 +15,9 @@ from derive.numeric.checks import require_counts, require_trials
 from derive.numeric.compiler.entrywise import Program, with_its_digits
 from derive.numeric.compiler.kernels import everywhere, largest, smallest
 from derive.numeric.compiler.passes import as_floats
-from derive.numeric.data import Data, is_sparse, place_in, stretches
-from derive.numeric.kernels.kernel import Arrays, Kernel, ScalarErrors
+from derive.numeric.data import Data, place_in, stretches
+from derive.numeric.inputs import is_sparse
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors
 from derive.numeric.kernels.sums import group_sums
 
 # One entry's share of a multinomial's log-density. The terms size/width - size*p add up to 0, and undo rounding in p.
@@ -34,7 +35,7 @@ def _row_sums(x: Any) -> Any:
     return as_floats(x).sum(1) if is_sparse(x) else x.sum(1, np.float64)
 
 
-class CountsKernel(Kernel):
+class CountsKernel(ArrayKernel):
     def __init__(self, block: ArrayBlock, part: Counts) -> None:
         super().__init__(block)
         self.part, self.name, self.parameter = part, part.data, part.parameter
@@ -106,7 +107,7 @@ class CountsKernel(Kernel):
         weights, name = self.weights(data), self.parameter.name
         totals = weights.sum(-1, keepdims=True)
         if not largest(totals.ravel()) < np.inf:
-            raise DataError(f"the counts in {self.name} are too large to add up")
+            raise DataError(f"the counts in {self.name} are too large to add up", name=self.name)
         if self.prior and smallest(weights.ravel()) < 0:
             place = place_in(weights, int(weights.argmin()))
             raise NoEstimateError(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from derive.numeric.compiler.passes import as_floats
-from derive.numeric.data import is_sparse, stretches
+from derive.numeric.data import stretches
+from derive.numeric.inputs import is_sparse
 
 FEW_GROUPS = 32
 Summand = Callable[[Any, Any], Any]  # some rows of a dense table and their groups -> the values to add up

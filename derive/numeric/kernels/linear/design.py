@@ -13,9 +13,9 @@ from derive.inference.stages import Regression, Term
 from derive.model.model import Model
 from derive.numeric.compiler.entrywise import Program
 from derive.numeric.compiler.passes import as_floats
-from derive.numeric.data import BLOCK, Data, is_sparse, stretches
-from derive.numeric.descent.surface import MAX_UNKNOWNS, TooManyUnknowns
-from derive.numeric.inputs import listed
+from derive.numeric.data import BLOCK, Data, stretches
+from derive.numeric.descent.joint_loss import MAX_UNKNOWNS, TooManyUnknowns
+from derive.numeric.inputs import is_sparse, listed
 
 SMALL = 50_000  # values; up to here a copy with the ones costs less than treating them apart
 COLLINEAR = 1e-13
@@ -220,7 +220,7 @@ def _members(codes: Any, count: int, entries: Any = 1.0) -> Any:
 
 def _require_a_value(formula: sp.Expr, values: Any) -> None:
     if not (finite := np.isfinite(values)).all():
-        raise DataError(f"{formula} has no finite value for observation {np.argmin(finite)}")
+        raise DataError(f"{formula} has no finite value for observation {np.argmin(finite)}", name=str(formula))
 
 
 def _side_by_side(blocks: list[Any], widths: list[int], count: int) -> Any:

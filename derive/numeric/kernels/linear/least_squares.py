@@ -7,9 +7,9 @@ from scipy.linalg import qr, solve_triangular
 from scipy.linalg.lapack import dlange, dpocon, dpotrf, dpotrs
 
 from derive.numeric.compiler.kernels import dot, largest
-from derive.numeric.data import is_sparse
 from derive.numeric.descent.lasso import CLEAR, TIE, Kinks
 from derive.numeric.descent.newton import NoMinimum, least_pivot
+from derive.numeric.inputs import is_sparse
 from derive.numeric.kernels.linear.design import COLLINEAR, Design
 from derive.numeric.kernels.linear.penalties import Penalties
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.numeric.data import is_sparse
+from derive.numeric.inputs import is_sparse
 from derive.numeric.kernels.linear.design import Design
 from derive.numeric.kernels.linear.loss import ROUNDING, SummedLoss
 from derive.numeric.kernels.linear.penalties import Penalties

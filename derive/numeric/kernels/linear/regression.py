@@ -24,7 +24,7 @@ from derive.numeric.data import Data
 from derive.numeric.descent.newton import Minimum, NoMinimum
 from derive.numeric.descent.survey import NOT_FOUND
 from derive.numeric.function import Estimator
-from derive.numeric.kernels.kernel import Arrays, Kernel, ScalarErrors, Withheld, outcomes_of
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors, Withheld, outcomes_of
 from derive.numeric.kernels.linear import recession
 from derive.numeric.kernels.linear.design import Design, Terms
 from derive.numeric.kernels.linear.edges import edges_of, with_exact_zeros
@@ -32,6 +32,7 @@ from derive.numeric.kernels.linear.least_squares import Squares
 from derive.numeric.kernels.linear.loss import Loss, SummedLoss
 from derive.numeric.kernels.linear.penalties import Penalties, Priors, unconstrained
 from derive.numeric.kernels.linear.search import minimum
+from derive.numeric.predictive import is_on_numbers
 
 SEPARATED = (
     "no estimate: the classes are separated (a hyperplane divides them, or only one occurs), so the likelihood keeps "
@@ -62,7 +63,7 @@ def _in_numpy(results: Arrays) -> Arrays:
     return {name: np.float64(each) for name, each in results.items()}
 
 
-class RegressionKernel(Kernel):
+class RegressionKernel(ArrayKernel):
     def __init__(self, block: ArrayBlock, stage: Minimise) -> None:
         super().__init__(block)
         self.stage, self.name, self.scalar, self.eta = stage, stage.part.data, stage.part.law, stage.part.eta.name
@@ -156,7 +157,8 @@ class RegressionKernel(Kernel):
         return _in_numpy(self.rest(**inputs, **sizes, **{self.sum_name: total}))
 
     def the_rest(self, data: Data, eta: Any, width: int) -> Arrays:
-        assert self.rest is not None
+        block = self.stage.rest
+        assert block is not None and self.rest is not None
         if data.n <= width and not self.scalar.priors and not self.priors.is_bounded:
             raise NoEstimateError(
                 f"no estimate: {width} coefficients fit any {data.n} observations exactly, leaving no spread",
@@ -166,12 +168,10 @@ class RegressionKernel(Kernel):
         try:
             return _in_numpy(self.rest(**inputs))
         except NoEstimateError:
-            if not self.squares or self.rest.block.kind != "closed" or data.n <= width:
+            if not self.squares or block.kind != "closed" or data.n <= width:
                 raise
         values = {sp.Symbol(name): each for name, each in inputs.items()} | {sp.Symbol(self.size): data.n}
-        return {
-            name: value(spelled_out(each, self.rest.block), values) for name, each in self.rest.block.estimates.items()
-        }
+        return {name: value(spelled_out(each, block), values) for name, each in block.estimates.items()}
 
     def values(self, data: Data) -> dict[str, Any]:
         design, offset, _ = self.terms.design(data)
@@ -192,7 +192,7 @@ class RegressionKernel(Kernel):
 
     def mean(self, data: Data, law: Factor) -> Any:
         """From the predictor, so that a sparse table will do."""
-        if law.mean is None:
+        if law.mean is None or is_on_numbers(law, data):
             return super().mean(data, law)
         return self._mean(self.values(data))[0]
 

@@ -13,12 +13,12 @@ from derive.model.factors import Factor
 from derive.numeric.checks import require_counts, require_trials
 from derive.numeric.conditions import Conditions
 from derive.numeric.data import Data, dense
+from derive.numeric.descent.joint_loss import MAX_UNKNOWNS, TooManyUnknowns
 from derive.numeric.descent.lasso import Kinks
 from derive.numeric.descent.newton import Minimum, NoMinimum, minimise
-from derive.numeric.descent.surface import MAX_UNKNOWNS, TooManyUnknowns
 from derive.numeric.descent.survey import NOT_FOUND
 from derive.numeric.descent.thinning import roughness
-from derive.numeric.kernels.kernel import Arrays, Kernel, ScalarErrors, Withheld
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors, Withheld
 from derive.numeric.kernels.linear import recession
 from derive.numeric.kernels.linear.design import Design, Terms
 from derive.numeric.kernels.linear.penalties import Penalties, Priors, unconstrained
@@ -77,7 +77,7 @@ def _as_reported(w: Any, penalties: Penalties | None) -> Any:
     return w - np.median(w, axis=0) * ((penalties.kinks.l1 > 0) & (penalties.matrix.diagonal() == 0))
 
 
-class SoftmaxKernel(Kernel):
+class SoftmaxKernel(ArrayKernel):
     def __init__(self, block: ArrayBlock, stage: Minimise) -> None:
         super().__init__(block)
         self.stage, self.name = stage, stage.part.data

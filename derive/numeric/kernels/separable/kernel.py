@@ -21,9 +21,10 @@ from derive.numeric.compiler.entrywise import Program, stabilised, with_its_digi
 from derive.numeric.compiler.kernels import everywhere
 from derive.numeric.compiler.passes import as_floats
 from derive.numeric.conditions import Conditions
-from derive.numeric.data import Data, is_sparse, needs_dense, place_in
+from derive.numeric.data import Data, needs_dense, place_in
 from derive.numeric.function import Estimator
-from derive.numeric.kernels.kernel import Arrays, Kernel, ScalarErrors, Withheld
+from derive.numeric.inputs import is_sparse
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors, Withheld
 from derive.numeric.kernels.separable.block_ascent import BlockAscent
 from derive.numeric.kernels.separable.cell_starts import CellStarts
 from derive.numeric.kernels.separable.sparse import sparse_log_density
@@ -40,7 +41,7 @@ def _by_column(table: Any, rows: Any) -> Any:
     return turned.reshape(-1, rows.shape[1])
 
 
-class GroupsKernel(Kernel):
+class GroupsKernel(ArrayKernel):
     def __init__(self, block: ArrayBlock, stage: ByLevel) -> None:
         super().__init__(block)
         self.stage, self.scalar = stage, stage.scalar
@@ -275,12 +276,12 @@ class GroupsKernel(Kernel):
     def _at_observations(self, data: Data) -> Arrays:
         return self._floats(data) | {each.name: self._spread(data, each) for each in self.parameters}
 
-    def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays:
+    def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays | None:
         """An estimate that does not depend on a later level is uncorrelated with it at the maximum."""
         if is_sparse(data.values[self.name]):
             raise Withheld("they are not worked out from a sparse matrix")
         if self.stage.alternate:
-            return super().stderr(data, of_numbers)
+            return None
         found: Arrays = {}
         for at, level in enumerate(self.stage.levels):
             if level.cell.irregular:

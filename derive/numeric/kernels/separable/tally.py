@@ -11,7 +11,7 @@ from derive.errors import DataError
 from derive.inference.blocks.scalar import ScalarBlock
 from derive.numeric.compiler.entrywise import Program
 from derive.numeric.compiler.kernels import everywhere
-from derive.numeric.data import is_sparse
+from derive.numeric.inputs import is_sparse
 from derive.numeric.kernels.kernel import Arrays
 from derive.numeric.kernels.separable.sparse import sparse_sums
 from derive.numeric.kernels.sums import group_sums

@@ -12,12 +12,12 @@ from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.quadrature import Array
 from derive.algebra.terms import find
 from derive.errors import SearchError
-from derive.numeric.call import Call
 from derive.numeric.compiler.passes import as_floats, is_chunked
+from derive.numeric.kernels.scalar.call import Call
+from derive.numeric.kernels.scalar.route import Route
 from derive.numeric.newton import Mask
 from derive.numeric.precise import weighted_sum
 from derive.numeric.predictors import Predictor, in_new_columns
-from derive.numeric.route import Route
 
 if TYPE_CHECKING:
     from derive.inference.blocks.scalar import ScalarBlock
@@ -35,19 +35,19 @@ LOST = (
 class Orthogonal:
     """For one set of keywords. `route` is the plain way, which most data take."""
 
-    def __init__(self, derivation: "ScalarBlock", route: Route, predictors: list[Predictor]) -> None:
-        self.derivation, self.plain, self.predictors = derivation, route, predictors
+    def __init__(self, block: "ScalarBlock", route: Route, predictors: list[Predictor]) -> None:
+        self.block, self.plain, self.predictors = block, route, predictors
 
     @cached_property
     def route(self) -> Route:
-        model, solution = in_new_columns(self.derivation.objective, self.derivation.solution, self.predictors)
+        model, solution = in_new_columns(self.block.objective, self.block.solution, self.predictors)
         added = [symbol for predictor in self.predictors for symbol in predictor.inputs]
-        keys = (*(name for name, _ in self.plain.readers), *(symbol.name for symbol in added))
-        return Route(model, solution, self.derivation.named, keys)
+        keys = (*self.plain.names, *(symbol.name for symbol in added))
+        return Route(model, solution, self.block.named, keys)
 
     @np.errstate(all="ignore")
     def results(self, values: dict[str, Any], batch: int | None, raises: bool) -> dict[str, Any]:
-        if self.derivation.kind == "closed":  # its guards tell when digits are lost
+        if self.block.kind == "closed":  # its guards tell when digits are lost
             attempt = Call(self.plain, values, batch, False)
             results = attempt.results()
             if attempt.failed is False:
@@ -67,8 +67,8 @@ class Orthogonal:
         """A column that a part of a long sample cannot resolve gets a closer look."""
         columns = self._columns(predictor, values, MOST_INSPECTED)
         shares = _orthogonalised(columns, columns.shape[0])[1]
-        is_whole_sample = values[self.derivation.model.sizes[predictor.index].name] <= MOST_INSPECTED
-        if self.derivation.kind == "closed" and is_whole_sample:  # it has its own words for collinear columns
+        is_whole_sample = values[self.block.model.sizes[predictor.index].name] <= MOST_INSPECTED
+        if self.block.kind == "closed" and is_whole_sample:  # it has its own words for collinear columns
             return bool(((shares < ILL_CONDITIONED) & ~self._is_collinear(predictor, values, shares)).any())
         return bool((shares < ILL_CONDITIONED).any())
 
@@ -97,7 +97,7 @@ class Orthogonal:
 
     def _columns(self, predictor: Predictor, values: Mapping[str, Any], most: int | None = None) -> Array:
         """Of shape (columns, data sets, observations)."""
-        count = int(values[self.derivation.model.sizes[predictor.index].name])
+        count = int(values[self.block.model.sizes[predictor.index].name])
         rows = slice(None, None, -(-count // (most or count)))
         formulas = sp.Tuple(*predictor.columns.values())
         given: dict[sp.Basic, Any] = {each: values[each.name] for each in symbols_in(formulas) if each.name in values}

@@ -11,10 +11,11 @@ from derive.errors import DataError, NoEstimateError, SearchError
 from derive.numeric.compiler.kernels import everywhere
 from derive.numeric.compiler.passes import is_chunked
 from derive.numeric.culprit import culprit
+from derive.numeric.inputs import in_batch
+from derive.numeric.kernels.scalar.route import Route
 from derive.numeric.newton import Mask
 from derive.numeric.plan import Guard, Iterate
 from derive.numeric.precision import beyond_floating_point
-from derive.numeric.route import Route
 from derive.numeric.search.causes import error_for
 from derive.numeric.search.maximise import maximum
 from derive.numeric.search.multistart import find_peaks, hints_from
@@ -74,7 +75,7 @@ class Call:
         row = int(bad.argmax())
         error = error_of(row)
         if len(bad) > 1:
-            error.args = (f"data set {row} of the batch: {error}",)
+            error.args = (in_batch(row, error),)
         raise error
 
     def _data_set(self, row: int) -> dict[str, Any]:

@@ -1,18 +1,17 @@
-"""How to run an estimator for one set of keywords. It is worked out at the first call that uses them."""
+"""The compiled plan of a block of numbers, for one set of keywords."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from derive.errors import DataError
 from derive.inference.solution import Solution
 from derive.inference.statistics import Statistics
 from derive.model.model import Model
-from derive.numeric import inputs
 from derive.numeric.guards import objective_name
+from derive.numeric.inputs import missing
 from derive.numeric.lowering import make_plan
 from derive.numeric.plan import Iterate, Plan
 from derive.numeric.scheduler import NeedsDataError
@@ -21,12 +20,8 @@ from derive.numeric.source import compiled
 
 
 class Route:
-    def __init__(self, model: Model, solution: Solution, statistics: Statistics, keys: tuple[str, ...]) -> None:
-        names = [inputs.model_name(key, model.names) for key in keys]
-        if len(set(names)) < len(keys):
-            raise DataError("one input is given twice, under two spellings")
-        inputs.check_keywords(names, model, statistics.stand_for)
-        self.plan = _planned(model, solution, statistics, names)
+    def __init__(self, model: Model, solution: Solution, statistics: Statistics, names: Sequence[str]) -> None:
+        self.names, self.plan = names, _planned(model, solution, statistics, names)
         self.run = compiled(self.plan)
         self.inputs, self.outputs = [symbol.name for symbol in self.plan.inputs], list(self.plan.outputs)
         data = [entry for entry in model.data if entry.base.name in names]
@@ -36,23 +31,12 @@ class Route:
         self.samples = {size: arrays for size, arrays in samples.items() if arrays}
         self.observed = [entry.base.name for entry in data if entry.base in model.observed]
         self.arrays = [entry.base.name for entry in data]
-        self.readers = [(name, inputs.as_sample if name in self.arrays else inputs.as_number) for name in names]
         self.takes_statistics = any(name in statistics.stand_for for name in names)
         self.objective = objective_name(model)
 
     @cached_property
     def program(self) -> Program:
         return Program(next(stage for stage in self.plan.stages if isinstance(stage, Iterate)))
-
-    def read(self, given: Mapping[str, Any]) -> tuple[dict[str, Any], int | None]:
-        """The plan's inputs by name, and the size of the batch if there is one."""
-        values, is_batch = {}, False
-        for (name, read), value in zip(self.readers, given.values(), strict=False):
-            values[name] = value = read(name, value)
-            is_batch |= value.ndim == 2
-        for size, names in self.samples.items():
-            values[size] = inputs.sample_size(values, names)
-        return values, inputs.batch_size(values) if is_batch else None
 
     def subsample(self, values: Mapping[str, Any], count: int) -> dict[str, Any]:
         """The inputs of one data set, with at most so many observations of each sample."""
@@ -66,16 +50,12 @@ class Route:
         return smaller
 
 
-def _planned(model: Model, solution: Solution, statistics: Statistics, names: list[str]) -> Plan:
-    data, numbers = [entry.base.name for entry in model.data], (*model.singles, *model.known)
+def _planned(model: Model, solution: Solution, statistics: Statistics, names: Sequence[str]) -> Plan:
     summaries = {statistics.stand_for[name]: sp.Symbol(name) for name in names if name in statistics.stand_for}
-    wanted = [*data, *(symbol.name for symbol in numbers)]
-    if not summaries and (missing := [name for name in wanted if name not in names]):
-        raise DataError(f"missing {inputs.listed(missing)}; the function takes {inputs.listed(wanted)}")
+    numbers = tuple(symbol for symbol in (*model.singles, *model.known) if symbol.name in names)
     try:
-        return make_plan(model, solution, summaries, tuple(symbol for symbol in numbers if symbol.name in names))
+        return make_plan(model, solution, summaries, numbers)
     except NeedsDataError as lack:
         [symbol] = lack.args
-        needed = inputs.listed([f"{name} = {value}" for name, value in statistics.used.items()])
-        instead = f"; in place of the data, give {needed}" if statistics.used and symbol.name in data else ""
-        raise DataError(f"missing {symbol}{instead}") from None
+        is_data = symbol in (entry.base for entry in model.data)
+        raise missing([symbol.name], statistics.used if is_data else {}) from None

@@ -1,4 +1,4 @@
-"""Profile and posterior intervals for the parts of a vector model. A part that is not covered here declines."""
+"""Profile and posterior intervals for the kernels whose pattern makes them cheap. Any other declines."""
 
 import math
 from collections.abc import Callable
@@ -10,12 +10,11 @@ import numpy as np
 
 from derive.algebra.quadrature import Array
 from derive.errors import DataError
-from derive.fitting.evolution import MOST_WORK
-from derive.fitting.profile import drop_for, profile_ends
-from derive.fitting.result import APPROXIMATE_POSTERIOR, POSTERIOR, PROFILE, Ends
-from derive.fitting.scalar import scalar_errors, scalar_fit
+from derive.fitting.inner import scalar_errors, scalar_fit
+from derive.fitting.intervals import APPROXIMATE_POSTERIOR, POSTERIOR, PROFILE, Ends, drop_for
+from derive.fitting.profile import profile_ends
 from derive.fitting.shares import share_ends
-from derive.fitting.surface import Surface, WithheldError
+from derive.fitting.surface import Surface
 from derive.numeric.data import Data
 from derive.numeric.kernels.kernel import Kernel, Withheld
 from derive.numeric.kernels.linear.loss import SummedLoss
@@ -31,7 +30,7 @@ def ends_of(kernel: Any, data: Data, level: float, is_map: bool) -> Ends:
     rules: dict[type, Any] = {CountsKernel: share_ends, GroupsKernel: _of_cells, RegressionKernel: _of_regression}
     try:
         return rules[type(kernel)](kernel, data, level, is_map) if type(kernel) in rules else {}
-    except (Withheld, WithheldError, DataError):
+    except (Withheld, DataError):
         return {}
 
 
@@ -45,7 +44,9 @@ def _of_cells(kernel: GroupsKernel, data: Data, level: float, is_map: bool) -> E
         return _of_level(kernel, data, 0, level)
     if is_map or others or len(shared) > 1 or np.ndim(data.values[shared[0]]):
         return {}
-    errors, drop = np.asarray(kernel.stderr(data, scalar_errors)[name]), drop_for(level)
+    if (found := kernel.stderr(data, scalar_errors)) is None:
+        return {}
+    errors, drop = np.asarray(found[name]), drop_for(level)
 
     def raised(direction: Array) -> float:
         def moved(length: float) -> Data:
@@ -130,26 +131,13 @@ def _drop_at_fixed_scale(
 
     far = next((length for length in 4.0 ** np.arange(-2, 12) if not excess(length) < 0), None)
     if far is None or not np.isfinite(excess(far)):
-        raise WithheldError
+        raise Withheld
     return top - kernel.log_density(moved(brentq(excess, 0, far, rtol=1e-9)), law).sum()
 
 
-def _surface(loss: SummedLoss, point: Array, basis: Array, scale: float) -> Surface:
-    def derivatives(points: Array) -> tuple[Array, Array, Array]:
-        objectives, gradients, hessians = (
-            -scale * np.array(part) for part in zip(*(loss(each, 1) for each in points), strict=True)
-        )
-        return np.where(np.isnan(objectives), -np.inf, objectives), gradients, hessians
+def _surface(summed: SummedLoss, point: Array, basis: Array, scale: float) -> Surface:
+    def loss(at: Array) -> tuple[float, Array, Array]:
+        value, gradient, hessian = summed(at, 1)
+        return scale * value, scale * gradient, scale * hessian
 
-    everywhere = np.full(len(point), np.inf)
-    return Surface(
-        point,
-        -everywhere,
-        everywhere,
-        lambda points: derivatives(points)[0],
-        derivatives,
-        lambda points: points @ basis.T,
-        lambda points: np.broadcast_to(basis, (len(points), *basis.shape)),
-        basis != 0,
-        cost=MOST_WORK,  # too dear for the search without derivatives
-    )
+    return Surface.of_loss(loss, point, basis.dot, lambda _: basis)

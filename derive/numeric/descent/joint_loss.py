@@ -94,8 +94,8 @@ class Piece:
         return point[self.place].reshape(-1, self.coordinates.width)
 
 
-class Surface:
-    """It is to be minimised, so it is minus the objective."""
+class JointLoss:
+    """Minus the objective, in coordinates that cannot leave the domains."""
 
     noise = 0.0
 
@@ -148,7 +148,7 @@ class Surface:
     def __call__(self, point: Any, stride: int = 1) -> tuple[float, Any, Any]:
         if (value := self.total(point)) == np.inf:
             return value, np.zeros(self.size), np.eye(self.size)
-        slope, jacobian = -self.derivatives.slope(self.names, self.values), self._jacobian(point)
+        slope, jacobian = -self.derivatives.slope(self.names, self.values), self.jacobian(point)
         hessian = jacobian.T @ (jacobian.T @ -self.derivatives.curvature(self.names, self.values)).T
         own = np.split(slope, np.cumsum([math.prod(each.shape) for each in self.pieces]))
         for piece, its_slope in zip(self.pieces, own, strict=False):
@@ -159,7 +159,7 @@ class Surface:
             )
         return value, jacobian.T @ slope, hessian
 
-    def _jacobian(self, point: Any) -> Any:
+    def jacobian(self, point: Any) -> Any:
         """Of all the values in all the coordinates."""
         from scipy.sparse import csr_array
 
@@ -173,16 +173,7 @@ class Surface:
             start += blocks.shape[0] * blocks.shape[1]
         return csr_array((np.concatenate(entries), (np.concatenate(rows), np.concatenate(columns))), (start, self.size))
 
-    def standard_errors(self, estimates: Mapping[str, Any]) -> dict[str, Any] | None:
-        """None on an edge, or where the objective does not curve down in every direction."""
-        rows = [np.reshape(estimates[e.name.name], (len(e.rows(self.lower)), -1)) for e in self.pieces]
-        point = np.concatenate([e.coordinates.of_values(own).ravel() for e, own in zip(self.pieces, rows, strict=True)])
-        if not np.all((self.lower < point) & (point < self.upper)):
-            return None
-        try:
-            root = np.linalg.cholesky(self(point)[2])
-        except np.linalg.LinAlgError:
-            return None
-        errors = np.linalg.norm(np.linalg.solve(root, self._jacobian(point).T.toarray()), axis=0)
-        own = np.split(errors, np.cumsum([math.prod(each.shape) for each in self.pieces]))
-        return {e.name.name: its.reshape(e.shape)[()] for e, its in zip(self.pieces, own, strict=False)}
+    def point_of(self, arrays: Mapping[str, Any]) -> Any:
+        """It is not finite on an edge that the coordinates do not reach."""
+        rows = [np.reshape(arrays[e.name.name], (len(e.rows(self.lower)), -1)) for e in self.pieces]
+        return np.concatenate([e.coordinates.of_values(own).ravel() for e, own in zip(self.pieces, rows, strict=True)])

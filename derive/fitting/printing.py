@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from derive.errors import DeriveError
-from derive.fitting.result import Fit, Intervals
+from derive.fitting.fit import Fit
+from derive.fitting.intervals import Intervals
 
 MOST_ROWS = 200  # of one estimate
 
@@ -51,7 +52,7 @@ def table(fits: Mapping[tuple, Fit | DeriveError], by: Sequence[str], level: flo
     ]
     remarks: dict[str, list[str]] = {}
     for key, fit in fits.items():
-        labels = list(map(_printable, key))
+        labels = list(map(printable, key))
         notes = [f"No estimate: {fit}"] if isinstance(fit, DeriveError) else []
         if isinstance(fit, Fit):
             intervals, totals = fit.interval(level), ([str(fit.n or "-"), _total(fit.log_likelihood)] if by else [])
@@ -89,7 +90,7 @@ def _rows(fit: Fit, intervals: Intervals) -> Iterator[list[str]]:
             if count == MOST_ROWS:
                 yield [f"({np.size(estimate) - count} more of {name}; --json has all)", "", "", "", ""]
                 break
-            index = ", ".join(_printable(axis[at]) for axis, at in zip(axes, place, strict=True))
+            index = ", ".join(printable(axis[at]) for axis, at in zip(axes, place, strict=True))
             value, error, low, high = (float(column[place]) for column in columns)
             shown = (_number(value, error), _number(error, error), _number(low, error), _number(high, error))
             yield [f"{name}[{index}]" if place else name, *shown]
@@ -118,7 +119,8 @@ def _remarks(fit: Fit, intervals: Intervals) -> Iterator[str]:
         yield f"Left out for a missing cell: {fit.dropped} row{'s' * (fit.dropped > 1)}."
 
 
-def _printable(label: Any) -> str:
+def printable(label: Any) -> str:
+    """A label comes from the file, and must not steer the terminal."""
     return "".join(c if c.isprintable() else " " for c in str(label))
 
 

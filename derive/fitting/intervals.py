@@ -1,0 +1,44 @@
+"""Intervals, and the names of their kinds."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+Ends = dict[str, tuple[Any, Any, str]]  # name -> the lower ends, the upper ends and the method
+PROFILE = "profile likelihood"
+PROFILE_AT_EDGE = "profile likelihood, with the cut-off for an edge of the support"
+POSTERIOR = "posterior, with equal tails"
+APPROXIMATE_POSTERIOR = "posterior, approximated by its profile"
+NORMAL = "normal approximation"
+
+
+class Intervals(dict[str, tuple[Any, Any]]):
+    """name -> (lower, upper). `method` says what they come from; where they are nan, `withheld` says why."""
+
+    def __init__(self, ends: Mapping[str, tuple[Any, Any]], level: float, method: str, withheld: str | None) -> None:
+        super().__init__(ends)
+        self.level, self.method, self.withheld = level, method, withheld
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}  # {self.level * 100:g}%, from the {self.method}"
+
+
+def drop_for(level: float) -> float:
+    """Half the quantile of chi-squared with one degree of freedom."""
+    return NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
+
+
+def normal_ends(value: Any, error: Any, lower: Any, upper: Any, level: float) -> tuple[Any, Any, str]:
+    """On a log or logit scale where the space has bounds, so that the ends stay inside."""
+    below, above, reach = value - lower, upper - value, np.sqrt(2 * drop_for(level)) * error
+
+    def end(step: Any) -> Any:
+        growth = np.exp(step * (1 / below + 1 / above))
+        between = lower + (upper - lower) / (1 + above / (below * growth))
+        one_sided = np.where(np.isfinite(below), lower + below * growth, upper - above / growth)
+        is_open = np.isinf(below) & np.isinf(above)
+        return np.where(is_open, value + step, np.where(np.isfinite(below + above), between, one_sided))
+
+    return end(-reach), end(reach), NORMAL

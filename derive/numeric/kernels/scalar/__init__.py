@@ -1,0 +1,1 @@
+"""The kernel for a block of numbers, which runs its compiled plan."""
