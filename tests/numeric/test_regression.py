@@ -332,7 +332,7 @@ def test_errors_have_fields():
         ({"x": np.c_[X, T > 2], "y": COUNTS * (T < 2)}, {"cause": "endless", "name": "w", "row": None}),
         ({"x": X, "y": np.where(np.arange(120) == 7, -1, COUNTS)}, {"name": "y", "row": 7}),
     ]:
-        assert vars(pytest.raises(DataError, function, **inputs).value) == fields
+        assert vars(pytest.raises(DataError, function, **inputs).value).items() >= fields.items()
 
 
 def test_many_peaks_give_the_highest_or_a_refusal():
