@@ -14,6 +14,7 @@ class Node(sp.Expr):
 
     is_commutative = True
     is_number = False
+    stands_beside_fractions = False  # as the logarithm does in (n/2) ln x
 
     def __new__(cls, *args: sp.Basic) -> "Node":
         return sp.Expr.__new__(cls, *args)

@@ -10,7 +10,7 @@ from derive.algebra.notation import Boxed, equals
 from derive.algebra.rational import factored
 from derive.algebra.signs import Facts
 from derive.algebra.sums import resum
-from derive.algebra.terms import depends, find, size, substitute
+from derive.algebra.terms import depends, find, size, substitute, ungroup
 from derive.inference.claims import Holds
 from derive.inference.elimination import eliminate
 from derive.inference.hypotheses import hypothesis_table
@@ -122,11 +122,8 @@ def _result(problem: Problem, unknown: sp.Symbol, forms: list[sp.Expr], computed
 def _need_step(need: Need, also: bool, problem: Problem) -> Step:
     """That a spread about the mean or the median is positive is said in words."""
     condition, edge = need.condition, need.edge
-    spread = (
-        find(problem.work.definitions.get(condition.args[0], condition.args[0]), Total)[:1]
-        if isinstance(condition, sp.Gt)
-        else []
-    )
+    positive = problem.work.definitions.get(condition.args[0], condition.args[0])
+    spread = find(positive, Total)[:1] if isinstance(condition, sp.Gt) and not ungroup(positive).is_Add else []
     entries = find(sp.Tuple(*spread), Entry)
     centres = [mean / node.size for node, mean in means_of(problem.work).items()] + find(condition, Median)
     is_spread = (

@@ -1,5 +1,6 @@
 """One small seeded sample with values for every name in a model with arrays."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from derive.model.model import Model
 from derive.model.sampling import Sampler, linear_root
 
 ATTEMPTS = 12
+FEW_ENTRIES = 14  # of all the unknowns; with more, a sample has more rows, so that it determines them
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,10 @@ class ArraySample:
                 found[axis] = usual.categories if has_domain else usual.classes
             else:
                 found[axis] = usual.columns - any(not other.is_categories for other in earlier)
-        return found
+        shapes = [model.shapes.get(name, ()) for name in model.sought]
+        entries = sum(math.prod(found[axis] for axis in shape if axis.kind != "rows") for shape in shapes)
+        more = 2 * max(0, entries - FEW_ENTRIES)
+        return {axis: length + more * (axis.kind == "rows") for axis, length in found.items()}
 
     def _is_grouping(self, axis: Axis) -> bool:
         return any(label.base.name in axis.labels for law in self.model.observations for label in law.labels)

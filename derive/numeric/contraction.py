@@ -38,13 +38,13 @@ class Contraction:
 
     def __init__(self, values: Mapping[str, Any], codes: Mapping[str, Any]) -> None:
         self.values, self.codes = dict(values), codes
-        self._known: dict[tuple[sp.Basic, tuple[int, ...]], Tensor] = {}
+        self._known: dict[tuple[sp.Basic, frozenset[sp.Symbol], tuple[int, ...]], Tensor] = {}
 
     def move(self, changes: Mapping[str, Any]) -> None:
         """What does not depend on these names is kept."""
         self.values |= changes
         moved = set(map(sp.Symbol, changes))
-        self._known = {key: value for key, value in self._known.items() if moved.isdisjoint(symbols_in(key[0]))}
+        self._known = {key: value for key, value in self._known.items() if moved.isdisjoint(key[1])}
 
     def __call__(self, expr: sp.Basic, ranges: Sequence[Range] = ()) -> Any:
         """The array with an axis for each range."""
@@ -56,7 +56,7 @@ class Contraction:
 
     def _value(self, expr: sp.Basic, lengths: Lengths) -> Tensor:
         names = symbols_in(expr)
-        key = expr, tuple([length for index, length in lengths.items() if index in names])
+        key = expr, names, tuple([length for index, length in lengths.items() if index in names])
         if key not in self._known:
             self._known[key] = self._work_out(expr, lengths)
         return self._known[key]
@@ -113,11 +113,11 @@ class Contraction:
         """A matrix that is not positive definite gives nan."""
         table, *places = node.args
         batch = tuple(index for index in lengths if index in symbols_in(table))
-        key = table, tuple(lengths[index] for index in batch)
+        key = table, symbols_in(table), tuple(lengths[index] for index in batch)
         if key not in self._known:
             own = dict.fromkeys((table.index, table.body.index), self._length(table.args[2]))
             matrices = self._value(table.body.body, {**lengths, **own}).along([*batch, *own])
-            self._known[key] = Tensor(_factorised(np.broadcast_to(matrices, [*key[1], *own.values()])), batch)
+            self._known[key] = Tensor(_factorised(np.broadcast_to(matrices, [*key[2], *own.values()])), batch)
         (log_determinant, inverse), batch = self._known[key]
         return self._entries(inverse, [*batch, *places], lengths) if places else Tensor(log_determinant, batch)
 

@@ -37,6 +37,7 @@ def _narrowed(value: Any) -> Any:
 class Operation(Node):
     """A function of its arguments' values, printed by a pair of formats."""
 
+    stands_beside_fractions = True
     FORMS: tuple[str, str]  # LaTeX and plain text
     INNER, HOLDS = SUM, ATOM  # how tightly the arguments must hold together, and how tightly the result does
 
@@ -119,7 +120,11 @@ class Times(Operation):
 
     def printed(self, layout: Layout) -> Piece:
         parts = [layout.within(arg, PRODUCT) for arg in self.args]
-        if self.args[0].is_Mul and "/" in parts[0] and len(parts) > 1:
+        for at, factor in enumerate(self.args[:-1]):
+            if isinstance(factor, Total):  # or the sum would seem to take in what follows
+                parts[at] = layout.brackets(parts[at])
+        is_a_fraction = "/" in parts[0] if self.args[0].is_Mul else self.args[0].is_Pow and "/(" in parts[0]
+        if is_a_fraction and len(parts) > 1:
             parts[0] = layout.brackets(parts[0])
         return layout.side_by_side(parts), PRODUCT
 
@@ -133,6 +138,8 @@ class Dot(Node):
 
 class Plus(Operation):
     """A sum in the order written."""
+
+    stands_beside_fractions = False
 
     def of_numbers(self) -> sp.Expr:
         return sp.Add._from_args(self.args, True)

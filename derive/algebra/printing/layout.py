@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import sympy as sp
 
-from derive.algebra.nodes import Binder, Entry, Group, Indicator, Largest, Median, Phi, Reduction, Smallest, Total
+from derive.algebra.nodes import Binder, Entry, Group, Indicator, Largest, Median, Node, Phi, Reduction, Smallest, Total
 from derive.algebra.notation import Call, Ordered
 from derive.algebra.printing.names import Name, read_name
 from derive.algebra.printing.order import LOGS, OPEN_ENDED, Order
@@ -328,4 +328,5 @@ def _has_plain_factor(product: sp.Expr) -> bool:
 
 
 def _stands_beside(factor: sp.Expr) -> bool:
-    return isinstance(factor, (*OPEN_ENDED, *LOGS, sp.exp, sp.Piecewise, Indicator))
+    is_long = isinstance(factor, Node) and factor.stands_beside_fractions
+    return is_long or isinstance(factor, (*OPEN_ENDED, *LOGS, sp.exp, sp.Piecewise, Indicator))

@@ -8,9 +8,9 @@ from derive.inference.blocks.joint import solve_jointly, without_unknowns
 from derive.inference.blocks.linear.descent import solve_regression
 from derive.inference.blocks.linear.quadratic import solve_quadratic
 from derive.inference.blocks.linear.softmax import solve_softmax
-from derive.inference.blocks.normal import solve_normal
+from derive.inference.blocks.normal.strategy import solve_normal
 from derive.inference.blocks.scalar import ScalarBlock
-from derive.inference.blocks.separable.levels import solve_by_levels
+from derive.inference.blocks.separable.levels import solve_by_levels_once
 from derive.inference.blocks.separable.profile import solve_by_profile
 from derive.inference.blocks.shares import solve_shares
 from derive.inference.blocks.simplex import solve_simplex
@@ -27,7 +27,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     solve_normal,
     solve_softmax,
     solve_regression,
-    solve_by_levels,
+    solve_by_levels_once,
     solve_by_profile,
     solve_quadratic,
     solve_jointly,

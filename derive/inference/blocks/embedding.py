@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from derive.algebra.nodes import Entry, any_of, cases, relation, symbols_in
-from derive.algebra.notation import Among, Boxed, equals
+from derive.algebra.notation import Among, Boxed, accented, equals
 from derive.algebra.terms import depends, rewrite, substitute
 from derive.inference.blocks.scalar import ScalarBlock
 from derive.inference.claims import Holds
@@ -46,17 +46,26 @@ def mapped(value: Any, rule: Callable[[sp.Basic], sp.Basic], quoting: Judge | No
     return value
 
 
-def passage(block: ScalarBlock, meanings: Mapping[sp.Basic, sp.Basic], is_first: bool, is_boxed: bool) -> list[Step]:
-    """From the likelihood to the proof. A later passage starts at the logarithm, unless the product says more."""
+def passage(
+    block: ScalarBlock, whole: Model, opening: Step | None, meanings: Mapping[sp.Basic, sp.Basic], is_boxed: bool
+) -> list[Step]:
+    """From the likelihood to the proof. With an `opening`, that sentence leads straight to the logarithm.
+
+    The product stays where it says more, as where it names counts.
+    """
     first, *rest = steps = block.working
-    if not is_first and (first.rule == "typed_likelihood" or not any(first.details.values())):
-        steps = rest
+    if opening:
+        says_more = first.rule != "typed_likelihood" and any(first.details.values())
+        is_plain = rest and rest[0].rule == "take_logs" and not says_more
+        steps = [replace(opening, claims=rest[0].claims), *rest[1:]] if is_plain else [opening, *steps]
+    tags = {accented(u, "hat", "MLE"): accented(u, "hat", "MAP") for u in (*block.model.sought, *whole.sought)}
 
     def rule(formula: sp.Basic) -> sp.Basic:
-        formula = substitute(formula, meanings)
+        formula = substitute(formula, {**meanings, **(tags if whole.priors else {})})
         return formula if is_boxed else rewrite(formula, lambda node: node.args[0] if isinstance(node, Boxed) else node)
 
-    return mapped(steps, rule, block.judge)
+    quoted = mapped(steps, rule, block.judge)
+    return [replace(quoted[0], details=opening.details), *quoted[1:]] if opening else quoted
 
 
 def spelled_out(expr: sp.Expr, block: ScalarBlock, names: Mapping[sp.Expr, sp.Expr] | None = None) -> sp.Expr:

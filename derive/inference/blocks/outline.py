@@ -30,7 +30,7 @@ def outline(model: Model, blocks: list[Block]) -> list[Step]:
 def _indices(model: Model) -> list[Step]:
     """What the factors' indices run over."""
     samples = dict.fromkeys(each.ranges[0] for each in model.factors if each.ranges and not each.is_prior)
-    steps = [step("observations", n=size, i=index) for index, size in samples]
+    steps = [step("more_observations" if at else "observations", n=n, i=i) for at, (i, n) in enumerate(samples)]
     categorical = {law.name.name for law in model.observations if law.is_array}
     for axis in (axis for axis in model.axes if axis.labels and categorical.isdisjoint(axis.labels)):
         labels = [each for each in model.data if each.base.name in axis.labels]

@@ -68,19 +68,16 @@ def solve_remainder(
     meanings = {name: node for node, name in names.items()}
     inputs = [Assign(name, meanings.get(name, name)) for name in (*block.model.known, *block.model.singles)]
     inputs += [Assign(x.base, x, ((x.indices[0], sizes[x.indices[0]]),)) for x in block.model.data]
-    label = call(work.index("F", "G").name, *unknowns)
     meaning = at_values(work.shown(sp.Add(*(each.total for each in others))), best)
-    line = Holds(equals(label, up_to_a_constant(typed)), {label: meaning}, unknowns=unknowns)
+    label = call("ell", *unknowns)
+    work.unshown.append(Holds(equals(label, up_to_a_constant(typed)), {label: meaning}, unknowns=unknowns))
     naming = step("write_names", names=[Holds(equals(names[node], shown[node])) for node in sums]) if sums else ""
-    steps = [step("what_is_left", line, unknowns=unknowns, found=list(best), names=naming)]
+    with_prior = step("with_its_prior", found=list(best)) if any(each.is_prior for each in others) else ""
+    opening = step("what_is_left", unknowns=unknowns, found=list(best), names=naming, prior=with_prior)
+    steps = passage(block, model, opening, {}, True)
     estimates = {name: spelled_out(formula, block) for name, formula in block.estimates.items()}
-    is_restated = block.kind == "closed" and bool(model.priors) != bool(priors)
-    steps += passage(block, {}, False, not is_restated)
-    if block.kind == "closed":
-        for name, formula in estimates.items():
-            work.hat(name, formula)
-    if is_restated:
-        steps.append(step("the_results", *(work.result(name, (), each, each) for name, each in estimates.items())))
+    for name, formula in estimates.items() if block.kind == "closed" else ():
+        work.hat(name, formula)
     return Remainder(OnNumbers(block, tuple(inputs)), steps, estimates)
 
 

@@ -11,7 +11,7 @@ import sympy as sp
 
 from derive.algebra.indexed.calculus import gradient, summed
 from derive.algebra.indexed.nodes import Range, entry
-from derive.algebra.terms import depends, terms_in
+from derive.algebra.terms import depends, terms, terms_in
 from derive.errors import DataError
 from derive.inference.blocks.block import Part
 from derive.inference.stages import Maximise
@@ -19,6 +19,7 @@ from derive.model.arrays import Domain
 from derive.numeric.contraction import Contraction
 from derive.numeric.descent.coordinates import Between, Beyond, CholeskyFactor, Coordinates, LogRatios
 from derive.numeric.descent.lasso import Kinks
+from derive.numeric.descent.newton import settle
 from derive.numeric.stable import stable
 
 MAX_UNKNOWNS = 6000  # a Hessian for this many takes 290 MB
@@ -108,6 +109,7 @@ class JointLoss:
         if (count := sum(math.prod(each.shape) for each in self.pieces)) > MAX_UNKNOWNS:
             raise TooManyUnknowns(count)
         counts = [each.place.stop - each.place.start for each in self.pieces]
+        self.owners = np.repeat(np.arange(len(counts)), counts)  # for each coordinate, the number of its piece
         self.lower, self.upper = np.repeat([each.ends for each in self.pieces], counts, axis=0).T
         self.logarithms = np.concatenate(
             [np.resize(e.coordinates.logarithms, n) for e, n in zip(self.pieces, counts, strict=True)]
@@ -145,6 +147,12 @@ class JointLoss:
         value = -float(self.values(self.derivatives.objective)) if is_inside else np.inf
         return value if math.isfinite(value) else np.inf
 
+    def is_rounding(self, point: Any) -> bool:
+        """Whether the objective is a small difference of huge terms, as where a shape parameter has run off."""
+        self.values.move(self.arrays(point))
+        parts = [float(self.values(term)) for term in terms(self.derivatives.objective)]
+        return 1e-15 * sum(map(abs, parts)) > 1e-7 * (1 + abs(sum(parts)))
+
     def __call__(self, point: Any, stride: int = 1) -> tuple[float, Any, Any]:
         if (value := self.total(point)) == np.inf:
             return value, np.zeros(self.size), np.eye(self.size)
@@ -158,6 +166,20 @@ class JointLoss:
                 rows, its_slope.reshape(len(rows), -1)
             )
         return value, jacobian.T @ slope, hessian
+
+    def settled(self, point: Any, free: Any, steps: int) -> Any:
+        """Some way downhill, with only the `free` coordinates moved."""
+
+        def whole(own: Any) -> Any:
+            moved = point.copy()
+            moved[free] = own
+            return moved
+
+        def objective(own: Any, stride: int) -> tuple[float, Any, Any]:
+            value, gradient, hessian = self(whole(own))
+            return value, gradient[free], hessian[np.ix_(free, free)]
+
+        return whole(settle(objective, point[free], self.kinks(free), steps)) if free.any() else point
 
     def jacobian(self, point: Any) -> Any:
         """Of all the values in all the coordinates."""

@@ -1,23 +1,22 @@
 """Newton's method on all the unknowns of a part, from several starts."""
 
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from derive.errors import NoEstimateError, SearchError
+from derive.errors import SearchError
 from derive.inference.blocks.block import ArrayBlock
 from derive.inference.stages import Maximise
 from derive.numeric.data import Data
 from derive.numeric.descent.joint_loss import JointLoss
 from derive.numeric.descent.newton import Minimum, NoMinimum, minimise, settle
+from derive.numeric.descent.spikes import towards_edges
 from derive.numeric.descent.survey import NOT_FOUND, ROUNDS, Survey
 from derive.numeric.kernels.kernel import ArrayKernel, Arrays
 
 LEAPS = (3, 10, 30)  # from the best point so far, in standard errors
-MOST_EDGES = 8  # coordinates that are followed towards their edges
-STRIDE, DEPTHS = 3, (12, 24)  # along such a path, in the logarithm of the distance from the edge
 
 
 class JointKernel(ArrayKernel):
@@ -46,7 +45,7 @@ class _Search:
         survey.explore(central)
         for turn in range(ROUNDS):
             centre = survey.peaks[0].point if survey.peaks else central[0]
-            survey.explore(self._towards_edges(centre) if turn == 0 else ())
+            survey.explore(towards_edges(self.joint, centre, bool(survey.peaks)) if turn == 0 else ())
             survey.explore(self._scattered(centre))
             if survey.has_settled:
                 break
@@ -59,11 +58,14 @@ class _Search:
         margin = 0.25 * np.minimum(joint.upper - joint.lower, 1)
         tried = [np.full(joint.size, level) for level in (0.0, 1.0)] + [*self.random.normal(size=(20, joint.size))]
         points = (np.clip(each * ~joint.logarithms, joint.lower + margin, joint.upper - margin) for each in tried)
-        for point in list(islice((each for each in points if joint.total(each) < np.inf), 2)):
+        arrays = [number for number, piece in enumerate(joint.pieces) if piece.shape]
+        for count, point in enumerate(list(islice((each for each in points if joint.total(each) < np.inf), 2))):
+            for number in arrays * count:  # one start has each array fitted alone, which suits huge values
+                point = joint.settled(point, (joint.owners == number) & ~joint.logarithms, 60)
             for _ in range(3):
                 for piece in joint.pieces:
                     point = self._rescaled(point, piece.place)
-                point = self._settled(point, ~joint.logarithms, 4)
+                point = joint.settled(point, ~joint.logarithms, 4)
             yield point
 
     def _rescaled(self, point: Any, place: slice) -> Any:
@@ -77,26 +79,12 @@ class _Search:
                 point, lowest = point + step * direction, loss
         return point
 
-    def _settled(self, point: Any, free: Any, steps: int) -> Any:
-        """With only some of the coordinates moved."""
-
-        def whole(own: Any) -> Any:
-            moved = point.copy()
-            moved[free] = own
-            return moved
-
-        def objective(own: Any, stride: int) -> tuple[float, Any, Any]:
-            value, gradient, hessian = self.joint(whole(own))
-            return value, gradient[free], hessian[np.ix_(free, free)]
-
-        return whole(settle(objective, point[free], self.joint.kinks(free), steps)) if free.any() else point
-
     def _descended(self, start: Any) -> Any:
         joint = self.joint
         end = minimise(joint, Minimum(start), joint.kinks(), is_convex=False, noise=1e-12)
-        if not joint.total(end.point) < np.inf or self._is_on_a_plateau(end):
+        if not joint.total(end.point) < np.inf or joint.is_rounding(end.point) or self._is_on_a_plateau(end):
             raise NoMinimum(end.point)
-        return end.point
+        return settle(joint, end.point, joint.kinks(), 20)  # beside large values, a long step passes for the last
 
     def _is_on_a_plateau(self, end: Minimum) -> bool:
         """A standard error away from a true peak, in its flattest directions, the objective is clearly lower."""
@@ -111,7 +99,8 @@ class _Search:
 
     def _scattered(self, centre: Any) -> Iterator[Any]:
         joint = self.joint
-        errors = 1 / np.sqrt(np.abs(joint(centre)[2].diagonal()) + 1e-300)
+        curvatures = np.abs(joint(centre)[2].diagonal())
+        errors = 1 / np.sqrt(np.where(curvatures > 0, curvatures, 1))
         for leap in LEAPS:
             move = leap * errors * self.random.normal(size=len(centre))
             move = np.where(joint.logarithms, np.clip(move, -3, 3), move)
@@ -120,39 +109,3 @@ class _Search:
                     yield point
                     break
                 move = move / 2
-
-    def _towards_edges(self, centre: Any) -> Iterator[Any]:
-        """A spread that shrinks to 0 can lift the objective above any peak, even where it first has to fall."""
-        joint, lowest = self.joint, self.joint.total(centre)
-        sizes = np.concatenate([np.full(e.place.stop - e.place.start, len(e.rows(centre))) for e in joint.pieces])
-        order = np.lexsort((joint(centre)[2].diagonal(), sizes))
-        for at, way in product(order[joint.logarithms[order]][:MOST_EDGES], (-1, 1)):
-            point, is_steady = centre, []
-            for depth in DEPTHS:
-                point, loss = self._profiled(point, at, centre[at] + way * depth)
-                is_steady.append(self._falls_steadily(point, loss, at, way))
-                if loss < lowest:
-                    yield point
-            if is_steady[-1]:
-                name = next(each.name.name for each in joint.pieces if at < each.place.stop)
-                message = f"no estimate: the objective grows without bound as {name} nears an edge of its range"
-                raise NoEstimateError(message, cause="unbounded", name=name)
-            if is_steady[0] and not loss < lowest:
-                raise SearchError("the search failed: the objective rises steadily near an edge, and may have no bound")
-
-    def _falls_steadily(self, point: Any, loss: float, at: int, way: int) -> bool:
-        """By the same amount at each stride, as the logarithm of a density that spikes does."""
-        falls: list[float] = []
-        for _ in range(2):
-            point, further = self._profiled(point, at, point[at] + way * STRIDE)
-            if not 0.1 * STRIDE < (fall := loss - further) < np.inf:
-                return False
-            falls, loss = [*falls, fall], further
-        return bool(np.isclose(falls[0], falls[1], rtol=0.01))
-
-    def _profiled(self, point: Any, at: int, value: float) -> tuple[Any, float]:
-        free = np.arange(len(point)) != at
-        point = np.where(free, point, value)
-        if self.joint.total(point) < np.inf:
-            point = self._settled(self._settled(point, free & ~self.joint.logarithms, 5), free, 5)
-        return point, self.joint.total(point)

@@ -201,7 +201,7 @@ class Objective:
             key: substitute(spelled_out(value, self.rest), {self.eta: name})
             for key, value in self.rest.estimates.items()
         }
-        return [opening, *passage(self.rest, {self.eta: name}, False, True)], estimates
+        return passage(self.rest, self.work.model, opening, {self.eta: name}, True), estimates
 
     def stage(self) -> Minimise:
         point, facts, variables = self.point, self.model.facts, [self.part.eta, *self.point.others]

@@ -1,6 +1,6 @@
 """A multivariate normal factor as a quadratic form: a gap, and a covariance that is a number times a matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sympy as sp
 
@@ -30,7 +30,17 @@ from derive.model.factors import Factor
 from derive.model.model import Model
 from derive.model.names import base_of
 
-HALF = sp.S.Half
+HALF, ELL = sp.S.Half, sp.Symbol("ell")
+
+
+@dataclass
+class Means:
+    """The working of the unknowns in the means. Its steps come before and after the one that adds the prior."""
+
+    estimates: dict[sp.Symbol, sp.Expr]
+    before: list[Step] = field(default_factory=list)
+    after: list[Step] = field(default_factory=list)
+    needs: list[Step] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -89,7 +99,9 @@ class NormalTerm:
         return body if by or not self.ranges else over(Across, body, *self.ranges)
 
     def weighted_total(self, weight: sp.Expr, body: sp.Expr, by: tuple[str, ...] = ()) -> sp.Expr:
-        outside, inside = split(weight, [index for index, _ in self.ranges])
+        outside, inside = split(weight, dict(self.ranges))
+        if not by and self.ranges and not depends(sp.Tuple(inside, body), dict(self.ranges)):
+            return times(outside * self.count, body)
         return times(outside, self.total(times(inside, body), by))
 
     @property

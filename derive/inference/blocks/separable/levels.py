@@ -16,6 +16,7 @@ from derive.algebra.terms import depends, find, rewrite, substitute, ungroup
 from derive.errors import UnsupportedError
 from derive.inference.blocks.block import Part, Solved, weakest
 from derive.inference.blocks.embedding import censoring, passage, spelled_out, stated
+from derive.inference.blocks.linear.quadratic import sums_of_squares
 from derive.inference.blocks.scalar import ScalarBlock
 from derive.inference.blocks.separable.cell import cell_model, entries_of, has_cells
 from derive.inference.blocks.working import ArrayWorking
@@ -34,6 +35,13 @@ def solve_by_levels(part: Part, work: ArrayWorking) -> Solved | None:
         return None
     parameters = _parameters(part)
     return None if parameters is None else _Levels(part, parameters, work).solved()
+
+
+def solve_by_levels_once(part: Part, work: ArrayWorking) -> Solved | None:
+    """Where the levels would have to take turns, a closed form for them together may exist."""
+    solved = solve_by_levels(part, work)
+    is_in_turns = solved and isinstance(solved.stage, ByLevel) and solved.stage.alternate and solved.kind != "none"
+    return None if is_in_turns and sums_of_squares(part) else solved
 
 
 def _parameters(part: Part) -> list[Indexed] | None:
@@ -113,12 +121,14 @@ class _Levels:
         cells = [level.cell for level in self.levels]
         if stage.whole and stage.whole.kind == "none":
             self._require_a_tie_for_all_groups(stage.whole)
-            steps = [step("pooled_has_none"), *passage(stage.whole, {}, True, True)]
+            steps = [step("pooled_has_none"), *passage(stage.whole, self.part.model, None, {}, True)]
             return Solved(stage, self._law(), steps, {}, "none", inner=[*cells])
         for at, level in enumerate(self.levels):
             restoring, found = self._restored(level)
             is_boxed = not restoring and not self.alternate
-            steps += [*self._opening(at), *passage(level.cell, self._meanings(level), at == 0, is_boxed), *restoring]
+            opening = step("plain_line") if at else None
+            quoted = passage(level.cell, self.part.model, opening, self._meanings(level), is_boxed)
+            steps += [*self._opening(at), *quoted, *restoring]
             estimates |= found
         kind = weakest(
             "numeric" if self.alternate else "closed", *(each.kind for each in (*cells, stage.whole) if each)

@@ -11,7 +11,7 @@ from derive.algebra.logs import logarithm
 from derive.algebra.nodes import Entry, Reduction, Total
 from derive.algebra.notation import equals
 from derive.algebra.rational import factored
-from derive.algebra.terms import bracketed, depends, find, rewrite, substitute, terms, ungroup
+from derive.algebra.terms import bracketed, depends, find, rewrite, substitute, terms, terms_in, ungroup
 from derive.inference.blocks.block import Part, Solved, weakest
 from derive.inference.blocks.embedding import passage, spelled_out
 from derive.inference.blocks.opening import Opening
@@ -25,6 +25,8 @@ from derive.inference.stages import Assign, InTurn, OnNumbers
 from derive.inference.steps import Need, Step, step
 from derive.model.factors import Factor
 from derive.model.names import fresh
+
+MOST_SUMS = 4  # in what is left; with more, the result cannot be read
 
 
 def solve_by_profile(part: Part, work: ArrayWorking) -> Solved | None:
@@ -45,7 +47,7 @@ def _numbers_alone(part: Part, work: ArrayWorking) -> Solved:
     inputs += [Assign(x.base, x, ((x.indices[0], sizes[x.indices[0]]),)) for x in block.model.data]
     estimates = {name: spelled_out(formula, block) for name, formula in block.estimates.items()}
     stage, statement = InTurn((OnNumbers(block, tuple(inputs)),)), Opening(part, work).statement()
-    return Solved(stage, statement, passage(block, {}, True, True), estimates, block.kind, inner=[block])
+    return Solved(stage, statement, passage(block, part.model, None, {}, True), estimates, block.kind, inner=[block])
 
 
 class _Profile:
@@ -93,14 +95,17 @@ class _Profile:
         tables = {name: over(Table, formula, *self.ranges) for name, formula in best.items()}
         is_final = not depends(sp.Tuple(*best.values(), *(need.condition for need in lifted)), self.numbers)
         opening = Opening(part, work)
-        steps = [*opening.steps(), self._one_cell(), *passage(cell, {}, False, False)]
+        steps = [*opening.steps(), *passage(cell, part.model, self._one_cell(), {}, False)]
         for name, table in tables.items() if is_final else ():
             work.hat(name, table)
         steps.append(self._restored(best, is_final))
         if not self.numbers:
             estimates = {name.name: table for name, table in tables.items()}
             return Solved(InTurn((*self.moves, *assigned)), opening.statement(), steps, estimates, inner=[cell])
-        rest = solve_remainder(part, work, self.numbers, self._profile(best, is_final, cell), tables)
+        profile = terms_in(self._profile(best, is_final, cell), self.numbers)
+        if not is_final and len(find(profile, Total)) > MOST_SUMS:
+            return None
+        rest = solve_remainder(part, work, self.numbers, profile, tables)
         hats = {name: work.hat(name) for name in self.numbers}
         estimates = {name.name: substitute(table, hats) for name, table in tables.items()}
         steps += rest.steps

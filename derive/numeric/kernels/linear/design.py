@@ -14,7 +14,6 @@ from derive.model.model import Model
 from derive.numeric.compiler.entrywise import Program
 from derive.numeric.compiler.passes import as_floats
 from derive.numeric.data import BLOCK, Data, stretches
-from derive.numeric.descent.joint_loss import MAX_UNKNOWNS, TooManyUnknowns
 from derive.numeric.inputs import is_sparse, listed
 
 SMALL = 50_000  # values; up to here a copy with the ones costs less than treating them apart
@@ -105,12 +104,10 @@ class Terms:
         offset, *columns = self.formulas(data.values)
         blocks = [self._block(term, column, data) for term, column in zip(self.part.terms, columns, strict=True)]
         widths = [block.shape[1] if block.ndim else 1 for block in blocks]
-        if (width := sum(widths)) > MAX_UNKNOWNS:
-            raise TooManyUnknowns(width)
         if self.has_offset:
             _require_a_value(self.part.offset, offset)
         is_dense = not any(map(is_sparse, blocks))
-        has_ones = self.has_intercept and len(blocks) > 1 and (data.n * width > SMALL or not is_dense)
+        has_ones = self.has_intercept and len(blocks) > 1 and (data.n * sum(widths) > SMALL or not is_dense)
         join = _side_by_side if is_dense else _sparse_side_by_side
         return Design(join(blocks[has_ones:], widths[has_ones:], data.n), has_ones), offset, widths
 

@@ -16,11 +16,14 @@ from derive.algebra.terms import depends, ungroup
 from derive.errors import NoEstimateError, SearchError
 from derive.inference.blocks.block import ArrayBlock
 from derive.inference.blocks.embedding import spelled_out
-from derive.inference.stages import Minimise
+from derive.inference.blocks.separable.levels import solve_by_levels
+from derive.inference.blocks.working import ArrayWorking
+from derive.inference.stages import ByLevel, Minimise
 from derive.model.factors import Factor
 from derive.numeric.compiler.entrywise import Program, stabilised, with_its_digits
 from derive.numeric.conditions import Conditions
 from derive.numeric.data import Data
+from derive.numeric.descent.joint_loss import MAX_UNKNOWNS, TooManyUnknowns
 from derive.numeric.descent.newton import Minimum, NoMinimum
 from derive.numeric.descent.survey import NOT_FOUND
 from derive.numeric.function import Estimator
@@ -32,6 +35,7 @@ from derive.numeric.kernels.linear.least_squares import Squares
 from derive.numeric.kernels.linear.loss import Loss, SummedLoss
 from derive.numeric.kernels.linear.penalties import Penalties, Priors, unconstrained
 from derive.numeric.kernels.linear.search import minimum
+from derive.numeric.kernels.separable.kernel import GroupsKernel
 from derive.numeric.predictive import is_on_numbers
 
 SEPARATED = (
@@ -77,6 +81,7 @@ class RegressionKernel(ArrayKernel):
         self.squares = Program(stage.squares) if stage.squares and is_square else None
         self.is_weighted = stage.squares and stage.squares[0] != 1
         self.rest = Estimator(stage.rest) if stage.rest else None
+        self._in_turns: ArrayKernel | None = None
         self.sum_name = _sum_of_squares_in(stage)
         self.given = [each.name for each in (*(entry.base for entry in self.scalar.data), *self.scalar.known)]
         if self.is_plain:
@@ -94,6 +99,8 @@ class RegressionKernel(ArrayKernel):
 
     def estimate(self, data: Data) -> Arrays:
         design, offset, widths = self.terms.design(data)
+        if design.width > MAX_UNKNOWNS:
+            return self._by_levels(design.width).estimate(data)
         penalties = self.priors(data, widths, len(self.stage.others))
         self.conditions.require(data.values)
         point, squares = self._minimum(design, offset, penalties, data)
@@ -105,6 +112,16 @@ class RegressionKernel(ArrayKernel):
         if squares and self.sum_name and (total := squares.at(point)) and data.n > design.width:
             return found | self._from_the_sum(data, total)
         return found | self.the_rest(data, design.times(point) + offset, design.width)
+
+    def _by_levels(self, width: int) -> ArrayKernel:
+        """Groups that are too many for one Hessian can still take turns with the other coefficients."""
+        if self._in_turns is None:
+            solved = solve_by_levels(self.block.part, work := ArrayWorking(self.model).about(self.laws[0]))
+            if solved is None or not isinstance(solved.stage, ByLevel) or solved.kind == "none":
+                raise TooManyUnknowns(width)
+            work.judge.confirm(solved.working)
+            self._in_turns = GroupsKernel(self.block, solved.stage)
+        return self._in_turns
 
     def _minimum(
         self, design: Design, offset: Any, penalties: Penalties | None, data: Data
@@ -215,6 +232,8 @@ class RegressionKernel(ArrayKernel):
         if self.stage.softness or any(each.l1 != 0 for each in self.stage.penalties):
             raise Withheld(KINKED)
         (design, _, widths), values = self.terms.design(data), self.values(data)
+        if design.width > MAX_UNKNOWNS:
+            raise Withheld(str(TooManyUnknowns(design.width)))
         summed, point, basis = self.around_the_estimate(data)
         if summed.kinks and not summed.kinks.is_free(basis @ point).all():
             raise Withheld("some coefficients are on their bounds")

@@ -1,47 +1,29 @@
-"""The unknowns in the means of multivariate normal factors, in which the objective is a concave quadratic."""
+"""A mean that is a multiple of one unknown vector: an average of the data, weighted by their precisions."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import sympy as sp
 
-from derive.algebra.indexed.calculus import gradient
 from derive.algebra.indexed.nodes import (
-    Beside,
     Gradient,
     Identity,
     Inverse,
-    Pick,
-    Stacked,
     Table,
     Times,
-    Transpose,
     entry,
     indices_of,
     minus,
-    outer,
     over,
     plus,
     times,
 )
-from derive.algebra.nodes import Entry, Indicator
+from derive.algebra.nodes import Entry
 from derive.algebra.notation import equals
-from derive.algebra.terms import bracketed, depends, find, substitute, terms
-from derive.inference.blocks.normal.terms import NormalTerm
+from derive.algebra.terms import bracketed, depends, find, substitute
+from derive.inference.blocks.normal.terms import ELL, Means, NormalTerm
 from derive.inference.blocks.working import ArrayWorking
 from derive.inference.claims import Holds, SameRoots
-from derive.inference.steps import Step, step
-
-ELL = sp.Symbol("ell")
-
-
-@dataclass
-class Means:
-    """The steps come before and after the one that adds the prior."""
-
-    estimates: dict[sp.Symbol, sp.Expr]
-    before: list[Step] = field(default_factory=list)
-    after: list[Step] = field(default_factory=list)
-    needs: list[Step] = field(default_factory=list)
+from derive.inference.steps import step
 
 
 @dataclass(frozen=True)
@@ -175,75 +157,3 @@ def _without(product: sp.Expr, factor: sp.Expr) -> sp.Expr:
     if factor == 1:
         return product
     return times(product.args[0] / factor, *product.args[1:]) if isinstance(product, Times) else product / factor
-
-
-class MatrixMean:
-    """A regression with several outputs: each unknown multiplies covariates, the same for every output."""
-
-    def __init__(self, unknowns: list[sp.Symbol], term: NormalTerm) -> None:
-        self.unknowns, self.term, self.work, self.place = unknowns, term, term.work, sp.Dummy()
-        self.rows = [self._covariates(name) for name in unknowns]
-
-    def _covariates(self, name: sp.Symbol) -> tuple[sp.Expr, list] | None:
-        """What one output's coefficients multiply, and the range of those coefficients if there are several."""
-        work, other = self.work, sp.Dummy()
-        ranges = work.model.ranges_of(name)
-        outputs = [at for at, (_, size) in enumerate(ranges) if size == self.term.length]
-        if len(outputs) != 1 or len(ranges) > 2:
-            return None
-        rest = [each for at, each in enumerate(ranges) if at != outputs[0]]
-        indices = [self.place if at == outputs[0] else other for at in range(len(ranges))]
-        slope = -gradient(self.term.gap_at(self.place), Entry(name, *indices))
-        if depends(slope, [self.place, *work.model.sought]) or find(slope, Indicator, [self.place]):
-            return None
-        return work.shown(slope, [(other, size) for _, size in rest]), rest
-
-    @property
-    def fits(self) -> bool:
-        return all(self.rows) and not self.term.factor.is_prior
-
-    def _as_columns(self, name: sp.Symbol) -> sp.Expr:
-        ranges = self.work.model.ranges_of(name)
-        return Transpose(name) if len(ranges) == 2 and ranges[1][1] == self.term.length else name
-
-    def solved(self, ell: sp.Expr, label: sp.Expr, objective: sp.Expr) -> Means:
-        work, term, names = self.work, self.term, list[Holds]()
-        rows = [each[0] for each in self.rows if each]
-        free = sp.Add(*(each for each in terms(term.gap_at(self.place)) if not depends(each, self.unknowns)))
-        y, x = work.shown(free, [(self.place, term.length)]), rows[0]
-        matrix = columns = Beside(*map(self._as_columns, self.unknowns))
-        if len(rows) == 1 and isinstance(x, Entry) and columns.args == (self.unknowns[0],):
-            matrix = self.unknowns[0]
-        else:
-            matrix = work.define(columns, "Theta", "A", is_statistic=False)
-            x = Entry(work.define(Table(Stacked(*rows), work.i, work.n), "x_tilde", "z"), work.i)
-            names = [Holds(equals(matrix, columns)), Holds(equals(x, Stacked(*rows)))]
-        common = sp.Mul(*(each for each in sp.Mul.make_args(1 / term.scale) if not depends(each, [work.i])))
-        weight = 1 / term.scale / common
-        gram, moment = term.weighted_total(weight, outer(x)), term.weighted_total(weight, times(y, Transpose(x)))
-        errors = term.weighted_total(weight, times(minus(y, times(matrix, x)), Transpose(x)))
-        slope, estimate = times(common, *term.precision, errors), times(moment, Inverse(gram))
-        naming = step("write_names", names=names) if names else ""
-        found = Means({}, needs=[step("needs_gram", gram=gram)])
-        found.before = [step("matrix_mean", Holds(equals(Gradient(ELL, matrix), slope), {ELL: ell}), names=naming)]
-        equations = SameRoots(equals(times(matrix, gram), moment), function=errors)
-        found.after = [
-            step("output_equations", equations),
-            step("plain_line", work.root(matrix, (), errors, estimate)),
-        ]
-        found.estimates = {matrix: estimate} if not names else self._split(estimate)
-        for name, formula in found.estimates.items():
-            work.hat(name, formula)
-        return found
-
-    def _split(self, estimate: sp.Expr) -> dict[sp.Symbol, sp.Expr]:
-        """Each unknown's columns of the estimate."""
-        parts, start = {}, sp.S.Zero
-        for name, row in zip(self.unknowns, self.rows, strict=True):
-            assert row is not None
-            ranges = self.work.model.ranges_of(name)
-            [output] = (index for index, size in ranges if size == self.term.length)
-            column = start + (row[1][0][0] if row[1] else 1)
-            parts[name] = over(Table, Pick(Pick(estimate, output), column), *ranges)
-            start += row[1][0][1] if row[1] else 1
-        return parts

@@ -1,0 +1,70 @@
+"""Unknown arrays that only a search finds together: its results, and where it must give none."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import derive
+
+RANDOM, N = np.random.default_rng(0), 60
+G, T = np.arange(N) % 5, RANDOM.normal(size=N)
+X, Z = np.column_stack([np.ones(N), RANDOM.normal(size=(N, 2))]), np.column_stack([np.ones(N), T])
+Y = X @ [1, 2, 3] + RANDOM.normal(size=N) * np.exp(T / 2)
+BY_GROUP = np.array([0, 3, 6, -2, 9.0])[G] + RANDOM.normal(size=N)
+UNEVEN = "y[i] ~ Normal(dot(w, x[i]), exp(dot(v, z[i])))"
+LEVELS = "y[i] ~ Normal(mu[g[i]], sigma^2); mu[k] ~ Normal(nu, tau^2); estimate mu, nu, tau, sigma"
+TWO_SAMPLES = "y[i] ~ Normal(dot(w, x[i]), sigma^2); z[j] ~ Normal(dot(w, u[j]), 4*sigma^2)"
+
+
+@pytest.mark.parametrize("scale, shift", [(1, 0), (1e-8, 0), (1e8, 1e12)])
+def test_a_variance_with_its_own_predictor_in_any_units(scale, shift):
+    def loss(point):
+        return -stats.norm.logpdf(Y, X @ point[:3], np.exp(Z @ point[3:] / 2)).sum()
+
+    best = optimize.minimize(loss, np.zeros(5), method="BFGS").x
+    found = derive.estimate(UNEVEN).function()(y=scale * Y + shift, x=X, z=Z)
+    assert (found["w"] - [shift, 0, 0]) / scale == pytest.approx(best[:3], abs=1e-4)
+    assert found["v"] - [2 * np.log(scale), 0] == pytest.approx(best[3:], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "model, data",
+    [
+        (LEVELS, {"y": BY_GROUP, "g": G}),
+        (LEVELS, {"y": 1e3 * BY_GROUP + 1e7, "g": G}),
+        (UNEVEN, {"y": Y, "x": X, "z": np.column_stack([np.ones(N), np.arange(N) == 0])}),
+        (UNEVEN, {"y": Y, "x": X, "z": np.column_stack([np.ones(N), np.arange(N) != 7])}),
+        (UNEVEN, {"y": Y, "x": X, "z": np.column_stack([Z, np.arange(N) < 2])}),
+        ("y[i] ~ Normal(dot(w, x[i]), sigma[g[i]]^2)", {"y": Y, "x": X, "g": np.arange(N) < 2}),
+        (TWO_SAMPLES, {"y": X @ [1, 2, 3], "x": X, "z": X @ [1, 2, 3], "u": X}),
+        (TWO_SAMPLES, {"y": Y, "x": X[:, [0, 1, 1]], "z": Y, "u": X[:, [0, 1, 1]]}),
+    ],
+    ids=[
+        "the levels shrink to their mean",
+        "the same, far from 0",
+        "one row has a variance of its own",
+        "the same, coded by the other rows",
+        "two rows have a variance of their own",
+        "a group has fewer rows than coefficients",
+        "an exact fit",
+        "collinear columns",
+    ],
+)
+def test_no_estimate_is_given_where_there_is_none(model, data):
+    with pytest.raises((derive.NoEstimateError, derive.SearchError)):
+        derive.estimate(model).function()(**data)
+
+
+def test_more_named_coefficients_than_a_small_sample_has_rows():
+    columns = {f"x_{k}": RANDOM.normal(size=N) for k in range(30)}
+    d = derive.estimate(f"y[i] ~ Normal({' + '.join(f'b_{k}*x_{k}[i]' for k in range(30))}, sigma^2)")
+    found, expected = d.function()(y=Y, **columns), np.linalg.lstsq(np.column_stack([*columns.values()]), Y)[0]
+    assert d.kind == "closed" and [found[f"b_{k}"] for k in range(30)] == pytest.approx(expected)
+
+
+def test_more_groups_than_a_matrix_of_coefficients_holds():
+    g, x = np.arange(21_000) // 3, RANDOM.normal(size=21_000)
+    y = g / 1000 + 2 * x + RANDOM.normal(size=21_000)
+    within_x, within_y = (each - each.reshape(-1, 3).mean(1)[g] for each in (x, y))
+    found = derive.estimate("y[i] ~ Normal(a[g[i]] + b*x[i], sigma^2)").function()(y=y, g=g, x=x)
+    assert found["b"] == pytest.approx(within_x @ within_y / (within_x @ within_x))
