@@ -8,7 +8,7 @@ from derive.algebra.nodes import Entry, Reduction, cases, symbols_in
 from derive.algebra.terms import find, is_inequality
 from derive.grading.claims import FIRM, PLAIN, EstimateClaim, claims_in
 from derive.grading.judging.constants import critical_sizes
-from derive.grading.judging.judge import Judge
+from derive.grading.judging.judge import AnswerJudge
 from derive.grading.judging.key import Values
 from derive.grading.matrices import BlockDiagonal, Listed
 from derive.grading.mistakes import name_mistake
@@ -34,7 +34,7 @@ def is_solved(scope: Scope, claim: EstimateClaim, side: Side, plain: frozenset[s
 
 
 class Results:
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: AnswerJudge) -> None:
         self.judge, self.scope, self.key, self.question = judge, judge.scope, judge.key, judge.scope.question
         self.claims = claims_in(self.scope, self._default())
         self.by_target: dict[sp.Expr, list[EstimateClaim]] = {}

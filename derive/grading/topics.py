@@ -9,7 +9,7 @@ from derive.algebra.nodes import symbols_in
 from derive.algebra.terms import find, substitute
 from derive.errors import DeriveError
 from derive.grading.claims import FIRM, claims_in
-from derive.grading.judging.judge import Judge
+from derive.grading.judging.judge import AnswerJudge
 from derive.grading.judging.key import Key
 from derive.grading.laws import density_of, is_family
 from derive.grading.nodes import Curve, Opaque, as_product, holds, remark
@@ -54,7 +54,7 @@ def _labels(key: Key, topic: str) -> dict[sp.Symbol, Opaque]:
     return labels
 
 
-def topic_results(judge: Judge, topic: str) -> dict[str, Verdict]:
+def topic_results(judge: AnswerJudge, topic: str) -> dict[str, Verdict]:
     work, answers = judge.scope.work, list(_posteriors(judge) if topic == "posterior" else _remarks(judge, topic))
     last = {name: (side, right) for name, side, right in answers}
     hedges = [(name, side, right) for name, side, right in answers if _is_hedged(work, side) and not right]
@@ -75,7 +75,7 @@ def _stands_alone(statement: Statement) -> bool:
     return is_said and not statement.is_definition and not holds(statement.sides[0].value, Curve)
 
 
-def _posteriors(judge: Judge) -> Iterator[tuple[str, Side, bool]]:
+def _posteriors(judge: AnswerJudge) -> Iterator[tuple[str, Side, bool]]:
     key, work, question = judge.key, judge.scope.work, judge.scope.question
     if not key.has_prior:
         raise DeriveError("there is no posterior to ask for: the model has no prior, or it is ignored")
@@ -94,7 +94,7 @@ def _posteriors(judge: Judge) -> Iterator[tuple[str, Side, bool]]:
             yield "the posterior", side, judge.matches(truth, side.value, "factor")
 
 
-def _remarks(judge: Judge, topic: str) -> Iterator[tuple[str, Side, bool]]:
+def _remarks(judge: AnswerJudge, topic: str) -> Iterator[tuple[str, Side, bool]]:
     hats, known, plain = judge.key.hats, judge.key.remarks, _labels(judge.key, topic)
     for statement in judge.scope.work.statements:
         head, side = statement.sides[0].value, statement.sides[-1]
@@ -127,7 +127,7 @@ def _name(topic: str, unknown: sp.Symbol) -> str:
     return f"the {'information on' if topic == 'fisher' else 'bias of'} {unknown.name}"
 
 
-def _is_information(judge: Judge, entries: tuple[sp.Expr, ...]) -> bool:
+def _is_information(judge: AnswerJudge, entries: tuple[sp.Expr, ...]) -> bool:
     """In the quantities of the derivation, such as sigma^2, or in the symbols themselves."""
     return any(
         all(judge.matches(truth, entry, "none") for truth, entry in zip(form, entries, strict=True))

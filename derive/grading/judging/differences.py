@@ -15,7 +15,7 @@ from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import find
 from derive.grading.judging import moves
-from derive.grading.judging.judge import Judge
+from derive.grading.judging.judge import AnswerJudge
 from derive.grading.judging.key import Values
 from derive.grading.matrices import NotFinite
 from derive.grading.nodes import Named
@@ -25,7 +25,7 @@ Function = Callable[[Values], Any]
 
 
 def factor(
-    judge: Judge, function: sp.Expr, variables: Sequence[sp.Expr], claim: sp.Expr, is_free: bool = False
+    judge: AnswerJudge, function: sp.Expr, variables: Sequence[sp.Expr], claim: sp.Expr, is_free: bool = False
 ) -> float:
     """How many times the derivative the claim is; NaN unless that is the same in each trial."""
     pairs = np.array([_trial(judge, function, variables, claim, seed, is_free) for seed in range(len(moves.TRIALS))])
@@ -34,13 +34,13 @@ def factor(
     return moves.factor_of(*pairs.T)
 
 
-def is_score(judge: Judge, residual: sp.Expr, variable: sp.Expr) -> bool:
+def is_score(judge: AnswerJudge, residual: sp.Expr, variable: sp.Expr) -> bool:
     """It may be set to zero even where it has no root."""
     return abs(factor(judge, judge.key.objective, [variable], residual)) > 0
 
 
 def _trial(
-    judge: Judge, function: sp.Expr, variables: Sequence[sp.Expr], claim: sp.Expr, seed: int, is_free: bool
+    judge: AnswerJudge, function: sp.Expr, variables: Sequence[sp.Expr], claim: sp.Expr, seed: int, is_free: bool
 ) -> tuple[float, float]:
     """The claimed and the true change of the function in a random direction."""
     scope, key, is_second = judge.scope, judge.key, len(variables) > 1

@@ -20,7 +20,7 @@ Slack = Literal["none", "term", "factor", "both"]  # the constants by which two 
 Scale = Literal["none", "mean", "positive", "negative", "any"]  # the factor that an objective may have
 
 
-class Judge(ABC):
+class AnswerJudge(ABC):
     """For one text. A formula that does not fit the data raises NoValue."""
 
     def __init__(self, scope: Scope) -> None:

@@ -14,7 +14,7 @@ from derive.errors import DeriveError
 from derive.grading.reading.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from derive.grading.judging.judge import Judge
+    from derive.grading.judging.judge import AnswerJudge
     from derive.grading.scope import Scope
 
 Values = dict[sp.Basic, Any]
@@ -68,7 +68,7 @@ class Key(ABC):
         """Other allowed values of the unknowns, for the same data."""
 
     @abstractmethod
-    def judge(self, scope: "Scope") -> "Judge": ...
+    def judge(self, scope: "Scope") -> "AnswerJudge": ...
 
     @abstractmethod
     def estimates_for(self, inputs: Mapping[str, Any]) -> Mapping[str, Any] | None:

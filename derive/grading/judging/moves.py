@@ -13,7 +13,7 @@ import sympy as sp
 
 from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.quadrature import Array
-from derive.grading.judging.judge import Judge
+from derive.grading.judging.judge import AnswerJudge
 from derive.grading.judging.key import Key, Values
 
 TRIALS = (0.85, 0.55, 0.3)  # how far each lies from the estimate towards a random value
@@ -63,7 +63,7 @@ def factor_of(claimed: Any, truth: Any) -> float:
     return float(factor) if np.abs(claimed - factor * truth).max() < TOLERANCE * np.abs(claimed).max() else np.nan
 
 
-def rises(judge: Judge, formula: sp.Expr, unknown: sp.Symbol, at: Values | None = None) -> Any:
+def rises(judge: AnswerJudge, formula: sp.Expr, unknown: sp.Symbol, at: Values | None = None) -> Any:
     """By how much it grows in six small moves from the estimate, or from `at`: to both sides in three directions."""
     at = place(judge.key, [unknown], 0) | (at or {})
     here = judge.total(formula, at)
@@ -81,13 +81,13 @@ def is_level(changes: Any) -> bool:
     return bool(np.sum(is_even) > 0.6 * np.sum(np.isfinite(changes).all((0, 1))))
 
 
-def gradient(judge: Judge, residual: sp.Expr) -> Array:
+def gradient(judge: AnswerJudge, residual: sp.Expr) -> Array:
     """How a number changes with each unknown around the estimate, over a step wide enough to cross a kink."""
     width = 0.5 if judge.scope.has_sign(residual) else 1e-5
     return _direction(judge.key, lambda at: judge.of(residual, judge.key.with_hats(at)), width)
 
 
-def gradient_of_score(judge: Judge, unknown: sp.Symbol) -> Array:
+def gradient_of_score(judge: AnswerJudge, unknown: sp.Symbol) -> Array:
     key, objective = judge.key, partial(judge.total, judge.key.objective)
     return _direction(key, partial(change, objective, direction=_scaling(key, unknown), step=1e-3), 1e-4)
 

@@ -16,7 +16,7 @@ import sympy as sp
 from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.quadrature import Array
 from derive.grading.judging import differences, moves
-from derive.grading.judging.judge import Judge
+from derive.grading.judging.judge import AnswerJudge
 from derive.grading.matrices import ArrayRate, Listed, order_of
 from derive.grading.nodes import holds, minus
 from derive.grading.reading.statements import Side
@@ -34,7 +34,7 @@ def is_set_to_zero(scope: Scope, head: sp.Expr) -> bool:
 
 
 class Answers:
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: AnswerJudge) -> None:
         self.judge, self.scope, self.key = judge, judge.scope, judge.key
         self.found: dict[sp.Symbol, Slip | Literal[True]] = {}  # by the last equation between arrays for each unknown
         self.wrong: list[Slip] = []  # the equations between numbers that are claimed and do not hold

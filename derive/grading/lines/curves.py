@@ -11,7 +11,7 @@ from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry, Reduction, symbols_in
 from derive.algebra.terms import find, substitute
 from derive.grading.judging import moves
-from derive.grading.judging.judge import Judge, Scale
+from derive.grading.judging.judge import AnswerJudge, Scale
 from derive.grading.lines.line import WorkedLine
 from derive.grading.matrices import LAST
 from derive.grading.nodes import Curve, add, as_product, holds, minus, negative, times
@@ -41,7 +41,7 @@ def outline(formula: sp.Expr) -> sp.Expr:
 
 
 class Curves:
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: AnswerJudge) -> None:
         self.judge, self.scope, self.key = judge, judge.scope, judge.key
         self.any_scale = self.key.allowances.any_scale
         self.logs = list(dict.fromkeys([self.key.likelihood, self.key.objective]))
@@ -82,12 +82,12 @@ class Curves:
 
     def _losses(self, curve: Curve, line: WorkedLine | None) -> list[Meaning]:
         """The logarithms at another scale. Where that is not free, only the prose may turn their sign."""
-        words = set(line.statement.formula.lead if line else ())
+        words = set(line.statement.formula.words if line else ())
         if self.any_scale:
-            words = set(line.statement.formula.words if line else ())
             is_least = curve.name == "J" and words & LOSS_WORDS and not any(word.startswith("maximi") for word in words)
             return [Meaning(each, False, "negative" if is_least else "any") for each in self.logs]
-        is_turned = words & LOSS_WORDS or line and line.announced and not holds(line.statement.sides[0].value, Curve)
+        is_unnamed = line and line.announced and not holds(line.statement.sides[0].value, Curve)
+        is_turned = is_unnamed or line and (LOSS_WORDS - {"error"}) & set(line.statement.formula.lead)
         return [Meaning(each) for each in (*self.logs, *(map(negative, self.logs) if is_turned else ()))]
 
     def _laws(self, curve: Curve, usual: list[sp.Expr]) -> list[Meaning]:

@@ -16,10 +16,10 @@ from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import find, substitute
 from derive.grading.judging import differences, moves
-from derive.grading.judging.judge import Judge, Slack
+from derive.grading.judging.judge import AnswerJudge, Slack
 from derive.grading.lines.answers import Answers, is_set_to_zero
 from derive.grading.lines.curves import Curves
-from derive.grading.lines.line import Finding, WorkedLine, around_zero
+from derive.grading.lines.line import Finding, WorkedLine
 from derive.grading.matrices import ANY, LAST, ArrayRate, Listed, NotFinite, order_of
 from derive.grading.nodes import Curve, Rate, holds, label, over
 from derive.grading.reading.statements import Side
@@ -36,7 +36,7 @@ def findings(line: WorkedLine) -> list[Finding] | None:
     is_own = head in (SCORE, DERIVATIVE) and isinstance(first, Curve)  # U(theta) = ...
     sides = line.stated(first if is_own else head)
     sides = [side for side in sides if rate is None or scope.is_explicit(side.value)]
-    forms, zeros = around_zero(sides)
+    forms, zeros = line.around_zero(sides)
     is_first = order_of(head) < 2
     has_zero = is_first and any(side.value == 0 for side in sides)
     found: list[Finding] = []
@@ -115,7 +115,7 @@ def _is_gradient(line: WorkedLine, head: sp.Expr, side: Side, has_zero: bool) ->
     return verdict
 
 
-def _variables(judge: Judge, rate: ArrayRate, claim: sp.Expr) -> Sequence[sp.Expr]:
+def _variables(judge: AnswerJudge, rate: ArrayRate, claim: sp.Expr) -> Sequence[sp.Expr]:
     """A gradient that does not name its variable is taken in the unknowns that have its size."""
     scope, key, order = judge.scope, judge.key, order_of(rate)
     if ANY not in rate.args[2:]:

@@ -17,7 +17,7 @@ def findings(line: WorkedLine, only_zeros: bool = False) -> list[Finding]:
     sides = [side for side in line.sides if scope.is_explicit(side.value)]
     for left, right in pairwise(sides):
         is_defining = statement.is_definition and left is statement.sides[0] and left.value != right.value
-        is_defining = is_defining and not any(left.value.has(name) for name in multipliers.names)
+        is_defining = is_defining and left.value.has(*scope.arrays.keys() - multipliers.names)
         if not is_defining and (right.value == 0 or not only_zeros):
             residual = minus(sides[0].value, right.value)
             role = "equation" if scope.estimated_in(residual) or multipliers.held_by(residual) else "formula"

@@ -10,7 +10,7 @@ import sympy as sp
 from derive.algebra.indexed.shapes import NoValue
 from derive.algebra.nodes import Entry
 from derive.algebra.terms import is_inequality
-from derive.grading.judging.judge import Judge
+from derive.grading.judging.judge import AnswerJudge
 from derive.grading.lines import equations
 from derive.grading.lines.line import Finding, WorkedLine, position
 from derive.grading.matrices import Bars
@@ -58,7 +58,7 @@ def _case_of(line: WorkedLine) -> sp.Basic | None:
     return cases[0].sides[0].value if cases and line.statement.sides[0].sign == "=" else None
 
 
-def _estimates(judge: Judge, formula: sp.Basic, sample: int, count: int) -> Any:
+def _estimates(judge: AnswerJudge, formula: sp.Basic, sample: int, count: int) -> Any:
     """The entries that the last so many conditions are about."""
     unknowns = judge.scope.estimated_in(formula)
     entries = [entry for unknown in unknowns for entry in np.ravel(judge.of(unknown, sample=sample))]

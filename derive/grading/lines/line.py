@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra.indexed.shapes import NoValue, ShapeError
 from derive.grading import hedges
 from derive.grading.claims import EstimateClaim
-from derive.grading.judging.judge import Judge
+from derive.grading.judging.judge import AnswerJudge
 from derive.grading.judging.key import Key
 from derive.grading.lines.answers import Answers
 from derive.grading.reading.statements import Side, Statement
@@ -33,7 +33,7 @@ def position(statement: Statement) -> int:
 
 @dataclass(frozen=True)
 class WorkedLine:
-    judge: Judge
+    judge: AnswerJudge
     results: Results
     curves: "Curves"  # what the lines before it have stated
     answers: Answers  # the estimating equations so far
@@ -64,6 +64,13 @@ class WorkedLine:
         name = first if self.statement.is_definition and others else None
         return [side for side in self.sides if side is not name and side.value != head]
 
+    def around_zero(self, sides: list[Side]) -> tuple[list[Side], list[Side]]:
+        """In `head = a = b = 0 = c`, the forms a and b; and what is set to zero, which is b and c."""
+        first = self.statement.sides[0]
+        zero = next((at for at, side in enumerate(sides) if side.value == 0 and side is not first), len(sides))
+        forms = [side for side in sides[:zero] if side.value != 0]
+        return forms, [*forms[-1:], *sides[zero + 1 :]]
+
     def is_remark(self, side: Side) -> bool:
         is_aside = self.is_after_results or hedges.is_remark(side, self.sentence, self.key.has_prior)
         return self.key.allowances.asides and is_aside
@@ -88,10 +95,3 @@ class WorkedLine:
         letters = {leaf for each in sides for leaf in leaves(each.tree)}
         is_plain = [[len(key.shape(each)) for each in group] for group in key.coefficients] == [[1]]
         return is_plain and "X" in letters and not letters & {"x", "j", "k"} and not self.scope.strangers_in(side.value)
-
-
-def around_zero(sides: list[Side]) -> tuple[list[Side], list[Side]]:
-    """In `head = a = b = 0 = c`, the forms a and b; and what is set to zero, which is b and c."""
-    zero = next((at for at, side in enumerate(sides) if side.value == 0 and at), len(sides))
-    forms = [side for side in sides[:zero] if side.value != 0]
-    return forms, [*forms[-1:], *sides[zero + 1 :]]

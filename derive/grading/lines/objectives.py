@@ -13,7 +13,7 @@ from derive.grading.judging import moves
 from derive.grading.judging.judge import Scale
 from derive.grading.lines import equations, estimates
 from derive.grading.lines.curves import LOSS_WORDS, MAX_READINGS, Meaning, outline
-from derive.grading.lines.line import Finding, WorkedLine, around_zero
+from derive.grading.lines.line import Finding, WorkedLine
 from derive.grading.matrices import ArgExtremum, SideBySide
 from derive.grading.nodes import CONSTANT, Curve, Opaque, Substitution, holds, label
 from derive.grading.reading.statements import Side
@@ -34,7 +34,7 @@ def findings(line: WorkedLine) -> list[Finding] | None:
     if head == curve and not curves.role(curve) and not curves.any_scale:
         curves.stated.pop(outline(head), None)  # a function of the student's own may be defined anew
     curves.is_lost = True
-    for side in around_zero(line.stated(head))[0]:
+    for side in line.around_zero(line.stated(head))[0]:
         optima = find(side.value, ArgExtremum)
         if head != BEST or optima and optima[0].args[1:]:
             side = replace(side, value=substitute(side.value, {each: each.args[1] for each in optima}))

@@ -6,7 +6,7 @@ from functools import cached_property
 import sympy as sp
 
 from derive.algebra.terms import find
-from derive.grading.judging.judge import Judge
+from derive.grading.judging.judge import AnswerJudge
 from derive.grading.lines import derivatives, equations, estimates, kinks, objectives, remarks, updates
 from derive.grading.lines.answers import Answers
 from derive.grading.lines.curves import Curves
@@ -42,7 +42,7 @@ KINDS_OF_RESULT: tuple[Kind, ...] = (_unasserted, objectives.findings, estimates
 
 
 class WorkedLines:
-    def __init__(self, judge: Judge, results: Results) -> None:
+    def __init__(self, judge: AnswerJudge, results: Results) -> None:
         self.judge, self.scope, self.key, self.results = judge, judge.scope, judge.key, results
         self.curves, self.answers = Curves(judge), Answers(judge)
 

@@ -16,7 +16,7 @@ from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_brack
 from derive.grading.reading.vocabulary import is_index
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader, Row
+    from derive.grading.reading.reader import AnswerReader, Row
 
 OF_MATRICES = {"diagonal": Diagonal, "trace": Trace, "determinant": Determinant, "inverse": Inverted}
 BY_NAME: dict[str, Any] = {
@@ -31,7 +31,7 @@ NORMS = {"F": "2", "ell2": "2", "ell1": "1"}
 Read = tuple[list[sp.Expr], "Row"]
 
 
-def multiplied(reader: "Reader", factors: list[sp.Expr]) -> sp.Expr:
+def multiplied(reader: "AnswerReader", factors: list[sp.Expr]) -> sp.Expr:
     for at, pair in enumerate(zip(factors[:-1], factors[1:], strict=True)):
         rows = [each for each in pair if isinstance(each, Entry) and len(each.indices) == 1]
         bases = {each.base if isinstance(each, Entry) else each for each in pair}
@@ -42,7 +42,7 @@ def multiplied(reader: "Reader", factors: list[sp.Expr]) -> sp.Expr:
     return SideBySide(*factors) if len(factors) > 1 else factors[0]
 
 
-def next_factor(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> Read | None:
+def next_factor(reader: "AnswerReader", atom: Part, scripts: "Row", rest: "Row") -> Read | None:
     after = rest[0].children[0] if rest and kind(rest[0]) == "factor" else None
     below = [script.children[0] for script in scripts if kind(script) == "sub"]
     letters = items(below[0]) if below and is_bracket(below[0]) else []
@@ -63,7 +63,7 @@ def next_factor(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> Re
     return None
 
 
-def _reaching(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> Read | None:
+def _reaching(reader: "AnswerReader", atom: Part, scripts: "Row", rest: "Row") -> Read | None:
     """What a gradient or an arg max acts on need not be readable, and a gradient need not name its variable."""
     try:
         if atom == "argmax":
@@ -78,7 +78,7 @@ def _reaching(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> Read
         return [Opaque(sp.Symbol("argmax" if atom == "argmax" else "gradient"))], []
 
 
-def _called(reader: "Reader", atom: Part, scripts: "Row", bracket: Tree) -> sp.Expr | None:
+def _called(reader: "AnswerReader", atom: Part, scripts: "Row", bracket: Tree) -> sp.Expr | None:
     listed = items(bracket)
     if kind(atom) == "NAME":
         if atom in ("eye", "identity"):
@@ -112,7 +112,7 @@ def _called(reader: "Reader", atom: Part, scripts: "Row", bracket: Tree) -> sp.E
     return OF_MATRICES[atom](inner)
 
 
-def _masked(reader: "Reader", part: Tree) -> list[sp.Expr]:
+def _masked(reader: "AnswerReader", part: Tree) -> list[sp.Expr]:
     """The factors of one observation in `g == k` or `y[g == k]`."""
     name, *rest = factors_of(part)
     if len(part.children) > 1:
@@ -123,7 +123,7 @@ def _masked(reader: "Reader", part: Tree) -> list[sp.Expr]:
     return [Entry(row, next(iter(reader.words.sizes))), reader.value(mask)] if row in reader.words.observed else []
 
 
-def scripted(reader: "Reader", value: sp.Expr, script: Part) -> sp.Expr | None:
+def scripted(reader: "AnswerReader", value: sp.Expr, script: Part) -> sp.Expr | None:
     text, is_below = spelled(script).strip("()"), kind(script) == "sub"
     is_norm = value.is_Pow and value.exp is sp.S.Half and isinstance(value.base, SquaredNorm)
     if text in ("positive", "dagger"):
@@ -144,14 +144,14 @@ def scripted(reader: "Reader", value: sp.Expr, script: Part) -> sp.Expr | None:
     return None
 
 
-def ends_in_constant(reader: "Reader", parts: "Row") -> bool:
+def ends_in_constant(reader: "AnswerReader", parts: "Row") -> bool:
     """A c or a C at the end of an objective."""
     *before, last = parts
     is_letter = before[-1:] == ["+"] and spelled(last) in ("c", "C") and spelled(last) not in reader.own.given
     return is_letter and any("log" in leaves(part) or len(leaves(part)) > 9 for part in before)
 
 
-def listed_in(reader: "Reader", tree: Tree) -> sp.Expr | None:
+def listed_in(reader: "AnswerReader", tree: Tree) -> sp.Expr | None:
     listed, is_list = items(tree), is_bracket(tree, "(", "[", "matrix")
     texts = [*map(spelled, listed)]
     if is_list and "dots" in texts[1:]:

@@ -15,7 +15,7 @@ from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_brack
 from derive.model.families import BY_NAME
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader, Row
+    from derive.grading.reading.reader import AnswerReader, Row
 
 Read = tuple[sp.Expr, "Row"]
 INDICATORS = ("1", "indicator", "I", "chi", "delta")
@@ -30,7 +30,7 @@ def polygamma(order: int, z: sp.Expr) -> sp.Expr:
     return sp.polygamma(order, Group(z), evaluate=False)
 
 
-def of_data(reader: "Reader", name: Token, bracket: Part) -> sp.Expr:
+def of_data(reader: "AnswerReader", name: Token, bracket: Part) -> sp.Expr:
     words, listed = reader.words, items(bracket) if is_bracket(bracket) else [bracket]
     if name == "count" and kind(listed[-1]) == "chain" and len(listed[-1].children) > 1:
         tests = [item for item in listed if len(item.children) > 1 and not {"dots", "in"} & set(leaves(item))]
@@ -62,7 +62,7 @@ def is_indicator(scripts: "Row", rest: "Row") -> bool:
     return bool(parts) and (kind(parts[0]) == "sub" or any(leaf.type == "REL" for leaf in leaves(parts[0])))
 
 
-def is_applied(reader: "Reader", atom: Token, rest: "Row") -> bool:
+def is_applied(reader: "AnswerReader", atom: Token, rest: "Row") -> bool:
     """Whether a bracket after this name holds its arguments, or is another factor, as in p(1 - p)."""
     if not rest or kind(rest[0]) != "factor" or not is_bracket(bracket := rest[0].children[0], "(", "[", "set"):
         return False
@@ -75,7 +75,7 @@ def is_applied(reader: "Reader", atom: Token, rest: "Row") -> bool:
     return len(items(bracket)) > 1 or (is_alone and atom in DENSITIES) or len(items(bracket)[0].children) > 1
 
 
-def _is_applied_among_arrays(reader: "Reader", atom: Token, written: Dressed, rest: "Row") -> bool:
+def _is_applied_among_arrays(reader: "AnswerReader", atom: Token, written: Dressed, rest: "Row") -> bool:
     """There, most names may be matrices or multipliers, so only those that are known as functions are applied."""
     if not rest or kind(rest[0]) != "factor" or not is_bracket(bracket := rest[0].children[0], "(", "["):
         return False
@@ -92,12 +92,12 @@ def _is_applied_among_arrays(reader: "Reader", atom: Token, written: Dressed, re
     return is_law or is_named and not (written.subscript and _is_customary(reader, written))
 
 
-def _is_customary(reader: "Reader", written: Dressed) -> bool:
+def _is_customary(reader: "AnswerReader", written: Dressed) -> bool:
     is_family = any(key.startswith(f"{written.base}_") for key in (*reader.own.given, *reader.own.phrases))
     return written.base in reader.words.customary or bool(written.subscript) and is_family
 
 
-def named(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> Read | None:
+def named(reader: "AnswerReader", atom: Token, scripts: "Row", rest: "Row") -> Read | None:
     """The value of an applied name or a label, or None if this name is a plain symbol."""
     words, written = reader.words, dressed(atom, scripts)
     may_indicate = atom in INDICATORS and atom not in words.own and is_indicator(scripts, rest)
@@ -121,7 +121,7 @@ def named(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> Read | 
     return reader.scripted(_applied(reader, atom, written, bracket) if value is None else value, after), rest[1:]
 
 
-def _is_label(reader: "Reader", atom: Token, written: Dressed) -> bool:
+def _is_label(reader: "AnswerReader", atom: Token, written: Dressed) -> bool:
     """L without its arguments, or Q after Q(a, b) = ..."""
     words, own = reader.words, reader.own
     is_own = atom in own.curves and atom not in (*words.data, *own.functions, "p", "P", "Pr", "pi")
@@ -132,7 +132,7 @@ def _is_label(reader: "Reader", atom: Token, written: Dressed) -> bool:
     return reader.defined(written.key) is None and (atom in words.curves or not (written.subscript or atom in REMARKS))
 
 
-def _indicator(reader: "Reader", atom: Token, written: Dressed, rest: "Row") -> Read | None:
+def _indicator(reader: "AnswerReader", atom: Token, written: Dressed, rest: "Row") -> Read | None:
     below = factors_of(written.place)[0].children[0] if written.place is not None else None
     if below is not None and is_bracket(below) and any(leaf.type == "REL" for leaf in leaves(below)):
         return Indicator(reader.condition(below.children[1:-1])), rest
@@ -144,7 +144,7 @@ def _indicator(reader: "Reader", atom: Token, written: Dressed, rest: "Row") -> 
     return (Indicator(reader.condition(bracket.children[1:-1])), rest[1:]) if is_test else None
 
 
-def _special(reader: "Reader", atom: Token, written: Dressed, bracket: Part) -> sp.Expr | None:
+def _special(reader: "AnswerReader", atom: Token, written: Dressed, bracket: Part) -> sp.Expr | None:
     """A function that has a value."""
     listed, primes = items(bracket), len(written.primes)
     if atom in reader.own.functions and "|" not in bracket.children:
@@ -170,7 +170,7 @@ def _special(reader: "Reader", atom: Token, written: Dressed, bracket: Part) -> 
     return None
 
 
-def _own_function(reader: "Reader", atom: Token, bracket: Tree) -> sp.Expr:
+def _own_function(reader: "AnswerReader", atom: Token, bracket: Tree) -> sp.Expr:
     """Its body, read with these arguments."""
     head, body = reader.own.functions[atom]
     keys = [dressed(*opened(factors_of(item)[0])).key for item in items(head)]
@@ -182,7 +182,7 @@ def _own_function(reader: "Reader", atom: Token, bracket: Tree) -> sp.Expr:
     return replace(reader.within(arguments), depth=reader.depth + 1).value(body)
 
 
-def _applied(reader: "Reader", atom: Token, written: Dressed, bracket: Part) -> sp.Expr:
+def _applied(reader: "AnswerReader", atom: Token, written: Dressed, bracket: Part) -> sp.Expr:
     """A function that has only a name."""
     words, listed, (before, after) = reader.words, items(bracket), split_at_bar(bracket)
     if words.has_arrays:

@@ -14,7 +14,7 @@ from derive.grading.reading.descriptions import described, description, ends_in_
 from derive.grading.reading.dressing import Dressed, dressed
 from derive.grading.reading.names import ESTIMATORS
 from derive.grading.reading.passages import Passage
-from derive.grading.reading.reader import Reader
+from derive.grading.reading.reader import AnswerReader
 from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_bracket, items, kind, leaves, opened, spelled
 from derive.grading.reading.vocabulary import Vocabulary, is_index, key_of
 
@@ -33,7 +33,7 @@ class Definitions:
     """Each is read when it is first used. The first that the text gives for a name holds."""
 
     def __init__(self, words: Vocabulary, names_unknown: bool) -> None:
-        self.words, self.reader = words, Reader(words, self)
+        self.words, self.reader = words, AnswerReader(words, self)
         self.names_unknown = names_unknown  # whether the text uses the unknown's own letter
         self.given: dict[str, tuple[list[Part], str]] = {}  # key -> the right sides, and which power of it they are
         self.phrases: dict[str, list[str]] = {}  # key -> the words that describe it
@@ -83,8 +83,7 @@ class Definitions:
         if counted and "number" in words[:4] and name.key not in self.words.own:
             self._values.setdefault(name.key, counted[0])
         is_free = name.base not in self.words.own or name.base == "n" and name.subscript
-        is_array = self.words.has_arrays and is_free and all(map(is_index, name.subscript))
-        if is_array and self.described(name.key, words) is not None:
+        if is_free and all(map(is_index, name.subscript)) and self.described(name.key, words) is not None:
             self.phrases.setdefault(name.key, words)
 
     def described(self, key: str, words: list[str]) -> sp.Expr | None:

@@ -10,12 +10,12 @@ from derive.grading.nodes import add, times
 from derive.grading.reading.syntax import Part, Unreadable, kind, leaves, spelled
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader, Row
+    from derive.grading.reading.reader import AnswerReader, Row
 
 DUMMY = sp.Symbol("i")
 
 
-def general_term(reader: "Reader", first: list[Part], last: Part) -> tuple[sp.Expr, sp.Expr]:
+def general_term(reader: "AnswerReader", first: list[Part], last: Part) -> tuple[sp.Expr, sp.Expr]:
     """x_1^2, x_2^2, ..., x_n^2 -> x_i^2 and n"""
     for size in reader.words.sizes.values():
         body = reader.within({size.name: DUMMY, size.name.upper(): DUMMY}).value(last)
@@ -25,7 +25,7 @@ def general_term(reader: "Reader", first: list[Part], last: Part) -> tuple[sp.Ex
     raise Unreadable("it is not clear what the dots before this stand for", last)
 
 
-def dotted_sum(reader: "Reader", signed: list[tuple[sp.Expr, Tree]]) -> sp.Expr | None:
+def dotted_sum(reader: "AnswerReader", signed: list[tuple[sp.Expr, Tree]]) -> sp.Expr | None:
     """a + x_1 + ... + x_n - 1"""
     at = next((at for at, (_, term) in enumerate(signed[:-1]) if term.children[0].children[0] == "dots"), None)
     if at is None:
@@ -42,7 +42,7 @@ def dotted_sum(reader: "Reader", signed: list[tuple[sp.Expr, Tree]]) -> sp.Expr 
     return add([times(signed[start][0], Total(body, DUMMY, size)), *others])
 
 
-def dotted_product(reader: "Reader", row: "Row") -> list[sp.Expr] | None:
+def dotted_product(reader: "AnswerReader", row: "Row") -> list[sp.Expr] | None:
     """x_1 x_2 ... x_n"""
     if not any(kind(part) == "factor" and part.children[0] == "dots" for part in row[1:-1]):
         return None
@@ -55,7 +55,7 @@ def dotted_product(reader: "Reader", row: "Row") -> list[sp.Expr] | None:
     return [*reader.factors(row[:start]), Product(body, DUMMY, size), *reader.factors(row[at + 2 :])]
 
 
-def start_of(reader: "Reader", earlier: list[Part], last: Part) -> int:
+def start_of(reader: "AnswerReader", earlier: list[Part], last: Part) -> int:
     """Where the run begins: at the part that is the last one with 1 for n."""
     sizes = {name for size in reader.words.sizes.values() for name in (size.name, size.name.upper())}
     for at in range(len(earlier) - 1, -1, -1):

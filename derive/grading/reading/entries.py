@@ -18,14 +18,14 @@ from derive.grading.reading.syntax import Part, Unreadable, factors_of, is_brack
 from derive.grading.reading.vocabulary import is_index, key_of
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader
+    from derive.grading.reading.reader import AnswerReader
 
 # These may be used without a definition, as a multiplier, a strength or a step size.
 OPEN_NAMES = {*(name for name in GREEK if name.islower()), "eps", "lr"} - {"theta", "sigma", "pi", "phi", "psi"}
 ITERATION = re.compile(r"\((t([+-]1)?|new|old)\)|t[+-]1|new|old")
 
 
-def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
+def meaning(reader: "AnswerReader", written: Dressed, atom: Token) -> sp.Expr | None:
     words = reader.words
     if written.key in reader.indices:
         return reader.indices[written.key]
@@ -51,7 +51,7 @@ def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
     return None
 
 
-def places_of(reader: "Reader", written: Dressed) -> list[sp.Expr]:
+def places_of(reader: "AnswerReader", written: Dressed) -> list[sp.Expr]:
     """x^{(i)}_j -> i, j"""
     raised = list(filter(_is_place, written.others))
     written.others = [each for each in written.others if each not in raised]
@@ -64,18 +64,18 @@ def places_of(reader: "Reader", written: Dressed) -> list[sp.Expr]:
     ]
 
 
-def _whole(reader: "Reader", key: str, written: Dressed) -> sp.Expr | None:
+def _whole(reader: "AnswerReader", key: str, written: Dressed) -> sp.Expr | None:
     """A name whose subscript is a part of it, as in X_c."""
     if key in reader.own.given and (own := reader.defined(key)) is not None:
         return None if _rank(reader, own) else own
     return reader.words.own.get(key, reader.words.customary.get(key) if written.subscript else None)
 
 
-def _rank(reader: "Reader", own: sp.Expr) -> int:
+def _rank(reader: "AnswerReader", own: sp.Expr) -> int:
     return next((reader.own.arrays[name].rank for name in symbols_in(own) if name in reader.own.arrays), 0)
 
 
-def _array(reader: "Reader", letter: str, accents: list[str], rank: int) -> sp.Expr | None:
+def _array(reader: "AnswerReader", letter: str, accents: list[str], rank: int) -> sp.Expr | None:
     """The student's own name with that many indices comes first, and a name of the notes last."""
     base, model, customary = "_".join([letter, *accents]), reader.words.own, reader.words.customary
     family = re.compile("_".join([re.escape(letter) + "(?:_(?!hat$|bar$|tilde$)([a-z]+))?", *accents]))
@@ -90,7 +90,7 @@ def _array(reader: "Reader", letter: str, accents: list[str], rank: int) -> sp.E
     return next((each for each in [estimated, *options] if each is not None), None)
 
 
-def _at_the_estimate(reader: "Reader", own: sp.Expr) -> sp.Expr | None:
+def _at_the_estimate(reader: "AnswerReader", own: sp.Expr) -> sp.Expr | None:
     """A hat on a name of the student's own."""
 
     def hatted(formula: sp.Expr) -> sp.Expr:
@@ -104,7 +104,7 @@ def _at_the_estimate(reader: "Reader", own: sp.Expr) -> sp.Expr | None:
     return hatted(own) if symbols_in(own) & reader.own.arrays.keys() and reader.own.is_moving(own) else None
 
 
-def _entry(reader: "Reader", array: sp.Expr, places: list[sp.Expr], atom: Token) -> sp.Expr:
+def _entry(reader: "AnswerReader", array: sp.Expr, places: list[sp.Expr], atom: Token) -> sp.Expr:
     if array.is_Pow:  # the student defined its square
         return power(_entry(reader, array.args[0], places, atom), array.args[1])
     array = array.args[0] if isinstance(array, Group) else array

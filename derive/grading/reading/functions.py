@@ -12,7 +12,7 @@ from derive.grading.reading.calls import Read, is_applied, of_data, polygamma
 from derive.grading.reading.syntax import Unreadable, is_bracket, items, kind, opened, spelled
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader, Row
+    from derive.grading.reading.reader import AnswerReader, Row
 
 PLAIN = {
     **{"log": sp.log, "abs": sp.Abs, "floor": sp.floor, "ceiling": sp.ceiling, "sign": sp.sign, "sigmoid": Sigmoid},
@@ -29,7 +29,7 @@ BUILT: dict[str, Callable[..., sp.Expr]] = {
 }
 
 
-def function(reader: "Reader", name: Token, scripts: "Row", rest: "Row") -> Read:
+def function(reader: "AnswerReader", name: Token, scripts: "Row", rest: "Row") -> Read:
     if name == "argmax" and (best := _best_of(reader, scripts, rest)) is not None:
         return best, []
     if name in ("argmax", "integral"):
@@ -54,7 +54,7 @@ def function(reader: "Reader", name: Token, scripts: "Row", rest: "Row") -> Read
     return reader.scripted(value, [script for script in scripts if kind(script) != "sub"]), rest
 
 
-def _best_of(reader: "Reader", scripts: "Row", rest: "Row") -> sp.Expr | None:
+def _best_of(reader: "AnswerReader", scripts: "Row", rest: "Row") -> sp.Expr | None:
     """Choosing among a few formulas in the data is an answer. Any other arg max restates the question."""
     sets = [
         node for script in scripts if kind(script) == "sub" for node in script.find_pred(lambda n: is_bracket(n, "set"))
@@ -66,7 +66,7 @@ def _best_of(reader: "Reader", scripts: "Row", rest: "Row") -> sp.Expr | None:
     return Best(reader.words.objective if holds(body, Curve) else body, *reader.words.unknowns, *candidates)
 
 
-def _reach(reader: "Reader", row: "Row") -> int:
+def _reach(reader: "AnswerReader", row: "Row") -> int:
     """Without brackets, a function takes the names and powers that follow it: ln 2 pi sigma^2."""
     for at, part in enumerate(row):
         atom, scripts = opened(part) if kind(part) == "factor" else (part, [])

@@ -14,10 +14,10 @@ from derive.grading.reading.syntax import Part, factors_of, kind, leaves, opened
 from derive.grading.reading.vocabulary import is_index
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader
+    from derive.grading.reading.reader import AnswerReader
 
 
-def members(reader: "Reader", index: sp.Symbol, group: Part) -> list[sp.Basic]:
+def members(reader: "AnswerReader", index: sp.Symbol, group: Part) -> list[sp.Basic]:
     """A sum up to N_k, or over i in C_k, runs over the observations of group k."""
     row, labels = factors_of(group), reader.words.groups
     atom, scripts = opened(row[-1])
@@ -28,7 +28,7 @@ def members(reader: "Reader", index: sp.Symbol, group: Part) -> list[sp.Basic]:
     return [relation(sp.Eq, Entry(name, index), place) for name, place in pairs]
 
 
-def summed_whole(reader: "Reader", body: sp.Expr) -> sp.Expr | None:
+def summed_whole(reader: "AnswerReader", body: sp.Expr) -> sp.Expr | None:
     """With the design matrix, it is the sum of the entries. Otherwise x and y stand for one observation."""
     if not reader.words.has_arrays or free_indices(body, reader.words.symbols):
         return None
@@ -49,7 +49,7 @@ def summed_whole(reader: "Reader", body: sp.Expr) -> sp.Expr | None:
     return Total(of_one(body), index, count)
 
 
-def compared(reader: "Reader", left: Part, right: Part) -> dict[str, sp.Expr]:
+def compared(reader: "AnswerReader", left: Part, right: Part) -> dict[str, sp.Expr]:
     """In g == k, a letter is an index and the labels are those of one observation."""
     words, texts = reader.words, [text for text in map(spelled, (left, right)) if text not in reader.indices]
     meanings: dict[str, sp.Expr] = {text: reader.index(text) for text in texts if is_index(text)}

@@ -13,7 +13,7 @@ from derive.grading.reading.dressing import Dressed
 from derive.grading.reading.syntax import Unreadable, items, kind, leaves, spelled
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader
+    from derive.grading.reading.reader import AnswerReader
 
 DENSITIES = ("p", "f", "P", "Pr", "pi", "g", "h", "q")
 DATA = ("D", "X", "Y", "data", "Data", "dots")
@@ -26,7 +26,7 @@ def split_at_bar(bracket: Tree) -> tuple[list[Tree], list[Tree]]:
     return before, items(bracket)[len(before) :]
 
 
-def values_of(reader: "Reader", parts: list[Tree]) -> list[sp.Expr]:
+def values_of(reader: "AnswerReader", parts: list[Tree]) -> list[sp.Expr]:
     """Those that can be read. In X = x, that is x."""
     values = []
     for part in parts:
@@ -35,7 +35,7 @@ def values_of(reader: "Reader", parts: list[Tree]) -> list[sp.Expr]:
     return values
 
 
-def mentions_unknown(reader: "Reader", part: Tree) -> bool:
+def mentions_unknown(reader: "AnswerReader", part: Tree) -> bool:
     """Theta may stand for all the unknowns."""
     words, own = reader.words, reader.own
     if words.has_arrays:
@@ -48,7 +48,7 @@ def mentions_unknown(reader: "Reader", part: Tree) -> bool:
     return any(name in bases or (name == "theta" and name not in words.own) for name in names)
 
 
-def probability(reader: "Reader", atom: Token, written: Dressed, bracket: Tree) -> sp.Expr | None:
+def probability(reader: "AnswerReader", atom: Token, written: Dressed, bracket: Tree) -> sp.Expr | None:
     """By what stands on each side of the bar. None for a function of the student's own, such as g(theta)."""
     before, after = split_at_bar(bracket)
     are_unknowns = [mentions_unknown(reader, item) for item in before]
@@ -64,7 +64,7 @@ def probability(reader: "Reader", atom: Token, written: Dressed, bracket: Tree) 
     return curve(reader, "posterior" if has_data else "prior", written, before, atom)
 
 
-def _of_data(reader: "Reader", atom: Token, before: list[Tree], after: list[Tree]) -> sp.Expr:
+def _of_data(reader: "AnswerReader", atom: Token, before: list[Tree], after: list[Tree]) -> sp.Expr:
     """p(x_i | theta), p(D | theta) or p(D)"""
     words, subjects = reader.words, values_of(reader, before)
     is_sample = spelled(before[0]) in DATA
@@ -87,7 +87,7 @@ def _of_data(reader: "Reader", atom: Token, before: list[Tree], after: list[Tree
     return CONSTANT if is_sample else remark("p")
 
 
-def curve(reader: "Reader", name: str, written: Dressed, listed: list[Tree], atom: Token) -> sp.Expr:
+def curve(reader: "AnswerReader", name: str, written: Dressed, listed: list[Tree], atom: Token) -> sp.Expr:
     """With its primes and its arguments: ell'(theta), or ell(x_bar, sigma^2). Of arrays it has only its arguments."""
     words, unknowns = reader.words, reader.words.unknowns
     if words.has_arrays:
@@ -120,13 +120,13 @@ def curve(reader: "Reader", name: str, written: Dressed, listed: list[Tree], ato
     return reader.scripted(value, [each for each in written.others if "'" not in spelled(each)])
 
 
-def _is_argument(reader: "Reader", item: Tree) -> bool:
+def _is_argument(reader: "AnswerReader", item: Tree) -> bool:
     """The data, in L(theta, x), and theta for all the unknowns, say nothing."""
     text, words = spelled(item), reader.words
     return text not in ("D", "dots", *words.data) and (text != "theta" or text in words.own)
 
 
-def _places(reader: "Reader", arguments: list[sp.Expr]) -> list[sp.Expr]:
+def _places(reader: "AnswerReader", arguments: list[sp.Expr]) -> list[sp.Expr]:
     """The unknowns that are given another value, each followed by it. Arguments go by position, unless they say."""
     words = reader.words
     plain = {form: unknown for unknown in words.unknowns for form in (unknown, sp.sqrt(unknown))}

@@ -19,12 +19,12 @@ from derive.grading.reading.syntax import Part, factors_of, is_bracket, kind, le
 from derive.grading.reading.vocabulary import is_index, key_of
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader, Row
+    from derive.grading.reading.reader import AnswerReader, Row
 
 ESTIMATORS = {*TAGS, "estimate", "estimator", "answer", "Answer", "ans", "result"}
 
 
-def name(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp.Expr, "Row"]:
+def name(reader: "AnswerReader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp.Expr, "Row"]:
     written = dressed(atom, scripts)
     is_indexed = reader.words.has_arrays or atom in reader.words.data and not written.subscript
     if is_indexed and rest and _is_place(reader, rest[0], leaves(scripts[-1])[-1] if scripts else atom):
@@ -41,7 +41,7 @@ def name(reader: "Reader", atom: Token, scripts: "Row", rest: "Row") -> tuple[sp
     return reader.scripted(value, written.others), rest
 
 
-def _of_a_numbered_column(reader: "Reader", written: Dressed, atom: Token) -> Dressed | None:
+def _of_a_numbered_column(reader: "AnswerReader", written: Dressed, atom: Token) -> Dressed | None:
     """x_{2,i} and x_{i2} are entry i of the data x_2."""
     if not (match := re.fullmatch(r"(\d+),?([a-z])|([a-z]),?(\d+)", written.subscript)):
         return None
@@ -51,20 +51,20 @@ def _of_a_numbered_column(reader: "Reader", written: Dressed, atom: Token) -> Dr
     return replace(written, base=column, subscript=letter, place=atom.update("NAME", letter))
 
 
-def _lists_data(reader: "Reader", factor: Part) -> bool:
+def _lists_data(reader: "AnswerReader", factor: Part) -> bool:
     inside = leaves(factor)
     is_listed = len(inside) == 3 or "dots" in inside and "," in inside
     return is_listed and inside[0] == "(" and len(factor.children) == 1 and inside[1] in ("D", *reader.words.data)
 
 
-def _is_place(reader: "Reader", factor: Part, before: Token) -> bool:
+def _is_place(reader: "AnswerReader", factor: Part, before: Token) -> bool:
     if kind(factor) != "factor" or not is_bracket(bracket := factor.children[0], "[", "("):
         return False
     is_ranked = not reader.words.has_arrays and spelled(bracket) in ("(n)", "(1)")
     return bracket.children[0].start_pos == before.end_pos and (is_bracket(bracket, "[") or is_ranked)
 
 
-def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
+def meaning(reader: "AnswerReader", written: Dressed, atom: Token) -> sp.Expr | None:
     words, key = reader.words, written.key
     if written.own_key != key and (own := reader.defined(written.own_key)) is not None:
         written.others = [each for each in written.others if "'" not in spelled(each)]
@@ -96,7 +96,7 @@ def meaning(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
     )
 
 
-def _estimate(reader: "Reader", written: Dressed) -> sp.Expr | None:
+def _estimate(reader: "AnswerReader", written: Dressed) -> sp.Expr | None:
     words = reader.words
     if not ({"hat", "tilde"} & set(written.accents) or written.tag or written.base in ESTIMATORS):
         return None
@@ -129,7 +129,7 @@ def rival_hat(hat: sp.Symbol) -> sp.Symbol:
     return sp.Symbol(hat.name.replace("_hat", "_hat_MLE"))
 
 
-def _observed(reader: "Reader", written: Dressed, atom: Token) -> sp.Expr | None:
+def _observed(reader: "AnswerReader", written: Dressed, atom: Token) -> sp.Expr | None:
     words, entry = reader.words, reader.words.data[written.base]
     raised = next((each for each in written.others if kind(each) == "sup" and spelled(each)[:1] == "("), None)
     if (

@@ -11,7 +11,7 @@ from derive.grading.nodes import Rate, Substitution, holds, over
 from derive.grading.reading.syntax import Part, Unreadable, bracketed, factors_of, kind, opened, spelled
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader, Row
+    from derive.grading.reading.reader import AnswerReader, Row
 
 
 def is_differential(part: Part) -> bool:
@@ -21,7 +21,7 @@ def is_differential(part: Part) -> bool:
     return atom in ("d", "partial", "delta") and [spelled(script) for script in scripts] in ([], ["2"])
 
 
-def with_fractions(reader: "Reader", row: "Row") -> "Row":
+def with_fractions(reader: "AnswerReader", row: "Row") -> "Row":
     """Rewrite `d ln L / d theta` as a fraction."""
     for slash in (at for at, part in enumerate(row[:-2]) if part == "/" and is_differential(row[at + 1])):
         start = next((at for at in range(slash) if is_differential(row[at])), None)
@@ -35,7 +35,7 @@ def with_fractions(reader: "Reader", row: "Row") -> "Row":
     return row
 
 
-def derivative(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> tuple[sp.Expr, "Row"] | None:
+def derivative(reader: "AnswerReader", atom: Part, scripts: "Row", rest: "Row") -> tuple[sp.Expr, "Row"] | None:
     if atom == "gradient" or (atom == "partial" and scripts and kind(scripts[0]) == "sub"):
         below = [script.children[0] for script in scripts if kind(script) == "sub"]
         variables = [reader.value(part) for part in below] or list(reader.words.unknowns)
@@ -58,7 +58,7 @@ def derivative(reader: "Reader", atom: Part, scripts: "Row", rest: "Row") -> tup
     return rate(reader, reader.product(rest), variables, atom), []
 
 
-def _variables(reader: "Reader", bottom: "Row", is_second: bool) -> list[sp.Expr]:
+def _variables(reader: "AnswerReader", bottom: "Row", is_second: bool) -> list[sp.Expr]:
     starts = [at for at, part in enumerate(bottom) if is_differential(part)]
     rows = [bottom[start + 1 : end] for start, end in zip(starts, [*starts[1:], len(bottom)], strict=True)]
     if is_second and len(rows) == 1 and rows[0]:
@@ -68,7 +68,7 @@ def _variables(reader: "Reader", bottom: "Row", is_second: bool) -> list[sp.Expr
     return [reader.product(row) for row in rows]
 
 
-def rate(reader: "Reader", body: sp.Expr, variables: list[sp.Expr], place: Part) -> sp.Expr:
+def rate(reader: "AnswerReader", body: sp.Expr, variables: list[sp.Expr], place: Part) -> sp.Expr:
     """A variable may be a function of one unknown, as sigma is of sigma^2. Values go in after differentiating."""
     if reader.words.has_arrays:
         return slope(body, *variables)

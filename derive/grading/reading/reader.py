@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Reader:
+class AnswerReader:
     words: Vocabulary
     own: "Definitions"
     indices: Mapping[str, sp.Expr] = field(default_factory=dict)  # what a subscript or an argument stands for here
@@ -52,7 +52,7 @@ class Reader:
     def defined(self, key: str) -> sp.Expr | None:
         return self.own.meaning(key)
 
-    def within(self, indices: Mapping[str, sp.Expr]) -> "Reader":
+    def within(self, indices: Mapping[str, sp.Expr]) -> "AnswerReader":
         return replace(self, indices={**self.indices, **indices})
 
     def value(self, part: Part) -> sp.Expr:

@@ -41,12 +41,12 @@ from derive.grading.reading.syntax import (
 from derive.grading.reading.vocabulary import is_index
 
 if TYPE_CHECKING:
-    from derive.grading.reading.reader import Reader, Row
+    from derive.grading.reading.reader import AnswerReader, Row
 
 REDUCTIONS = {"sum": Total, "prod": Product, "max": Largest, "min": Smallest, "median": Median, "mean": Total}
 
 
-def reduction(reader: "Reader", sign: Token, scripts: "Row", rest: "Row") -> tuple[list[sp.Expr], "Row"]:
+def reduction(reader: "AnswerReader", sign: Token, scripts: "Row", rest: "Row") -> tuple[list[sp.Expr], "Row"]:
     """The sign reaches over the rest of its term, as far as the last factor that holds its index."""
     if not rest:
         raise Unreadable("something must follow this", sign)
@@ -74,7 +74,7 @@ def reduction(reader: "Reader", sign: Token, scripts: "Row", rest: "Row") -> tup
     return [_over(inner, sign, limits, index, reader.multiplied(factors[:reach])), *factors[reach:]], left
 
 
-def _parted(reader: "Reader", row: "Row") -> tuple["Row", "Row"]:
+def _parted(reader: "AnswerReader", row: "Row") -> tuple["Row", "Row"]:
     """A product ends at a multiplication sign that no data follow, if there is a prior to come."""
     for at in (at for at, part in enumerate(row) if part == "*" and at and reader.words.has_prior):
         if not any(leaf in reader.words.data for part in row[at:] for leaf in leaves(part)):
@@ -82,7 +82,7 @@ def _parted(reader: "Reader", row: "Row") -> tuple["Row", "Row"]:
     return row, []
 
 
-def _is_of_one_observation(reader: "Reader", factor: sp.Expr) -> bool:
+def _is_of_one_observation(reader: "AnswerReader", factor: sp.Expr) -> bool:
     """The last p of `prod (1 - p)^x_i p` is under the sign. A prior, or a power n, is not."""
     return not holds(factor, Curve, Reduction) and symbols_in(factor) <= reader.words.in_density
 
@@ -101,7 +101,7 @@ def _is_call(sign: Token, scripts: "Row", rest: "Row") -> bool:
     return is_word and not scripts and (not has_index or is_one_name and len(rest[0].children) > 1)
 
 
-def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: Tree) -> sp.Expr:
+def _called(reader: "AnswerReader", sign: Token, limits: dict, letter: str, bracket: Tree) -> sp.Expr:
     listed = items(bracket)
     if ":" in bracket.children or (len(listed) == 2 and len(listed[1].children) > 1):
         listed = listed[:1]  # max{x_i : i = 1..n}
@@ -124,13 +124,13 @@ def _called(reader: "Reader", sign: Token, limits: dict, letter: str, bracket: T
     )
 
 
-def _loose_indices(reader: "Reader", expr: sp.Expr) -> list[sp.Symbol]:
+def _loose_indices(reader: "AnswerReader", expr: sp.Expr) -> list[sp.Symbol]:
     places = [place for node in find(expr, (Entry, Ranked)) for part in node.args[1:] for place in symbols_in(part)]
     free = symbols_in(expr) - {*reader.words.sizes.values(), *reader.words.own.values()}
     return [place for place in dict.fromkeys(places) if place in free]
 
 
-def _index(reader: "Reader", letter: str, factors: list[sp.Expr], sign: Token) -> sp.Symbol:
+def _index(reader: "AnswerReader", letter: str, factors: list[sp.Expr], sign: Token) -> sp.Symbol:
     loose = [index for factor in factors for index in _loose_indices(reader, factor)]
     if (
         is_index(letter.rstrip("'"))
@@ -146,7 +146,7 @@ def _index(reader: "Reader", letter: str, factors: list[sp.Expr], sign: Token) -
     return (inner or loose or [*reader.words.sizes])[0]
 
 
-def size_of(reader: "Reader", body: sp.Expr, index: sp.Symbol, upper: sp.Expr | None = None) -> sp.Expr | None:
+def size_of(reader: "AnswerReader", body: sp.Expr, index: sp.Symbol, upper: sp.Expr | None = None) -> sp.Expr | None:
     """How far the index can run: over the sample or the axis that it indexes."""
     words = reader.words
     usual = words.sizes.get(index, next(iter(words.sizes.values()), None))
@@ -156,7 +156,7 @@ def size_of(reader: "Reader", body: sp.Expr, index: sp.Symbol, upper: sp.Expr | 
     return words.sizes[words.data[bases[0]].indices[0]] if bases else usual
 
 
-def _upper(reader: "Reader", limit: Part) -> sp.Expr | None:
+def _upper(reader: "AnswerReader", limit: Part) -> sp.Expr | None:
     """A letter that has no meaning yet is the size of what is summed."""
     text = spelled(limit)
     is_letter = reader.words.has_arrays and len(text) == 1 and text.isalpha()
@@ -167,7 +167,7 @@ def _upper(reader: "Reader", limit: Part) -> sp.Expr | None:
     return None if is_new and usual not in reader.words.lengths else reader.value(limit)
 
 
-def _over(reader: "Reader", sign: Token, limits: dict, index: sp.Symbol, body: sp.Expr) -> sp.Expr:
+def _over(reader: "AnswerReader", sign: Token, limits: dict, index: sp.Symbol, body: sp.Expr) -> sp.Expr:
     """Limits other than those of the whole sample switch terms off, so that no limit can make the sum long."""
     if sign == "sum" and not limits and (entries := groups.summed_whole(reader, body)) is not None:
         return entries
@@ -210,7 +210,7 @@ def _shifted(body: sp.Expr, index: sp.Symbol, shift: int) -> sp.Expr:
     return substitute(body, {index: index - shift} | {node: node for node in entries if is_from_zero})
 
 
-def _tests(reader: "Reader", below: Part, index: sp.Symbol) -> list[sp.Basic]:
+def _tests(reader: "AnswerReader", below: Part, index: sp.Symbol) -> list[sp.Basic]:
     """What the lower limit asks: i = 2, or i: d_i = 1."""
     tests = []
     for chain in (item for item in items(below) if len(item.children) > 1) if below and is_bracket(below) else ():
@@ -225,7 +225,7 @@ def _tests(reader: "Reader", below: Part, index: sp.Symbol) -> list[sp.Basic]:
     return tests
 
 
-def _members(reader: "Reader", index: sp.Symbol, named: Part) -> list[sp.Basic]:
+def _members(reader: "AnswerReader", index: sp.Symbol, named: Part) -> list[sp.Basic]:
     """i in {1, ..., n} asks nothing."""
     tests = groups.members(reader, index, named)
     if not tests and not re.fullmatch(r"[DIVS]|\[\w\]|.*dots.*|1:\w", spelled(named)):
@@ -238,7 +238,7 @@ def _reduced(sign: str, body: sp.Expr, index: sp.Symbol, size: sp.Expr) -> sp.Ex
     return over(node, size) if sign == "mean" else node
 
 
-def with_longer_reach(reader: "Reader", tree: Tree, terms: list[sp.Expr]) -> Tree | None:
+def with_longer_reach(reader: "AnswerReader", tree: Tree, terms: list[sp.Expr]) -> Tree | None:
     """In `sum_i a_i + b_i`, the second index would mean nothing unless the sum reached over it."""
     loose = [[index for index in _loose_indices(reader, term) if index.name not in reader.indices] for term in terms]
     places = [at for at, part in enumerate(tree.children) if isinstance(part, Tree)]
@@ -254,18 +254,18 @@ def with_longer_reach(reader: "Reader", tree: Tree, terms: list[sp.Expr]) -> Tre
     return None
 
 
-def counted(reader: "Reader", condition: sp.Basic, sign: Token) -> sp.Expr:
+def counted(reader: "AnswerReader", condition: sp.Basic, sign: Token) -> sp.Expr:
     body = Indicator(condition)
     return _over(reader, sign.update(value="sum"), {}, _index(reader, "", [body], sign), body)
 
 
-def inner_product(reader: "Reader", left: sp.Expr, right: sp.Expr, place: Token) -> sp.Expr:
+def inner_product(reader: "AnswerReader", left: sp.Expr, right: sp.Expr, place: Token) -> sp.Expr:
     """Of the data as vectors, as in x^T y or ||y - w x||."""
     body = times(left, right)
     return _over(reader, place.update(value="sum"), {}, _index(reader, "", [body], place), body)
 
 
-def norm(reader: "Reader", bracket: Tree, order: Part) -> sp.Expr:
+def norm(reader: "AnswerReader", bracket: Tree, order: Part) -> sp.Expr:
     """||x||_1, ||x||_2 or the largest size."""
     sign = {"1": "sum", "infinity": "max"}.get(spelled(order))
     if sign is None and spelled(order) != "2":

@@ -17,7 +17,7 @@ from derive.grading.claims import EstimateClaim
 from derive.grading.judging import differences, moves
 from derive.grading.judging.arrays import balances, maximisers
 from derive.grading.judging.arrays.extremes import MAX_ROWS, SAMPLES, DataSet
-from derive.grading.judging.judge import Judge, Scale, Slack
+from derive.grading.judging.judge import AnswerJudge, Scale, Slack
 from derive.grading.judging.key import Values
 from derive.grading.matrices import MAX_INDICES, Listed, NotFinite, extent, sized
 from derive.grading.mistakes import Miss
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 USUAL_LETTERS = "XNMp"  # of the notes; a text may mean something else by the others
 
 
-class ArrayJudge(Judge):
+class ArrayJudge(AnswerJudge):
     key: "ArrayKey"
 
     def __init__(self, scope: Scope) -> None:

@@ -14,7 +14,7 @@ from derive.grading.judging.batches.batch import Batch
 from derive.grading.judging.batches.exercise import Exercise
 from derive.grading.judging.batches.samples import inputs_of
 from derive.grading.judging.decimals import is_rounded, rounded_decimals
-from derive.grading.judging.judge import Judge, Scale, Slack
+from derive.grading.judging.judge import AnswerJudge, Scale, Slack
 from derive.grading.judging.key import Values
 from derive.grading.mistakes import Miss
 from derive.grading.nodes import Rate, minus
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from derive.grading.judging.batches.key import BatchKey
 
 
-class BatchJudge(Judge):
+class BatchJudge(AnswerJudge):
     def __init__(self, scope: Scope, key: "BatchKey") -> None:
         super().__init__(scope)
         self.exercise = Exercise(key, scope.question)

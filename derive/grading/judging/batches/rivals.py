@@ -15,7 +15,6 @@ from derive.grading.judging.batches.moments import moment_estimates
 from derive.grading.judging.batches.samples import with_estimates
 from derive.grading.mistakes import Miss, close
 from derive.grading.verdict import Counterexample
-from derive.inference.problem import score_of
 
 Rival = Callable[[Exercise, Batch, sp.Symbol], Iterator[Array]]
 
@@ -113,6 +112,6 @@ def _ignores_a_bound(exercise: Exercise, unknown: sp.Symbol, formula: sp.Expr) -
 def _is_root(batch: Batch, unknown: sp.Symbol, values: Array) -> bool:
     if batch.model.is_discrete(unknown):
         return False
-    score = score_of(batch.derivation.objective.problem, unknown)
+    score = batch.scores[unknown]
     there, beside = (np.abs(batch.of(score, batch.best | {unknown: values * scale})) for scale in (1, 1.01))
     return bool(np.mean(there < 1e-5 * beside) > 0.9)
