@@ -16,14 +16,19 @@ def findings(line: WorkedLine, only_zeros: bool = False) -> list[Finding]:
     scope, statement, multipliers, found = line.scope, line.statement, line.judge.multipliers, []
     sides = [side for side in line.sides if scope.is_explicit(side.value)]
     for left, right in pairwise(sides):
-        is_defining = statement.is_definition and left is statement.sides[0] and left.value != right.value
-        is_defining = is_defining and left.value.has(*scope.arrays.keys() - multipliers.names)
+        is_defining = left is statement.sides[0] and left.value != right.value and _defines_an_array(line)
+        is_defining = is_defining and not left.value.has(*multipliers.names)
         if not is_defining and (right.value == 0 or not only_zeros):
             residual = minus(sides[0].value, right.value)
             role = "equation" if scope.estimated_in(residual) or multipliers.held_by(residual) else "formula"
             judged = partial(is_right, line, left, right)
             found.append(line.judged(right, role, judged, residual))
     return found
+
+
+def _defines_an_array(line: WorkedLine) -> bool:
+    """A name for a number is written out, so that its definition is an identity."""
+    return line.statement.is_definition and line.statement.sides[0].value.has(*line.scope.arrays)
 
 
 def is_right(line: WorkedLine, left: Side, right: Side) -> bool | None:
@@ -36,7 +41,7 @@ def is_right(line: WorkedLine, left: Side, right: Side) -> bool | None:
     is_claimed = _is_claimed(line, left, right)
     if right.sign != "=" or not judge.settle(*pair):
         return False if is_claimed else None
-    is_eligible = scope.has_data(both) and not line.statement.is_definition
+    is_eligible = scope.has_data(both) and not _defines_an_array(line)
     answered = line.answers.offer(right, *pair, is_claimed) if is_eligible else None
     if answered or judge.holds(*pair).all():
         line.answers.note_stationary(minus(*pair))
