@@ -73,28 +73,32 @@ class Derivation:
     def estimates(self) -> dict[str, sp.Expr]:
         found = {name: formula for block in self.blocks for name, formula in block.estimates.items()}
         names = [*map(self.model.own, self.model.sought), *self.model.reports]
-        return {} if self.kind == "none" else {name.name: found[name.name] for name in names}
+        return {} if self.kind == "none" else {name.name: self._public(found[name.name]) for name in names}
 
     @cached_property
     def statistics(self) -> dict[str, sp.Expr]:
-        return {name: formula for block in self.blocks for name, formula in block.statistics.items()}
+        return {name: self._public(value) for block in self.blocks for name, value in block.statistics.items()}
 
     @cached_property
     def log_likelihood(self) -> sp.Expr:
-        return plus(*(block.log_likelihood for block in self.blocks))
+        return self._public(plus(*(block.log_likelihood for block in self.blocks)))
 
     @cached_property
     def log_prior(self) -> sp.Expr:
-        return plus(*(block.log_prior for block in self.blocks))
+        return self._public(plus(*(block.log_prior for block in self.blocks)))
 
     @cached_property
     def score(self) -> dict[str, sp.Expr]:
         """The derivative of the objective (under MAP, the log-posterior) in each real unknown."""
-        return {name: slope for block in self.blocks for name, slope in block.score.items()}
+        return {name: self._public(slope) for block in self.blocks for name, slope in block.score.items()}
 
-    @property
+    @cached_property
     def loss(self) -> Loss | None:
-        return next((block.loss for block in self.blocks if block.loss), None)
+        loss = next((block.loss for block in self.blocks if block.loss), None)
+        return loss and replace(loss, loss=self._public(loss.loss), regulariser=self._public(loss.regulariser))
+
+    def _public(self, expr: sp.Expr) -> sp.Expr:
+        return self.blocks[0].public(expr)
 
     @property
     def fisher_information(self) -> sp.Expr | sp.ImmutableMatrix | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import sympy as sp
 
 from derive.algebra.collecting import distribute
-from derive.algebra.nodes import Area, Bell, Group, Indicator, Phi, Series, Sigmoid, Total, cases, log, relation
+from derive.algebra.nodes import Area, Bell, Group, Indicator, Node, Phi, Series, Sigmoid, Total, cases, log, relation
 from derive.algebra.terms import ONE, ZERO, depends, group, split, substitute, terms, ungroup
 from derive.errors import UnsupportedError
 
@@ -66,6 +66,8 @@ def derivative(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
         return derivative(as_cases(expr), symbol)
     if isinstance(expr, (sp.binomial, sp.beta)):
         return distribute(expr, derivative(log_by_gammas(expr), symbol))
+    if isinstance(expr, Node) and (own := expr.differentiated(symbol)) is not None:
+        return own
     if type(expr) not in SLOPES:
         raise UnsupportedError(f"cannot differentiate {expr} with respect to {symbol}")
     slope = SLOPES[type(expr)](*expr.args)
@@ -103,7 +105,7 @@ def _of_sum(node: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
 
 
 def _summed(node: sp.Expr, body: sp.Expr) -> sp.Expr:
-    if body == 1 and isinstance(node, Total):
+    if body == 1 and isinstance(node, Total) and len(node.args) == 3:  # and not a sum within a group
         return node.size
     return node.over(body.args[0] if isinstance(body, Group) else body)
 

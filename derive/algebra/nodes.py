@@ -8,8 +8,26 @@ from sympy.core.relational import Relational
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
+from derive.errors import UnsupportedError
 
-class Node(sp.Expr):
+
+class Foreign:
+    """What SymPy's own printers need in order to show a formula of ours, or to make a function of it."""
+
+    def _latex(self, printer: Any) -> str:
+        from derive.algebra.printing.hooks import as_latex
+
+        return as_latex(self, printer)
+
+    def _pythoncode(self, printer: Any) -> str:
+        from derive.algebra.printing.hooks import as_call
+
+        return as_call(self, printer)
+
+    _numpycode = _pythoncode
+
+
+class Node(Foreign, sp.Expr):
     """An expression that never evaluates itself; our own rules rewrite it."""
 
     is_commutative = True
@@ -22,6 +40,18 @@ class Node(sp.Expr):
     def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
         """The value of a node that is neither in the table of functions nor known to `evaluate`."""
         raise NotImplementedError(type(self).__name__)
+
+    def differentiated(self, symbol: sp.Symbol) -> sp.Expr | None:
+        """The derivative in a number, for a node that `derivative` has no rule for."""
+        return None
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr | None:
+        from derive.algebra.calculus import derivative
+
+        try:
+            return derivative(self, symbol)
+        except UnsupportedError:
+            return None  # SymPy then leaves the derivative unevaluated
 
     def _sympystr(self, printer: object) -> str:
         from derive.algebra.printing.layout import SUM
@@ -43,6 +73,10 @@ class Entry(Node):
     def indices(self) -> tuple[sp.Expr, ...]:
         return self.args[1:]
 
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Expr | None:
+        """One number stands for all the entries."""
+        return new if old == self.base and new.is_number else None
+
 
 class Binder(Node):
     """A node (body, variable, *limits) whose variable means nothing outside it."""
@@ -58,6 +92,9 @@ class Binder(Node):
     @property
     def free_symbols(self) -> set[sp.Symbol]:
         return set(symbols_in(self))
+
+    def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> sp.Expr | None:
+        return self if self.index in symbols_in(old) else None
 
     def over(self, body: sp.Expr) -> "Binder":
         """The same operation on another body."""
@@ -124,7 +161,7 @@ class Bell(Node):
     """The standard normal density."""
 
 
-class Cases(sp.Piecewise):
+class Cases(Foreign, sp.Piecewise):
     """SymPy would take a power branch by branch, and rewrite the conditions on the way."""
 
     def _eval_power(self, exponent: sp.Expr) -> None:

@@ -4,7 +4,7 @@ Such a formula holds only numbers: entries with all their indices, sums, and two
 out as a `Table`: its log-determinant, and an entry of its inverse.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import sympy as sp
 
@@ -43,15 +43,18 @@ def _place_picked(factor: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
 
 def gradient(expr: sp.Expr, variable: sp.Expr) -> sp.Expr:
     """The derivative in a number, or in one entry w[k] of an array. The indices of that entry stay free."""
-    free = indices_of(variable)
+    return _gradient(kept_apart(expr, indices_of(variable)), variable)
+
+
+def kept_apart(expr: sp.Expr, free: Collection[sp.Basic]) -> sp.Expr:
+    """With another index for each sum that would capture one of these."""
 
     def apart(node: sp.Basic) -> sp.Basic:
         if not isinstance(node, Binder) or node.index not in free:
             return node
-        other = sp.Dummy()
-        return type(node)(substitute(node.body, {node.index: other}), other, *node.args[2:])
+        return type(node)(*substitute(sp.Tuple(*node.args), {node.index: sp.Dummy()}).args)
 
-    return _gradient(rewrite(expr, apart) if free else expr, variable)
+    return rewrite(expr, apart) if free else expr
 
 
 @sp.cacheit

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.algebra.indexed.calculus import entry_of
+from derive.algebra.indexed.labels import is_label_test
 from derive.algebra.indexed.nodes import (
     WITHIN,
     Across,
@@ -96,7 +97,7 @@ class Display:
         if isinstance(expr, InverseEntry) and set(expr.args[1:]) == set(free) and not depends(expr.args[0], free):
             return Inverse(self._matrix(expr.args[0]))
         if isinstance(expr, Total) and expr.index in self.rows:
-            if any(_is_label_test(mark.args[0]) and depends(mark, free) for mark in find(expr, Indicator)):
+            if any(is_label_test(mark.args[0]) and depends(mark, free) for mark in find(expr, Indicator)):
                 raise NotMatrix
             return _within(expr, lambda body: self._array(body, ranges))
         if expr.is_Mul or isinstance(expr, Total):
@@ -203,13 +204,9 @@ def _slice(node: Entry, free: tuple[sp.Symbol, ...]) -> sp.Expr:
 
 def _within(node: Total, shown: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
     """Σ_i 1{g[i] = k} f(θ[g[i]]) -> the sum of f(θ[k]) over the observations with g[i] = k."""
-    marks = [each for each in factors(node.body) if isinstance(each, Indicator) and _is_label_test(each.args[0])]
+    marks = [each for each in factors(node.body) if isinstance(each, Indicator) and is_label_test(each.args[0])]
     if not marks or len(marks) == len(factors(node.body)):
         return node.over(shown(node.body))
     tests = [mark.args[0] for mark in marks]
     body = substitute(without(node.body, *marks), dict(test.args for test in tests))
     return WITHIN[Total](shown(bare(body)), *node.args[1:], *tests)
-
-
-def _is_label_test(test: sp.Basic) -> bool:
-    return isinstance(test, sp.Eq) and isinstance(test.lhs, Entry) and test.rhs.is_Symbol

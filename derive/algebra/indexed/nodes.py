@@ -5,13 +5,16 @@ A vector's value has one axis and counts as a column. Scalar functions act entry
 
 from collections.abc import Mapping
 from functools import reduce
+from math import isqrt
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from derive.algebra.calculus import derivative
 from derive.algebra.evaluate import evaluate_inner
 from derive.algebra.nodes import Binder, Entry, Largest, Median, Node, Product, Smallest, Total
+from derive.algebra.notation import Grid
 from derive.algebra.printing.layout import APPLIED, ATOM, PRODUCT, SUM, Layout, Piece
 from derive.algebra.rounding import ROUNDING, rounded_value
 from derive.algebra.terms import is_negated, rewrite
@@ -47,6 +50,11 @@ class Operation(Node):
     def of_numbers(self) -> sp.Expr:
         """The same in SymPy's own nodes, if it has a meaning for numbers."""
         return self
+
+    def differentiated(self, symbol: sp.Symbol) -> sp.Expr | None:
+        from derive.algebra.indexed.matrix_calculus import matrix_derivative
+
+        return matrix_derivative(self, symbol)
 
     def evaluated(self, values: Mapping[sp.Basic, Any], rank: int) -> Any:
         arguments = [evaluate_inner(arg, values) for arg in self.args]
@@ -127,6 +135,21 @@ class Times(Operation):
         if is_a_fraction and len(parts) > 1:
             parts[0] = layout.brackets(parts[0])
         return layout.side_by_side(parts), PRODUCT
+
+
+class Partitioned(Operation):
+    """(*blocks): a square arrangement of numbers, columns and matrices, row by row."""
+
+    def apply(self, *values: Any) -> Any:
+        return np.block(_in_rows([np.atleast_2d(_matrix(each)) for each in values]))
+
+    def printed(self, layout: Layout) -> Piece:
+        return layout.piece(Grid(*(sp.Tuple(*row) for row in _in_rows(list(self.args)))))
+
+
+def _in_rows(blocks: list[Any]) -> list[list[Any]]:
+    side = isqrt(len(blocks))
+    return [blocks[at : at + side] for at in range(0, len(blocks), side)]
 
 
 class Dot(Node):
@@ -224,6 +247,9 @@ class Extent(Node):
 
 class Table(Binder):
     """(body, k, K): the array whose entry k is the body."""
+
+    def differentiated(self, symbol: sp.Symbol) -> sp.Expr:
+        return self.over(derivative(self.body, symbol))
 
     def printed(self, layout: Layout) -> Piece:
         return spelled(layout, r"\left[{0}\right]_{{{1}}}", "[{0}]_{1}", *map(layout.show, self.args[:2])), ATOM

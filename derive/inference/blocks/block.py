@@ -10,6 +10,7 @@ from derive.algebra.indexed.calculus import gradient
 from derive.algebra.indexed.nodes import entry, indices_of, plus
 from derive.algebra.nodes import Entry
 from derive.algebra.notation import equals
+from derive.algebra.printing.hooks import portable
 from derive.algebra.printing.order import Order
 from derive.algebra.terms import depends, substitute
 from derive.inference.blocks.working import ArrayWorking
@@ -118,6 +119,10 @@ class Block:
         """What follows from the estimate."""
         return []
 
+    def public(self, expr: sp.Expr) -> sp.Expr:
+        """As a caller gets it: in no names but the model's, the statistics and the estimates, and fit for lambdify."""
+        return portable(expr)
+
 
 @dataclass(frozen=True)
 class Solved:
@@ -145,9 +150,17 @@ class ArrayBlock(Block):
         }
         self.estimates = solved.estimates | reports
 
+    @property
+    def _constants(self) -> list[sp.Symbol]:
+        return [name for name in self.work.constants if depends(sp.Tuple(*self.estimates.values()), [name])]
+
     @cached_property
     def statistics(self) -> dict[str, sp.Expr]:
-        return {name.name: self.work.definitions[name] for name in self.work.statistics}
+        return {name.name: self.work.definitions[name] for name in (*self.work.statistics, *self._constants)}
+
+    def public(self, expr: sp.Expr) -> sp.Expr:
+        work, arrays = self.work, self.model.shapes
+        return portable(work.spelled_out(expr), [*arrays, *map(work.hat, arrays)])
 
     @cached_property
     def order(self) -> Order:

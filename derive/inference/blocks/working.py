@@ -7,10 +7,12 @@ from copy import copy
 import numpy as np
 import sympy as sp
 
+from derive.algebra.indexed.calculus import kept_apart
 from derive.algebra.indexed.display import Display
-from derive.algebra.indexed.nodes import WITHIN, Ones, Range, Table, entry, over, plus, times
-from derive.algebra.nodes import Entry, Indicator, Total, log, relation
+from derive.algebra.indexed.nodes import WITHIN, Ones, Pick, Range, Table, entry, over, plus, times
+from derive.algebra.nodes import Entry, Indicator, Total, log, relation, symbols_in
 from derive.algebra.notation import CONSTANT, DATA, Boxed, accented, call, equals
+from derive.algebra.terms import find, substitute
 from derive.inference.claims import Holds, Root
 from derive.inference.judge import Judge
 from derive.inference.points import ArrayPoint
@@ -71,6 +73,20 @@ class ArrayWorking:
         ranges = [(sp.Dummy(), size) for size in array.sizes]
         found = self.shown(array(*(index for index, _ in ranges)), ranges)
         return found if ranges or length is None else times(found, Ones(length))
+
+    @property
+    def constants(self) -> list[sp.Symbol]:
+        """The defined names that rest on known values alone, such as the strength of a regulariser."""
+        return [name for name, value in self.definitions.items() if symbols_in(value) <= set(self.model.known)]
+
+    def spelled_out(self, expr: sp.Expr) -> sp.Expr:
+        """Without the names that only the notes define: eta_hat[i] -> w_hatᵀx[i]."""
+        kept = {*self.statistics, *self.constants, *map(self.hat, self.model.sought)}
+        while names := symbols_in(expr) & self.definitions.keys() - kept:
+            meanings = {name: self.definitions[name] for name in names}
+            meanings |= {x: _at(meanings[x.base], x.indices) for x in find(expr, Entry) if x.base in names}
+            expr = substitute(expr, meanings)
+        return expr
 
     def name(self, *wishes: str) -> sp.Symbol:
         return fresh(self.taken, *wishes)
@@ -148,6 +164,15 @@ class ArrayWorking:
         """theta[k, j]"""
         indices = [*map(self.letter, parameter.by), *([self.j] if parameter.per_column else []), *more]
         return entry(sp.Symbol(parameter.name), *indices)
+
+
+def _at(array: sp.Expr, places: Sequence[sp.Expr]) -> sp.Expr:
+    for place in places:
+        if isinstance(array, Table):
+            array = substitute(kept_apart(array.body, symbols_in(place)), {array.index: place})
+        else:
+            array = Pick(array, place)
+    return array
 
 
 def log_posterior(*unknowns: sp.Basic) -> sp.Expr:
