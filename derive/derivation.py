@@ -16,6 +16,7 @@ from derive.inference.blocks.outline import outline
 from derive.inference.blocks.scalar import ScalarBlock
 from derive.inference.blocks.working import ArrayWorking
 from derive.inference.consequences import Consequences
+from derive.inference.consequences.arrays import ArrayConsequences
 from derive.inference.objective import Objective
 from derive.inference.solution import Solution
 from derive.inference.stages import Stage
@@ -58,7 +59,7 @@ class Derivation:
 
     @cached_property
     def steps(self) -> list[Step]:
-        steps = outline(self.model, self.blocks)
+        steps = outline(self.model, self.blocks, self._follows.consequence_steps())
         self.judge.confirm(steps)
         return steps
 
@@ -100,29 +101,35 @@ class Derivation:
     def _public(self, expr: sp.Expr) -> sp.Expr:
         return self.blocks[0].public(expr)
 
+    @cached_property
+    def _follows(self) -> ScalarBlock | ArrayConsequences:
+        """What follows from the estimates of all the blocks."""
+        parts = [block for block in self.blocks if isinstance(block, ArrayBlock)]
+        return ArrayConsequences(parts) if parts else self.scalar
+
     @property
     def fisher_information(self) -> sp.Expr | sp.ImmutableMatrix | None:
-        return self.blocks[0].fisher_information
+        return self._follows.fisher_information
 
     @property
     def bias(self) -> dict[str, sp.Expr] | None:
-        return self.blocks[0].bias
+        return self._follows.bias
 
     @property
     def variance(self) -> dict[str, sp.Expr] | None:
-        return self.blocks[0].variance
+        return self._follows.variance
 
     @property
-    def posterior(self) -> Distribution | None:
-        return self.blocks[0].posterior
+    def posterior(self) -> Distribution | dict[str, Distribution] | None:
+        return self._follows.posterior
 
     @property
     def evidence(self) -> sp.Expr | None:
-        return self.blocks[0].evidence
+        return self._follows.evidence
 
     @property
     def predictive(self) -> sp.Expr | None:
-        return self.blocks[0].predictive
+        return self._follows.predictive
 
     @property
     def stages(self) -> list[Stage]:
@@ -155,7 +162,7 @@ class Derivation:
 
     @property
     def irregular(self) -> str | None:
-        return self.scalar.irregular
+        return self._follows.irregular
 
     @property
     def work(self) -> ArrayWorking:

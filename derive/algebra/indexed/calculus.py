@@ -4,7 +4,7 @@ Such a formula holds only numbers: entries with all their indices, sums, and two
 out as a `Table`: its log-determinant, and an entry of its inverse.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import sympy as sp
 
@@ -29,7 +29,7 @@ def summed(body: sp.Expr, *ranges: Range) -> sp.Expr:
 def _summed_term(term: sp.Expr, index: sp.Symbol, size: sp.Expr) -> sp.Expr:
     for factor in factors(term):
         if (place := _place_picked(factor, index)) is not None:  # the sum of 1{j = k} f(j) is f(k)
-            return substitute(without(term, factor), {index: place})
+            return _put(without(term, factor), index, place)
     outside, inside = split(term, [index])
     return outside * (size if inside == 1 else Total(bare(inside), index, size))
 
@@ -39,6 +39,23 @@ def _place_picked(factor: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
         return None
     other = test.rhs if test.lhs == index else test.lhs
     return other if (other.is_Symbol or isinstance(other, Entry)) and not depends(other, [index]) else None
+
+
+def picked(term: sp.Expr, free: Sequence[sp.Symbol]) -> sp.Expr:
+    """1{g[i] = k} 1{g[i] = l} f(θ[g[i]]) -> 1{g[i] = k} 1{l = k} f(θ[k]), with the earliest free index that will do."""
+    for index in free:
+        for mark in (each for each in factors(term) if isinstance(each, Indicator)):
+            if isinstance(test := mark.args[0], sp.Eq) and index in test.args and mark in factors(term):
+                other = test.rhs if test.lhs == index else test.lhs
+                if other not in free[: free.index(index)]:
+                    term = delta(other, index) * _put(without(term, mark), other, index)
+    return _without_repeats(term)
+
+
+def _put(term: sp.Expr, old: sp.Expr, new: sp.Expr) -> sp.Expr:
+    """Without the factor 1{k = k} that this may leave."""
+    term, certain = substitute(term, {old: new}), Indicator(relation(sp.Eq, new, new))
+    return without(term, certain) if certain in factors(term) else term
 
 
 def gradient(expr: sp.Expr, variable: sp.Expr) -> sp.Expr:

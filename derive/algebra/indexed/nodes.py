@@ -287,6 +287,14 @@ def over(kind: type, body: sp.Expr, *ranges: Range) -> sp.Expr:
     return reduce(lambda inside, limits: kind(inside, *limits), reversed(ranges), body)
 
 
+def untabled(array: sp.Expr) -> tuple[sp.Expr, list[sp.Symbol]]:
+    """[[f(k, j)]_j]_k -> f(k, j), and its indices."""
+    if not isinstance(array, Table):
+        return array, []
+    body, indices = untabled(array.body)
+    return body, [array.index, *indices]
+
+
 def entry(base: sp.Symbol, *indices: sp.Expr) -> sp.Expr:
     return Entry(base, *indices) if indices else base
 

@@ -128,7 +128,9 @@ class _Scope:
             raise DataError(f"{node.base} needs {len(node.indices)} axes")
         for index, length in zip(node.indices, array.shape, strict=False):
             if self.lengths.get(index, length) != length:
-                raise DataError(f"{node.base} has {length} entries along {index}, but the size is {self.lengths[index]}")
+                raise DataError(
+                    f"{node.base} has {length} entries along {index}, but the size is {self.lengths[index]}"
+                )
         return Value(array[tuple(map(self._place, node.indices, array.shape))], array.ndim - len(node.indices))
 
     def _place(self, index: sp.Expr, length: int) -> Any:

@@ -108,15 +108,9 @@ class Block:
     log_prior: sp.Expr
     score: dict[str, sp.Expr]
     loss: Loss | None = None
-    fisher_information: sp.Expr | sp.ImmutableMatrix | None = None
-    bias: dict[str, sp.Expr] | None = None
-    variance: dict[str, sp.Expr] | None = None
-    posterior: Distribution | None = None
-    evidence: sp.Expr | None = None
-    predictive: sp.Expr | None = None
 
     def remarks(self) -> list[Step]:
-        """What follows from the estimate."""
+        """What follows from its own estimates alone."""
         return []
 
     def public(self, expr: sp.Expr) -> sp.Expr:

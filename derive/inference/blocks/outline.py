@@ -1,5 +1,7 @@
 """The whole working: state the model, split the likelihood, work through each block, and say what follows."""
 
+from collections.abc import Sequence
+
 import sympy as sp
 
 from derive.algebra.indexed.nodes import over, plus, times
@@ -14,7 +16,7 @@ from derive.inference.steps import Step, step
 from derive.model.model import Model
 
 
-def outline(model: Model, blocks: list[Block]) -> list[Step]:
+def outline(model: Model, blocks: list[Block], remarks: Sequence[Step] = ()) -> list[Step]:
     steps = introduce(model, [*_indices(model), *(each for block in blocks for each in block.statement)])
     parts = [block for block in blocks if isinstance(block, ArrayBlock)]
     if len(blocks) > 1:
@@ -24,7 +26,7 @@ def outline(model: Model, blocks: list[Block]) -> list[Step]:
             steps.append(step("next_term" if at else "first_term", unknowns=[*map(sp.Symbol, block.estimates)]))
         steps += block.working
     steps += [each for block in blocks for each in block.remarks()]
-    return steps + (classifier(parts[0].work) if parts else [])
+    return [*steps, *(classifier(parts[0].work) if parts else []), *remarks]
 
 
 def _indices(model: Model) -> list[Step]:

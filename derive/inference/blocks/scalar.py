@@ -62,7 +62,7 @@ class ScalarBlock(Block):
     def statement(self) -> list[Step]:
         return state_laws(self.model)
 
-    def remarks(self) -> list[Step]:
+    def consequence_steps(self) -> list[Step]:
         return self.consequences.steps()
 
     @cached_property

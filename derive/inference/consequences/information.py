@@ -1,5 +1,9 @@
 """The Fisher information, the Cramér-Rao bound and the standard errors."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations_with_replacement
+
 import numpy as np
 import sympy as sp
 
@@ -36,27 +40,40 @@ def irregularity(objective: Objective) -> str | None:
 def information(objective: Objective, expectations: list[Expectations]) -> list[list[sp.Expr]] | None:
     """Minus the expected Hessian of the log-likelihood, in the user's own symbols."""
     work = objective.problem.work
-    model = work.model
-    if irregularity(objective) or model.likelihood is not None:
+    if irregularity(objective) or work.model.likelihood is not None:
         return None
-    entries = {}
-    for row, first in enumerate(model.sought):
-        for second in model.sought[row:]:
-            try:
-                entry = sp.Add(*(_entry(each, first, second) for each in expectations))
-            except (Unknown, TooManyTerms):
-                return None
-            entry = model.in_own_symbols(factored_out(entry)) * model.jacobian(first) * model.jacobian(second)
-            entries[first, second] = entries[second, first] = factored_out(entry)
-    matrix = [[entries[first, second] for second in model.sought] for first in model.sought]
-    return matrix if _is_variance_of_score(matrix, work, expectations) else None
+    try:
+        matrix = _matrix(work, work.model.sought, lambda *pair: sp.Add(*(_total(each, *pair) for each in expectations)))
+    except (Unknown, TooManyTerms):
+        return None
+    return matrix if _is_variance_of_score(matrix, work, expectations, work.model.sought) else None
 
 
-def _is_variance_of_score(matrix: list[list[sp.Expr]], work: Working, expectations: list[Expectations]) -> bool:
+def of_one_observation(expectations: Expectations, unknowns: Sequence[sp.Symbol]) -> list[list[sp.Expr]]:
+    """Raises Unknown unless the sum over the sample is confirmed."""
+    matrix = _matrix(expectations.work, unknowns, partial(_entry, expectations))
+    totals = [[_over_the_sample(expectations, entry) for entry in row] for row in matrix]
+    if not _is_variance_of_score(totals, expectations.work, [expectations], unknowns):
+        raise Unknown
+    return matrix
+
+
+def _matrix(work: Working, unknowns: Sequence[sp.Symbol], entry_for: Callable[..., sp.Expr]) -> list[list[sp.Expr]]:
+    model, entries = work.model, {}
+    for first, second in combinations_with_replacement(unknowns, 2):
+        entry = model.in_own_symbols(factored_out(entry_for(first, second)))
+        entries[first, second] = factored_out(entry * model.jacobian(first) * model.jacobian(second))
+        entries[second, first] = entries[first, second]
+    return [[entries[first, second] for second in unknowns] for first in unknowns]
+
+
+def _is_variance_of_score(
+    matrix: list[list[sp.Expr]], work: Working, expectations: list[Expectations], unknowns: Sequence[sp.Symbol]
+) -> bool:
     """The other way to the information, by quadrature."""
     model, total = work.model, np.zeros(())
     for each in expectations:
-        scores = [derivative(each.log_density, unknown) * model.jacobian(unknown) for unknown in model.sought]
+        scores = [derivative(each.log_density, unknown) * model.jacobian(unknown) for unknown in unknowns]
         scores = [substitute(score, {root: sp.sqrt(s) for s, root in model.squares.items()}) for score in scores]
         products = np.array([[each.by_quadrature(Group(a) * Group(b)) for a in scores] for b in scores])
         index = model.index_of(each.law.variable)
@@ -70,14 +87,21 @@ def _values(matrix: list[list[sp.Expr]], work: Working) -> np.ndarray:
 
 
 def _entry(expectations: Expectations, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
-    work, x = expectations.work, expectations.law.variable
     curvature = derivative(derivative(expectations.log_density, first), second)
     try:
         each = distribute(-1, expectations.of(curvature))
     except Unknown:
         each = expectations.by_scaling(-curvature)
-    each = shortest(factored(each, work.facts), each) if each.is_Add else each
-    return total(each, x.indices[0], work.model.sizes[x.indices[0]], {}) if isinstance(x, Entry) else each
+    return shortest(factored(each, expectations.work.facts), each) if each.is_Add else each
+
+
+def _total(expectations: Expectations, first: sp.Symbol, second: sp.Symbol) -> sp.Expr:
+    return _over_the_sample(expectations, _entry(expectations, first, second))
+
+
+def _over_the_sample(expectations: Expectations, each: sp.Expr) -> sp.Expr:
+    x, sizes = expectations.law.variable, expectations.work.model.sizes
+    return total(each, x.indices[0], sizes[x.indices[0]], {}) if isinstance(x, Entry) else each
 
 
 def information_steps(objective: Objective, matrix: list[list[sp.Expr]] | None) -> list[Step]:

@@ -17,7 +17,7 @@ from derive.algebra.terms import ONE, ZERO, depends, shortest, substitute, terms
 from derive.errors import Span
 from derive.inference.claims import ByValue, links
 from derive.inference.judge import Judge
-from derive.model.distributions import Distribution, named
+from derive.model.distributions import SPELLINGS, Distribution, named
 from derive.model.families import BY_NAME, Family
 
 Range = tuple[sp.Expr, sp.Expr]
@@ -78,7 +78,7 @@ class Member:
     def title(self) -> sp.Expr:
         """Gamma(a, rate = b): the keywords keep the convention visible."""
         parts = (
-            equals(words(key), value) if key in ("rate", "scale", "var") else value
+            equals(words(key), value) if key in ("rate", "scale", "var", "cov") else value
             for key, value in self.arguments.items()
         )
         return Titled(words(self.family.name), *parts)
@@ -99,14 +99,19 @@ class Distributed(ByValue):
         [(label, sign, title)] = links(self.line)
         if not isinstance(title, Titled):
             return False
-        family = BY_NAME[title.args[0].args[0].name.lower()]
-        values = [each.args[-1] if isinstance(each, Chain) else each for each in title.args[1:]]
-        member = Member(family, self.variable, dict(zip(family.arguments, values, strict=True)))
+        family, arguments = arguments_in(title)
+        member = Member(family, self.variable, arguments)
         lower, upper = limits(self.variable, member.law.support, Facts())
         ends = zip([next(iter(lower), -sp.oo), next(iter(upper), sp.oo)], self.ends, strict=True)
         if not all(self.compares(judge, end, "=", its_own) for end, its_own in ends):
             return False
         return self.compares(judge, self.meant(log(label)), sign, self.meant(member.log_density), self.unknowns)
+
+
+def arguments_in(title: Titled) -> tuple[Family, dict[str, sp.Expr]]:
+    family = SPELLINGS[title.args[0].args[0].name.lower()]
+    values = [each.args[-1] if isinstance(each, Chain) else each for each in title.args[1:]]
+    return family, dict(zip(family.arguments, values, strict=True))
 
 
 def recognise(kernel: sp.Expr, variable: sp.Symbol, ends: Range, facts: Facts) -> Member | None:
