@@ -55,6 +55,7 @@ class Maximise:
 
     ends: dict[sp.Symbol, tuple[sp.Expr, sp.Expr]]  # the bounds on each entry
     is_open: dict[sp.Symbol, bool]  # whether the bounds themselves are ruled out
+    l1: dict[sp.Symbol, sp.Expr]  # where a prior has a kink at 0: the weight of each entry's absolute value in the loss
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ class FactorChecks:
         tests = list(factor.conditions)
         if factor.plain and model.entrywise and not factor.is_prior:
             meanings = {name: model.array(each)() for name, each in factor.meanings.items()}
-            tests += [substitute(each, meanings) for each in on_the_data(model.entrywise, factor.plain)]
+            implied = (substitute(each, meanings) for each in on_the_data(model.entrywise, factor.plain))
+            tests += [each for each in implied if find(each, Entry) or not depends(each, model.shapes)]
         tests, whole = ([x for x in each if not depends(x, sought)] for each in (tests, factor.whole_numbers))
         sums = {node: sp.Symbol(str(node)) for node in find(sp.Tuple(*tests, *whole), Total)}
         plain = substitute(sp.Tuple(*tests, *whole), sums)

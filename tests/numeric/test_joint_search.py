@@ -36,6 +36,7 @@ def test_a_variance_with_its_own_predictor_in_any_units(scale, shift):
         (UNEVEN, {"y": Y, "x": X, "z": np.column_stack([np.ones(N), np.arange(N) != 7])}),
         (UNEVEN, {"y": Y, "x": X, "z": np.column_stack([Z, np.arange(N) < 2])}),
         ("y[i] ~ Normal(dot(w, x[i]), sigma[g[i]]^2)", {"y": Y, "x": X, "g": np.arange(N) < 2}),
+        ("y[i] ~ Normal(dot(w, x[i]), 1); w[j] ~ Laplace(0, s); estimate w, s", {"y": Y, "x": X}),
         (TWO_SAMPLES, {"y": X @ [1, 2, 3], "x": X, "z": X @ [1, 2, 3], "u": X}),
         (TWO_SAMPLES, {"y": Y, "x": X[:, [0, 1, 1]], "z": Y, "u": X[:, [0, 1, 1]]}),
     ],
@@ -46,6 +47,7 @@ def test_a_variance_with_its_own_predictor_in_any_units(scale, shift):
         "the same, coded by the other rows",
         "two rows have a variance of their own",
         "a group has fewer rows than coefficients",
+        "a lasso with no prior on its scale",
         "an exact fit",
         "collinear columns",
     ],
@@ -53,6 +55,20 @@ def test_a_variance_with_its_own_predictor_in_any_units(scale, shift):
 def test_no_estimate_is_given_where_there_is_none(model, data):
     with pytest.raises((derive.NoEstimateError, derive.SearchError)):
         derive.estimate(model).function()(**data)
+
+
+def test_a_lasso_whose_scale_is_sought_has_exact_zeros():
+    x = np.column_stack([X, RANDOM.normal(size=(N, 2))])
+
+    def loss(point):  # w is the difference of two halves that are not negative
+        w, lam = point[:5] - point[5:10], point[10]
+        return ((Y - x @ w) ** 2).sum() / 2 + lam * point[:10].sum() - 5 * np.log(lam) - stats.gamma.logpdf(lam, 80)
+
+    best = optimize.minimize(loss, np.ones(11), bounds=[(0, None)] * 10 + [(0.1, None)], tol=1e-14).x
+    model = "y[i] ~ Normal(dot(w, x[i]), 1); w[j] ~ Laplace(0, 1/lam); lam ~ Gamma(80, 1)"
+    found = derive.estimate(model).function()(y=Y, x=x)
+    assert [*found["w"], found["lam"]] == pytest.approx([*best[:5] - best[5:10], best[10]], abs=1e-4)
+    assert list(found["w"] == 0) == list(best[:5] + best[5:10] == 0) and 0 in found["w"]
 
 
 def test_more_named_coefficients_than_a_small_sample_has_rows():

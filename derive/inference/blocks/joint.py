@@ -1,5 +1,7 @@
 """Where no shape gives a closed form: the score of every unknown by the rules of indices, and a joint search."""
 
+from collections.abc import Container
+
 import sympy as sp
 
 from derive.algebra.bounds import limits
@@ -8,7 +10,7 @@ from derive.algebra.indexed.nodes import Gradient, Inverse, Table, entry, minus,
 from derive.algebra.nodes import Indicator, greatest, least, symbols_in
 from derive.algebra.notation import Slope, chain, equals
 from derive.algebra.signs import Facts
-from derive.algebra.terms import depends, find, is_strict
+from derive.algebra.terms import depends, find, is_strict, substitute
 from derive.errors import UnsupportedError
 from derive.inference.blocks.block import Part, Solved
 from derive.inference.blocks.opening import Opening
@@ -17,6 +19,7 @@ from derive.inference.claims import Cited, Holds
 from derive.inference.stages import InTurn, Maximise
 from derive.inference.steps import Step, step
 from derive.model.arrays import Domain
+from derive.model.factors import Factor
 
 ROUGH = (sp.Abs, sp.Max, sp.Min, sp.floor, sp.sign, Indicator)
 
@@ -27,7 +30,8 @@ def without_unknowns(part: Part, work: ArrayWorking) -> Solved | None:
 
 
 def solve_jointly(part: Part, work: ArrayWorking) -> Solved:
-    if not is_smooth(part):
+    stage = box_of(part)
+    if not is_smooth(part, stage.l1):
         problem = "these unknowns can only be searched for together, and the likelihood is not smooth in them"
         hint = "make some of the unknowns known, or use a smooth family"
         raise UnsupportedError(problem, part.factors[0].law.span, hint)
@@ -39,16 +43,16 @@ def solve_jointly(part: Part, work: ArrayWorking) -> Solved:
             raise UnsupportedError(
                 "this restriction is not supported", part.model.declared.places[min(arrays, key=str)], hint
             )
-    stage, opening = box_of(part), Opening(part, work, names_predictors=True)
+    opening = Opening(part, work, names_predictors=True)
     slopes = [_slope(name, opening) for name in part.unknowns]
-    working = [*opening.steps(), step("every_score", *slopes), *_search(part, work)]
+    working = [*opening.steps(), step("every_score", *slopes), *_search(part, work, stage)]
     estimates = {name.name: work.hat(name) for name in part.unknowns}
     return Solved(stage, opening.statement(), working, estimates, "numeric")
 
 
-def is_smooth(part: Part) -> bool:
+def is_smooth(part: Part, but_for_priors_on: Container[sp.Symbol] = ()) -> bool:
     """Whether no unknown is a whole number, moves a support, or meets a kink or a step."""
-    for factor in part.factors:
+    for factor in (each for each in part.factors if not (each.is_prior and each.name in but_for_priors_on)):
         choices = [pair.cond for node in find(factor.log_density, sp.Piecewise) for pair in node.args]
         ends = symbols_in(sp.Tuple(*factor.law.support, *(end for _, end in factor.law.cuts))) - {factor.name}
         if find(factor.log_density, ROUGH, part.unknowns) or depends(sp.Tuple(*choices, *ends), part.unknowns):
@@ -66,7 +70,20 @@ def box_of(part: Part) -> Maximise:
         lower += [sp.S.Zero] if model.domains.get(name) is Domain.POSITIVE else []
         ends[name] = greatest(*lower or [-sp.oo]), least(*upper or [sp.oo])
         is_open[name] = all(is_strict(each) or any(_is_stricter(other, each) for other in own) for each in own)
-    return Maximise(ends, is_open)
+    unbounded = (name for name in part.priors if ends[name] == (-sp.oo, sp.oo) and name not in model.domains)
+    weights = {name: _l1_weight(part.priors[name], part) for name in unbounded}
+    return Maximise(ends, is_open, {name: weight for name, weight in weights.items() if weight is not None})
+
+
+def _l1_weight(prior: Factor, part: Part) -> sp.Expr | None:
+    """c, if the log-prior is -c|w[j]| and what is free of w. Other unknowns may be in c."""
+    size = sp.Dummy()
+    plain = substitute(prior.log_density, {sp.Abs(prior.law.variable, evaluate=False): size})
+    weight = -gradient(plain, size)
+    is_rough = find(plain, (*ROUGH, sp.Piecewise), part.unknowns)
+    if is_rough or depends(plain, [prior.name]) or depends(weight, [size]) or not depends(plain, [size]):
+        return None
+    return substitute(weight, dict(zip(prior.law.indices, dict(part.model.ranges_of(prior.name)), strict=True)))
 
 
 def _is_stricter(one: sp.Basic, other: sp.Basic) -> bool:
@@ -87,11 +104,12 @@ def _slope(name: sp.Symbol, opening: Opening) -> Holds:
     return Holds(equals(left, shown), {short: opening.objective})
 
 
-def _search(part: Part, work: ArrayWorking) -> list[Step]:
+def _search(part: Part, work: ArrayWorking, stage: Maximise) -> list[Step]:
     point, slope, curvature = work.index("theta", "phi", "psi"), work.index("g", "s"), work.index("H", "A")
     update = Cited(chain(point, "<-", minus(point, times(Inverse(curvature), slope))))
     domains = {part.model.domains.get(name) for name in part.unknowns}
     kept = [step(f"keeps_{each.name.lower()}") for each in (Domain.SIMPLEX, Domain.DEFINITE) if each in domains]
+    kept += [step("keeps_kinks", names=list(stage.l1))] if stage.l1 else []
     return [
         step("joint_newton", update, point=point, slope=slope, curvature=curvature, kept=kept),
         step("vector_maximum", reasons=[step("not_concave")]),

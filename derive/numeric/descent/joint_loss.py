@@ -109,6 +109,7 @@ class JointLoss:
         if (count := sum(math.prod(each.shape) for each in self.pieces)) > MAX_UNKNOWNS:
             raise TooManyUnknowns(count)
         counts = [each.place.stop - each.place.start for each in self.pieces]
+        self.box, self.l1 = box, np.zeros(self.size)
         self.owners = np.repeat(np.arange(len(counts)), counts)  # for each coordinate, the number of its piece
         self.lower, self.upper = np.repeat([each.ends for each in self.pieces], counts, axis=0).T
         self.logarithms = np.concatenate(
@@ -135,7 +136,17 @@ class JointLoss:
 
     def kinks(self, free: Any = slice(None)) -> Kinks | None:
         lower, upper = self.lower[free], self.upper[free]
-        return Kinks(np.zeros(len(lower)), lower, upper, True) if np.isfinite([lower, upper]).any() else None
+        is_bounded = bool(np.isfinite([lower, upper]).any())
+        return Kinks(self.l1[free], lower, upper, is_bounded) if is_bounded or self.l1[free].any() else None
+
+    def weigh_kinks(self, point: Any) -> bool:
+        """Take the L1 weights at this point out of the smooth part. True if they have changed."""
+        earlier = self.l1.copy()
+        self.values.move(self.arrays(point))
+        for piece in (each for each in self.pieces if each.name in self.box.l1):
+            ranges = self.derivatives.part.model.ranges_of(piece.name)
+            self.l1[piece.place] = np.ravel(self.values(self.box.l1[piece.name], ranges))
+        return not np.allclose(self.l1, earlier, rtol=1e-10, atol=0)
 
     def arrays(self, point: Any) -> dict[str, Any]:
         return {e.name.name: e.coordinates.values(e.rows(point)).reshape(e.shape)[()] for e in self.pieces}
@@ -154,6 +165,7 @@ class JointLoss:
         return 1e-15 * sum(map(abs, parts)) > 1e-7 * (1 + abs(sum(parts)))
 
     def __call__(self, point: Any, stride: int = 1) -> tuple[float, Any, Any]:
+        """The value, gradient and Hessian, without the part that `kinks` stands for."""
         if (value := self.total(point)) == np.inf:
             return value, np.zeros(self.size), np.eye(self.size)
         slope, jacobian = -self.derivatives.slope(self.names, self.values), self.jacobian(point)
@@ -165,7 +177,7 @@ class JointLoss:
             hessian[places[:, :, None], places[:, None]] += piece.coordinates.bend(
                 rows, its_slope.reshape(len(rows), -1)
             )
-        return value, jacobian.T @ slope, hessian
+        return value - self.l1 @ np.abs(point), jacobian.T @ slope - self.l1 * np.sign(point), hessian
 
     def settled(self, point: Any, free: Any, steps: int) -> Any:
         """Some way downhill, with only the `free` coordinates moved."""
@@ -179,7 +191,12 @@ class JointLoss:
             value, gradient, hessian = self(whole(own))
             return value, gradient[free], hessian[np.ix_(free, free)]
 
-        return whole(settle(objective, point[free], self.kinks(free), steps)) if free.any() else point
+        self.weigh_kinks(point)
+        for _ in range(steps if free.any() else 0):
+            point = whole(settle(objective, point[free], self.kinks(free), steps if not self.box.l1 else 3))
+            if not self.weigh_kinks(point):
+                break
+        return point
 
     def jacobian(self, point: Any) -> Any:
         """Of all the values in all the coordinates."""

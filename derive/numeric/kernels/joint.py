@@ -11,7 +11,7 @@ from derive.inference.blocks.block import ArrayBlock
 from derive.inference.stages import Maximise
 from derive.numeric.data import Data
 from derive.numeric.descent.joint_loss import JointLoss
-from derive.numeric.descent.newton import Minimum, NoMinimum, minimise, settle
+from derive.numeric.descent.newton import Minimum, NoMinimum, minimise
 from derive.numeric.descent.spikes import towards_edges
 from derive.numeric.descent.survey import NOT_FOUND, ROUNDS, Survey
 from derive.numeric.kernels.kernel import ArrayKernel, Arrays
@@ -81,15 +81,17 @@ class _Search:
 
     def _descended(self, start: Any) -> Any:
         joint = self.joint
+        everything = np.ones(joint.size, bool)
+        start = joint.settled(start, everything, 100) if joint.box.l1 else start  # the L1 weights move with the point
         end = minimise(joint, Minimum(start), joint.kinks(), is_convex=False, noise=1e-12)
         if not joint.total(end.point) < np.inf or joint.is_rounding(end.point) or self._is_on_a_plateau(end):
             raise NoMinimum(end.point)
-        return settle(joint, end.point, joint.kinks(), 20)  # beside large values, a long step passes for the last
+        return joint.settled(end.point, everything, 20)  # beside large values, a long step passes for the last
 
     def _is_on_a_plateau(self, end: Minimum) -> bool:
         """A standard error away from a true peak, in its flattest directions, the objective is clearly lower."""
         joint, point = self.joint, end.point
-        free = (joint.lower < point) & (point < joint.upper)
+        free = (joint.lower < point) & (point < joint.upper) & ((point != 0) | (joint.l1 == 0))
         curvatures, directions = np.linalg.eigh(end.hessian[np.ix_(free, free)])
         moves = np.zeros((min(3, free.sum()), len(point)))
         moves[:, free] = (directions / np.sqrt(np.abs(curvatures) + 1e-300)).T[: len(moves)]

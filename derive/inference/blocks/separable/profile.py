@@ -83,7 +83,8 @@ class _Profile:
         needs = [cell.model.in_own_symbols(spelled_out(need.condition, cell)) for need in cell.solution.needs]
         sums = find(sp.Tuple(*formulas.values(), *needs), Reduction)
         are_statistics = all(isinstance(node, Total) and not depends(node, self.numbers) for node in sums)
-        if cell.kind != "closed" or not cell.solution.smooth or not are_statistics:
+        is_all_there_is = not self.numbers and not varying  # the estimates then only get their indices back
+        if cell.kind != "closed" or not (cell.solution.smooth or is_all_there_is) or not are_statistics:
             return None
         self.sizes, self.samples = sizes, varying
         best = {name: self._lifted(formula) for name, formula in formulas.items()}
@@ -98,7 +99,7 @@ class _Profile:
         steps = [*opening.steps(), *passage(cell, part.model, self._one_cell(), {}, False)]
         for name, table in tables.items() if is_final else ():
             work.hat(name, table)
-        steps.append(self._restored(best, is_final))
+        steps.append(self._restored(best, is_final, cell.solution.smooth))
         if not self.numbers:
             estimates = {name.name: table for name, table in tables.items()}
             return Solved(InTurn((*self.moves, *assigned)), opening.statement(), steps, estimates, inner=[cell])
@@ -162,10 +163,13 @@ class _Profile:
         counts = step("cell_sizes", sizes=list(self.sizes.values())) if self.sizes else ""
         return step("cell_of_laws", own=own, indices=self.indices, held=held, counts=counts)
 
-    def _restored(self, best: dict[sp.Symbol, sp.Expr], is_final: bool) -> Step:
+    def _restored(self, best: dict[sp.Symbol, sp.Expr], is_final: bool, is_smooth: bool) -> Step:
         """At each value the whole objective is level, unless that value is 0 and so may be an edge."""
         work, lines = self.work, []
         for name, formula in best.items():
+            if not is_smooth:
+                lines.append(work.result(name, self.indices, formula, formula))
+                continue
             variable = entry(name, *self.indices)
             slope = variable * bracketed(work.shown(gradient(self.part.objective, variable)))
             others = {other: over(Table, each, *self.ranges) for other, each in best.items() if other != name}
