@@ -19,7 +19,7 @@ from derive.inference.blocks.remainder import solve_remainder, stays_a_law
 from derive.inference.blocks.scalar import ScalarBlock
 from derive.inference.blocks.separable.cell import cell_model, entries_of, has_cells
 from derive.inference.blocks.working import ArrayWorking
-from derive.inference.claims import Holds
+from derive.inference.claims import Holds, Root
 from derive.inference.points import at_values
 from derive.inference.stages import Assign, InTurn, OnNumbers
 from derive.inference.steps import Need, Step, step
@@ -165,7 +165,7 @@ class _Profile:
 
     def _restored(self, best: dict[sp.Symbol, sp.Expr], is_final: bool, is_smooth: bool) -> Step:
         """At each value the whole objective is level, unless that value is 0 and so may be an edge."""
-        work, lines = self.work, []
+        work, lines = self.work, list[Holds | Root]()
         for name, formula in best.items():
             if not is_smooth:
                 lines.append(work.result(name, self.indices, formula, formula))
