@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from derive.algebra.quadrature import Array
-from derive.fitting.inner import scalar_errors
+from derive.fitting.inner import scalar_errors, scalar_log_likelihood
 from derive.fitting.intervals import APPROXIMATE_POSTERIOR, PROFILE, Ends, drop_for, normal_ends
 from derive.fitting.profile import profile_ends
 from derive.fitting.shortcuts import ends_of
@@ -26,16 +26,21 @@ class ArrayPeak:
     def __init__(self, kernel: ArrayKernel, data: Data) -> None:
         self.kernel, self.part, self.data = kernel, kernel.block.part, data
         self.estimates = {name.name: data.values[name.name] for name in self.part.unknowns}
+        self._lacks_data = data.has_statistics and any(law.sample for law in kernel.laws)
 
     def sizes(self) -> dict[str, Any]:
         return {law.sample: self.data.sizes.get(law.sample, np.nan) for law in self.kernel.laws if law.sample}
 
     def log_likelihood(self) -> float:
+        if self._lacks_data:
+            return self.kernel.log_likelihood_of_statistics(self.data, scalar_log_likelihood)
         return sum(self.kernel.log_likelihood(self.data.of_sample(law.sample), law) for law in self.kernel.laws)
 
     @cached_property
     def surface(self) -> Surface:
         kernel, part = self.kernel, self.part
+        if self._lacks_data:
+            raise Withheld("these statistics settle the estimate, but not its precision; give the data")
         if not is_smooth(part):
             raise Withheld("the objective is not smooth, so its curvature does not measure the uncertainty")
         try:

@@ -20,3 +20,7 @@ def scalar_fit(block: ScalarBlock, /, **inputs: Any) -> "Fit":
 
 def scalar_errors(block: ScalarBlock, /, **inputs: Any) -> dict[str, Any]:
     return scalar_fit(block, **inputs).stderr
+
+
+def scalar_log_likelihood(block: ScalarBlock, /, **inputs: Any) -> Any:
+    return scalar_fit(block, **inputs).log_likelihood

@@ -16,7 +16,7 @@ from derive.fitting.profile import profile_ends
 from derive.fitting.shares import share_ends
 from derive.fitting.surface import Surface
 from derive.numeric.data import Data
-from derive.numeric.kernels.kernel import Kernel, Withheld
+from derive.numeric.kernels.kernel import ArrayKernel, Kernel, Withheld
 from derive.numeric.kernels.linear.loss import SummedLoss
 from derive.numeric.kernels.linear.regression import RegressionKernel
 from derive.numeric.kernels.separable.kernel import GroupsKernel
@@ -44,9 +44,19 @@ def _of_cells(kernel: GroupsKernel, data: Data, level: float, is_map: bool) -> E
         return _of_level(kernel, data, 0, level)
     if is_map or others or len(shared) > 1 or np.ndim(data.values[shared[0]]):
         return {}
-    if (found := kernel.stderr(data, scalar_errors)) is None:
+    if (drop := _drop_in_groups(kernel, data, drop_for(level))) is None:
         return {}
-    errors, drop = np.asarray(found[name]), drop_for(level)
+    wider = math.erf(math.sqrt(drop))
+    return _of_level(kernel, data, 0, wider) | _of_level(kernel, data, 1, level) if wider < 1 - 1e-9 else {}
+
+
+def _drop_in_groups(kernel: GroupsKernel, data: Data, drop: float) -> float | None:
+    """At a fixed scale. Two directions agree only if the shared unknown is indeed a scale."""
+    if data.has_statistics:
+        return _drop_at_fixed_variance(kernel, data, drop)
+    if (found := kernel.stderr(data, scalar_errors)) is None:
+        return None
+    errors = np.asarray(found[name := kernel.stage.levels[0].unknowns[0]])
 
     def raised(direction: Array) -> float:
         def moved(length: float) -> Data:
@@ -54,11 +64,8 @@ def _of_cells(kernel: GroupsKernel, data: Data, level: float, is_map: bool) -> E
 
         return _drop_at_fixed_scale(kernel, moved, lambda at: kernel.each_cell(at, 1, kernel.functions[1]), drop)
 
-    # Two directions agree only if the shared unknown is indeed a scale.
     every, one = raised(errors), raised(np.where(errors == errors.max(), errors, 0))
-    if not (abs(every - one) < 1e-6 * one and (wider := math.erf(math.sqrt(one))) < 1 - 1e-9):
-        return {}
-    return _of_level(kernel, data, 0, wider) | _of_level(kernel, data, 1, level)
+    return one if abs(every - one) < 1e-6 * one else None
 
 
 def _of_level(kernel: GroupsKernel, data: Data, at: int, level: float) -> Ends:
@@ -75,42 +82,54 @@ def _of_level(kernel: GroupsKernel, data: Data, at: int, level: float) -> Ends:
 
 def _of_regression(kernel: RegressionKernel, data: Data, level: float, is_map: bool) -> Ends:
     errors, stage = kernel.stderr(data, scalar_errors), kernel.stage
-    design, offset, widths = kernel.terms.design(data)
-    penalties = kernel.priors(data, widths, len(stage.others))
-    if penalties and (penalties.kinks or stage.rest):
+    if kernel.priors.has_kinks or (kernel.priors.by_term and stage.rest):
         return {}
-    values = kernel.values(data)
-    scale = kernel.priors.scale(values)[0]
-    point = np.append(kernel.terms.joined(data), [values[each.name] for each in stage.others])
-    spreads = kernel.terms.joined(replace(data, values=errors))
-    drop, ends = drop_for(level), dict[str, Any]()
-    # The first coefficient's spread with the others held. Beside a column of years, its standard error is far too long.
-    unit = (scale * SummedLoss(kernel.loss, design, offset, penalties, data.values)(point, 1)[2][0, 0]) ** -0.5
+    point, drop, ends = kernel.terms.joined(data), drop_for(level), Ends()
+    widths = [np.size(data.values[term.name]) for term in stage.part.terms]
+    if stage.rest:
+        drop = (_drop_at_fixed_variance if data.has_statistics else _drop_in_regression)(kernel, data, drop)
+    if stage.rest and not is_map:
+        rest = scalar_fit(stage.rest, **kernel.inputs_of_the_rest(data)).interval(level)
+        ends = {name: (low, high, rest.method) for name, (low, high) in rest.items()}
+    if kernel.squares and not stage.others:
+        spreads = kernel.terms.joined(replace(data, values=errors))
+        table = point[:, None] + np.outer(spreads, [-1, 1]) * np.sqrt(2 * drop)
+    elif data.n * (count := len(point) + len(stage.others)) ** 3 <= MOST_PRODUCTS:
+        table = profile_ends(_surface(kernel, data), np.full(count, drop))
+    else:
+        return ends
+    method = PROFILE if not is_map else POSTERIOR if kernel.squares and not stage.rest else APPROXIMATE_POSTERIOR
+    low, high = (kernel.terms.split(side, widths) for side in table[: len(point)].T)
+    scalar = kernel.scalar
+    for unknown, pair in zip(stage.others, table[len(point) :], strict=True):
+        least, most = np.sqrt(pair) if unknown in scalar.squares else pair
+        ends[scalar.own(unknown).name] = least, most, method
+    return ends | {name: (low[name], high[name], method) for name in low}
+
+
+def _drop_in_regression(kernel: RegressionKernel, data: Data, drop: float) -> float:
+    """At a fixed scale, found by moving the first coefficient."""
+    (design, offset, widths), point = kernel.terms.design(data), kernel.terms.joined(data)
+    scale = kernel.priors.scale(kernel.values(data))[0]
+    # Its spread with the others held. Beside a column of years, its standard error is far too long.
+    unit = (scale * SummedLoss(kernel.loss, design, offset, None, data.values)(point, 1)[2][0, 0]) ** -0.5
 
     def moved(length: float) -> Data:
-        shifted = point[: design.width] + length * unit * (np.arange(design.width) == 0)
+        shifted = point + length * unit * (np.arange(design.width) == 0)
         return replace(data, values=data.values | kernel.terms.split(shifted, widths))
 
     def refit(at: Data) -> dict[str, Any]:
         return kernel.the_rest(at, design.times(kernel.terms.joined(at)) + offset, design.width)
 
-    if stage.rest:
-        drop = _drop_at_fixed_scale(kernel, moved, refit, drop)
-    if stage.rest and not is_map:
-        rest = scalar_fit(stage.rest, **{name: values[name] for name in (*kernel.given, kernel.eta)}).interval(level)
-        ends = {name: (low, high, rest.method) for name, (low, high) in rest.items()}
-    if kernel.squares and not stage.others:
-        table = point[:, None] + np.outer(spreads, [-1, 1]) * np.sqrt(2 * drop)
-    elif data.n * len(point) ** 3 <= MOST_PRODUCTS:
-        table = profile_ends(_surface(*kernel.around_the_estimate(data), scale), np.full(len(point), drop))
-    else:
-        return ends
-    method = PROFILE if not is_map else POSTERIOR if kernel.squares and not stage.rest else APPROXIMATE_POSTERIOR
-    low, high = (kernel.terms.split(side, widths) for side in table[: design.width].T)
-    scalar: Any = kernel.scalar
-    for unknown, pair in zip(stage.others, table[design.width :], strict=True):
-        ends[scalar.own(unknown).name] = (*(np.sqrt(pair) if unknown in scalar.squares else pair), method)
-    return ends | {name: (low[name], high[name], method) for name in low}
+    return _drop_at_fixed_scale(kernel, moved, refit, drop)
+
+
+def _drop_at_fixed_variance(kernel: ArrayKernel, data: Data, drop: float) -> float:
+    """Statistics have no rows to refit. For normal errors, the profile is -n/2 log(sum of squares)."""
+    part, family = kernel.block.part, kernel.laws[0].law.family
+    if not family or family.name not in ("Normal", "LogNormal") or part.priors or part.bounds:
+        raise Withheld
+    return data.n / 2 * math.expm1(2 * drop / data.n)
 
 
 def _drop_at_fixed_scale(
@@ -135,7 +154,9 @@ def _drop_at_fixed_scale(
     return top - kernel.log_density(moved(brentq(excess, 0, far, rtol=1e-9)), law).sum()
 
 
-def _surface(summed: SummedLoss, point: Array, basis: Array, scale: float) -> Surface:
+def _surface(kernel: RegressionKernel, data: Data) -> Surface:
+    (summed, point, basis), scale = kernel.around_the_estimate(data), kernel.priors.scale(kernel.values(data))[0]
+
     def loss(at: Array) -> tuple[float, Array, Array]:
         value, gradient, hessian = summed(at, 1)
         return scale * value, scale * gradient, scale * hessian

@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra.indexed.nodes import unindexed
 from derive.algebra.nodes import Entry, Total, symbols_in
 from derive.algebra.terms import depends, find, substitute
-from derive.errors import DataError
+from derive.errors import DataError, NoEstimateError
 from derive.inference.blocks.block import Part
 from derive.inference.blocks.embedding import on_the_data
 from derive.model.arrays import Domain
@@ -52,10 +52,21 @@ class FactorChecks:
         for factor in self.part.factors:
             self.require_observed(factor, data, values)
 
-    def require_observed(self, factor: Factor, data: Data, values: Contraction) -> None:
+    def require_known(self, data: Data, values: Contraction) -> None:
+        """All that can be tested without the observations."""
+        self.on_known.require(values.values)
+        for factor in self.part.observations:
+            self._require_domains(factor, data, values)
+        for factor in self.part.priors.values():
+            self.require_observed(factor, data, values)
+
+    def _require_domains(self, factor: Factor, data: Data, values: Contraction) -> None:
         for name in sorted(factor.symbols & self.model.domains.keys() - set(self.model.sought), key=str):
             if name.name in data.values:
                 require_domain(name.name, self.model.domains[name], values.values[name.name])
+
+    def require_observed(self, factor: Factor, data: Data, values: Contraction) -> None:
+        self._require_domains(factor, data, values)
         conditions, names = self.conditions[factor]
         conditions.require({name: values(x, factor.ranges if x.args else ()) for name, x in names.items()})
         if trials := factor.law.arguments.get("trials") if factor.law.is_array else None:
@@ -80,6 +91,23 @@ def require_covariance(name: str, matrix: Any) -> None:
     scaled = matrix / scale[..., None] / scale[..., None, :]
     if not np.allclose(scaled, scaled.swapaxes(-1, -2)) or np.linalg.eigvalsh(scaled).min() <= SINGULAR:
         raise DataError(f"{name} must be symmetric and positive definite, but it is singular or no covariance matrix")
+
+
+def require_definite(name: str, matrices: Any) -> None:
+    """Of an estimate."""
+    scale = np.sqrt(np.einsum("...ii->...i", matrices))
+    if not scale.all():
+        raise NoEstimateError(
+            f"no estimate: {name} is singular, since a column is fitted exactly; the likelihood grows without bound",
+            cause="unbounded",
+            name=name,
+        )
+    if np.linalg.eigvalsh(matrices / scale[..., None] / scale[..., None, :]).min() <= SINGULAR:
+        raise NoEstimateError(
+            f"no estimate: {name} is singular up to rounding, since the residuals do not span every dimension",
+            cause="unbounded",
+            name=name,
+        )
 
 
 def require_counts(name: str, x: Any, numbers: Any = None) -> None:

@@ -29,6 +29,7 @@ class Data:
     n: int = 1  # the size of the sample at hand
     batched: Sequence[str] = ()  # the inputs that have an axis for the data sets, in front
     batch: int | None = None  # the number of data sets
+    widths: dict[str, int] = field(default_factory=dict)  # as statistics tell them, by the size of an axis of columns
 
     def data_set(self, at: int) -> "Data":
         """One of a batch."""
@@ -45,6 +46,7 @@ class Data:
         """Of each axis, as the data tell it, or else the known values and the estimates."""
         found = {axis: len(self.labels[name]) for name, axis in model.label_axes.items() if name in self.labels}
         found |= {axis: self.sizes[axis.index.name] for axis in model.axes if axis.index.name in self.sizes}
+        found |= {axis: self.widths[axis.size.name] for axis in model.axes if axis.size.name in self.widths}
         for name in (*model.inputs, *map(str, model.sought)):
             array = self.values.get(name, self.codes.get(name, 0))
             for axis, length in zip(model.shapes.get(sp.Symbol(name), ()), np.shape(array), strict=False):

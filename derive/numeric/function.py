@@ -41,7 +41,6 @@ class Estimator:
             raise DeriveError(f"on_error is 'raise' or 'nan', not {on_error!r}")
         self.model, self.on_error, self.raises = blocks[0].model, on_error, on_error == "raise"
         self.kernels, self.labels = [*map(kernel_for, blocks)], Labels(self.model, labels)
-        self.statistics = {name: rank for kernel in self.kernels for name, rank in kernel.statistics.items()}
         self._sought = [name.name for name in self.model.sought]
         self._tables = {name for kernel in self.kernels for name in kernel.tables if self.raises}
         self._prepared: dict[tuple[str, ...], Prepared] = {}
@@ -56,6 +55,11 @@ class Estimator:
         read, run, _ = self._prepared.get(keys := tuple(given)) or self.prepared(keys)
         return run(read(given))
 
+    @cached_property
+    def statistics(self) -> dict[str, int]:
+        """Those that it takes, with their ranks."""
+        return {name: rank for kernel in self.kernels for name, rank in kernel.statistics().items()}
+
     def prepared(self, keys: tuple[str, ...]) -> Prepared:
         if keys not in self._prepared:
             names = model_names(keys, self.model)
@@ -65,7 +69,7 @@ class Estimator:
 
     def _prepare(self, names: list[str]) -> Prepared:
         model, first = self.model, self.kernels[0]
-        check_keywords(names, model, self.statistics)
+        check_keywords(names, model, () if model.inputs.keys() >= set(names) else self.statistics)
         inputs = [model.inputs.get(name) or Input(name, "known", (self.statistics[name],)) for name in names]
         signature = Signature(model, inputs, self.labels, first.takes_batches)
         lacking = [name for name, each in model.inputs.items() if name not in names and not each.optional]

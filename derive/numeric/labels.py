@@ -20,6 +20,7 @@ class Labels:
         self.model, self.option, names = model, option, list(model.label_axes)
         self.stated: dict[str, Any] = {}
         self.allowed: dict[str, Any] = {}  # for a table of labels: which may occur in which column
+        self.unsorted: list[str] = []
         if option is not None and not names:
             raise DeriveError("this model has no categories or groups, so it takes no labels")
         lists = {} if option is None else dict.fromkeys(names, option) if _is_seen(option) else option
@@ -40,6 +41,8 @@ class Labels:
         )
         flat = [label for each in values for label in each] if is_nested else list(values)
         self.stated[name] = encoded(f"labels[{name!r}]", np.array(flat, object))[0]
+        if not is_nested and self.stated[name].tolist() != flat:
+            self.unsorted.append(name)
         if is_nested:
             self.allowed[name] = np.array([np.isin(self.stated[name], list(each)) for each in values])
 
@@ -48,6 +51,14 @@ class Labels:
         other = copy(self)
         other.stated, other.unstated = data.labels, []
         return other
+
+    def beside_statistics(self, data: Data) -> None:
+        """A statistic has an entry for each label, so it needs no list of them."""
+        if self.unsorted:
+            raise DataError(
+                f"statistics and results follow the sorted labels, so list those of {self.unsorted[0]} sorted"
+            )
+        data.labels, data.allowed = dict(self.stated), dict(self.allowed)
 
     def encode(self, data: Data, inputs: Sequence[Input]) -> None:
         """The data sets of a batch share their labels, so that their results line up."""

@@ -22,7 +22,8 @@ class Signature:
         self.labelled = [each for each in inputs if each.name in model.label_axes]
         self.has_statistics = any(each.name not in model.inputs for each in inputs)
         # Beside arrays, a list in place of a known number is more likely a slip than a batch.
-        self.may_be_batches = {each.name for each in inputs if each.kind != "known" or not model.has_arrays}
+        takes_lists = is_streamed or not (model.has_arrays or self.has_statistics)
+        self.may_be_batches = {each.name for each in inputs if each.kind != "known" or takes_lists}
         self._ranks = [(each, each.name, each.ranks[0]) for each in inputs]
         samples = ((index.name, [each.name for each in inputs if each.sample == index.name]) for index in model.sizes)
         self._samples = [(index, names[0], names[1:]) for index, names in samples if names]
@@ -51,6 +52,8 @@ class Signature:
             data.batched, data.batch = batched, _batch_size(data, batched)
         if self.labelled:
             self.labels.encode(data, self.labelled)
+        elif self.has_statistics:
+            self.labels.beside_statistics(data)
         return data
 
 

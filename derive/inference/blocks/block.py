@@ -13,6 +13,7 @@ from derive.algebra.notation import equals
 from derive.algebra.printing.hooks import portable
 from derive.algebra.printing.order import Order
 from derive.algebra.terms import depends, substitute
+from derive.inference.blocks.sufficient import Statistic, in_formulas
 from derive.inference.blocks.working import ArrayWorking
 from derive.inference.claims import Holds
 from derive.inference.judge import Judge
@@ -129,6 +130,7 @@ class Solved:
     kind: str = "closed"
     loss: Loss | None = None
     inner: list[Block] = field(default_factory=list)  # the scalar problems that it quotes
+    sufficient: dict[str, Statistic] | None = None  # by role; if not given, those that the formulas hold
 
 
 class ArrayBlock(Block):
@@ -142,7 +144,16 @@ class ArrayBlock(Block):
         reports = {
             name.name: value.xreplace(hats) for name, value in self.model.reports.items() if depends(value, hats)
         }
-        self.estimates = solved.estimates | reports
+        self.estimates, self._sufficient = solved.estimates | reports, solved.sufficient
+
+    @cached_property
+    def sufficient(self) -> dict[str, Statistic]:
+        """What the function takes in place of the data."""
+        if self._sufficient is not None or self.kind != "closed":
+            return self._sufficient or {}
+        columns = {self.model.shapes.get(each.name, ())[1:] for each in self.part.observations}
+        column = next(iter(columns.pop()), None) if len(columns) == 1 else None
+        return in_formulas([self.estimates[name.name] for name in self.part.unknowns], self.work, column)
 
     @property
     def _constants(self) -> list[sp.Symbol]:
@@ -150,7 +161,8 @@ class ArrayBlock(Block):
 
     @cached_property
     def statistics(self) -> dict[str, sp.Expr]:
-        return {name.name: self.work.definitions[name] for name in (*self.work.statistics, *self._constants)}
+        shown = {name.name: self.work.definitions[name] for name in (*self.work.statistics, *self._constants)}
+        return shown | {each.name: each.definition for each in self.sufficient.values()}
 
     def public(self, expr: sp.Expr) -> sp.Expr:
         work, arrays = self.work, self.model.shapes

@@ -22,12 +22,14 @@ from derive.algebra.nodes import Entry, Indicator, Product, log, relation
 from derive.algebra.notation import Slope, call, chain, equals
 from derive.algebra.terms import depends, find, substitute
 from derive.inference.blocks.block import Part, Solved
+from derive.inference.blocks.sufficient import Statistic, statistic
 from derive.inference.blocks.working import ArrayWorking, log_posterior, up_to_a_constant
 from derive.inference.claims import Holds, Solves
 from derive.inference.stages import Counts
 from derive.inference.steps import Step, step
 from derive.model.arrays import Domain
 from derive.model.factors import Factor
+from derive.model.names import base_of
 
 
 def solve_simplex(part: Part, work: ArrayWorking) -> Solved | None:
@@ -119,7 +121,17 @@ class _Counts:
         table = over(Table, estimate, *self.ranges)
         self.work.hat(self.theta, table)
         steps += [*self._prior(), *solving, *self._remarks(estimate)]
-        return Solved(self.part, self._law(), steps, {self.theta.name: table})
+        return Solved(self.part, self._law(), steps, {self.theta.name: table}, sufficient=self._sufficient())
+
+    def _sufficient(self) -> dict[str, Statistic]:
+        """The counts settle their totals, so those may be left out."""
+        if any(each.part.is_single for each in self.samples):
+            return {}
+        work, total = self.work, base_of(self.total)
+        axes = work.model.shapes[self.theta]
+        counts = Statistic(self.count.base.name, work.definitions[self.count.base], axes, Domain.COUNTS)
+        totals = {"totals": statistic(total, work, is_optional=True)} if total in work.statistics else {}
+        return {"counts": counts, **totals}
 
     def _law(self) -> list[Step]:
         steps = [each.law() for each in self.samples]
@@ -178,6 +190,7 @@ class _Counts:
             added = Across(self.count, *self.category)
             total = entry(work.define(over(Table, added, *self.rows), "T"), *self.indices[:-1])
             steps = [step("row_total", definition=Holds(equals(total, added)))]
+        self.total = total
         if self.alpha is None:
             return total, steps
         if depends(self.alpha, [self.v]):

@@ -9,7 +9,7 @@ from derive.errors import DataError, NoEstimateError, SearchError
 from derive.inference.blocks.block import ArrayBlock
 from derive.inference.stages import Assign, InTurn, OnNumbers, Solve
 from derive.model.arrays import Domain
-from derive.numeric.checks import SINGULAR
+from derive.numeric.checks import require_definite
 from derive.numeric.contraction import Contraction
 from derive.numeric.data import Data
 from derive.numeric.function import Estimator
@@ -57,7 +57,7 @@ class InTurnKernel(ArrayKernel):
             message = f"the formula for {where} has no value for these data; a group may be empty"
             raise DataError(message, name=move.name.name)
         if self.model.domains.get(move.name) is Domain.DEFINITE:
-            _require_definite(move.name.name, array)
+            require_definite(move.name.name, array)
         return array
 
     def _entry(self, name: sp.Symbol, at: int, data: Data) -> str:
@@ -116,19 +116,3 @@ class InTurnKernel(ArrayKernel):
         if 2 * heights[2] - heights[0] - heights[1] > 100:
             message = "no estimate: the data are fitted exactly, so the objective grows without bound"
             raise NoEstimateError(message, cause="unbounded")
-
-
-def _require_definite(name: str, matrices: Any) -> None:
-    scale = np.sqrt(np.einsum("...ii->...i", matrices))
-    if not scale.all():
-        raise NoEstimateError(
-            f"no estimate: {name} is singular, since a column is fitted exactly; the likelihood grows without bound",
-            cause="unbounded",
-            name=name,
-        )
-    if np.linalg.eigvalsh(matrices / scale[..., None] / scale[..., None, :]).min() <= SINGULAR:
-        raise NoEstimateError(
-            f"no estimate: {name} is singular up to rounding, since the residuals do not span every dimension",
-            cause="unbounded",
-            name=name,
-        )

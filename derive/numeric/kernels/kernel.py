@@ -1,6 +1,7 @@
 """What every kernel provides. All but the estimate follows from the factors; a kernel may know a quicker way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,20 +16,23 @@ from derive.algebra.terms import depends, ungroup
 from derive.errors import DeriveError, NoEstimateError
 from derive.inference.blocks.block import ArrayBlock
 from derive.inference.blocks.embedding import is_binary
+from derive.inference.blocks.sufficient import SIZES
 from derive.model.arrays import Domain
 from derive.model.factors import Factor
 from derive.model.model import Model
-from derive.numeric.checks import FactorChecks
+from derive.numeric.checks import FactorChecks, require_definite
 from derive.numeric.contraction import Contraction
 from derive.numeric.data import Data
 from derive.numeric.descent.joint_loss import Derivatives
 from derive.numeric.predictive import Predictive, is_on_numbers, uncensored
 from derive.numeric.stable import stable
+from derive.numeric.statistics import from_formulas, require_statistics, take_statistics
 
 Arrays = dict[str, Any]
 Axes = dict[str, list[Sequence[Any]]]  # for each estimate, the labels along each axis
 Run = Callable[[Data], Arrays]
 ScalarErrors = Callable[..., Arrays]  # the standard errors of a scalar block, for its inputs by keyword
+ScalarLikelihood = Callable[..., Any]  # and its log-likelihood
 
 
 class Withheld(Exception):
@@ -41,10 +45,13 @@ class Kernel:
     # Such a kernel reads whole batches and chunked arrays, and itself tests the values and gives nan and the reports.
     takes_batches = False
     tables: Sequence[str] = ()  # for which it raises a ValueError if they are dense and not finite
-    statistics: Mapping[str, int] = {}  # those that it takes in place of the data, with their ranks
 
     def __init__(self, model: Model, laws: list[Factor]) -> None:
         self.model, self.laws, self.sample = model, laws, laws[0].sample if laws else ""
+
+    def statistics(self) -> dict[str, int]:
+        """Those that it takes in place of the data, with their ranks."""
+        raise NotImplementedError
 
     def prepared(self, names: Sequence[str], raises: bool) -> Run:
         """The routine for these inputs."""
@@ -76,11 +83,52 @@ class ArrayKernel(Kernel):
         super().__init__(block.model, block.part.observations)
         self.block, self.name = block, self.laws[0].name.name
 
+    def statistics(self) -> dict[str, int]:
+        ranks = {each.name: len(each.axes) for each in self.block.sufficient.values()}
+        return ranks | {law.ranges[0][1].name: 0 for law in self.laws if law.sample and ranks}
+
+    def needed_sizes(self) -> list[str]:
+        """Of the samples, beside the statistics."""
+        is_implied = SIZES in self.block.sufficient and len(self.laws) == 1
+        return [law.ranges[0][1].name for law in self.laws if law.sample and not is_implied]
+
     def prepared(self, names: Sequence[str], raises: bool) -> Run:
-        return self.estimate
+        if self.model.inputs.keys() >= set(names) or not any(law.sample for law in self.laws):
+            return self.estimate
+        if not self.block.part.unknowns:
+            return lambda data: {}
+        require_statistics(self.block, names, self.needed_sizes())
+
+        def run(data: Data) -> Arrays:
+            take_statistics(self.block, data)
+            return self.from_statistics(data)
+
+        return run
 
     def estimate(self, data: Data) -> Arrays:
         raise NotImplementedError
+
+    def from_statistics(self, data: Data) -> Arrays:
+        """By the formulas of the notes."""
+        model, lengths = self.model, data.lengths(self.model)
+        self.checks.require_known(data, values := self.contraction(data))
+        given = data.values | values.values
+        for name in (name for name in model.known if name in model.shapes and name.name in given):
+            shape = [lengths.get(axis, 1) for axis in model.shapes[name]]
+            given[name.name] = np.broadcast_to(given[name.name], shape)
+        found = from_formulas(self.block, given)
+        for name, (lower, _) in self.ranges(replace(data, values=found)).items():
+            if not np.isfinite(found[name]).all():
+                raise NoEstimateError(f"no estimate: the formula for {name} has no value here", name=name)
+            if model.domains.get(sp.Symbol(name)) is Domain.DEFINITE:
+                require_definite(name, found[name])
+            elif np.any(found[name] < lower) or (lower == 0 and not np.all(found[name])):
+                raise NoEstimateError(f"no estimate: these statistics put {name} on an edge of its range", name=name)
+        return found
+
+    def log_likelihood_of_statistics(self, data: Data, of_numbers: ScalarLikelihood) -> float:
+        """nan where they do not settle it."""
+        return np.nan
 
     @cached_property
     def checks(self) -> FactorChecks:

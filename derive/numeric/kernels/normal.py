@@ -6,13 +6,15 @@ import numpy as np
 
 from derive.errors import DataError, NoEstimateError, SearchError
 from derive.inference.blocks.block import ArrayBlock
+from derive.inference.blocks.sufficient import SIZES
 from derive.inference.stages import Gaussian, NormalPrior
 from derive.model.factors import Factor
 from derive.numeric.checks import SINGULAR, require_covariance
 from derive.numeric.compiler.entrywise import Program
 from derive.numeric.data import Data, dense
-from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors, ScalarLikelihood
 from derive.numeric.kernels.sums import group_sums
+from derive.numeric.statistics import impossible
 
 ROUNDING = 1e-15  # a spread this small beside the size of the values
 
@@ -51,8 +53,14 @@ class GaussianKernel(ArrayKernel):
             return self.fixed[role](data.values)[0] * unit[None]
         return data.require_shape(parameter.name, (*data.shape(parameter.by), *unit.shape)).reshape(-1, *unit.shape)
 
+    def _width(self, data: Data) -> int:
+        return data.lengths(self.model)[self.model.shapes[self.laws[0].name][-1]]
+
     def _sizes(self, data: Data, by: tuple[str, ...], may_be_empty: bool = False) -> Any:
-        sizes = np.bincount(data.cells(by), minlength=int(np.prod(data.shape(by))))
+        if not data.has_statistics:
+            sizes = np.bincount(data.cells(by), minlength=int(np.prod(data.shape(by))))
+        else:
+            sizes = np.ravel(data.values[self.block.sufficient[SIZES].name] if by else data.n)
         if not sizes.all() and not may_be_empty:
             raise NoEstimateError(
                 f"no estimate: the class with {data.group(by, int(sizes.argmin()))} is empty",
@@ -83,6 +91,26 @@ class GaussianKernel(ArrayKernel):
             ]
             found[covariance.name] = np.reshape(matrices, (*data.shape(covariance.by), size, size))
         return found
+
+    def from_statistics(self, data: Data) -> Arrays:
+        mean, covariance = self.part.mean, self.part.covariance
+        if mean.sought:
+            self._sizes(data, mean.by, bool(self.prior))
+        sizes, found = self._sizes(data, covariance.by, not covariance.sought), super().from_statistics(data)
+        if covariance.sought:
+            means = np.prod(data.shape(mean.by)) / len(sizes) if mean.sought else 0
+            if (freedom := sizes.min() - means) < (size := found[covariance.name].shape[-1]):
+                reason = f"{freedom:g} degrees of freedom cannot give a scatter matrix of rank {size}"
+                raise impossible(reason, covariance.name)
+        return found
+
+    def log_likelihood_of_statistics(self, data: Data, of_numbers: ScalarLikelihood) -> float:
+        """At the estimate of the covariance, the squared distances average the number of columns."""
+        if not self.part.covariance.sought:
+            return np.nan
+        matrices = data.values[self.part.covariance.name]
+        each = np.ravel(np.linalg.slogdet(2 * np.pi * matrices)[1]) + matrices.shape[-1]
+        return -self._sizes(data, self.part.covariance.by) @ each / 2
 
     def _covariance(self, data: Data, gaps: Any, centres: Any, cell: int) -> Any:
         by = self.part.covariance.by
@@ -122,7 +150,7 @@ class GaussianKernel(ArrayKernel):
         return result - x.shape[1] / 2 * np.log(2 * np.pi)
 
     def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays:
-        mean, covariance, size = self.part.mean, self.part.covariance, data.values[self.name].shape[1]
+        mean, covariance, size = self.part.mean, self.part.covariance, self._width(data)
         matrix, errors = self._parameter(data, "covariance", size), {}
         if mean.sought:
             information = self._sizes(data, mean.by, True)[:, None, None] * np.linalg.inv(matrix)

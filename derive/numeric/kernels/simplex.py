@@ -17,8 +17,9 @@ from derive.numeric.compiler.kernels import everywhere, largest, smallest
 from derive.numeric.compiler.passes import as_floats
 from derive.numeric.data import Data, place_in, stretches
 from derive.numeric.inputs import is_sparse
-from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors, ScalarLikelihood
 from derive.numeric.kernels.sums import group_sums
+from derive.numeric.statistics import impossible, set_size
 
 # One entry's share of a multinomial's log-density. The terms size/width - size*p add up to 0, and undo rounding in p.
 _X, _P, _SIZE, _WIDTH = sp.symbols("x p size width")
@@ -60,7 +61,38 @@ class CountsKernel(ArrayKernel):
             require_trials(self.name, _row_sums(table).reshape(x.shape[:-1]), trials, data.values)
         return table
 
+    def needed_sizes(self) -> list[str]:
+        return []
+
+    def from_statistics(self, data: Data) -> Arrays:
+        part, counts, name = self.part, self.counts(data), self.block.sufficient["counts"].name
+        totals, stated = counts.sum(-1), self.block.sufficient.get("totals")
+        if stated and stated.name in data.values and np.any(totals.T != data.values[stated.name].T):
+            raise impossible(f"the counts in {name} do not add up to {stated.name}", name)
+        if part.parameter.per_column:
+            data.allowed.setdefault(self.name, None)  # each column has the labels that it has counts of
+        if not self.others and (each := self._counts_per_observation(data, counts)):
+            set_size(data, *self.laws[0].ranges[0], counts.sum() / each, name)
+        return self.estimate(data)
+
+    def _counts_per_observation(self, data: Data, counts: Any) -> Any:
+        """0 where the model does not tell."""
+        part = self.part
+        if part.is_labels:
+            return counts.shape[-2] if part.parameter.per_column else part.rank == 1
+        if part.trials is not None and part.trials.is_number:
+            return float(part.trials)
+        return data.values.get(str(part.trials), 0)
+
+    def log_likelihood_of_statistics(self, data: Data, of_numbers: ScalarLikelihood) -> float:
+        """The multinomial coefficients need the rows."""
+        counts, p = self.counts(data), data.values[self.parameter.name]
+        is_settled = all(each.is_labels for each in (self.part, *self.part.others))
+        return np.sum(counts * np.log(np.where(counts > 0, p, 1))) if is_settled else np.nan
+
     def counts(self, data: Data) -> Any:
+        if data.has_statistics and self.sample:
+            return data.values[self.block.sufficient["counts"].name]
         by = self.parameter.by
         shape = data.shape(by)
         cells, count = data.cells(by), math.prod(shape)
@@ -89,7 +121,7 @@ class CountsKernel(ArrayKernel):
 
     def weights(self, data: Data) -> Any:
         counts = self.counts(data)
-        for name, other in self.others.items():
+        for name, other in () if data.has_statistics and self.sample else self.others.items():
             more = other.counts(data.of_sample(self.model.inputs[name].sample))
             if more.shape != counts.shape:
                 raise DataError(f"{self.name} has {counts.shape[-1]} categories, but {name} has {more.shape[-1]}")

@@ -48,8 +48,8 @@ def solve_regression(part: Part, work: ArrayWorking) -> Solved | None:
     steps, stage = objective.steps(), objective.stage()
     estimates = {name.name: work.hat(name) for name in objective.design.unknowns}
     is_closed = is_least_squares(objective) and not is_constrained(objective.regularisers)
-    if is_least_squares(objective):
-        steps += (solver := LeastSquares(objective)).steps()
+    if solver := LeastSquares(objective) if is_least_squares(objective) else None:
+        steps += solver.steps()
         estimates |= solver.estimates
     else:
         steps += _Descent(objective).steps()
@@ -59,7 +59,8 @@ def solve_regression(part: Part, work: ArrayWorking) -> Solved | None:
         steps.append(step("exact_fit"))
     inner = [objective.rest] if objective.rest else []
     kind = weakest("closed" if is_closed else "numeric", *(each.kind for each in inner))
-    return Solved(stage, objective.law(), steps, estimates | others, kind, objective.loss(), [*inner])
+    sufficient = solver.sufficient() if solver and not stage.others else {}
+    return Solved(stage, objective.law(), steps, estimates | others, kind, objective.loss(), [*inner], sufficient)
 
 
 class _Descent:

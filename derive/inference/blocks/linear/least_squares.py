@@ -22,9 +22,11 @@ from derive.inference.blocks.linear.normal_equations import NormalEquations, Squ
 from derive.inference.blocks.linear.objective import Objective
 from derive.inference.blocks.linear.penalties import Regulariser
 from derive.inference.blocks.linear.sparsity import constrained, is_constrained
+from derive.inference.blocks.sufficient import Statistic, statistic
 from derive.inference.claims import Holds, Solves
 from derive.inference.points import At, at_values
 from derive.inference.steps import Step, step
+from derive.model.arrays import Domain
 
 TWO = sp.Integer(2)
 
@@ -46,6 +48,25 @@ class LeastSquares:
             self.weights = [self.work.define(Diagonal(unindexed(self.weight)), "V", "D")]
             self.naming.append(diagonal_of(self.weights[0], self.weight, self.work))
         self.estimates: dict[str, sp.Expr] = {}
+        self._products: tuple[Squares, tuple[sp.Symbol, ...]]  # with the means, if the columns are centred
+
+    def sufficient(self) -> dict[str, Statistic]:
+        """XᵀX, Xᵀy and yᵀy, where those settle the other unknowns and the number of columns of each term too."""
+        (squares, means), work, rest = self._products, self.work, self.objective.rest
+        terms, x, y = self.objective.part.terms, squares.x, squares.y
+        is_settled = rest is None or (rest.kind == "closed" and len(rest.statistics) == 1)
+        if not is_settled or sum(bool(term.each) for term in terms) > 1 or (means and self.weights):
+            return {}
+        wishes = (
+            ("S_xx", "S_xy", "S_yy") if means else ("XtVX", "XtVy", "ytVy") if self.weights else ("XtX", "Xty", "yty")
+        )
+        gram, moment, total = (work.name(wish).name for wish in wishes)
+        found = {
+            "gram": Statistic(gram, squares.against(x), (None, None), Domain.DEFINITE),
+            "moment": Statistic(moment, squares.against(y), (None,)),
+            "squares": Statistic(total, inner(y, *self.weights, y), (), Domain.POSITIVE, is_optional=rest is None),
+        }
+        return found | {role: statistic(name, work) for role, name in zip(("means", "mean"), means, strict=False)}
 
     def _vector(self, formula: sp.Expr, *wishes: str) -> sp.Symbol:
         if isinstance(formula, Entry):
@@ -60,6 +81,7 @@ class LeastSquares:
         if len(terms) == 2 and terms[0].source == 1 and terms[1].kind == "matrix" and is_free:
             return self._with_a_free_intercept()
         matrix, vector, naming = self.design.stacked
+        self._products = Squares(matrix, self.y, tuple(self.weights)), ()
         steps = self._solve(matrix, self.y, vector, regularisers, naming, {})
         if len(terms) > 1 and self.estimates:
             formula = self.estimates.pop(vector.name)
@@ -96,6 +118,7 @@ class LeastSquares:
                 b=b,
             )
         ]
+        self._products = Squares(matrix, centred), (x_bar, y_bar)
         self.naming, proof = [], self._solve(matrix, centred, w, objective.regularisers[1:], naming, {b: best})
         intercept = substitute(best, {w: work.hat(w)})
         self.estimates = {b.name: intercept, **self.estimates}

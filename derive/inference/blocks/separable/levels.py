@@ -19,6 +19,7 @@ from derive.inference.blocks.embedding import censoring, passage, spelled_out, s
 from derive.inference.blocks.linear.quadratic import sums_of_squares
 from derive.inference.blocks.scalar import ScalarBlock
 from derive.inference.blocks.separable.cell import cell_model, entries_of, has_cells
+from derive.inference.blocks.sufficient import SIZES, Statistic, statistic
 from derive.inference.blocks.working import ArrayWorking
 from derive.inference.claims import Holds
 from derive.inference.identifiability import level_direction
@@ -135,7 +136,27 @@ class _Levels:
         )
         if self.alternate and kind != "none":
             steps.append(step("alternate"))
-        return Solved(stage, self._law(), steps, estimates, kind, inner=[*cells])
+        return Solved(
+            stage, self._law(), steps, estimates, kind, inner=[*cells], sufficient=self._sufficient(stage, kind)
+        )
+
+    def _sufficient(self, stage: ByLevel, kind: str) -> dict[str, Statistic]:
+        """Those of each level's cell, with an entry for each cell. A role is the level and the name in the cell."""
+        work, first, found = self.work, self.levels[0], dict[str, Statistic]()
+        is_nested = all(each.is_within(first.by, first.per_column) for each in self.parameters)
+        is_pooled = bool(self.columns) and not all(level.per_column for level in self.levels)
+        if kind != "closed" or stage.whole or is_pooled or not is_nested or self._lacks_hats(self.levels[-1]):
+            return {}
+        for at, level in enumerate(self.levels):
+            count, [size] = work.group_size(level.by)[0], level.cell.model.sizes.values()
+            if level.by:
+                found[f"{at} {SIZES}" if at else SIZES] = statistic(count.base, work, is_optional=at > 0)
+            for name in level.cell.statistics:
+                lifted = substitute(self._lifted(spelled_out(sp.Symbol(name), level.cell), level), {size: count})
+                lifted = substitute(rewrite(lifted, partial(self._over_cell, level=level)), self._hats(level))
+                axes = work.model.shapes.get(sp.Symbol(level.unknowns[0]), ())
+                found[f"{at} {name}"] = Statistic(work.name(name).name, over(Table, lifted, *self._ranges(level)), axes)
+        return found
 
     def _require_a_tie_for_all_groups(self, whole: ScalarBlock) -> None:
         """Several groups may tell apart what one cannot, unless each unknown can move at a rate of its own."""

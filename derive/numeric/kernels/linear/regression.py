@@ -13,7 +13,7 @@ from derive.algebra.indexed.nodes import unindexed
 from derive.algebra.indexed.values import value
 from derive.algebra.nodes import Total
 from derive.algebra.terms import depends, ungroup
-from derive.errors import NoEstimateError, SearchError
+from derive.errors import DataError, NoEstimateError, SearchError
 from derive.inference.blocks.block import ArrayBlock
 from derive.inference.blocks.embedding import spelled_out
 from derive.inference.blocks.separable.levels import solve_by_levels
@@ -27,10 +27,11 @@ from derive.numeric.descent.joint_loss import MAX_UNKNOWNS, TooManyUnknowns
 from derive.numeric.descent.newton import Minimum, NoMinimum
 from derive.numeric.descent.survey import NOT_FOUND
 from derive.numeric.function import Estimator
-from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors, Withheld, outcomes_of
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors, ScalarLikelihood, Withheld, outcomes_of
 from derive.numeric.kernels.linear import recession
 from derive.numeric.kernels.linear.design import Design, Terms
 from derive.numeric.kernels.linear.edges import edges_of, with_exact_zeros
+from derive.numeric.kernels.linear.gram import Gram
 from derive.numeric.kernels.linear.least_squares import Squares
 from derive.numeric.kernels.linear.loss import Loss, SummedLoss
 from derive.numeric.kernels.linear.penalties import Penalties, Priors, unconstrained
@@ -44,6 +45,7 @@ SEPARATED = (
 )
 NEARLY_COLLINEAR = "the search failed: the columns are so nearly collinear that rounding would decide the coefficients"
 KINKED = "the objective has kinks, so its curvature does not measure the uncertainty"
+ON_BOUNDS = "some coefficients are on their bounds"
 ENDLESS = (
     "no estimate: the objective has no maximum, as it keeps rising while {name} runs off; this happens where the "
     "counts of some group are all zero, or all its values are censored; a prior on the coefficients keeps them finite"
@@ -123,6 +125,43 @@ class RegressionKernel(ArrayKernel):
             self._in_turns = GroupsKernel(self.block, solved.stage)
         return self._in_turns
 
+    def needed_sizes(self) -> list[str]:
+        return [self.size] if self.rest or "means" in self.block.sufficient else []
+
+    def gram(self, data: Data) -> tuple[Gram, Penalties | None]:
+        gram = Gram(self.block.sufficient, self.terms, data)
+        return gram, self.priors(data, gram.widths)
+
+    def from_statistics(self, data: Data) -> Arrays:
+        if not self.squares or (self.rest and not self.sum_name):
+            raise DataError("these statistics do not settle every unknown; give the data")
+        gram, penalties = self.gram(data)
+        self._on_known.require(data.values)
+        self.terms.require_independent(gram.design, unconstrained(penalties, gram.design.width), gram.data)
+        try:
+            point = Squares(gram.design, gram.target, None).minimum(penalties)
+        except NoMinimum:
+            raise SearchError(NEARLY_COLLINEAR) from None
+        found = self.terms.split(point, gram.widths)
+        return found | self._from_the_sum(data, gram.sum_of_squares(point)) if self.rest else found
+
+    @cached_property
+    def _on_known(self) -> Conditions:
+        data = [sp.Symbol(name) for name, each in self.model.inputs.items() if each.sample]
+        return Conditions(each for each in self.stage.requires if not depends(each, data))
+
+    def log_likelihood_of_statistics(self, data: Data, of_numbers: ScalarLikelihood) -> float:
+        """Each observation adds the same constant, unless the data enter it otherwise than in the square."""
+        weight, target = self.stage.squares or (0, sp.S.Zero)
+        if weight != 1 or not target.is_Symbol or self.sample not in data.sizes:
+            return np.nan
+        values = self._with_squares(data) | dict.fromkeys((self.eta, target.name), np.float64(0))
+        if not values.keys() >= set(self._log_density.names):
+            return np.nan
+        gram = self.gram(data)[0]
+        gaps = gram.target - gram.design.times(self.terms.joined(data))
+        return data.n * self._log_density(values)[0] - self.priors.scale(values)[0] * (gaps @ gaps + gram.left_over)
+
     def _minimum(
         self, design: Design, offset: Any, penalties: Penalties | None, data: Data
     ) -> tuple[Any, Squares | None]:
@@ -166,12 +205,19 @@ class RegressionKernel(ArrayKernel):
             message = ENDLESS.format(name=name) if outcomes_of(self.laws[0]) is None else SEPARATED
             raise NoEstimateError(message, cause="endless", name=name)
 
+    def inputs_of_the_rest(self, data: Data, total: Any = None) -> Arrays:
+        """The sum of squares, if it is given or the data are not; otherwise the data and the predictor."""
+        assert self.rest is not None
+        if total is None and not data.has_statistics:
+            values = self.values(data)
+            return {name: values[name] for name in (*self.given, self.eta)}
+        total = self.gram(data)[0].sum_of_squares(self.terms.joined(data)) if total is None else total
+        inputs = {each.name: data.values[each.name] for each in self.rest.model.known}
+        return inputs | {each.name: float(data.n) for each in self.rest.model.sizes.values()} | {self.sum_name: total}
+
     def _from_the_sum(self, data: Data, total: Any) -> Arrays:
         assert self.rest is not None
-        model = self.rest.model
-        inputs = {each.name: data.values[each.name] for each in model.known}
-        sizes = {each.name: float(data.n) for each in model.sizes.values()}
-        return _in_numpy(self.rest(**inputs, **sizes, **{self.sum_name: total}))
+        return _in_numpy(self.rest(**self.inputs_of_the_rest(data, total)))
 
     def the_rest(self, data: Data, eta: Any, width: int) -> Arrays:
         block = self.stage.rest
@@ -190,10 +236,12 @@ class RegressionKernel(ArrayKernel):
         values = {sp.Symbol(name): each for name, each in inputs.items()} | {sp.Symbol(self.size): data.n}
         return {name: value(spelled_out(each, block), values) for name, each in block.estimates.items()}
 
+    def _with_squares(self, data: Data) -> dict[str, Any]:
+        return data.values | {square.name: data.values[root.name] ** 2 for square, root in self.scalar.squares.items()}
+
     def values(self, data: Data) -> dict[str, Any]:
         design, offset, _ = self.terms.design(data)
-        squares = {square.name: data.values[root.name] ** 2 for square, root in self.scalar.squares.items()}
-        return {**data.values, **squares, self.eta: design.times(self.terms.joined(data)) + offset}
+        return self._with_squares(data) | {self.eta: design.times(self.terms.joined(data)) + offset}
 
     @cached_property
     def _log_density(self) -> Program:
@@ -231,24 +279,33 @@ class RegressionKernel(ArrayKernel):
         """Unknowns that only scale the loss are uncorrelated with the coefficients at the maximum."""
         if self.stage.softness or any(each.l1 != 0 for each in self.stage.penalties):
             raise Withheld(KINKED)
-        (design, _, widths), values = self.terms.design(data), self.values(data)
-        if design.width > MAX_UNKNOWNS:
-            raise Withheld(str(TooManyUnknowns(design.width)))
-        summed, point, basis = self.around_the_estimate(data)
-        if summed.kinks and not summed.kinks.is_free(basis @ point).all():
-            raise Withheld("some coefficients are on their bounds")
-        if (edges := edges_of(self.loss)) and edges.is_touched(summed, point):
-            raise Withheld("the estimate is on an edge of what the family allows")
+        values = self._with_squares(data)
+        hessian, basis, widths = self._curvature_of_products(data) if data.has_statistics else self._curvature(data)
         if not np.isfinite(scale := self.priors.scale(values)[0]):
             raise Withheld("the fit is exact")
         try:
-            variances = (np.linalg.solve(summed(point, 1)[2], basis.T).T * basis).sum(1)
+            variances = (np.linalg.solve(hessian, basis.T).T * basis).sum(1)
         except np.linalg.LinAlgError:
             raise Withheld("the objective has no curvature in some direction at the estimate") from None
         errors = np.sqrt(variances / scale)
-        found = self.terms.split(errors[: design.width], widths)
-        for unknown, error in zip(self.stage.others, errors[design.width :], strict=True):
+        found = self.terms.split(errors[: sum(widths)], widths)
+        for unknown, error in zip(self.stage.others, errors[sum(widths) :], strict=True):
             own = self.scalar.own(unknown).name
             found[own] = error / (2 * values[own]) if unknown in self.scalar.squares else error
-        inputs = {name: values[name] for name in (*self.given, self.eta)}
-        return found | of_numbers(self.stage.rest, **inputs) if self.rest else found
+        return found | of_numbers(self.stage.rest, **self.inputs_of_the_rest(data)) if self.rest else found
+
+    def _curvature(self, data: Data) -> tuple[Any, Any, list[int]]:
+        """The Hessian of the loss on orthogonal columns, the matrix that takes a point back, and the terms' widths."""
+        summed, point, basis = self.around_the_estimate(data)
+        if summed.kinks and not summed.kinks.is_free(basis @ point).all():
+            raise Withheld(ON_BOUNDS)
+        if (edges := edges_of(self.loss)) and edges.is_touched(summed, point):
+            raise Withheld("the estimate is on an edge of what the family allows")
+        return summed(point, 1)[2], basis, self.terms.design(data)[2]
+
+    def _curvature_of_products(self, data: Data) -> tuple[Any, Any, list[int]]:
+        gram, penalties = self.gram(data)
+        if penalties and penalties.kinks and not penalties.kinks.is_free(self.terms.joined(data)).all():
+            raise Withheld(ON_BOUNDS)
+        orthogonal, basis = gram.design.orthogonalised(unconstrained(penalties, gram.design.width))
+        return 2 * orthogonal.gram() + (penalties.matrix if penalties else 0), basis, gram.widths

@@ -29,7 +29,10 @@ class ScalarKernel(Kernel):
     def __init__(self, block: ScalarBlock) -> None:
         require_an_estimate(block.model, block.solution)
         super().__init__(block.model, [_as_factor(law, block.model) for law in block.model.observations])
-        self.block, self.statistics = block, dict.fromkeys(block.named.stand_for, 0)
+        self.block = block
+
+    def statistics(self) -> dict[str, int]:
+        return dict.fromkeys(self.block.named.stand_for, 0)
 
     def prepared(self, names: Sequence[str], raises: bool) -> Run:
         block, model = self.block, self.model

@@ -15,6 +15,7 @@ from derive.algebra.terms import depends
 from derive.errors import DataError, NoEstimateError
 from derive.inference.blocks.block import ArrayBlock
 from derive.inference.blocks.embedding import on_the_data
+from derive.inference.blocks.sufficient import SIZES
 from derive.inference.stages import ByLevel, Indexed
 from derive.model.factors import Factor
 from derive.numeric.compiler.entrywise import Program, stabilised, with_its_digits
@@ -24,11 +25,12 @@ from derive.numeric.conditions import Conditions
 from derive.numeric.data import Data, needs_dense, place_in
 from derive.numeric.function import Estimator
 from derive.numeric.inputs import is_sparse
-from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors, Withheld
+from derive.numeric.kernels.kernel import ArrayKernel, Arrays, ScalarErrors, ScalarLikelihood, Withheld
 from derive.numeric.kernels.separable.block_ascent import BlockAscent
 from derive.numeric.kernels.separable.cell_starts import CellStarts
 from derive.numeric.kernels.separable.sparse import sparse_log_density
 from derive.numeric.kernels.separable.tally import Tally
+from derive.numeric.statistics import impossible
 
 
 def _by_column(table: Any, rows: Any) -> Any:
@@ -63,6 +65,10 @@ class GroupsKernel(ArrayKernel):
             )
 
     def _shape(self, data: Data, parameter: Indexed | Any) -> tuple[int, ...]:
+        if data.has_statistics:
+            lengths = data.lengths(self.model)
+            columns = self.model.shapes[self.laws[0].name][1:][: parameter.per_column]
+            return (*data.shape(parameter.by), *(lengths[axis] for axis in columns))
         return (*data.shape(parameter.by), *data.values[self.name].shape[1:][: parameter.per_column])
 
     def _spread(self, data: Data, parameter: Indexed) -> Any:
@@ -99,6 +105,23 @@ class GroupsKernel(ArrayKernel):
             raise
         return {each.name: data.values[each.name] for each in self.unknowns}
 
+    def from_statistics(self, data: Data) -> Arrays:
+        for each in (each for each in self.parameters if not each.sought):
+            data.require_shape(each.name, self._shape(data, each), or_number=True)
+        data.values |= self._start(data)
+        self._sweep(data)
+        return {each.name: data.values[each.name] for each in self.unknowns}
+
+    def log_likelihood_of_statistics(self, data: Data, of_numbers: ScalarLikelihood) -> float:
+        """The cells of the last level hold all the data, with the other levels at their estimates."""
+        last = self.stage.levels[-1]
+        found = self.each_cell(
+            data,
+            len(self.functions) - 1,
+            lambda **inputs: dict.fromkeys(last.unknowns, of_numbers(last.cell, **inputs)),
+        )
+        return np.sum(found[last.unknowns[0]])
+
     def _start(self, data: Data) -> Arrays:
         if not self.stage.whole or is_sparse(data.values[self.name]):
             return {name: np.float64(value) for name, value in self.stage.starts.items()}
@@ -132,8 +155,10 @@ class GroupsKernel(ArrayKernel):
 
     def each_cell(self, data: Data, at: int, function: Callable[..., Arrays]) -> Arrays:
         level = self.stage.levels[at]
-        shape, cells = self._shape(data, level), data.cells(level.by)
-        sizes = np.bincount(cells, minlength=math.prod(shape[: len(level.by)]))
+        shape, cells = self._shape(data, level), None if data.has_statistics else data.cells(level.by)
+        sizes = (
+            self._sizes(data, at) if cells is None else np.bincount(cells, minlength=math.prod(shape[: len(level.by)]))
+        )
         if not everywhere(sizes):
             raise NoEstimateError(
                 f"no estimate: the class or group with {data.group(level.by, int(sizes.argmin()))} is empty",
@@ -141,11 +166,12 @@ class GroupsKernel(ArrayKernel):
                 name=level.unknowns[0],
             )
         with suppress(DataError):  # the cells' own data then decide, and name the fault
-            if results := self._from_sums(data, function, cells, sizes):
+            if cells is not None and (results := self._from_sums(data, function, cells, sizes)):
                 return {name: np.asarray(results[name]).reshape(shape) for name in level.unknowns}
         width = shape[-1] if level.per_column else 1
         found = {name: np.empty((len(sizes), width)) for name in level.unknowns}
-        for chosen, inputs in self._batches(data, at, cells, sizes):
+        batches = self._summaries(data, at, sizes) if cells is None else self._batches(data, at, cells, sizes)
+        for chosen, inputs in batches:
             try:
                 if len(chosen) * width > 1 and np.shape(inputs.get(self.name, 0))[-1:] == (1,):
                     raise DataError("a batch of single observations would be taken for a column")
@@ -155,6 +181,30 @@ class GroupsKernel(ArrayKernel):
             for name in level.unknowns:
                 found[name][chosen] = np.reshape(results[name], (-1, width))
         return {name: value.reshape(shape)[()] for name, value in found.items()}
+
+    def _sizes(self, data: Data, at: int) -> Any:
+        """From the statistics: those of the finest cells, added up."""
+        finest, by, statistics = self.stage.levels[0].by, self.stage.levels[at].by, self.block.sufficient
+        table: Any = data.values[statistics[SIZES].name] if finest else np.float64(data.n)
+        axes: Any = list(range(len(finest))), [finest.index(name) for name in by]
+        sizes = np.einsum(table, *axes)
+        if (own := statistics.get(f"{at} {SIZES}")) and np.any(data.values.get(own.name, sizes) != sizes):
+            raise impossible(f"{statistics[SIZES].name} does not add up to {own.name}", own.name)
+        return sizes.ravel()
+
+    def _summaries(self, data: Data, at: int, sizes: Any) -> Iterator[tuple[Any, Arrays]]:
+        """All the cells as one batch."""
+        level, statistics = self.stage.levels[at], self.block.sufficient
+        shape, [size] = self._shape(data, level), level.cell.model.sizes.values()
+        places = dict(
+            zip((*level.by, "#column"), np.indices(shape).reshape(len(shape), math.prod(shape)), strict=False)
+        )
+        inputs = {name: np.ravel(data.values[statistics[f"{at} {name}"].name]) for name in level.cell.statistics}
+        inputs[size.name] = sizes.repeat(shape[-1] if level.per_column else 1)
+        for each in self.needs[at][1]:
+            value, axes = data.values[each.name], (*each.by, *["#column"][: each.per_column])
+            inputs[each.name] = value[tuple(map(places.get, axes))] if np.ndim(value) else value
+        yield np.arange(len(sizes)), inputs
 
     @cached_property
     def _tallies(self) -> list[Tally | None]:
@@ -278,7 +328,7 @@ class GroupsKernel(ArrayKernel):
 
     def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays | None:
         """An estimate that does not depend on a later level is uncorrelated with it at the maximum."""
-        if is_sparse(data.values[self.name]):
+        if is_sparse(data.values.get(self.name)):
             raise Withheld("they are not worked out from a sparse matrix")
         if self.stage.alternate:
             return None
