@@ -266,19 +266,37 @@ class _Levels:
         [size] = cell.model.sizes.values()
         indices, lines, found = [index for index, _ in ranges], [], dict[str, sp.Expr]()
         sizes = {size: count * self.columns[0][1] if is_pooled else count}
+        short: dict[sp.Expr, sp.Expr] = {}  # statistics that keep their names, with the cell's indices
+
+        def lift(formula: sp.Expr) -> sp.Expr:
+            lifted = self._lifted(formula, level)
+            lifted = rewrite(substitute(lifted, sizes), lambda node: self._over_cell(node, level))
+            lifted = substitute(lifted, {sp.Symbol(f"{done}#"): entry(hats[done], *indices) for done in found})
+            return substitute(lifted if self.alternate else substitute(lifted, self._hats(level)), short)
+
+        def shortened(formula: sp.Expr, named: dict[sp.Expr, sp.Expr]) -> sp.Expr:
+            """Sums within sums cannot be read, so each statistic that the working named gets a line of its own."""
+            own = {each: sp.Symbol(f"{each}#") for each in cell.solution.definitions if each.name in cell.statistics}
+            formula = spelled_out(formula, cell, own | named)
+            for name, mark in own.items():
+                if depends(formula, [mark]) and mark not in short:
+                    definition = shortened(cell.statistics[name.name], named)
+                    short[mark] = entry(work.define(over(Table, definition, *ranges), name.name), *indices)
+                    lines.append(Holds(equals(short[mark], definition)))
+            return lift(formula)
+
         for name, formula in formulas.items():
             named = {
                 cell.estimates[done]: sp.Symbol(f"{done}#")
                 for done in found
                 if not self.alternate and str(cell.estimates[done]) in cell.statistics
             }
-            lifted = self._lifted(spelled_out(cell.estimates[name], cell, named), level)
-            lifted = rewrite(substitute(lifted, sizes), lambda node: self._over_cell(node, level))
-            lifted = substitute(lifted, {sp.Symbol(f"{done}#"): entry(hats[done], *indices) for done in found})
-            lifted = lifted if self.alternate else substitute(lifted, self._hats(level))
+            lifted = lift(spelled_out(cell.estimates[name], cell, named))
             found[name] = over(Table, lifted, *ranges)
             work.hat(name, None if self.alternate else found[name])
-            lines.append(self._result(name, indices, lifted, self._in_first_cell(level, formula, size)))
+            is_nested = any(find(node.body, Reduction) for node in find(lifted, Reduction))
+            shown = shortened(cell.estimates[name], named) if is_nested and ranges and not self.alternate else lifted
+            lines.append(self._result(name, indices, shown, self._in_first_cell(level, formula, size)))
         names = step("with_size", definition=counting[0]) if level.by else ""
         steps = [step("restore_indices", *lines, names=names)] if ranges or self.columns else []
         return steps, hats if self.alternate else found
