@@ -127,6 +127,8 @@ def _check_structure(
     for law in text.laws:
         if stray := sorted(law.symbols & _indices(text), key=str):
             hint = f"write {law.name}[{', '.join(map(str, (*law.indices, stray[0])))}] on the left"
+            if not any(stray[0] in each.indices for each in find(_whole(law), Entry)):
+                hint = f"if {stray[0]} is a parameter here, choose another letter for the index; or {hint}"
             raise ModelError(f"the index {stray[0]} is not on the left side", law.span, hint)
     for law in observations:
         _check_observation(text, law, observations)
@@ -193,8 +195,8 @@ def _sought(
 
 def _beside_a_dot(law: Distribution) -> frozenset[sp.Symbol]:
     """Coefficients are sought even where they stand in a spread."""
-    sums = [node for node in find(law.density, sp.Add) if any(isinstance(term, Dot) for term in node.args)]
-    return symbols_in(sp.Tuple(*sums, *find(law.density, Dot)))
+    sums = [node for node in find(_whole(law), sp.Add) if any(isinstance(term, Dot) for term in node.args)]
+    return symbols_in(sp.Tuple(*sums, *find(_whole(law), Dot)))
 
 
 def _nothing_to_estimate(text: Statements, observations: list[Distribution], data: list[Entry]) -> None:
