@@ -91,7 +91,11 @@ class Definitions:
         if {"rows", "supT"} & set(words) and f"{key.lower()}_i" in self.given:
             row = self.meaning(f"{key.lower()}_i")
             return row.base if isinstance(row, Entry) else row
-        return described(words, len(key.partition("_")[2]), self.words.customary)
+        found = described(words, len(key.partition("_")[2]), self.words.customary)
+        is_design = found is not None and found == self.words.customary.get("X")
+        if is_design and len(self.words.matrices & self.words.observed) > 1:  # only its letter tells which
+            return self.words.customary.get(key) if sp.Symbol(key.lower()) in self.words.matrices else None
+        return found
 
     def _offer(self, row: list[Part], rest: list[Part]) -> bool:
         atom, scripts = opened(row[0])
