@@ -58,6 +58,9 @@ class Distribution:
 
         return replace(self, **{each.name: apply(getattr(self, each.name)) for each in fields(self)})  # type: ignore[arg-type]
 
+    def belongs_to(self, *families: str) -> bool:
+        return self.family is not None and self.family.name in families
+
     def formula(self, name: str) -> sp.Expr | None:
         """The family's mean, variance, survival function or `has_mean`, at these arguments."""
         text = getattr(self.family, name, "")

@@ -60,7 +60,7 @@ def _remark(factor: Factor, work: ArrayWorking, k: sp.Symbol, feature_count: int
         is_smoothed = any(law.name == chances.base for law in model.priors)
         cure = step("smoothing_cures" if is_smoothed else "smoothing_would_cure")
         return step("fatal_zero", zero=equals(Entry(work.hat(chances.base), *chances.indices), 0), k=k, cure=cure)
-    if "cov" in arguments and isinstance(arguments["mean"], Entry) and feature_count == 1:
+    if factor.law.belongs_to("MultivariateNormal") and isinstance(arguments["mean"], Entry) and feature_count == 1:
         return step("quadratic_boundary" if find(arguments["cov"], Entry) else "linear_boundary", x=factor.name)
     return None
 

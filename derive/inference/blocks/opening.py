@@ -56,7 +56,7 @@ class Opening:
 
     def law(self, factor: Factor) -> list[Step]:
         if factor.plain is None:
-            is_normal = factor.law.family and factor.law.family.name == "MultivariateNormal"
+            is_normal = factor.law.belongs_to("MultivariateNormal")
             return [self._normal_law(factor) if is_normal else self._array_law(factor)]
         numbers = self.model.entrywise
         assert numbers is not None

@@ -25,7 +25,6 @@ from derive.inference.claims import Holds
 from derive.inference.points import Difference
 from derive.inference.stages import Proportions
 from derive.inference.steps import step
-from derive.model.arrays import Domain
 
 
 def _log_gamma(argument: sp.Expr, order: int = 0) -> sp.Expr:
@@ -41,7 +40,7 @@ def solve_shares(part: Part, work: ArrayWorking) -> Solved | None:
     """One sample and one vector, where the objective is known to be concave."""
     x, alpha = part.factors[0].law.variable, part.factors[0].law.arguments.get("alpha", sp.S.One)
     is_alone = len(part.factors) == 1 and part.unknowns == (alpha,) and not part.bounds
-    if not is_alone or part.model.domains.get(alpha) is not Domain.POSITIVE:
+    if not is_alone or not part.factors[0].law.belongs_to("Dirichlet"):
         return None
     n, (k, _) = work.n, (each := work.columns(alpha.name))
     x_k, alpha_k = Entry(x.base, work.i, k), Entry(alpha, k)

@@ -39,7 +39,7 @@ def solve_simplex(part: Part, work: ArrayWorking) -> Solved | None:
         return None
     samples = [_Sample.of(each, part, work.about(each)) for each in part.observations]
     prior = part.priors.get(theta)
-    if not all(samples) or (prior and find(prior.law.density, Entry)):
+    if not all(samples) or (prior and (find(prior.law.density, Entry) or not prior.law.belongs_to("Dirichlet"))):
         return None
     return _Counts([each for each in samples if each], prior, work).solved()
 
@@ -50,7 +50,7 @@ class _Sample:
     @classmethod
     def of(cls, factor: Factor, part: Part, work: ArrayWorking) -> "_Sample | None":
         law, domain = factor.law, factor.law.array_of("x")[1]
-        parameter = part.indexed(law.arguments["p"], law) if domain in (Domain.LABELS, Domain.COUNTS) else None
+        parameter = part.indexed(law.arguments["p"], law) if law.belongs_to("Categorical", "Multinomial") else None
         if parameter is None or not parameter.sought:
             return None
         trials = unindexed(law.arguments["trials"]) if "trials" in law.arguments else None

@@ -13,7 +13,7 @@ from derive.algebra.terms import ZERO, bracketed, depends, find, rewrite, substi
 from derive.inference.consequences.expectation import Expectations, Unknown
 from derive.inference.consequences.information import of_one_observation
 from derive.inference.working import Working
-from derive.model.arrays import Array, Domain
+from derive.model.arrays import Array
 from derive.model.factors import Factor
 from derive.model.model import Model
 
@@ -44,13 +44,13 @@ def by_the_chain_rule(information: dict[tuple[sp.Expr, sp.Expr], sp.Expr], a: sp
 def of_an_array_family(factor: Factor, model: Model, a: sp.Expr, b: sp.Expr) -> sp.Expr:
     """The Hessian is linear in labels and counts, and free of Dirichlet data. A covariance adds a term of its own."""
     law = factor.law
-    kept = terms_in(factor.log_density, [factor.name]) if "cov" in law.arguments else factor.log_density
+    kept = terms_in(factor.log_density, [factor.name]) if law.belongs_to("MultivariateNormal") else factor.log_density
     curvature = distribute(-1, gradient(gradient(kept, a), b))
-    if law.array_of("x")[1] is Domain.LABELS:
+    if law.belongs_to("Categorical"):
         return over_the_labels(curvature, factor, model)
-    if law.array_of("x")[1] is Domain.COUNTS:
+    if law.belongs_to("Multinomial"):
         return _at_the_mean_counts(curvature, factor, model)
-    if "cov" in law.arguments:
+    if law.belongs_to("MultivariateNormal"):
         at_mean = _with_entries(curvature, factor, model.array(law.arguments["mean"]))
         return at_mean + _of_covariance(model.array(law.arguments["cov"]), a, b)
     if depends(curvature, [factor.name]):

@@ -49,9 +49,10 @@ class Survey:
             try:
                 point = self.descend(start)
             except NoMinimum as failure:
-                loss = np.inf if failure.point is None else self.total(failure.point)
-                if loss < self.failed_at and not self.is_rounding(failure.point):
-                    self.failure, self.failed_at = failure, loss
+                for reached in (start, failure.point) if failure.point is not None else ():
+                    loss = self.total(reached)
+                    if loss < self.failed_at and not self.is_rounding(reached):
+                        self.failure, self.failed_at = failure, loss
                 continue
             if not self.is_rounding(point):
                 self._record(Peak(point, self.total(point)))

@@ -41,7 +41,8 @@ class _Search:
         central = list(self._central())
         if not central:
             raise SearchError("the search failed: it found no values of the unknowns that can produce these data")
-        survey = Survey(self._descended, self.joint.total, 1 + abs(self.joint.total(central[0])))
+        typical = 1 + abs(self.joint.total(central[0]))
+        survey = Survey(self._descended, self.joint.total, typical, is_rounding=self.joint.is_rounding)
         survey.explore(central)
         for turn in range(ROUNDS):
             centre = survey.peaks[0].point if survey.peaks else central[0]
@@ -74,9 +75,10 @@ class _Search:
         lowest = self.joint.total(point)
         for step in (16, -16, 4, -4, 1, -1) if direction.any() else ():
             for _ in range(3):
-                if not (loss := self.joint.total(point + step * direction)) < lowest - 0.5:
+                further = point + step * direction
+                if not (loss := self.joint.total(further)) < lowest - 0.5 or self.joint.is_rounding(further):
                     break
-                point, lowest = point + step * direction, loss
+                point, lowest = further, loss
         return point
 
     def _descended(self, start: Any) -> Any:

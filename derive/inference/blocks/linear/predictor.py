@@ -53,7 +53,7 @@ def regression_of(part: Part, work: ArrayWorking) -> Regression | None:
 def softmax_of(part: Part, work: ArrayWorking) -> Regression | None:
     """Each class has the same predictor, with coefficients of its own."""
     [factor, *more] = part.observations
-    chances = factor.law.arguments.get("p")
+    chances = factor.law.arguments["p"] if factor.law.belongs_to("Categorical", "Multinomial") else None
     if more or len(factor.ranges) != 1 or not isinstance(chances, Softmax) or part.bounds:
         return None
     predictor = next(predictors_in(chances.args[0], part.unknowns, factor.name), None)
@@ -126,7 +126,7 @@ def _prior(factor: Factor, part: Part, is_by_class: bool) -> Distribution | Norm
     """On each coefficient, in bare names. An argument with the prior's index is a known vector."""
     law = factor.law
     if law.is_array:
-        return normal_prior_of(factor, part) if "cov" in law.arguments and not is_by_class else None
+        return normal_prior_of(factor, part) if law.belongs_to("MultivariateNormal") and not is_by_class else None
     vectors = {each.base for each in find(sp.Tuple(*law.formulas), Entry)} - {law.name}
     if (
         law.discrete

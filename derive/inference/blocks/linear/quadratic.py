@@ -101,7 +101,7 @@ def _squares(factor: Factor, unknowns: list[sp.Symbol], part: Part) -> list[_Squ
 
 def _quadratic_form(factor: Factor, total: sp.Expr, unknowns: list[sp.Symbol], part: Part) -> _Square | None:
     law, array = factor.law, part.model.array
-    if factor.ranges or "cov" not in law.arguments or depends(law.arguments["cov"], unknowns):
+    if factor.ranges or not law.belongs_to("MultivariateNormal") or depends(law.arguments["cov"], unknowns):
         return None
     (number, matrix), place = array(law.arguments["cov"]).as_multiple(), sp.Dummy()
     precision = () if isinstance(matrix.formula, Identity) else (Inverse(matrix.formula),)

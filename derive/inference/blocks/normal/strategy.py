@@ -24,7 +24,7 @@ from derive.model.names import base_of
 
 
 def solve_normal(part: Part, work: ArrayWorking) -> Solved | None:
-    if not all("cov" in each.law.arguments for each in part.observations):
+    if not all(each.law.belongs_to("MultivariateNormal") for each in part.observations):
         return None
     shape = _Normal(part, work)
     return shape.solved() if shape.has_a_closed_form() else None
@@ -80,7 +80,7 @@ class _Normal:
         part, spreads = self.part, [*self.matrices, *self.scales]
         others = [each for each in part.factors if each not in [term.factor for term in self.terms]]
         is_conjugate = self.wishart is None or (
-            self.wishart.law.family.name == "InverseWishart" and not self.wishart.law.symbols & set(part.unknowns)  # type: ignore[union-attr]
+            self.wishart.law.belongs_to("InverseWishart") and not self.wishart.law.symbols & set(part.unknowns)
         )
         return (
             all(each is self.wishart or stays_a_law(each, part) for each in others)

@@ -58,10 +58,10 @@ class NormalTerm:
     def of(cls, factor: Factor, work: ArrayWorking) -> "NormalTerm | None":
         """Independent normal priors on the entries of a vector are one too."""
         law, model, work = factor.law, work.model, work.about(factor)
-        if "cov" in law.arguments:
+        if law.belongs_to("MultivariateNormal"):
             scale, matrix = model.array(law.arguments["cov"]).as_multiple()
             return cls(factor, work, law.variable, law.arguments["mean"], scale, matrix.formula)
-        is_normal = law.family and law.family.name == "Normal" and not law.cuts and isinstance(law.variable, Entry)
+        is_normal = law.belongs_to("Normal") and not law.cuts and isinstance(law.variable, Entry)
         if not is_normal or not factor.is_prior or depends(law.arguments["var"], law.indices[-1:]):
             return None
         last, size = factor.ranges[-1]
