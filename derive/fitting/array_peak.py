@@ -17,6 +17,7 @@ from derive.inference.blocks.joint import box_of, is_smooth
 from derive.numeric.data import Data
 from derive.numeric.descent.joint_loss import JointLoss, TooManyUnknowns
 from derive.numeric.kernels.kernel import ArrayKernel, Withheld
+from derive.numeric.kernels.separable.kernel import GroupsKernel
 
 MOST_PROFILED = 30  # entries of all the unknowns
 MOST_PRODUCTS = 10**8  # observations times the cube of that number
@@ -77,7 +78,7 @@ class ArrayPeak:
         """The best kind that is within reach, for each unknown."""
         ends = ends_of(self.kernel, self.data, level, bool(self.part.model.priors))
         with suppress(Withheld):
-            if not ends and self._known_errors is None and self._can_be_profiled():
+            if not ends and self._can_be_profiled():
                 return self._profiled(level)
         if rest := [name for name in self.estimates if name not in ends]:
             errors, ranges = self.standard_errors(), self.kernel.ranges(self.data)
@@ -86,8 +87,10 @@ class ArrayPeak:
 
     def _can_be_profiled(self) -> bool:
         """Not where a sum or a symmetry ties the entries."""
-        count, width = sum(map(np.size, self.estimates.values())), len(self.surface.point)
-        return count == width <= MOST_PROFILED and sum(self.data.sizes.values()) * count**3 <= MOST_PRODUCTS
+        count = sum(map(np.size, self.estimates.values()))
+        is_cheap = count <= MOST_PROFILED and sum(self.data.sizes.values()) * count**3 <= MOST_PRODUCTS
+        is_general = self._known_errors is None or isinstance(self.kernel, GroupsKernel)
+        return is_cheap and is_general and count == len(self.surface.point)
 
     def _profiled(self, level: float) -> Ends:
         table = profile_ends(self.surface, np.full(len(self.surface.point), drop_for(level)))

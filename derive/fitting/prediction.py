@@ -44,7 +44,8 @@ class Predictor:
         def probability(law: Factor, data: Data) -> Any:
             name, kernel = law.name.name, self.kernels[law]
             if name not in data.values and name not in data.codes:
-                return from_logs(self._log_chances(law, data))
+                shares = kernel.shares(data, law)
+                return from_logs(self._log_chances(law, data) if shares is None else np.log(shares))
             if is_on_numbers(law, data):  # a kernel would refuse a value outside the support
                 return from_logs(Predictive(self.model, law, data).log_density())
             return from_logs(np.atleast_1d(kernel.log_density(data, law)))
@@ -59,15 +60,15 @@ class Predictor:
         check_keywords(names := model_names(inputs, model), model)
         arrays = {name: as_array(model.inputs[name], it) for name, it in zip(names, inputs.values(), strict=True)}
         data, results = self._read(arrays), {}
-        is_one = not any(each.ndim for each in arrays.values()) and (bool(arrays) or not model.has_arrays)
+        has_rows = any(each.ndim for each in arrays.values())
         for law in self._targets(arrays):
             try:
                 result = rule(law, replace(data, n=data.sizes.get(law.sample, data.n)))
             except KeyError as lack:
-                if lack.args[0] not in (*model.inputs, *map(str, model.sizes)):
+                if lack.args[0] not in model.inputs:
                     raise
                 raise DataError(f"missing {lack.args[0]}: to predict {law.name}, give {lack.args[0]}") from None
-            if is_one and len(result) == 1:
+            if not has_rows and len(result) == 1 and law.name.name not in data.labels:
                 result = result[0] if result.ndim > 1 else result.item()
             results[law.name.name] = result
         return results if len(results) > 1 else results.popitem()[1]

@@ -82,9 +82,9 @@ def steps_shown(derivation: "Derivation", options: Options, notation: Notation) 
     steps = in_brief(derivation.steps) if options.detail == "brief" else derivation.steps
     if not options.data:
         return steps
-    from derive.notes.example import example_of
+    from derive.notes.example import Example
 
-    example = example_of(derivation, options.data, options.labels)
+    example = Example(derivation, options.data, options.labels)
     if not options.figures:
         return [*steps, *example.steps()]
     from derive.notes.figures import figure_steps

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from derive.errors import DataError, DeriveError, NoEstimateError, SearchError
+from derive.errors import DataError, DeriveError, ModelError, NoEstimateError, SearchError
 from derive.inference.blocks import on_numbers, solve
 from derive.inference.blocks.block import Block
 from derive.model.build import read_model
@@ -138,7 +138,8 @@ class Estimator:
 
 def _is_due_to_the_values(error: ValueError) -> bool:
     """And not to the shapes, which are wrong for every data set."""
-    return isinstance(error, (NoEstimateError, SearchError)) or (isinstance(error, DataError) and bool(error.name))
+    is_bad_value = isinstance(error, DataError) and error.name is not None
+    return is_bad_value or isinstance(error, (NoEstimateError, SearchError, ModelError))
 
 
 def _nans(kernel: "Kernel", data: Data) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """A typed density is tested once more at each estimate, which may lie where no sample point did."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from derive.errors import ModelError
-from derive.model.densities import check_density, typed_laws
+from derive.model.densities import check_density
+from derive.model.distributions import Distribution
 from derive.model.model import Model
 
 GRID = 24  # an estimate within about 1 part in this many of one that has passed is not tested again
@@ -15,11 +16,8 @@ AT_ONCE = 100
 
 
 class DensityCheck:
-    def __init__(self, model: Model, inputs: set[str]) -> None:
-        """Without its covariates, as when statistics stand for the data, a density cannot be tested."""
-        self.model, self._passed = model, set[tuple]()
-        present = {*model.sought, *model.sizes, *map(sp.Symbol, inputs)}
-        self.laws = [law for law in typed_laws(model) if law.symbols and law.symbols <= present]
+    def __init__(self, model: Model, laws: Iterable[Distribution]) -> None:
+        self.model, self.laws, self._passed = model, [law for law in laws if law.symbols], set[tuple]()
         self.names = sorted({name for law in self.laws for name in law.symbols} - model.sizes.keys(), key=str)
         self._covariates = {entry.base for entry in model.data}
 
@@ -31,19 +29,26 @@ class DensityCheck:
             return results
         points = self._points(results, inputs)
         listed = points[np.isfinite(points).all(-1)]
-        places = {key: at for at, key in enumerate(_keys(listed))}
-        fresh = {key: listed[at] for key, at in places.items() if key not in self._passed}
+        if not (failed := self._failures(listed, raises)):
+            return results
+        is_bad = np.array([not failed.isdisjoint(_keys(own)) for own in points])
+        return {name: np.where(is_bad, np.nan, value) if np.ndim(value) else np.nan for name, value in results.items()}
+
+    def require(self, columns: Mapping[sp.Symbol, np.ndarray]) -> None:
+        """Each name has a value for each observation. Those at which some name is extreme are tested."""
+        table = np.column_stack([columns[name] for name in self.names])
+        self._failures(table[np.r_[table.argmin(0), table.argmax(0)]], raises=True)
+
+    def _failures(self, points: np.ndarray, raises: bool) -> set[tuple]:
+        places = {key: at for at, key in enumerate(_keys(points))}
+        fresh = {key: points[at] for key, at in places.items() if key not in self._passed}
         keys = list(fresh)
         for group in (keys[at : at + AT_ONCE] for at in range(0, len(keys), AT_ONCE)):
             if self._holds([fresh[key] for key in group], raises):
                 self._passed.update(group)
             else:
                 self._passed.update(key for key in group if self._holds([fresh[key]], raises))
-        failed = set(keys) - self._passed
-        if not failed:
-            return results
-        is_bad = np.array([not failed.isdisjoint(_keys(own)) for own in points])
-        return {name: np.where(is_bad, np.nan, value) if np.ndim(value) else np.nan for name, value in results.items()}
+        return set(keys) - self._passed
 
     def _value(self, name: sp.Symbol, results: dict[str, Any], inputs: dict[str, Any]) -> Any:
         if name not in self.model.sought:

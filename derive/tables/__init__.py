@@ -7,7 +7,7 @@ from derive.files import PathLike
 from derive.tables.cells import fault_of
 from derive.tables.datasets import Dataset, Reading, read_datasets
 from derive.tables.header import likely_header, named_header, no_such_column
-from derive.tables.layout import Columns, declared_by, inputs_of
+from derive.tables.layout import Columns, requests_for
 from derive.tables.opening import opened
 from derive.tables.table import Table, table_under
 
@@ -68,22 +68,23 @@ def read_inputs(
 
 def needs_table(derivation: Any, given: Collection[str]) -> bool:
     """Whether data are still lacking. A name that is no input is taken for a statistic, which stands in for them."""
-    pending = inputs_of(derivation, {}, given)
-    has_statistics = len(declared_by(derivation.model)) - len(pending) < len(given)
-    return not has_statistics and any(each.kind != "known" for each in pending)
+    pending = requests_for(derivation.model, {}, given)
+    has_statistics = len(derivation.model.inputs) - len(pending) < len(given)
+    return not has_statistics and not all(each.is_known for each in pending)
 
 
 def read_covariates(derivation: Any, source: Any, headers: Columns, given: Collection[str]) -> dict[str, Any]:
     """The inputs for a prediction: all but what is predicted, which is the class if the model has one."""
-    declared = declared_by(derivation.model)
-    predicted = getattr(derivation.model, "classes", None) or [each.name for each in declared if each.observed]
-    skipped = {*given, *predicted, *(each.name for each in declared if each.kind in ("known", "single"))}
-    if all(each.name in skipped for each in declared):
+    model = derivation.model
+    used = {name.name for law in model.observations for name in law.symbols - {law.name}}
+    predicted = model.classes or [name.name for name in model.observed if name.name not in used]
+    skipped = {*given, *predicted, *(name for name, each in model.inputs.items() if not each.sample)}
+    if skipped.issuperset(model.inputs):
         return {}
     return read_inputs(derivation, source, {name: it for name, it in headers.items() if name not in skipped}, skipped)
 
 
 def with_lists(derivation: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     """On the command line a sample of one looks like a number."""
-    samples = [each.name for each in declared_by(derivation.model) if each.kind in ("numbers", "label")]
+    samples = [name for name, each in derivation.model.inputs.items() if each.sample and each.ranks == (1,)]
     return {name: [it] if name in samples and not isinstance(it, list) else it for name, it in values.items()}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from derive.errors import DataError
 from derive.tables.grids import Grid
 from derive.tables.header import Header, bare_column, likely_header, named_header, no_such_column
-from derive.tables.layout import HINT, Columns, Input, inputs_of, places_for, required
+from derive.tables.layout import HINT, Columns, Request, places_for, requests_for, required
 from derive.tables.opening import opened
 from derive.tables.table import Table, table_under
 from derive.tables.totals import summary_rows
@@ -46,7 +46,7 @@ class _Values:
 
 def read_datasets(derivation: Any, source: Any, reading: Reading, given: Collection[str] = ()) -> dict[tuple, Dataset]:
     """The labels of each group, in sorted order -> its data set. Without groups the one key is ()."""
-    inputs = inputs_of(derivation, reading.columns, given)
+    inputs = requests_for(derivation.model, reading.columns, given)
     if not any(each.needs or each.is_wide for each in inputs):
         raise DataError("the data are given twice: as values, and as a table")
     found = opened(source, reading.encoding)
@@ -70,21 +70,22 @@ def _without_totals(table: Table, choice: str) -> Table:
     return table.only(np.delete(np.arange(len(table.rows)), list(summaries))) if summaries else table
 
 
-def _header(grids: list[Grid], inputs: list[Input], reading: Reading) -> Header:
+def _header(grids: list[Grid], inputs: list[Request], reading: Reading) -> Header:
     wanted = [*(need for each in inputs for need in each.needs), *([name] for name in reading.by)]
     if header := named_header(grids, wanted) if wanted else likely_header(grids):
         return header
-    is_alone = [each.kind for each in inputs if each.kind != "known"] in (["numbers"], ["label"])
+    is_alone = [each.input.ranks for each in inputs if not each.is_known] == [(1,)]
     if is_alone and not reading.columns and not reading.by and (header := bare_column(grids, reading.decimal)):
         return replace(header, names=[*header.names[:-1], wanted[0][0]])
     likely = likely_header(grids)
     raise no_such_column(likely.grid.source, wanted, likely.names, HINT * (not reading.columns and not reading.by))
 
 
-def _values(table: Table, each: Input, places: list[int], decimal: str | None) -> _Values:
-    if each.is_text or not each.observed:  # a merged measurement was made once, and is not repeated
+def _values(table: Table, each: Request, places: list[int], decimal: str | None) -> _Values:
+    is_text = each.input.kind == "labels"
+    if is_text or not each.input.observed:  # a merged measurement was made once, and is not repeated
         table = table.unmerged(places)
-    if each.is_text:
+    if is_text:
         columns, missing = zip(*map(table.labels, places), strict=True)
         if len({column.dtype.kind for column in columns}) > 1:
             columns = tuple(column.astype(object) for column in columns)
@@ -110,13 +111,13 @@ def _groups(table: Table, keys: list[int]) -> dict[tuple, Any]:
     return {tuple(name[codes[rows[0]]] for name, codes in zip(names, columns, strict=True)): rows for rows in groups}
 
 
-def _dataset(table: Table, read: dict[Input, _Values], rows: Any, drop_missing: bool) -> Dataset:
+def _dataset(table: Table, read: dict[Request, _Values], rows: Any, drop_missing: bool) -> Dataset:
     """Each sample keeps its own rows: of two samples, one may end before the other."""
     numbers = table.rows[rows]
     inputs, origins, dropped = {}, {}, set()
-    samples = {each.sample for each in read if each.kind not in ("single", "known")}
+    samples = {each.input.sample for each in read if each.is_per_row}
     for sample in samples:
-        members = {each: read[each] for each in read if each.sample == sample and each.kind not in ("single", "known")}
+        members = {each: read[each] for each in read if each.input.sample == sample and each.is_per_row}
         missing = np.concatenate([part.missing[:, rows] for part in members.values()])
         end = len(numbers) - int(missing[:, ::-1].all(0).argmin()) if len(samples) > 1 else len(numbers)
         gaps = np.asarray(missing[:, :end].any(0))
@@ -134,13 +135,13 @@ def _dataset(table: Table, read: dict[Input, _Values], rows: Any, drop_missing: 
     return Dataset(inputs, headers, origins, len(dropped), table.source)
 
 
-def _one_value(table: Table, each: Input, part: _Values, rows: Any) -> float:
+def _one_value(table: Table, each: Request, part: _Values, rows: Any) -> float:
     """A known value may be repeated down its column. An observation may not, for each would be more data."""
     values = part.values[rows]
     filled = np.flatnonzero(~np.isnan(values))
     if not len(filled):
         raise table.only(rows).error(0, part.places[0], "the value is missing")
-    others = filled[1:] if each.kind == "single" else filled[values[filled] != values[filled[0]]]
+    others = filled[values[filled] != values[filled[0]]] if each.is_known else filled[1:]
     if len(others):
         advice = f"the model takes one value of {each.name}; write {each.name}[i] in it for one a row"
         raise table.only(rows).error(others[0], part.places[0], advice)

@@ -3,79 +3,72 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from derive.errors import DataError
-from derive.model.model import Model
+from derive.model.model import Input, Model
 from derive.model.syntax import plain_name
+from derive.numeric.inputs import model_name
 from derive.tables.header import folded, no_such_column, places_of
 from derive.tables.table import Table
 
 Columns = Mapping[str, str | Sequence[str]]  # the model's name -> the header, or the headers for a vector
-KINDS = {
-    ("numbers", 0): "single",
-    ("numbers", 1): "numbers",
-    ("numbers", 2): "vector",
-    ("labels", 1): "label",
-    ("labels", 2): "labels",
-}
 ROW_NAMES = ("", "id", "index", "row", "unnamed:0")
 HINT = "; to use one of them, pass --column {name}=HEADER (in Python, columns=)"
 
 
 @dataclass(frozen=True)
-class Input:
-    name: str
-    kind: str  # "numbers", "label", "vector" or "labels" for each row; "single" or "known" for a whole data set
-    sample: str = ""  # inputs of one sample have one length
-    observed: bool = False
-    headers: tuple[str, ...] = ()  # as the user has chosen them
+class Request:
+    """An input that is to be read, with the headers that the user has chosen for it."""
+
+    input: Input
+    headers: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.input.name
+
+    @property
+    def is_known(self) -> bool:
+        return self.input.kind == "known"
+
+    @property
+    def is_per_row(self) -> bool:
+        """Otherwise it has one value for a whole data set."""
+        return not self.is_known and self.input.ranks[0] > 0
 
     @property
     def is_wide(self) -> bool:
-        return self.kind in ("vector", "labels")
-
-    @property
-    def is_text(self) -> bool:
-        return self.kind in ("label", "labels")
+        return not self.is_known and self.input.ranks[0] > 1
 
     @property
     def needs(self) -> list[list[str]]:
         """The columns that the header must have."""
-        optional = self.is_wide or self.kind == "known"
+        optional = self.is_wide or self.is_known
         return [[header] for header in self.headers] or ([] if optional else [[self.name]])
 
 
-def inputs_of(derivation: Any, columns: Columns, given: Collection[str]) -> list[Input]:
-    """The inputs that are still to be read."""
-    declared = {each.name: each for each in declared_by(derivation.model)}
+def requests_for(model: Model, columns: Columns, given: Collection[str]) -> list[Request]:
+    """The inputs that are still to be read. The numbers in a typed likelihood are its data."""
     chosen = {plain_name(name): headers for name, headers in columns.items()}
-    given = {plain_name(name).removesuffix("_") for name in given} | set(given)
-    for name in chosen.keys() - declared.keys():
-        raise DataError(f"a column is chosen for '{name}', but the model's inputs are {', '.join(declared)}")
+    given = {model_name(name, model.names) for name in given}
+    for name in chosen.keys() - model.inputs.keys():
+        raise DataError(f"a column is chosen for '{name}', but the model's inputs are {', '.join(model.inputs)}")
     for name in chosen.keys() & given:
         raise DataError(f"{name} is given both a value and a column")
-    pending = (each for name, each in declared.items() if name not in given)
-    return [replace(each, headers=_headers(chosen.get(each.name, ()), each.kind)) for each in pending]
+    pending = (each for each in model.inputs.values() if each.name not in given)
+    requests = (Request(each if model.observations else replace(each, kind="numbers")) for each in pending)
+    return [replace(each, headers=_headers(chosen.get(each.name, ()), each.is_wide)) for each in requests]
 
 
-def declared_by(model: Model) -> list[Input]:
-    constant = "known" if model.observations else "single"
-    return [
-        Input(each.name, KINDS.get((each.kind, each.ranks[0]), constant), each.sample, each.observed)
-        for each in model.inputs.values()
-    ]
-
-
-def _headers(chosen: str | Sequence[str], kind: str) -> tuple[str, ...]:
+def _headers(chosen: str | Sequence[str], is_wide: bool) -> tuple[str, ...]:
     if isinstance(chosen, str):
-        return tuple(map(str.strip, chosen.split(","))) if kind in ("vector", "labels") else (chosen,)
-    if len(chosen) > 1 and kind not in ("vector", "labels"):
+        return tuple(map(str.strip, chosen.split(","))) if is_wide else (chosen,)
+    if len(chosen) > 1 and not is_wide:
         raise DataError(f"only a vector takes several columns, not {', '.join(map(str, chosen))}")
     return tuple(map(str, chosen))
 
 
-def places_for(inputs: list[Input], table: Table, taken: Collection[int]) -> dict[Input, list[int]]:
+def places_for(inputs: list[Request], table: Table, taken: Collection[int]) -> dict[Request, list[int]]:
     """A known value needs no column. A vector with none chosen takes x1, x2... or else all that are left."""
     places = {each: [required(table, header) for [header] in each.needs] for each in inputs if each.needs}
     used = {*taken, *(place for found in places.values() for place in found)}
@@ -85,7 +78,12 @@ def places_for(inputs: list[Input], table: Table, taken: Collection[int]) -> dic
     for each in inputs:
         if each in open_ended:
             places[each] = _numbered(each.name, free) or _the_rest(each.name, free, table, len(open_ended))
-        elif each not in places and places_of([each.name], table.names) and required(table, each.name) in left:
+        elif (
+            each not in places
+            and 0 in each.input.ranks
+            and places_of([each.name], table.names)
+            and required(table, each.name) in left
+        ):
             places[each] = [required(table, each.name)]
     return places
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import derive
 from derive.errors import CheckError, DataError
-from derive.notes.example import example_of
+from derive.notes.example import Example
 from derive.notes.figures.objective import heights
 from derive.notes.numerals import decimal
 from derive.notes.render import render
@@ -32,7 +32,7 @@ def test_three_heads(data):
 def test_the_numbers_shown_are_the_expected_ones(case):
     derivation = getattr(derive, case["method"])(case["model"])
     for trial in (trial for trial in case["trials"] if isinstance(trial.get("expect"), dict)):
-        worked = example_of(derivation, trial["inputs"])
+        worked = Example(derivation, trial["inputs"])
         assert worked.steps()[1:]
         for name, expected in trial["expect"].items():
             shown = float(worked.numbers.known[worked.tagged(sp.Symbol(name))])
@@ -42,7 +42,7 @@ def test_the_numbers_shown_are_the_expected_ones(case):
 
 def test_a_formula_that_disagrees_with_the_function_is_withheld(monkeypatch):
     derivation = derive.mle("x[i] ~ Poisson(rate)")
-    monkeypatch.setattr(derivation, "function", lambda labels: lambda **_: {"rate": 2.1})
+    monkeypatch.setattr(Example, "estimate", lambda self, unknown: 2.1)
     with pytest.raises(CheckError):
         render(derivation, "text", data={"x": [1, 2, 3]})
 
@@ -70,7 +70,7 @@ def test_a_batch_is_refused():
 
 
 def test_the_plotted_curves_are_scipys():
-    worked = example_of(derive.map(COIN), {"x": [1, 1, 0, 1], "beta_1": 2, "beta_0": 5})
+    worked = Example(derive.map(COIN), {"x": [1, 1, 0, 1], "beta_1": 2, "beta_0": 5})
     grid = np.linspace(0.1, 0.9, 9)
     points = {sp.Symbol("theta"): grid}
     curves = {

@@ -223,3 +223,11 @@ class TestDask:
     def test_a_bad_value_is_named(self, chunked):
         with pytest.raises(DataError, match=r"x\[3\] is -2"):
             estimate(GAMMA, x=chunked(np.array([1, 2, 3, -2]), 2))
+
+
+def test_a_typed_density_is_tested_at_the_estimate_beside_arrays_too():
+    rate = "exp(dot(w, u[i]))"
+    function = derive.mle(f"x[i] ~ pdf({rate}*exp(-{rate}*x[i])*(1 + exp(-(t[i] - 7777)^2)), x[i] > 0)").function()
+    assert function(x=[1, 3], u=[[1], [1]], t=[0, 1])["w"] == pytest.approx([-np.log(2)])
+    with pytest.raises(derive.ModelError, match="mass"):
+        function(x=[1, 3], u=[[1], [1]], t=[0, 7777])

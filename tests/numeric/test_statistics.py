@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 
 import derive
 from derive import DataError, NoEstimateError, SearchError
+from derive.derivation import Derivation
+from derive.notes.example import Example
 
 derived = cache(derive.estimate)
 CLASS = "c[i] ~ Categorical(pi); "
@@ -131,3 +133,10 @@ EYE, ONES = np.eye(2), np.ones((2, 2))
 def test_impossible_and_missing_statistics(model, inputs, kind, message):
     with pytest.raises(kind, match=message):
         derived(model).function()(**inputs)
+
+
+def test_named_coefficients_also_take_the_statistics_of_solving_for_one_at_a_time():
+    random, function = np.random.default_rng(0), derived(NAMED).function()
+    data = {name: random.normal(size=12) for name in "tuvzy"}
+    example = Example(Derivation([derived(NAMED).scalar]), data)
+    assert_same(function(**example.worked[0].statistics_for(derived(NAMED).scalar)), function(**data))

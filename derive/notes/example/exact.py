@@ -42,7 +42,7 @@ class Numbers:
     """`given` holds symbols, or whole sums where a statistic was given; other symbols follow from `definitions`."""
 
     def __init__(self, given: Mapping[sp.Basic, Any], definitions: Mapping[sp.Symbol, sp.Expr]) -> None:
-        self.definitions = definitions
+        self.definitions = dict(definitions)
         self.arrays = {name: np.asarray(value, float) for name, value in given.items() if np.ndim(value)}
         self.longest = max(map(len, self.arrays.values()), default=1)
         self.known: dict[sp.Basic, Any] = {name: exactly(value) for name, value in given.items() if not np.ndim(value)}

@@ -3,7 +3,7 @@
 from derive.errors import DeriveError
 from derive.inference.steps import Step
 from derive.notes.document import Notation
-from derive.notes.example import Example, ScalarExample
+from derive.notes.example import Example
 from derive.notes.figures.canvas import Canvas
 from derive.notes.figures.data import components, fit, growth
 from derive.notes.figures.objective import contours, curves
@@ -13,7 +13,7 @@ MOST_OBSERVATIONS = 100_000
 
 def figure_steps(example: Example, notation: Notation) -> list[Step]:
     canvas = Canvas(notation)
-    if not isinstance(example, ScalarExample):
+    if example.model.has_arrays:
         return list(components(example, canvas))
     if example.numbers.longest > MOST_OBSERVATIONS:
         raise DeriveError(f"figures are drawn for at most {MOST_OBSERVATIONS:,} observations; use a part of the data")

@@ -10,7 +10,7 @@ from derive.algebra.nodes import Entry, all_of
 from derive.algebra.terms import find
 from derive.errors import DeriveError
 from derive.inference.steps import Step
-from derive.notes.example import Example, ScalarExample
+from derive.notes.example import Example
 from derive.notes.figures.canvas import DATA_COLOUR, STYLES, Canvas
 
 POINTS = 301
@@ -19,7 +19,7 @@ REPEATS = (1, 2, 3, 5, 8, 13, 20, 35, 60, 100)
 LARGEST_REPEATED = 200_000
 
 
-def fit(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
+def fit(example: Example, canvas: Canvas) -> Iterator[Step]:
     """For each sample with no covariate, its density; with one, its mean. A histogram misstates censored data."""
     for law in example.model.observations:
         if not isinstance(law.variable, Entry) or law.variable.base not in example.numbers.arrays or law.flags:
@@ -31,12 +31,12 @@ def fit(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
             yield _regression(example, law.variable, entries[0], mean, canvas)
 
 
-def _at_estimate(example: ScalarExample, formula: sp.Basic, variable: Entry, grid: Any) -> Any:
+def _at_estimate(example: Example, formula: sp.Basic, variable: Entry, grid: Any) -> Any:
     peak = {unknown: np.float64(example.estimate(unknown)) for unknown in example.model.sought}
     return np.broadcast_to(example.numbers.on_grid(formula, {**peak, variable: grid}), grid.shape)
 
 
-def _density(example: ScalarExample, law: Any, canvas: Canvas) -> Step:
+def _density(example: Example, law: Any, canvas: Canvas) -> Step:
     sample, method = example.numbers.arrays[law.variable.base], example.derivation.method
     margin = 0.2 * (np.ptp(sample) or 1) + law.discrete
     grid = np.linspace(sample.min() - margin, sample.max() + margin, POINTS)
@@ -64,7 +64,7 @@ def _density(example: ScalarExample, law: Any, canvas: Canvas) -> Step:
     return canvas.figure("figure_fit", paint)
 
 
-def _regression(example: ScalarExample, response: Entry, covariate: Entry, mean: sp.Expr, canvas: Canvas) -> Step:
+def _regression(example: Example, response: Entry, covariate: Entry, mean: sp.Expr, canvas: Canvas) -> Step:
     across, up = (example.numbers.arrays[entry.base] for entry in (covariate, response))
     grid, stride = np.linspace(across.min(), across.max(), POINTS), 1 + len(across) // MOST_DOTS
     line, method = _at_estimate(example, mean, covariate, grid), example.derivation.method
@@ -78,7 +78,7 @@ def _regression(example: ScalarExample, response: Entry, covariate: Entry, mean:
     return canvas.figure("figure_regression", paint, response=response.base)
 
 
-def growth(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
+def growth(example: Example, canvas: Canvas) -> Iterator[Step]:
     """Repeating the data leaves the MLE where it is, and weighs the likelihood ever more against the prior."""
     mle, arrays = example.mle, {name.name: array for name, array in example.numbers.arrays.items()}
     if mle is None or not arrays:

@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.nodes import all_of
 from derive.inference.steps import Step
-from derive.notes.example import ScalarExample
+from derive.notes.example import Example
 from derive.notes.figures.canvas import STYLES, Canvas
 
 POINTS = 401
@@ -18,9 +18,9 @@ WORK = 30_000_000  # grid points times observations in a contour plot
 BLOCK = 200_000  # grid points times observations that are held at once
 
 
-def heights(example: ScalarExample, points: Mapping[sp.Symbol, Any], of_prior: bool = False) -> Any:
+def heights(example: Example, points: Mapping[sp.Symbol, Any], of_prior: bool = False) -> Any:
     """The log of the objective, or of the prior, at each point; -inf outside the allowed region."""
-    objective, numbers = example.derivation.objective, example.numbers
+    objective, numbers = example.derivation.scalar.objective, example.numbers
     formula = objective.log_prior if of_prior else objective.problem.objective
     count = len(next(iter(points.values())))
     stride = max(1, BLOCK // numbers.longest)
@@ -32,17 +32,17 @@ def heights(example: ScalarExample, points: Mapping[sp.Symbol, Any], of_prior: b
     return np.where(np.isfinite(found), found, -np.inf)
 
 
-def _space(example: ScalarExample) -> list[sp.Basic]:
+def _space(example: Example) -> list[sp.Basic]:
     """The bounds on the unknowns, without those that the data set."""
-    objective = example.derivation.objective
+    objective = example.derivation.scalar.objective
     return [condition for condition in objective.problem.constraints if condition not in objective.support.edges]
 
 
-def _peak(example: ScalarExample) -> dict[sp.Symbol, float]:
+def _peak(example: Example) -> dict[sp.Symbol, float]:
     return {unknown: example.estimate(unknown) for unknown in example.model.sought}
 
 
-def _span(example: ScalarExample, unknown: sp.Symbol) -> tuple[float, float]:
+def _span(example: Example, unknown: sp.Symbol) -> tuple[float, float]:
     """From the estimate, each way until the objective has fallen or the allowed range has ended."""
     peak = _peak(example)
     steps = (abs(peak[unknown]) or 1) * np.geomspace(1e-9, 1e3, 200)
@@ -53,7 +53,7 @@ def _span(example: ScalarExample, unknown: sp.Symbol) -> tuple[float, float]:
     return low_end, high_end
 
 
-def _grid(example: ScalarExample, unknown: sp.Symbol) -> Any:
+def _grid(example: Example, unknown: sp.Symbol) -> Any:
     if choices := example.model.choices.get(unknown):
         return np.array([float(example.numbers.value(choice)) for choice in choices])
     ends = [end for each in (example, example.mle) if each for end in _span(each, unknown)]
@@ -65,7 +65,7 @@ def _grid(example: ScalarExample, unknown: sp.Symbol) -> Any:
     return grid[np.broadcast_to(plain.numbers.on_grid(all_of(*_space(plain)), {unknown: grid}), grid.shape)]
 
 
-def curves(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
+def curves(example: Example, canvas: Canvas) -> Iterator[Step]:
     if len(example.model.sought) != 1:
         return
     (unknown,), method = example.model.sought, example.derivation.method
@@ -94,7 +94,7 @@ def curves(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
     yield canvas.figure("figure_posterior" if method == "map" else "figure_likelihood", paint, unknown=unknown)
 
 
-def contours(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
+def contours(example: Example, canvas: Canvas) -> Iterator[Step]:
     unknowns = example.model.sought
     if len(unknowns) != 2 or any(map(example.model.is_discrete, unknowns)):
         return
@@ -121,7 +121,7 @@ def contours(example: ScalarExample, canvas: Canvas) -> Iterator[Step]:
     yield canvas.figure("figure_contours", paint, unknowns=list(unknowns))
 
 
-def _surface(example: ScalarExample, spans: Any, count: int) -> tuple[Any, Any]:
+def _surface(example: Example, spans: Any, count: int) -> tuple[Any, Any]:
     mesh = np.meshgrid(*(np.linspace(low, high, count) for low, high in spans))
     peak = _peak(example)
     found = heights(example, {name: np.append(axis, peak[name]) for name, axis in zip(peak, mesh, strict=True)})

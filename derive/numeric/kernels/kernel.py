@@ -20,13 +20,15 @@ from derive.inference.blocks.sufficient import SIZES
 from derive.model.arrays import Domain
 from derive.model.factors import Factor
 from derive.model.model import Model
+from derive.model.names import base_of
 from derive.numeric.checks import FactorChecks, require_definite
 from derive.numeric.contraction import Contraction
 from derive.numeric.data import Data
 from derive.numeric.descent.joint_loss import Derivatives
-from derive.numeric.predictive import Predictive, is_on_numbers, uncensored
+from derive.numeric.predictive import Predictive, columns_of, is_by_place, is_on_numbers, uncensored
 from derive.numeric.stable import stable
 from derive.numeric.statistics import from_formulas, require_statistics, take_statistics
+from derive.numeric.typed_densities import DensityCheck
 
 Arrays = dict[str, Any]
 Axes = dict[str, list[Sequence[Any]]]  # for each estimate, the labels along each axis
@@ -67,6 +69,10 @@ class Kernel:
     def mean(self, data: Data, law: Factor) -> Any:
         return Predictive(self.model, law, data).mean()
 
+    def shares(self, data: Data, law: Factor) -> Any:
+        """The probability of each category, where an observation is a row of counts."""
+        return None
+
     def outcomes(self, data: Data, law: Factor) -> Any:
         """The labels or the few values that one observation can have; None if it can have others."""
         if len(self.model.shapes.get(law.name, ())) > 1:
@@ -94,7 +100,7 @@ class ArrayKernel(Kernel):
 
     def prepared(self, names: Sequence[str], raises: bool) -> Run:
         if self.model.inputs.keys() >= set(names) or not any(law.sample for law in self.laws):
-            return self.estimate
+            return self._estimate_and_test if self._density_checks else self.estimate
         if not self.block.part.unknowns:
             return lambda data: {}
         require_statistics(self.block, names, self.needed_sizes())
@@ -107,6 +113,22 @@ class ArrayKernel(Kernel):
 
     def estimate(self, data: Data) -> Arrays:
         raise NotImplementedError
+
+    @cached_property
+    def _density_checks(self) -> dict[Factor, DensityCheck]:
+        plain = {law: law.plain.whole or law.plain for law in self.laws if law.plain and not law.plain.family}
+        numbers = self.model.entrywise or self.model
+        testable = {law: typed for law, typed in plain.items() if typed.symbols and not is_by_place(typed, numbers)}
+        return {law: DensityCheck(numbers, [typed]) for law, typed in testable.items()}
+
+    def _estimate_and_test(self, data: Data) -> Arrays:
+        found = self.estimate(data)
+        for law, check in self._density_checks.items():
+            if is_on_numbers(law, data):
+                at_estimate = replace(data.of_sample(law.sample), values=data.values | found)
+                columns = columns_of(check.laws[0], law, self.model, at_estimate)
+                check.require({base_of(name): column[:, 0] for name, column in columns.items()})
+        return found
 
     def from_statistics(self, data: Data) -> Arrays:
         """By the formulas of the notes."""
@@ -159,12 +181,22 @@ class ArrayKernel(Kernel):
     def mean(self, data: Data, law: Factor) -> Any:
         if is_on_numbers(law, data):
             return super().mean(data, law)
+        if law.mean is None and (shares := self.shares(data, law)) is not None:
+            trials = law.law.arguments.get("trials", sp.S.One)
+            return shares * self.contraction(data)(trials, law.ranges)[..., None]
         if law.mean is None:
             raise DeriveError(f"derive has no formula for the mean of {law.name} in this model")
+        return self._for_each_row(law.mean, data, law)
+
+    def shares(self, data: Data, law: Factor) -> Any:
+        if law.law.array_of("x")[1] is not Domain.COUNTS:
+            return None
+        return self._for_each_row(law.law.arguments["p"], data, law)
+
+    def _for_each_row(self, formula: sp.Expr, data: Data, law: Factor) -> Any:
         own = self.model.ranges_of(law.name)[len(law.ranges) :]
-        return np.array(
-            self.contraction(data)(self.model.array(law.mean)(*dict(own)) if own else law.mean, [*law.ranges, *own])
-        )
+        entries = self.model.array(formula)(*dict(own)) if own else formula
+        return np.array(self.contraction(data)(entries, [*law.ranges, *own]))
 
     def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays | None:
         """None where it knows no quicker way than the curvature of the whole objective."""

@@ -1,10 +1,11 @@
 """A block of numbers: its plan is compiled for the inputs at hand, and runs on a whole batch at once."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from derive.algebra.nodes import log
 from derive.inference.blocks.scalar import ScalarBlock
@@ -40,7 +41,7 @@ class ScalarKernel(Kernel):
         predictors = None if route.takes_statistics else predictors_of(model)
         orthogonal = Orthogonal(block, route, predictors) if predictors else None
         sizes = [(size.name, index.name) for index, size in model.sizes.items() if size.name in route.samples]
-        is_typed, density_check = bool(typed_laws(model)), cache(lambda at_hand: DensityCheck(model, set(at_hand)))
+        is_typed, density_check = bool(typed_laws(model)), cache(partial(_density_check, model))
 
         def run(data: Data) -> Arrays:
             values, batch = _in_columns(data) if data.batch else data.values, data.batch
@@ -52,10 +53,16 @@ class ScalarKernel(Kernel):
                 results = Call(route, values, batch, raises).results()
             if not is_typed:
                 return results
-            in_memory = tuple([name for name in names if not is_chunked(values[name])])
+            in_memory = tuple([name for name in values if not is_chunked(values[name])])
             return density_check(in_memory).checked(results, values, raises)
 
         return run
+
+
+def _density_check(model: Model, inputs: tuple[str, ...]) -> DensityCheck:
+    """Without its covariates in memory, as when statistics stand for the data, a density cannot be tested."""
+    present = {*model.sought, *model.sizes, *map(sp.Symbol, inputs)}
+    return DensityCheck(model, [law for law in typed_laws(model) if law.symbols <= present])
 
 
 def _as_factor(law: Distribution, model: Model) -> Factor:

@@ -1,9 +1,9 @@
-"""The numbers put into each formula of a scalar result, and checked against the estimator itself."""
+"""The numbers put into each formula of a block of numbers, and checked against the estimator itself."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
@@ -12,33 +12,28 @@ from derive.algebra.nodes import Best, Reduction, sqrt, symbols_in
 from derive.algebra.notation import chain
 from derive.algebra.printing.text import TextPrinter
 from derive.algebra.terms import substitute
-from derive.errors import CheckError, DataError
+from derive.errors import CheckError
+from derive.inference.blocks.scalar import ScalarBlock
 from derive.inference.steps import Claim, Step, step
 from derive.notes.example.claims import Rounds
-from derive.notes.example.exact import Numbers
-from derive.notes.example.general import Example
 from derive.notes.numerals import PutIn, decimal, fraction, plainest
+
+if TYPE_CHECKING:
+    from derive.notes.example.example import Example
 
 TOLERANCE = 1e-6
 
 
-class ScalarExample(Example):
-    derivation: Any
-
-    def __init__(self, derivation: Any, inputs: Mapping[str, Any], labels: Any = None) -> None:
-        super().__init__(derivation, inputs, labels)
-        if any(map(np.ndim, self.results.values())):
-            raise DataError("a worked example takes one data set, and one number for each known value")
-        model, solution = self.model, self.solution = derivation.model, derivation.solution
-        given = {derivation.named.stand_for.get(name, sp.Symbol(name)): value for name, value in self.inputs.items()}
-        given |= {model.sizes[e.indices[0]]: len(given[e.base]) for e in model.data if e.base in given}
-        self.numbers = Numbers(given, {**model.statistics, **solution.definitions})
+class Arithmetic:
+    def __init__(self, block: ScalarBlock, example: "Example") -> None:
+        self.block, self.model, self.solution, self.example = block, block.model, block.solution, example
+        self.inputs, self.numbers = example.inputs, example.numbers
+        self.estimate, self.tagged = example.estimate, example.tagged
+        self.numbers.definitions |= block.solution.definitions
+        given = (name for name in self.inputs if name in block.named.stand_for)
+        self.numbers.known |= {block.named.stand_for[name]: self.numbers.known[sp.Symbol(name)] for name in given}
         self.formulas = self._formulas()
         self.numbers.known |= {self.tagged(name): self._checked(name) for name in self.formulas}
-
-    def estimate(self, unknown: sp.Symbol) -> float:
-        """As the estimator gives it; for the working symbol sigma^2, the square of its sigma."""
-        return self.results[self.model.own(unknown).name] ** (2 if unknown in self.model.squares else 1)
 
     def _formulas(self) -> dict[sp.Symbol, sp.Expr | None]:
         """Of each unknown, square root and report, each after those that it uses; None where a search found it."""
@@ -70,7 +65,7 @@ class ScalarExample(Example):
         stated = {*map(sp.Symbol, self.inputs), *self.solution.hats.values()}
         usable = [formula for formula in self.formulas.values() if formula is not None]
         if leaves := [leaf for leaf in dict.fromkeys(_leaves(sp.Tuple(*usable))) if leaf not in stated]:
-            places = {**self.derivation.order.places, **dict.fromkeys(self.model.sizes.values(), -1)}
+            places = {**self.block.order.places, **dict.fromkeys(self.model.sizes.values(), -1)}
             leaves.sort(key=lambda leaf: places.get(leaf, len(places)))
             yield step("example_statistics", statistics=[_stated(leaf, self.numbers.value(leaf)) for leaf in leaves])
         groups: dict[str, list[Claim]] = {}
@@ -80,10 +75,10 @@ class ScalarExample(Example):
 
     def _rule(self, name: sp.Symbol) -> str:
         if name in self.model.reports:
-            return "example_plug_in" if self.derivation.method == "map" else "example_reports"
+            return "example_plug_in" if self.block.method == "map" else "example_reports"
         if self.formulas[name] is not None:
             return "example_formula"
-        return "example_values" if self.derivation.kind == "closed" else "example_solver"
+        return self.example.rule_for_values
 
     def _line(self, name: sp.Symbol) -> sp.Basic:
         formula, estimate = self.formulas[name], self.tagged(name)
@@ -95,7 +90,7 @@ class ScalarExample(Example):
         filled = substitute(formula, {leaf: PutIn(number, leaf) for leaf, (_, number) in shown.items()})
         if any(sign != "=" for sign, _ in shown.values()):
             return chain(estimate, "approx", filled, "approx", self._ending(name)[-1])
-        ending, show = self._ending(name), TextPrinter(self.derivation.order).show
+        ending, show = self._ending(name), TextPrinter(self.block.order).show
         return chain(estimate, "=", filled, *(ending[2:] if show(filled) == show(ending[1]) else ending))
 
     def _ending(self, name: sp.Symbol) -> tuple[Any, ...]:
@@ -108,16 +103,14 @@ class ScalarExample(Example):
     def values(self) -> list[Claim]:
         return [Rounds(chain(self.tagged(name), *self._ending(name)), self.estimate(name)) for name in self.formulas]
 
-    def inputs_for(self, other: Any) -> dict[str, Any]:
-        """Where statistics were given, the other derivation may need different ones."""
-        model = other.model
-        taken = {symbol.name for symbol in (*(entry.base for entry in model.data), *model.singles, *model.known)}
-        inputs = {name: value for name, value in self.inputs.items() if name in taken}
-        for name, meaning in other.named.stand_for.items() if not self.numbers.arrays else ():
+    def statistics_for(self, other: ScalarBlock) -> dict[str, float]:
+        """Those of the other block that follow from the ones that were given."""
+        found = {}
+        for name, meaning in other.named.stand_for.items():
             with suppress(KeyError):
                 own = meaning if meaning in self.numbers.known else other.solution.definitions.get(meaning, meaning)
-                inputs[name] = float(self.numbers.value(own))
-        return inputs
+                found[name] = float(self.numbers.value(own))
+        return found
 
 
 def _stated(statistic: sp.Expr, value: sp.Expr) -> Claim:
