@@ -116,7 +116,7 @@ class Estimator:
             except ValueError as error:
                 for name in self._tables & values.keys():
                     require_finite(name, values[name])
-                if self.raises or not _is_due_to_the_values(error):
+                if self.raises or not _gives_nan(error, data):
                     raise
                 values |= _nans(kernel, data)
         found = {name: values[name] for name in self._sought}
@@ -130,15 +130,15 @@ class Estimator:
                 if name not in self._tables or is_sparse(array):
                     require_finite(name, array)
         except DataError:
-            if self.raises:
+            if self.raises or data.has_statistics:
                 raise
             return False
         return True
 
 
-def _is_due_to_the_values(error: ValueError) -> bool:
-    """And not to the shapes, which are wrong for every data set."""
-    is_bad_value = isinstance(error, DataError) and error.name is not None
+def _gives_nan(error: ValueError, data: Data) -> bool:
+    """Not wrong shapes or impossible statistics, which leave the shapes of the results in doubt."""
+    is_bad_value = isinstance(error, DataError) and error.name is not None and not data.has_statistics
     return is_bad_value or isinstance(error, (NoEstimateError, SearchError, ModelError))
 
 

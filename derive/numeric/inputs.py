@@ -47,7 +47,8 @@ def check_keywords(given: Collection[str], model: Model, statistics: Collection[
             raise DataError(f"in place of {name}, give {name[:-2]}, its square root")
         if name not in model.inputs and name not in statistics:
             hint = suggestion(name, [*model.inputs, *statistics])
-            raise DataError(f"the model does not use '{name}'; it takes {listed(model.inputs)}{hint and '; '}{hint}")
+            takes = listed(model.inputs) + (f", or the statistics {listed(statistics)}" if statistics else "")
+            raise DataError(f"the model does not use '{name}'; it takes {takes}" + (f"; {hint}" if hint else ""))
     data = [name for name in given if name in model.inputs and model.inputs[name].sample]
     if data and (summaries := [name for name in given if name not in model.inputs]):
         raise DataError(f"give the data ({listed(data)}) or their statistics ({listed(summaries)}), not both")

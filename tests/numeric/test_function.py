@@ -8,7 +8,7 @@ import pytest
 from peers import derived
 from scipy import special, stats
 
-from derive.errors import DataError, NoEstimateError, SearchError
+from derive.errors import DataError, ModelError, NoEstimateError, SearchError
 from derive.numeric.compiler import kernels
 
 NORMAL = "x[i] ~ Normal(mu, sigma^2)"
@@ -227,7 +227,7 @@ class TestDask:
 
 def test_a_typed_density_is_tested_at_the_estimate_beside_arrays_too():
     rate = "exp(dot(w, u[i]))"
-    function = derive.mle(f"x[i] ~ pdf({rate}*exp(-{rate}*x[i])*(1 + exp(-(t[i] - 7777)^2)), x[i] > 0)").function()
+    function = derived(f"x[i] ~ pdf({rate}*exp(-{rate}*x[i])*(1 + exp(-(t[i] - 7777)^2)), x[i] > 0)").function()
     assert function(x=[1, 3], u=[[1], [1]], t=[0, 1])["w"] == pytest.approx([-np.log(2)])
-    with pytest.raises(derive.ModelError, match="mass"):
+    with pytest.raises(ModelError, match="mass"):
         function(x=[1, 3], u=[[1], [1]], t=[0, 7777])
