@@ -10,6 +10,7 @@ from derive.algebra.quadrature import Array
 from derive.fitting.evolution import POLE
 from derive.model.model import Model
 from derive.numeric.compiler.entrywise import Program
+from derive.numeric.data import Data
 
 GRID = 65  # points between the ends of an unknown, at which a report is tried
 ZOOMS = 7  # each makes that grid 32 times finer
@@ -23,8 +24,8 @@ def unknown_in(name: str, model: Model) -> sp.Symbol:
 
 
 class Report:
-    def __init__(self, name: sp.Symbol, model: Model, values: dict[str, Any]) -> None:
-        self.program, self.values = Program([model.reports[name]]), values
+    def __init__(self, name: sp.Symbol, model: Model, data: Data) -> None:
+        self.program, self.values = Program([model.reports[name]]), data.with_sizes(model)
         self.unknown = unknown_in(name.name, model).name
 
     def _at(self, points: Any) -> Array:

@@ -73,7 +73,7 @@ class Sample:
             except Withheld as withheld:
                 reason = reason or str(withheld)
         for name in self.model.reports:
-            if name.name not in found and (report := Report(name, self.model, self.data.values)).unknown in found:
+            if name.name not in found and (report := Report(name, self.model, self.data)).unknown in found:
                 found[name.name] = of_report(report, found[report.unknown])
         return found, reason
 

@@ -42,6 +42,11 @@ class Data:
     def of_sample(self, index: str) -> "Data":
         return self if len(self.sizes) < 2 else replace(self, n=self.sizes.get(index, 1))
 
+    def with_sizes(self, model: Model) -> dict[str, Any]:
+        """The values, and the size of each sample by its own name."""
+        sizes = {size.name: np.float64(self.sizes.get(index.name, np.nan)) for index, size in model.sizes.items()}
+        return sizes | self.values
+
     def lengths(self, model: Model) -> dict[Axis, int]:
         """Of each axis, as the data tell it, or else the known values and the estimates."""
         found = {axis: len(self.labels[name]) for name, axis in model.label_axes.items() if name in self.labels}

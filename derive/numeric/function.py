@@ -91,7 +91,7 @@ class Estimator:
         return Estimator(on_numbers(self.model), on_error=self.on_error)
 
     @cached_property
-    def reports(self) -> Program:
+    def _reports(self) -> Program:
         return Program(self.model.reports.values())
 
     @np.errstate(all="ignore")
@@ -121,7 +121,7 @@ class Estimator:
                 values |= _nans(kernel, data)
         found = {name: values[name] for name in self._sought}
         if self.model.reports:
-            found |= zip(map(str, self.model.reports), self.reports(values), strict=True)
+            found |= zip(map(str, self.model.reports), self._reports(data.with_sizes(self.model)), strict=True)
         return {name: it if type(it) is np.ndarray and it.ndim else float(it) for name, it in found.items()}
 
     def _is_finite(self, data: Data) -> bool:

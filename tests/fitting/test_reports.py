@@ -56,3 +56,8 @@ def test_reports_that_turn_or_have_a_pole_inside_an_interval():
     low, high = intervals["mu"]
     assert np.ravel(intervals["q"]) == approx([-np.inf, 1 / high[1], np.inf, 1 / low[1]])
     assert np.ravel(intervals["r"]) == approx([0, low[1] ** 2, *high**2])
+
+
+def test_a_report_may_hold_the_size_of_the_sample():
+    fit = derived("y[i] ~ Normal(mu[g[i]], 1); report total = n*mu").fit(y=[1, 2, 6], g=[0, 0, 1])
+    assert (fit.estimates["total"], fit.stderr["total"]) == (approx([4.5, 18]), approx(3 * fit.stderr["mu"]))

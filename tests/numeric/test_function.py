@@ -226,8 +226,7 @@ class TestDask:
 
 
 def test_a_typed_density_is_tested_at_the_estimate_beside_arrays_too():
-    rate = "exp(dot(w, u[i]))"
-    function = derived(f"x[i] ~ pdf({rate}*exp(-{rate}*x[i])*(1 + exp(-(t[i] - 7777)^2)), x[i] > 0)").function()
-    assert function(x=[1, 3], u=[[1], [1]], t=[0, 1])["w"] == pytest.approx([-np.log(2)])
+    function = derived("x[i] ~ pdf(exp(-(x[i] - dot(w, u[i]))^2/2)/sqrt(2*pi), -50 < x[i] < 50)").function()
+    assert function(x=[1, 3], u=[[1], [1]])["w"] == pytest.approx([2])
     with pytest.raises(ModelError, match="mass"):
-        function(x=[1, 3], u=[[1], [1]], t=[0, 7777])
+        function(x=[48, 49], u=[[1], [1]])
