@@ -4,13 +4,14 @@ import numpy as np
 
 from derive.algebra.quadrature import Array
 from derive.fitting.surface import Surface
+from derive.numeric.descent.coordinates import OpenRange
 
 PROBES = 2.0 ** np.arange(-40, 41, 2)
 NEAREST, FARTHEST = 1e-9, 1e6  # in widths: from an edge, and from the estimate
 
 
 class Chart:
-    """A logarithm opens one bound and a logit two. A discrete value owns a stretch of length one."""
+    """A discrete value owns a stretch of length one."""
 
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
@@ -20,16 +21,16 @@ class Chart:
         for place, values in surface.choices.items():
             point[place] = np.abs(values - point[place]).argmin()
             self.lower[place], self.upper[place] = -0.5, len(values) - 0.5
-        self.below, self.above = np.isfinite(self.lower), np.isfinite(self.upper)
+        self.scale = scale = OpenRange(self.lower, self.upper)
         self.widths = np.minimum(self._widths(), (self.upper - self.lower) / 2)
         inside = np.clip(point, self.lower + self.widths / 4, self.upper - self.widths / 4)
-        self.centre = self._opened(inside)
-        jacobian = self._jacobian(inside)
-        self.units = np.where(self.below | self.above, np.minimum(self.widths / jacobian, 1), self.widths)
-        reach = FARTHEST * np.maximum(self.widths, np.where(self.below | self.above, jacobian, 0))
+        self.centre = scale.of_values(inside)
+        jacobian = scale.derivative(self.centre)
+        self.units = np.where(scale.is_bounded, np.minimum(self.widths / jacobian, 1), self.widths)
+        reach = FARTHEST * np.maximum(self.widths, np.where(scale.is_bounded, jacobian, 0))
         gap = np.maximum(NEAREST * np.minimum(self.widths, jacobian), 4 * np.spacing(np.abs(inside)))
-        self.near = np.where(self.below, self.lower + gap, inside - reach)
-        self.far = np.where(self.above, self.upper - gap, inside + reach)
+        self.near = np.where(scale.has_lower, self.lower + gap, inside - reach)
+        self.far = np.where(scale.has_upper, self.upper - gap, inside + reach)
         self.box = self._steps(self.near), self._steps(self.far)
 
     def _widths(self) -> Array:
@@ -49,30 +50,11 @@ class Chart:
         is_high = (surface.objectives(points) > surface.top - 0.5).reshape(2, -1)
         return max(size if side.all() else offsets[side.argmin()] for side in is_high)
 
-    def _opened(self, points: Array) -> Array:
-        below, above = self._gaps(points)
-        return np.where(self.below | self.above, np.log(below) - np.log(above), points)
-
-    def _gaps(self, points: Array) -> tuple[Array, Array]:
-        """To the lower and to the upper bound; 1 where there is none."""
-        return np.where(self.below, points - self.lower, 1), np.where(self.above, self.upper - points, 1)
-
     def _steps(self, points: Array) -> Array:
-        return (self._opened(points) - self.centre) / self.units
-
-    def _closed(self, steps: Array) -> Array:
-        opened = self.centre + steps * self.units
-        between = self.lower + (self.upper - self.lower) / (1 + np.exp(-opened))
-        one_sided = np.where(self.below, self.lower + np.exp(opened), self.upper - np.exp(-opened))
-        return np.where(self.below & self.above, between, np.where(self.below | self.above, one_sided, opened))
-
-    def _jacobian(self, points: Array) -> Array:
-        """The derivative of each unknown in its opened form."""
-        below, above = self._gaps(points)
-        return below * above / np.where(self.below & self.above, self.upper - self.lower, 1)
+        return (self.scale.of_values(points) - self.centre) / self.units
 
     def points(self, steps: Array) -> Array:
-        points = self._closed(steps)
+        points = self.scale.values(self.centre + steps * self.units)
         for place in (*self.surface.whole, *self.surface.choices):
             points[:, place] = np.round(points[:, place])
         for place, values in self.surface.choices.items():
@@ -80,7 +62,7 @@ class Chart:
         return points
 
     def log_volumes(self, steps: Array) -> Array:
-        return np.log(self._jacobian(self._closed(steps))).sum(1)
+        return np.log(self.scale.derivative(self.centre + steps * self.units)).sum(1)
 
     def correlations(self) -> Array:
         """A matrix that gives independent steps the correlations of the estimates."""

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from derive.numeric.descent.coordinates import OpenRange
+
 Ends = dict[str, tuple[Any, Any, str]]  # name -> the lower ends, the upper ends and the method
 PROFILE = "profile likelihood"
 PROFILE_AT_EDGE = "profile likelihood, with the cut-off for an edge of the support"
@@ -32,13 +34,7 @@ def drop_for(level: float) -> float:
 
 def normal_ends(value: Any, error: Any, lower: Any, upper: Any, level: float) -> tuple[Any, Any, str]:
     """On a log or logit scale where the space has bounds, so that the ends stay inside."""
-    below, above, reach = value - lower, upper - value, np.sqrt(2 * drop_for(level)) * error
-
-    def end(step: Any) -> Any:
-        growth = np.exp(step * (1 / below + 1 / above))
-        between = lower + (upper - lower) / (1 + above / (below * growth))
-        one_sided = np.where(np.isfinite(below), lower + below * growth, upper - above / growth)
-        is_open = np.isinf(below) & np.isinf(above)
-        return np.where(is_open, value + step, np.where(np.isfinite(below + above), between, one_sided))
-
-    return end(-reach), end(reach), NORMAL
+    scale = OpenRange(lower, upper)
+    centre = scale.of_values(value)
+    reach = np.sqrt(2 * drop_for(level)) * error / scale.derivative(centre)
+    return scale.values(centre - reach), scale.values(centre + reach), NORMAL

@@ -23,10 +23,8 @@ class Predictor:
     def __init__(self, sample: Sample, labels: Labels) -> None:
         self.model, self.fitted, self.labels = sample.model, sample.data, labels.as_in(sample.data)
         self.kernels: dict[Factor, Kernel] = {law: kernel for kernel in sample.kernels for law in kernel.laws}
-        self.kept = {name: sample.data.values[name] for name in sample.unknowns}
-        self.kept |= {
-            name.name: it for name in self.model.known if (it := sample.data.values.get(name.name)) is not None
-        }
+        names = {*sample.unknowns, *map(str, self.model.known)}
+        self.kept = {name: value for name, value in sample.data.values.items() if name in names}
 
     def predict(self, inputs: Mapping[str, Any]) -> Any:
         def prediction(law: Factor, data: Data) -> Any:

@@ -1,6 +1,6 @@
 """Statistics in place of the data of a block with arrays: their shapes, and what any data would make true of them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,12 @@ import sympy as sp
 
 from derive.algebra.indexed.values import value
 from derive.algebra.nodes import symbols_in
-from derive.errors import DataError
+from derive.errors import DataError, NoEstimateError
 from derive.inference.blocks.block import ArrayBlock
 from derive.inference.blocks.sufficient import SIZES, Statistic
 from derive.model.arrays import Axis, Domain
-from derive.numeric.checks import require_counts
+from derive.model.model import Model
+from derive.numeric.checks import require_counts, require_definite
 from derive.numeric.data import Data
 from derive.numeric.inputs import listed, missing
 
@@ -86,16 +87,30 @@ def _require_domain(statistic: Statistic, array: Any) -> None:
             raise impossible(f"{name} must be symmetric, with no negative eigenvalue", name)
 
 
-def from_formulas(block: ArrayBlock, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The estimates as the notes give them. `given` holds statistics, sizes and known values."""
-    values, definitions = {sp.Symbol(name): each for name, each in given.items()}, block.work.definitions
+def from_formulas(block: ArrayBlock, data: Data) -> dict[str, Any]:
+    """The estimates as the notes give them. A known number may stand for a whole array."""
+    model, lengths, definitions = block.model, data.lengths(block.model), block.work.definitions
+    values = {sp.Symbol(name): each for name, each in data.values.items()}
+    values |= {axis.size: np.float64(length) for axis, length in lengths.items()}
+    for name in values.keys() & model.shapes.keys() & set(model.known):
+        values[name] = np.broadcast_to(values[name], [lengths.get(axis, 1) for axis in model.shapes[name]])
 
     def worked_out(formula: sp.Expr) -> Any:
         for name in symbols_in(formula) - values.keys():
             if name in definitions:
                 values[name] = worked_out(definitions[name])
-            elif name in (axis.size for axis in block.model.axes):
+            elif name in (axis.size for axis in model.axes):
                 raise DataError(f"these inputs do not tell the size {name}; give each known array in full")
         return value(formula, values)
 
     return {name.name: np.array(worked_out(block.estimates[name.name]), float)[()] for name in block.part.unknowns}
+
+
+def require_inside(name: str, estimate: Any, lower: Any, model: Model) -> None:
+    """A formula also has a value where the objective has no maximum, as for a spread of 0."""
+    if not np.isfinite(estimate).all():
+        raise NoEstimateError(f"no estimate: the formula for {name} has no value here", name=name)
+    if model.domains.get(sp.Symbol(name)) is Domain.DEFINITE:
+        require_definite(name, estimate)
+    elif np.any(estimate < lower) or (lower == 0 and not np.all(estimate)):
+        raise NoEstimateError(f"no estimate: these statistics put {name} on an edge of its range", name=name)

@@ -1,6 +1,7 @@
 """A typed density is tested once more at each estimate, which may lie where no sample point did."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,11 @@ import sympy as sp
 from derive.errors import ModelError
 from derive.model.densities import check_density
 from derive.model.distributions import Distribution
+from derive.model.factors import Factor
 from derive.model.model import Model
+from derive.model.names import base_of
+from derive.numeric.data import Data
+from derive.numeric.predictive import columns_of, is_by_place, is_on_numbers
 
 GRID = 24  # an estimate within about 1 part in this many of one that has passed is not tested again
 AT_ONCE = 100
@@ -85,3 +90,25 @@ def _keys(points: Any) -> Iterator[tuple]:
     """Points that are close together have one key."""
     fractions, octaves = np.frexp(points)
     return map(tuple, np.ldexp(np.rint(fractions * GRID) / GRID, octaves).tolist())
+
+
+def with_densities_tested(
+    estimate: Callable[[Data], dict[str, Any]], laws: Iterable[Factor], model: Model
+) -> Callable[[Data], dict[str, Any]]:
+    """For a block with arrays, whose plain laws have a number in place of each entry and predictor."""
+    numbers = model.entrywise or model
+    typed = {law: law.plain.whole or law.plain for law in laws if law.plain and not law.plain.family}
+    checks = {
+        law: DensityCheck(numbers, [it]) for law, it in typed.items() if it.symbols and not is_by_place(it, numbers)
+    }
+
+    def tested(data: Data) -> dict[str, Any]:
+        found = estimate(data)
+        for law, check in checks.items():
+            if is_on_numbers(law, data):
+                at_estimate = replace(data.of_sample(law.sample), values=data.values | found)
+                columns = columns_of(typed[law], law, model, at_estimate)
+                check.require({base_of(name): column[:, 0] for name, column in columns.items()})
+        return found
+
+    return tested if checks else estimate

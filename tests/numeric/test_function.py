@@ -225,7 +225,8 @@ class TestDask:
             estimate(GAMMA, x=chunked(np.array([1, 2, 3, -2]), 2))
 
 
-def test_a_typed_density_is_tested_at_the_estimate_beside_arrays_too():
+def test_a_typed_density_is_tested_at_the_estimate_beside_arrays_too(monkeypatch):
+    monkeypatch.setattr("derive.model.settling.checked_densities", lambda model: model)  # as if no sample had shown it
     function = derived("x[i] ~ pdf(exp(-(x[i] - dot(w, u[i]))^2/2)/sqrt(2*pi), -50 < x[i] < 50)").function()
     assert function(x=[1, 3], u=[[1], [1]])["w"] == pytest.approx([2])
     with pytest.raises(ModelError, match="mass"):

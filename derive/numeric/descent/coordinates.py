@@ -3,7 +3,6 @@
 Each kind acts on rows of coordinates, one row for each entry, vector of probabilities or matrix.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -34,48 +33,33 @@ class Coordinates:
         return np.zeros(self.width, bool)
 
 
-@dataclass
-class Beyond(Coordinates):
-    """The logarithm of the distance from one bound."""
+class OpenRange(Coordinates):
+    """A logarithm opens one bound, and a logit two. The bounds may be arrays, and may be infinite."""
 
-    end: float
-    side: int
+    def __init__(self, lower: Any, upper: Any) -> None:
+        self.lower, self.upper = lower, upper
+        self.has_lower, self.has_upper = np.isfinite(lower), np.isfinite(upper)
+        self.is_bounded = self.has_lower | self.has_upper
 
-    def values(self, u: Any) -> Any:
-        return self.end + self.side * np.exp(u)
-
-    def of_values(self, values: Any) -> Any:
-        return np.log(self.side * (values - self.end))
-
-    def jacobian(self, u: Any) -> Any:
-        return self.side * np.exp(u)[:, :, None]
-
-    def bend(self, u: Any, slope: Any) -> Any:
-        return slope[:, :, None] * self.jacobian(u)
-
-    @property
-    def logarithms(self) -> Any:
-        return np.ones(1, bool)
-
-
-@dataclass
-class Between(Coordinates):
-    """The log-odds of the place between two bounds."""
-
-    lower: float
-    upper: float
+    def _by_bounds(self, both: Any, lower: Any, upper: Any, neither: Any) -> Any:
+        return np.where(self.has_lower, np.where(self.has_upper, both, lower), np.where(self.has_upper, upper, neither))
 
     def values(self, u: Any) -> Any:
-        return self.lower + (self.upper - self.lower) / (1 + np.exp(-u))
+        between = self.lower + (self.upper - self.lower) / (1 + np.exp(-u))
+        return self._by_bounds(between, self.lower + np.exp(u), self.upper - np.exp(-u), u)
 
     def of_values(self, values: Any) -> Any:
-        return np.log((values - self.lower) / (self.upper - values))
+        below, above = np.log(values - self.lower), np.log(self.upper - values)
+        return self._by_bounds(below - above, below, -above, values)
+
+    def derivative(self, u: Any) -> Any:
+        return self._by_bounds((self.upper - self.lower) / (2 + 2 * np.cosh(u)), np.exp(u), np.exp(-u), 1)
 
     def jacobian(self, u: Any) -> Any:
-        return ((self.upper - self.lower) / (2 + 2 * np.cosh(u)))[:, :, None]
+        return self.derivative(u)[:, :, None]
 
     def bend(self, u: Any, slope: Any) -> Any:
-        return -(slope * np.tanh(u / 2))[:, :, None] * self.jacobian(u)
+        return (slope * self._by_bounds(-np.tanh(u / 2), 1, -1, 0))[:, :, None] * self.jacobian(u)
 
     @property
     def logarithms(self) -> Any:

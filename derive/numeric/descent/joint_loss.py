@@ -17,7 +17,7 @@ from derive.inference.blocks.block import Part
 from derive.inference.stages import Maximise
 from derive.model.arrays import Domain
 from derive.numeric.contraction import Contraction
-from derive.numeric.descent.coordinates import Between, Beyond, CholeskyFactor, Coordinates, LogRatios
+from derive.numeric.descent.coordinates import CholeskyFactor, Coordinates, LogRatios, OpenRange
 from derive.numeric.descent.lasso import Kinks
 from derive.numeric.descent.newton import settle
 from derive.numeric.stable import stable
@@ -127,10 +127,8 @@ class JointLoss:
             coordinates = LogRatios(shape[-1]) if rank == 1 else CholeskyFactor(shape[-1])
         elif not box.is_open[name] or (lower, upper) == ends:
             ends = lower, upper
-        elif np.isfinite(upper - lower):
-            coordinates = Between(lower, upper)
         else:
-            coordinates = Beyond(lower, 1) if np.isfinite(lower) else Beyond(upper, -1)
+            coordinates = OpenRange(lower, upper)
         count = math.prod(shape[: len(shape) - rank]) * coordinates.width
         return Piece(name, shape, coordinates, slice(start, start + count), ends)
 

@@ -20,15 +20,14 @@ from derive.inference.blocks.sufficient import SIZES
 from derive.model.arrays import Domain
 from derive.model.factors import Factor
 from derive.model.model import Model
-from derive.model.names import base_of
-from derive.numeric.checks import FactorChecks, require_definite
+from derive.numeric.checks import FactorChecks
 from derive.numeric.contraction import Contraction
 from derive.numeric.data import Data
 from derive.numeric.descent.joint_loss import Derivatives
-from derive.numeric.predictive import Predictive, columns_of, is_by_place, is_on_numbers, uncensored
+from derive.numeric.predictive import Predictive, is_on_numbers, uncensored
 from derive.numeric.stable import stable
-from derive.numeric.statistics import from_formulas, require_statistics, take_statistics
-from derive.numeric.typed_densities import DensityCheck
+from derive.numeric.statistics import from_formulas, require_inside, require_statistics, take_statistics
+from derive.numeric.typed_densities import with_densities_tested
 
 Arrays = dict[str, Any]
 Axes = dict[str, list[Sequence[Any]]]  # for each estimate, the labels along each axis
@@ -100,7 +99,7 @@ class ArrayKernel(Kernel):
 
     def prepared(self, names: Sequence[str], raises: bool) -> Run:
         if self.model.inputs.keys() >= set(names) or not any(law.sample for law in self.laws):
-            return self._estimate_and_test if self._density_checks else self.estimate
+            return with_densities_tested(self.estimate, self.laws, self.model)
         if not self.block.part.unknowns:
             return lambda data: {}
         require_statistics(self.block, names, self.needed_sizes())
@@ -114,38 +113,11 @@ class ArrayKernel(Kernel):
     def estimate(self, data: Data) -> Arrays:
         raise NotImplementedError
 
-    @cached_property
-    def _density_checks(self) -> dict[Factor, DensityCheck]:
-        plain = {law: law.plain.whole or law.plain for law in self.laws if law.plain and not law.plain.family}
-        numbers = self.model.entrywise or self.model
-        testable = {law: typed for law, typed in plain.items() if typed.symbols and not is_by_place(typed, numbers)}
-        return {law: DensityCheck(numbers, [typed]) for law, typed in testable.items()}
-
-    def _estimate_and_test(self, data: Data) -> Arrays:
-        found = self.estimate(data)
-        for law, check in self._density_checks.items():
-            if is_on_numbers(law, data):
-                at_estimate = replace(data.of_sample(law.sample), values=data.values | found)
-                columns = columns_of(check.laws[0], law, self.model, at_estimate)
-                check.require({base_of(name): column[:, 0] for name, column in columns.items()})
-        return found
-
     def from_statistics(self, data: Data) -> Arrays:
-        """By the formulas of the notes."""
-        model, lengths = self.model, data.lengths(self.model)
-        self.checks.require_known(data, values := self.contraction(data))
-        given = data.values | values.values
-        for name in (name for name in model.known if name in model.shapes and name.name in given):
-            shape = [lengths.get(axis, 1) for axis in model.shapes[name]]
-            given[name.name] = np.broadcast_to(given[name.name], shape)
-        found = from_formulas(self.block, given)
+        self.checks.require_known(data, self.contraction(data))
+        found = from_formulas(self.block, data)
         for name, (lower, _) in self.ranges(replace(data, values=found)).items():
-            if not np.isfinite(found[name]).all():
-                raise NoEstimateError(f"no estimate: the formula for {name} has no value here", name=name)
-            if model.domains.get(sp.Symbol(name)) is Domain.DEFINITE:
-                require_definite(name, found[name])
-            elif np.any(found[name] < lower) or (lower == 0 and not np.all(found[name])):
-                raise NoEstimateError(f"no estimate: these statistics put {name} on an edge of its range", name=name)
+            require_inside(name, found[name], lower, self.model)
         return found
 
     def log_likelihood_of_statistics(self, data: Data, of_numbers: ScalarLikelihood) -> float:
