@@ -5,10 +5,8 @@ is drawn. All chance comes from `random.random`, whose sequence Python promises 
 that is then rounded far more coarsely than floats differ. Data are passed over only for what is true of them.
 """
 
-import math
 import random
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -23,24 +21,38 @@ from derive.model.distributions import Distribution
 from derive.model.model import Model
 from derive.model.names import base_of, in_drawing_order
 from derive.numeric.predictive import uncensored
-from derive.sheets.quantiles import Array, distribution, quantile
+from derive.sheets.array_drawing import ArrayDraw
+from derive.sheets.quantiles import Array
 from derive.sheets.sheet import DEFAULT_SIZE, Problem
+from derive.sheets.tidy import (
+    COUNTS,
+    COVARIATES,
+    FLAGS,
+    LARGEST,
+    SIGNED,
+    TENTHS,
+    TRIALS,
+    WHOLES,
+    WIDE,
+    chance_for,
+    pick,
+    plain,
+    quantiles_of,
+    round_numbers,
+    rounded,
+    strict,
+)
 
 ATTEMPTS, CHOOSY_ATTEMPTS = 240, 120
-LARGEST = 200  # of drawn data, unless the sheet sets the scale
-WHOLES, TENTHS = (2, 3, 4, 5, 6), (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
-SIGNED, WIDE = (-2, -1, -0.5, 0.5, 1, 2), (-100, -10, -5, 0.001, 0.01, 0.05, 0.1, 0.9, 1.5, 10, 20, 50, 100, 1000)
-COVARIATES, TRIALS, COUNTS, FLAGS = range(1, 10), range(5, 13), range(15, 61), (0, 1, 1)
 
 
 def drawn_inputs(problem: Problem, key: str) -> dict[str, Any]:
     """Draw until the data have an estimate; at first, also until they make a typical exercise."""
-    chance = random.Random(int.from_bytes(sha256(key.encode()).digest()))
-    estimator, reason = problem.estimator, ""
+    chance, estimator, reason = chance_for(key), problem.estimator, ""
     for attempt in range(ATTEMPTS):
         try:
             with np.errstate(all="ignore"):
-                draw = _Draw(problem, chance, attempt)
+                draw = ArrayDraw(problem, key, attempt) if problem.model.has_arrays else _Draw(problem, chance, attempt)
                 inputs, is_choosy = draw.inputs(), attempt < CHOOSY_ATTEMPTS
                 if is_choosy and not draw.looks_typical():  # before the search, which may fail on such data
                     continue
@@ -59,8 +71,7 @@ class _Draw:
 
     def __init__(self, problem: Problem, chance: random.Random, attempt: int) -> None:
         self.problem, self.chance, self.attempt = problem, chance, attempt
-        model: Model = problem.derivation.model
-        self.model = model
+        self.model = model = problem.model
         self.names = [base_of(each) for each in (*model.data, *model.singles, *model.known)]
         self.values: dict[sp.Basic, Array] = {size: np.array([self._size(i)], float) for i, size in model.sizes.items()}
         self.values |= {name: self._given(name) for name in self.names if name.name in problem.given}
@@ -86,9 +97,6 @@ class _Draw:
             raise DeriveError(f"the size and the lengths of {', '.join(names)} must agree, and be at least 1")
         return lengths.pop() if lengths else DEFAULT_SIZE  # type: ignore[return-value]
 
-    def _pick(self, options: Sequence[float]) -> float:
-        return options[int(self.chance.random() * len(options))]
-
     def _tidy(self, symbol: sp.Expr) -> Array:
         """A known value, a covariate or a true value: from the first pool that the conditions leave a choice in."""
         model, name = self.model, base_of(symbol)
@@ -97,7 +105,7 @@ class _Draw:
         conditions = [each for each in conditions if depends(each, [name]) and symbols_in(each) <= at_hand]
         stated = self.problem.draw.get(model.own(name).name)
         if stated is None and symbol not in model.integers and symbol not in model.choices:
-            conditions = list(map(_strict, conditions))
+            conditions = list(map(strict, conditions))
         pools = self._pools(symbol) if stated is None else [self._within(stated, symbol)]
         allowed = []
         for pool in pools:
@@ -112,8 +120,8 @@ class _Draw:
                 f"no {'tidy value' if stated is None else 'value under draw'} of {name} meets the model's conditions"
             )
         if isinstance(symbol, Entry):
-            return np.array([[self._pick(options)] for _ in range(self._size(symbol.indices[0]))])
-        return np.array([self._pick(options)])
+            return np.array([[pick(self.chance, options)] for _ in range(self._size(symbol.indices[0]))])
+        return np.array([pick(self.chance, options)])
 
     def _pools(self, symbol: sp.Expr) -> list[Sequence[float]]:
         model = self.model
@@ -129,40 +137,19 @@ class _Draw:
         return [*pools[turn:], *pools[:turn], WIDE]
 
     def _within(self, stated: Any, symbol: sp.Expr) -> list[float]:
-        """The round numbers in a range: at least five of them."""
+        if symbol not in self.model.choices:
+            return round_numbers(stated, symbol in self.model.integers)
         low, high = stated if isinstance(stated, list) else (stated, stated)
-        if symbol in self.model.choices:
-            return [float(each) for each in self.model.choices[symbol] if low <= float(each) <= high]
-        if low == high:
-            return [low]
-        places = -math.floor(math.log10((high - low) / 4) + 1e-9)
-        places = min(places, 0) if symbol in self.model.integers else places
-        first, last = math.ceil(round(low * 10.0**places, 6)), math.floor(round(high * 10.0**places, 6))
-        return [round(step / 10.0**places, places) for step in range(first, last + 1)]
+        return [float(each) for each in self.model.choices[symbol] if low <= float(each) <= high]
 
     def _observed(self, law: Distribution) -> Array:
-        """Invert the distribution function."""
         index = self.model.index_of(law.variable)
         count = 1 if index is None else self._size(index)
-        drawn = [
-            quantile(points, masses, 0.005 + 0.99 * self.chance.random(), law.discrete)
-            for points, masses in distribution(law, _indexed(self.model, self.values), count)
-        ]
-        drawn = drawn if law.discrete else self._rounded(drawn)
+        drawn = quantiles_of(law, _indexed(self.model, self.values), count, self.chance)
+        drawn = drawn if law.discrete else rounded(drawn, self.problem.decimals, self.attempt)
         return np.array(drawn)[:, None] if index else np.array(drawn)
 
-    def _rounded(self, drawn: list[float]) -> list[float]:
-        """To two digits of the spread, so that sums can be done by hand."""
-        ordered, places = sorted(drawn), self.problem.decimals
-        if places is None:
-            spread = ordered[-1 - len(drawn) // 8] - ordered[len(drawn) // 8] or abs(drawn[0]) or 1
-            places = max(0, 1 - math.floor(math.log10(spread))) + self.attempt // 60
-        return [round(value, places) + 0.0 for value in drawn]
-
     def inputs(self) -> dict[str, Any]:
-        def plain(value: float) -> float:
-            return int(value) if value.is_integer() and abs(value) < 1e15 else value
-
         def shown(name: sp.Symbol) -> Any:
             numbers = list(map(plain, self.values[name].ravel().tolist()))
             return numbers if self.values[name].ndim > 1 else numbers[0]
@@ -186,7 +173,7 @@ class _Draw:
         edges = [each for law in model.observations if not law.discrete for each in (law.whole or law).support]
         edges = [each for each in edges if not depends(each, model.sought)]
         edges += [each for law in model.observations for each in law.requires if depends(each, model.sought)]
-        return bool(_satisfied([_strict(each) for each in edges if not model.is_discrete(each)], model, values).all())
+        return bool(_satisfied([strict(each) for each in edges if not model.is_discrete(each)], model, values).all())
 
 
 def _about_zero(model: Model) -> list[sp.Basic]:
@@ -196,10 +183,6 @@ def _about_zero(model: Model) -> list[sp.Basic]:
     ]
     angles += [law.variable for law in model.priors if law.family and law.family.periodic]
     return [above(sp.pi, side * angle, False) for angle in angles for side in (1, -1)]
-
-
-def _strict(condition: sp.Basic) -> sp.Basic:
-    return above(condition.gts, condition.lts, True)
 
 
 def _indexed(model: Model, values: Values) -> Values:

@@ -67,7 +67,9 @@ class Pages:
             _paragraphs(handout.heading(_heading(problem)), problem.text)
             is_cut = self.options.get("detail") == "brief" and TOPICS.keys() & set(problem.ask or ())
             data = inputs if self._is_worked(problem, inputs) else None
-            handout.derivation(problem.derivation, data=data, **({"detail": "normal"} if is_cut else {}))
+            handout.derivation(
+                problem.derivation, data=data, **problem.labels, **({"detail": "normal"} if is_cut else {})
+            )
         for at, (student, name) in enumerate(students.items() if others else ()):
             handout.heading(f"Answers for {_called(student, name)}", new_page=at == 0)
             for problem in self.sheet.problems:
@@ -151,10 +153,14 @@ def _meanings(problem: Problem, inputs: Mapping[str, Any]) -> list[Inline]:
 def _answers(problem: Problem, inputs: Mapping[str, Any]) -> list[Inline]:
     estimates = problem.estimator(**inputs)
     values = {name: estimates[name] for name in _asked(problem) or estimates}
-    sides = {
-        name: ("=", Grid.of(value)) if np.ndim(value) else decimal(_nearest(value)) for name, value in values.items()
-    }
-    return _listed([chain(accented(sp.Symbol(name), "hat"), *side) for name, side in sides.items()])
+    return _listed([chain(accented(sp.Symbol(name), "hat"), *_with_its_sign(value)) for name, value in values.items()])
+
+
+def _with_its_sign(value: Any) -> tuple[str, sp.Expr]:
+    if not np.ndim(value):
+        return decimal(_nearest(value))
+    is_exact = all(decimal(_nearest(each))[0] == "=" for each in value.flat)
+    return "=" if is_exact else "approx", Grid.of(value)
 
 
 def _nearest(value: float) -> Any:

@@ -6,12 +6,14 @@ import tomllib
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import sympy as sp
+
 import derive
 from derive.errors import DeriveError
 from derive.files import PathLike, read_text
+from derive.model.arrays import Domain
 from derive.model.build import has_arrays
 from derive.model.formulas import suggestion
-from derive.model.model import Model
 from derive.model.names import base_of
 from derive.model.roles import assign_roles
 from derive.model.statements import Statements
@@ -125,7 +127,7 @@ def _problem(name: str, entry: dict[str, Any]) -> Problem:
         entry["ask"] = [plain_name(each) for each in ([ask] if isinstance(ask, str) else ask)]
     problem = Problem(**{**entry, "name": name, "derivation": derivation})
     _check_question(problem)
-    _check_numbers(problem, derivation.model)
+    _check_numbers(problem)
     return problem
 
 
@@ -142,28 +144,30 @@ def _with_the_same_unknowns(text: str) -> str:
 def _check_question(problem: Problem) -> None:
     derivation = problem.derivation
     for each in problem.ask or ():
+        if each in TOPICS and derivation.model.has_arrays:
+            raise DeriveError(f"it asks for '{each}', but with vectors or groups only the estimates can be marked")
         if each in TOPICS and getattr(derivation, TOPICS[each]) is None:
             raise DeriveError(f"it asks for '{each}', for which derive has no closed form in this model")
         if each not in (choices := [*derivation.estimates, *TOPICS]):
             raise DeriveError(f"it cannot ask for '{each}'; the choices are {', '.join(choices)}")
 
 
-def _check_numbers(problem: Problem, model: Any) -> None:
-    if not isinstance(model, Model):
-        if problem.size or problem.draw:
-            raise DeriveError("data are drawn for scalar models only; write this model's data under given")
-        return
-    inputs = [base_of(each).name for each in (*model.data, *model.singles, *model.known)]
-    drawable = [
-        *(name for name in inputs if name not in map(str, model.observed)),
-        *map(str, map(model.own, model.sought)),
-    ]
-    statistics = [] if problem.size or problem.draw else problem.derivation.named.stand_for
+def _check_numbers(problem: Problem) -> None:
+    model, derivation = problem.model, problem.derivation
+    inputs = [*dict.fromkeys(base_of(each).name for each in (*model.data, *model.singles, *model.known))]
+    fixed = {
+        *model.observed,
+        *map(sp.Symbol, model.label_axes),
+        *(x for x, kind in model.domains.items() if kind is not Domain.POSITIVE),
+    }
+    drawable = [name for name in (*inputs, *map(str, map(model.own, model.sought))) if sp.Symbol(name) not in fixed]
+    summaries = derivation.named.stand_for if derivation.is_scalar else derivation.statistics
+    statistics = [] if problem.size or problem.draw else summaries
     sizes = problem.size if isinstance(problem.size, dict) else {}
     for key, table, names in (
         ("given", problem.given, [*inputs, *statistics]),
         ("draw", problem.draw, [name for name in drawable if name not in problem.given]),
-        ("size", sizes, [size.name for size in model.sizes.values()]),
+        ("size", sizes, [*dict.fromkeys(map(str, [*model.sizes.values(), *(axis.size for axis in model.axes)]))]),
     ):
         if unknown := [name for name in table if name not in names]:
             raise DeriveError(f"{key} cannot hold '{unknown[0]}'; it takes {', '.join(names) or 'nothing here'}")

@@ -10,6 +10,7 @@ from typing import Any
 
 from derive.errors import DeriveError
 from derive.model.model import Model
+from derive.model.settling import settled
 
 DEFAULT_SIZE = 8
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:[,. ']\d{3})+")  # 1,001
@@ -35,7 +36,7 @@ def student_key(student: str) -> str:
 @dataclass(frozen=True)
 class Problem:
     name: str
-    derivation: Any  # a Derivation, scalar or vector
+    derivation: Any  # a Derivation
     points: float = 1
     title: str = ""
     text: str = ""
@@ -60,15 +61,27 @@ class Problem:
         """By default, numbers are drawn for personal sheets, where the question has a use for them."""
         if self.size is not None or self.draw:
             return self.size != 0
-        model = self.derivation.model
-        if not is_personal or not isinstance(model, Model) or self.derivation.kind == "none":
+        model = self.model
+        has_matrix_data = any(law.array_of("x")[0] > 1 for law in model.observations)
+        if not is_personal or has_matrix_data or self.derivation.kind == "none":
             return False
         has_data = any(name not in (known.name for known in model.known) for name in self.given)
         return not has_data and not {"fisher", "bias"} & set(self.ask or ())
 
     @cached_property
+    def model(self) -> Model:
+        """What is drawn for a model without arrays does not depend on whether it was solved in matrix form."""
+        model: Model = self.derivation.model
+        return settled(model.declared) if model.factors and not model.has_arrays else model
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The option for categories that have a prior. On a sheet they are those that occur."""
+        return {"labels": "seen"} if self.model.smoothed else {}
+
+    @cached_property
     def estimator(self) -> Any:
-        return self.derivation.function()
+        return self.derivation.function(**self.labels)
 
 
 @dataclass(frozen=True)

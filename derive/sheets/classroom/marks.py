@@ -72,10 +72,12 @@ class Assignment:
 
     def _judged(self, problem: Problem, student: str, text: str) -> Verdict:
         inputs = problem.inputs(self.seed, student if self.students is not None else None)
-        verdict = problem.derivation.check(text, problem.ask, **inputs)
+        verdict = problem.derivation.check(text, problem.ask, **inputs, **problem.labels)
         if verdict.verdict == "incorrect" and self.students is None and problem.is_drawn(True):
             own = problem.inputs(self.seed, student)
-            if problem.derivation.check(text, problem.ask, **own).verdict == "correct" and _has_decimals(text):
+            if problem.derivation.check(
+                text, problem.ask, **own, **problem.labels
+            ).verdict == "correct" and _has_decimals(text):
                 raise DeriveError(f"{student} seems to have had their own numbers; add the --students of derive sheet")
         return verdict
 

@@ -1,0 +1,65 @@
+"""The numbers that sheets choose from, and how they choose and round. None of this may ever change."""
+
+import math
+import random
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any
+
+import sympy as sp
+
+from derive.algebra.bounds import above
+from derive.algebra.evaluate import Values
+from derive.model.distributions import Distribution
+from derive.sheets.quantiles import distribution, quantile
+
+LARGEST = 200  # of drawn data, unless the sheet sets the scale
+WHOLES, TENTHS = (2, 3, 4, 5, 6), (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+SIGNED, WIDE = (-2, -1, -0.5, 0.5, 1, 2), (-100, -10, -5, 0.001, 0.01, 0.05, 0.1, 0.9, 1.5, 10, 20, 50, 100, 1000)
+COVARIATES, TRIALS, COUNTS, FLAGS = range(1, 10), range(5, 13), range(15, 61), (0, 1, 1)
+
+
+def chance_for(key: str) -> random.Random:
+    return random.Random(int.from_bytes(sha256(key.encode()).digest()))
+
+
+def pick(chance: random.Random, options: Sequence[float]) -> float:
+    return options[int(chance.random() * len(options))]
+
+
+def share(chance: random.Random) -> float:
+    """The level of a quantile, short of the far tails."""
+    return 0.005 + 0.99 * chance.random()
+
+
+def quantiles_of(law: Distribution, values: Values, count: int, chance: random.Random) -> list[float]:
+    """Invert the distribution function."""
+    return [quantile(*grid, share(chance), law.discrete) for grid in distribution(law, values, count)]
+
+
+def round_numbers(stated: Any, is_whole: bool) -> list[float]:
+    """Those in a range: at least five of them."""
+    low, high = stated if isinstance(stated, list) else (stated, stated)
+    if low == high:
+        return [low]
+    places = -math.floor(math.log10((high - low) / 4) + 1e-9)
+    places = min(places, 0) if is_whole else places
+    first, last = math.ceil(round(low * 10.0**places, 6)), math.floor(round(high * 10.0**places, 6))
+    return [round(step / 10.0**places, places) for step in range(first, last + 1)]
+
+
+def rounded(drawn: list[float], places: int | None, attempt: int) -> list[float]:
+    """By default to two digits of the spread, so that sums can be done by hand."""
+    if places is None:
+        ordered = sorted(drawn)
+        spread = ordered[-1 - len(drawn) // 8] - ordered[len(drawn) // 8] or abs(drawn[0]) or 1
+        places = max(0, 1 - math.floor(math.log10(spread))) + attempt // 60
+    return [round(value, places) + 0.0 for value in drawn]
+
+
+def plain(value: float) -> float:
+    return int(value) if value.is_integer() and abs(value) < 1e15 else value
+
+
+def strict(condition: sp.Basic) -> sp.Basic:
+    return above(condition.gts, condition.lts, True)
