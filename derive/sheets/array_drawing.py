@@ -220,8 +220,14 @@ class ArrayDraw:
             return False
         return bool(problem.draw or problem.given) or not any(np.abs(each).max() > LARGEST for each in drawn)
 
+    def fits_exactly(self, estimates: Mapping[str, Any]) -> bool:
+        """Then a spread is 0, or a precision infinite, up to rounding."""
+        spreads = {name.name for law in self.model.observations for name in law.spreads} & estimates.keys()
+        return any(np.any(np.abs(np.log10(np.abs(estimates[name]))) > 11) for name in spreads)
+
     def is_inside(self, estimates: Mapping[str, Any]) -> bool:
-        """No estimate is a spread of 0 up to rounding, which an exact fit would give."""
+        """No estimate sits on an edge that the families set."""
         values = self.values | {name: estimates[name.name] for name in self.model.sought}
-        bounds = [each for each in self.model.implied if isinstance(each, (sp.Gt, sp.Lt))]
-        return all(np.all(value_on(each.gts - each.lts, values) > 1e-6) for each in bounds)
+        edges = [unindexed(each) for law in self.model.observations for each in law.requires]
+        bounds = [each for each in edges if (own := symbols_in(each)) <= set(self.model.sought) and len(own) == 1]
+        return all(np.all(value_on(Indicator(strict(each)), values)) for each in bounds)

@@ -44,6 +44,7 @@ from derive.sheets.tidy import (
 )
 
 ATTEMPTS, CHOOSY_ATTEMPTS = 240, 120
+ROUNDING = 1e-11  # relative to the data
 
 
 def drawn_inputs(problem: Problem, key: str) -> dict[str, Any]:
@@ -57,6 +58,8 @@ def drawn_inputs(problem: Problem, key: str) -> dict[str, Any]:
                 if is_choosy and not draw.looks_typical():  # before the search, which may fail on such data
                     continue
                 estimates = estimator(**inputs)
+                if draw.fits_exactly(estimates):
+                    raise DataError("the data are fitted exactly")
                 if not is_choosy or draw.is_inside(estimates):
                     return inputs
         except SearchError as error:  # a better search would keep these data, so no others may take their place
@@ -164,12 +167,25 @@ class _Draw:
             return False
         return bool(problem.draw or problem.given) or not any(np.abs(each).max() > LARGEST for each in drawn)
 
-    def is_inside(self, estimates: dict[str, float]) -> bool:
-        """Neither data nor estimates sit on an edge that the families set."""
+    def _with_estimates(self, estimates: dict[str, float]) -> Values:
         model = self.model
         hats = {u: np.array([estimates[model.own(u).name] ** (1 + (u in model.squares))]) for u in model.sought}
         values = self.values | hats
-        values |= {name: evaluate(definition, values) for name, definition in model.statistics.items()}
+        return values | {name: evaluate(definition, values) for name, definition in model.statistics.items()}
+
+    def fits_exactly(self, estimates: dict[str, float]) -> bool:
+        """A regression in matrix form then reports a spread of 0 up to rounding, where any other estimator raises."""
+        laws = [] if self.problem.derivation.is_scalar else [law for law in self.model.observations if not law.discrete]
+        values = _indexed(self.model, self._with_estimates(estimates))
+        return any(
+            np.all(np.abs(evaluate(variance, values, 2)) <= (ROUNDING * np.abs(values[law.name]).max()) ** 2)
+            for law in laws
+            if (variance := law.formula("variance")) is not None
+        )
+
+    def is_inside(self, estimates: dict[str, float]) -> bool:
+        """Neither data nor estimates sit on an edge that the families set."""
+        model, values = self.model, self._with_estimates(estimates)
         edges = [each for law in model.observations if not law.discrete for each in (law.whole or law).support]
         edges = [each for each in edges if not depends(each, model.sought)]
         edges += [each for law in model.observations for each in law.requires if depends(each, model.sought)]
