@@ -82,6 +82,7 @@ PLACES = [1, 0, 1, 0, 0, 1]
         ("y[i] ~ Exponential(lambda)", {"lambda": 2}, stats.expon(scale=0.5).logpdf(Y)),
         ("y[i] ~ Normal(e, pi); pi > 0", {"e": 2, "pi": 4}, stats.norm(2, 2).logpdf(Y)),
         ("y[i] ~ Gamma(gamma, rate=beta)", {"gamma": 200, "beta": 2}, stats.gamma(200, scale=0.5).logpdf(Y)),
+        ("k ~ Poisson(r)", {"k": 200.0, "r": 190}, stats.poisson(190).logpmf(200)),
         ("y[i] ~ Normal(log, exp^2)", {"log": 2, "exp": 3}, stats.norm(2, 3).logpdf(Y)),
         ("x[i] ~ MultivariateNormal(mu, S)", {"mu": MU[0], "S": COV}, stats.multivariate_normal(MU[0], COV).logpdf(X)),
         (
@@ -114,6 +115,12 @@ def test_a_number_may_be_substituted_or_be_a_grid():
     d, grid = derive.mle("y[i] ~ Normal(mu, sigma^2)"), np.linspace(0, 1, 6)
     curve = d.log_likelihood.subs({sp.Symbol("sigma"): 2, sp.Symbol("n"): 6, sp.Symbol("i"): 1})
     assert value_of(curve, d, {"y": Y, "mu": grid}) == pytest.approx(stats.norm(grid, 2).logpdf(Y[:, None]).sum(0))
+
+
+@pytest.mark.parametrize("name", ["B", "S"])
+def test_a_derivative_in_a_matrix_is_left_unevaluated(name):
+    d = derive.mle("y[i] ~ MultivariateNormal(dot(B, x[i]), S)")
+    assert sp.diff(d.log_likelihood, sp.Symbol(name)).has(sp.Derivative)
 
 
 def test_a_long_sample_is_not_read_row_by_row():

@@ -9,13 +9,16 @@ from scipy import stats
 import derive
 from derive.cli import main
 from derive.sheets import Problem, read_class, read_sheet, student_key
+from derive.sheets.classroom.marks import Assignment
+from derive.sheets.pages import Pages
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HOMEWORK, CLASS = str(EXAMPLES / "homework.toml"), str(EXAMPLES / "class.csv")
 CASES = cases_in("textbook_models")
-# The numbers of release 0.1.0. Students hold sheets with them, so this file is only ever added to.
+# The numbers of past releases. Students hold sheets with them, so this file is only ever added to.
 HANDED_OUT = cases_in("handed_out_sheets")
 COIN = '[[problem]]\nmodel = "x[i] ~ Bernoulli(p)"\n'
+GROUPS = '[[problem]]\nmodel = "y[i] ~ Normal(mu[g[i]], sigma^2)"\n'
 
 
 def sheet_of(text, folder):
@@ -55,6 +58,40 @@ def test_every_kind_of_model_gets_tidy_data_with_an_estimate(case):
     assert np.isfinite(list(derivation.function()(**inputs).values())).all()
 
 
+@pytest.mark.parametrize("case", cases_in("array_models")[1:22:3], ids=lambda case: case["id"])
+def test_groups_and_vectors_get_tidy_data_with_an_estimate(case):
+    problem = Problem("1", getattr(derive, case["method"])(case["model"]))
+    inputs = problem.inputs(1, "s01")
+    assert inputs.keys() == case["inputs"].keys() and inputs != problem.inputs(1, "s02")
+    assert all(len(str(value)) <= 6 for values in inputs.values() for value in np.ravel(values).tolist())
+    assert all(np.isfinite(value).all() for value in problem.estimator(**inputs).values())
+
+
+@pytest.mark.parametrize(
+    ("model", "truth"),
+    [
+        ("y[i] ~ Poisson(t[i]*exp(b + dot(w, x[i])))", {"b": 2, "w": 0.2}),
+        ("x[i, j] ~ Normal(mu[g[i], j], sigma[j]^2)", {"mu": 30, "sigma": 4}),
+        ("x[i] ~ Dirichlet(alpha)", {"alpha": 9}),
+    ],
+)
+def test_arrays_follow_the_model(model, truth):
+    problem = Problem("1", derive.mle(model), size=200, draw=truth)
+    for name, value in problem.estimator(**problem.inputs(0)).items():
+        assert value == pytest.approx(truth[name], rel=0.15)
+
+
+def test_a_table_of_counts_is_shown_and_marked(tmp_path):
+    model = "c[i] ~ Categorical(pi); w[i] ~ Multinomial(p=theta[c[i]]); theta[k] ~ Dirichlet(2)"
+    sheet = sheet_of(f'[[problem]]\nmodel = "{model}"\nsize = 5\nname = 4', tmp_path)
+    pages, students = Pages(sheet, 7), {"s01": ""}
+    assert "c = (1, 1, 1, 2, 2) and w = ((4, 1, 3), (4, 2, 0)," in " ".join(pages.questions(students).render().split())
+    assert "0.41379" in pages.solutions(students).render()
+    right = "pi = (0.6, 0.4)\ntheta = ((0.414, 0.345, 0.241), (0.235, 0.294, 0.471))"
+    for text, verdict in ((right, "correct"), (right.replace("0.471", "0.5"), "incorrect")):
+        assert Assignment(sheet.problems, 7, students)._judged(sheet.problems[0], "s01", text).verdict == verdict
+
+
 def test_the_data_follow_the_model():
     problem = Problem("1", derive.mle("x[i] ~ Gamma(a, scale=s)"), size=200, draw={"a": 3, "s": 10}, decimals=3)
     x = [value for student in "abcde" for value in problem.inputs(0, student)["x"]]
@@ -81,6 +118,11 @@ def test_given_values_stay_and_the_rest_are_drawn(tmp_path):
         (COIN + "given = {p = 0.5}", "given cannot hold 'p'"),
         (COIN + "draw = {p = 2}", "problem 1: .*value under draw of p"),
         (COIN + "size = 3\ngiven = {x = [1, 0]}", "must agree"),
+        (GROUPS + "size = 2", "some labels of g do not occur"),
+        (GROUPS + "size = {K = 3}\ngiven = {g = [1, 2, 1, 2]}", "must agree on K"),
+        (GROUPS + "size = 4\ngiven = {g = [[1], 2]}", "g must be given as a list"),
+        (GROUPS + "draw = {g = 2}", "draw cannot hold 'g'"),
+        (GROUPS + 'ask = "fisher"', "only the estimates can be marked"),
         (COIN + COIN + 'name = "1"', "another problem has this name"),
         ('[[problem]]\nmodel = "x[i] ~ Poison(r)"', "problem 1: unknown family"),
         ("[[problem]]\npoints = 1", "needs a model"),

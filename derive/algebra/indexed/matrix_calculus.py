@@ -20,6 +20,7 @@ from derive.algebra.indexed.nodes import (
     plus,
     times,
 )
+from derive.algebra.nodes import Entry
 from derive.algebra.terms import depends, terms
 
 # From the array, its derivative, and any further arguments.
@@ -40,6 +41,8 @@ def matrix_derivative(node: Operation, symbol: sp.Symbol) -> sp.Expr | None:
     if isinstance(node, Plus):
         return plus(*(derivative(term, symbol) for term in args))
     if isinstance(node, Times):
+        if symbol in args[:-1] and isinstance(args[args.index(symbol) + 1], Entry):
+            return None  # B x[i] reads the same for a matrix as for a number
         return plus(*(times(*args[:at], derivative(arg, symbol), *args[at + 1 :]) for at, arg in enumerate(args)))
     array, *others = args
     summands = array.args if isinstance(array, Plus) else terms(array)

@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from derive.algebra.calculus import derivative
+from derive.algebra.calculus import GAMMAS, derivative
 from derive.algebra.evaluate import evaluate
 from derive.algebra.nodes import Foreign, Node, symbols_in
 from derive.algebra.printing.latex import LatexPrinter
@@ -64,14 +64,15 @@ class Whole(Node):
 def portable(expr: sp.Expr, arrays: Collection[sp.Symbol] = ()) -> sp.Expr:
     """The formula itself, unless SymPy's code for the part outside our nodes would go wrong.
 
-    It would take an unknown pi for the constant, repeat a list in 2*w, and find no digamma in NumPy.
+    It would take an unknown pi for the constant, repeat a list in 2*w, miss digamma in NumPy, or overflow in ln(200!).
     """
     outside = list(_outside_our_nodes(expr))
     called = {name for node in outside for name in CALLED.get(type(node), {type(node).__name__})}
     is_hidden = any(name.name in called for name in symbols_in(expr))
     has_lists = not expr.is_Symbol and any(node in arrays for node in outside)
     is_lacking = any(isinstance(node, NOT_IN_NUMPY) for node in outside) and bool(find(expr, Foreign))
-    return Whole(expr) if is_hidden or has_lists or is_lacking else expr
+    overflows = any(isinstance(node, sp.log) and isinstance(node.args[0], GAMMAS) for node in outside)
+    return Whole(expr) if is_hidden or has_lists or is_lacking or overflows else expr
 
 
 def _outside_our_nodes(expr: sp.Basic) -> Iterator[sp.Basic]:

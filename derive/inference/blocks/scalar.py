@@ -98,7 +98,7 @@ class ScalarBlock(Block):
     @cached_property
     def fisher_information(self) -> sp.Expr | sp.Matrix | None:
         """Of the whole sample: an expression for one unknown, and a matrix in the order of `estimates` for several."""
-        rows = [[self._plain(entry) for entry in row] for row in self.consequences.information or ()]
+        rows = [[self.public(self._plain(entry)) for entry in row] for row in self.consequences.information or ()]
         return sp.ImmutableMatrix(rows) if len(rows) > 1 else rows[0][0] if rows else None
 
     @cached_property
@@ -118,13 +118,14 @@ class ScalarBlock(Block):
     @cached_property
     def evidence(self) -> sp.Expr | None:
         evidence = self.consequences.posterior and self.consequences.posterior.evidence
-        return None if evidence is None else self._plain(evidence)
+        return None if evidence is None else self.public(self._plain(evidence))
 
     @cached_property
     def predictive(self) -> sp.Expr | None:
         """The density or mass function of a new observation, x_new."""
         found = self.consequences.posterior and self.consequences.posterior.predictive
-        return None if found is None else self._plain(found.law.density if isinstance(found, Member) else found)
+        density = found.law.density if isinstance(found, Member) else found
+        return None if density is None else self.public(self._plain(density))
 
     def _plain(self, expr: sp.Expr) -> sp.Expr:
         return ungroup(self.model.in_own_symbols(expr))

@@ -95,10 +95,16 @@ def _is_beyond_rounding(judge: "ArrayJudge", claim: EstimateClaim, formula: sp.E
     return not gap <= margin
 
 
-def _are_numbers_right(judge: "ArrayJudge", side: Side, truth: Any) -> bool:
+def _entries(side: Side) -> list[Side]:
+    """Of a list, or of a list of rows."""
     bracket = factors_of(side.tree)[0].children[0]
-    is_list = is_bracket(bracket) and len(items(bracket)) > 1
-    parts = [Side(*pair, "=") for pair in zip(side.value.args, items(bracket), strict=False)] if is_list else [side]
+    if not is_bracket(bracket) or len(items(bracket)) < 2:
+        return [side]
+    return [each for pair in zip(side.value.args, items(bracket), strict=False) for each in _entries(Side(*pair, "="))]
+
+
+def _are_numbers_right(judge: "ArrayJudge", side: Side, truth: Any) -> bool:
+    parts = _entries(side)
     array = next(_arrays_of(judge, side.value, (), truth.shape, 0, {}), np.array([])).ravel()
     if len(array) != len(truth):
         return False
