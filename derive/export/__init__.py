@@ -1,7 +1,7 @@
 """The estimator as source code in other languages.
 
-plan -> recipe (tidied and named) -> portable program (a subset of Python's syntax tree) -> one printer a language.
-SQL has no statements, so it is written from the recipe, with the same formulas.
+blocks -> recipe (steps, tidied and named) -> portable program (a subset of Python's syntax tree) -> one printer a
+language. SQL has no statements, so it is written from the recipe, with the same formulas.
 """
 
 import re
@@ -9,14 +9,24 @@ from collections.abc import Collection
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from derive.errors import DeriveError
+from derive.errors import DeriveError, UnsupportedError
+from derive.export.recipe import MATRICES, ROW_ORDER, SEARCH, TABLES, Recipe
+from derive.export.stages import make_recipe
 
 if TYPE_CHECKING:
     from derive.derivation import Derivation
 
 ENDINGS = {"python": ("py",), "r": ("r",), "c": ("c", "h"), "javascript": ("js", "cjs"), "sql": ("sql",)}
 LANGUAGES = {alias: language for language, endings in ENDINGS.items() for alias in (language, *endings)} | {"c99": "c"}
+LACKS = {
+    "python": (),
+    "r": (),
+    "c": (MATRICES, TABLES),
+    "javascript": (MATRICES, TABLES),
+    "sql": (MATRICES, TABLES, SEARCH, ROW_ORDER),
+}
 PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
+MOST_WRITTEN_OUT = 6  # coefficients of least squares; the formulas grow with the factorial of their number
 
 
 def source_code(
@@ -35,10 +45,25 @@ def source_code(
             raise DeriveError(f"code has no option '{option}'")
         if target != "sql":
             raise DeriveError(f"the option '{option}' is for SQL only")
-    if not derivation.is_scalar:
-        from derive.export.vector import write
+    return import_module(f"{__name__}.{target}").write(recipe_for(derivation, target, name, statistics), **options)
 
-        return write(derivation, target, name, statistics)
-    from derive.export.recipe import make_recipe
 
-    return import_module(f"{__name__}.{target}").write(make_recipe(derivation, name, statistics), **options)
+def recipe_for(derivation: "Derivation", language: str, name: str, statistics: Collection[str] = ()) -> Recipe:
+    """Named coefficients that were solved in matrix form can also be worked out one at a time."""
+    try:
+        return _within(language, make_recipe(derivation, derivation.blocks, name, statistics))
+    except UnsupportedError:
+        if derivation.model.has_arrays:
+            raise
+    return _within(language, make_recipe(derivation.scalar, [derivation.scalar], name, statistics))
+
+
+def _within(language: str, recipe: Recipe) -> Recipe:
+    needs = recipe.needs()
+    if lacking := [need for need in needs if need in LACKS[language]]:
+        *able, last = (other for other, lacks in LACKS.items() if set(lacks).isdisjoint(needs))
+        raise UnsupportedError(
+            f"this estimator needs {lacking[0]}, and that cannot be written in {language}",
+            hint=f"choose {', '.join(able)} or {last}",
+        )
+    return recipe

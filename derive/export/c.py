@@ -1,17 +1,21 @@
 """C99. Where the other languages raise an error, the function returns a status."""
 
 import ast
+import math
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
+
+import sympy as sp
 
 from derive.export import library
-from derive.export.expressions import PRODUCT, SIGNED, Text, calls, text
+from derive.export.expressions import PRODUCT, SIGNED, SUM, Text, calls, text
 from derive.export.javascript import BRACES
 from derive.export.names import Names
 from derive.export.printer import Printer
 from derive.export.recipe import Recipe
-from derive.export.tree import callee, names_in
+from derive.export.tree import assign, callee, fail_if, field, item, loop, names_in
+from derive.export.writer import Writer
 
 KEYWORDS = """auto break case char const continue default do double else enum extern float for goto if inline int long
 register restrict return short signed sizeof static struct switch typedef union unsigned void volatile while asm typeof
@@ -24,8 +28,8 @@ tan asin acos atan2 sinh cosh tanh asinh acosh atanh
 exp2 log2 log10 logb cbrt hypot erf erfc gamma tgamma ceil trunc rint remainder nan fdim fma fmax fmin frexp ldexp modf
 copysign signbit isinf j0 j1 jn y0 y1 yn"""
 TYPES = {"": "double ", "float": "double ", "int": "ptrdiff_t ", "bool": "bool ", "size": "size_t "}
-TYPES |= {"array": "double *", "values": "const double *"}
-HEADERS = {"math": "", "stdbool": "bool|true|false", "stddef": "", "stdlib": "qsort", "string": "memcpy"}
+TYPES |= {"array": "double *", "values": "const double *", "labels": "const int *"}
+HEADERS = {"math": "", "stdbool": "bool|true|false", "stddef": "", "stdlib": "qsort|calloc", "string": "memcpy"}
 
 
 class C(Printer):
@@ -42,14 +46,18 @@ class C(Printer):
             "field": "{0}->{1}",
         },
         **{"for": "for (ptrdiff_t {0} = 0; {0} < {1:5}; {0}++)", "for_data": "for (size_t {0} = 0; {0} < {1}; {0}++)"},
+        **{"storage": "{0}", "stretch": ("{0} + {1}", SUM)},
         **{"slots": "{0}", "for_from": "for (ptrdiff_t {0} = {1}; {0} < {2:5}; {0}++)"},
     }
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
         self.messages = ["ok"]
+        self.is_part = False
+        self.stored: list[str] = []  # the lengths of the arrays that it takes from its working memory
+        self.blanks: list[ast.stmt] = []  # what sets the results to NaN
         members = Names(KEYWORDS.split(), {})
-        self.members = {members(key): value for key, value in recipe.outputs.items()}
+        self.members = {key: members(key) for key in recipe.outputs}
 
     def taken(self) -> list[str]:
         return [*super().taken(), *LIBRARY.split()]
@@ -103,6 +111,9 @@ class C(Printer):
         maker = callee(node)
         if maker in ("zeros", "slots"):
             return f"double {target.id}[{value}] = {{0}};"
+        if maker == "storage":
+            self.stored.append(value)
+            return f"double *{target.id} = {self.names('work')}; {self.names('work')} += {value};"
         if maker == "new":
             return f"{value} {target.id}[1] = {{{{0}}}};"
         is_fixed = target.id not in self.changing and "*" not in self._type(kind)
@@ -126,46 +137,116 @@ class C(Printer):
         yield f"}} {self.own(node.name)};"
 
     def _Raise(self, node: Any) -> list[str]:
-        if node.exc.value not in self.messages:
-            self.messages.append(node.exc.value)
-        return [f"return {self.messages.index(node.exc.value)};"]
+        return [f"return {self._status(node.exc.value)};"]
 
-    def _parameters(self) -> dict[str, str]:
-        recipe, names, kinds = self.recipe, self.names, dict[str, str]()
+    def _status(self, message: str) -> int:
+        if message not in self.messages:
+            self.messages.append(message)
+        return self.messages.index(message)
+
+    def read(self, writer: Writer) -> None:
+        """The types of the parameters leave only the labels to check, which are their own places."""
+        recipe = self.recipe
+        for size, inputs in recipe.labels.items():
+            for name in inputs:
+                self.names.keep(f"{name}_codes", self.names(name))
+                index = sp.Symbol(recipe.inputs[name].sample)
+                code = writer.value("real(x[i])", x=name, i=index)
+                is_wrong = writer.value("not (c >= 0 and c < real(size) and c == floor(c))", c=code, size=size)
+                message = f"{name} must hold whole numbers from 0 to {size} - 1"
+                writer.body.append(writer.over(index, [fail_if(is_wrong, message)]))
+
+    def shape_results(self, writer: Writer) -> None:
+        """They are flat, and go into the caller's arrays."""
+        writer.body += self._results(writer, lambda name, at: item(self.names(name), at) if at else self.names(name))
+        self.blanks = [*self._results(writer, lambda *_: math.nan)]
+
+    def _results(self, writer: Writer, value: Callable[[sp.Symbol, str], Any]) -> Iterator[ast.stmt]:
+        for key, name in self.recipe.outputs.items():
+            member = field(self.names("result"), self.members[key])
+            if shape := self.recipe.shapes.get(name):
+                at = self.names("place")
+                yield loop(at, writer.count(*shape), [assign(item(member, at), value(name, at))])
+            else:
+                yield assign(member, value(name, ""))
+
+    def _signature(self) -> dict[sp.Symbol, str]:
+        """Each sample with its size, then the number of labels on each axis, then what is known."""
+        recipe, kinds = self.recipe, dict[sp.Symbol, str]()
         for index, arrays in recipe.samples.items():
-            kinds |= dict.fromkeys(map(names, arrays), "values") | {names(recipe.sizes[index]): "size"}
-        return kinds | dict.fromkeys(map(names, recipe.numbers), "") | {names("result"): "result"}
+            kinds |= {x: "labels" if recipe.inputs[x].kind == "labels" else "values" for x in arrays}
+            kinds[recipe.sizes[index]] = "size"
+        kinds |= dict.fromkeys(recipe.labels, "size")
+        return kinds | {x: "values" if x in recipe.shapes else "" for x in recipe.inputs if x not in kinds}
+
+    def parameters(self) -> dict[str, str]:
+        return {self.names(each): kind for each, kind in self._signature().items()} | {self.names("result"): "result"}
 
     def usage(self) -> list[str]:
-        *inputs, result = self._parameters()
+        *inputs, result = self.parameters()
+        arrays = [self.members[key] for key, name in self.recipe.outputs.items() if name in self.recipe.shapes]
+        start = f" = {{{', '.join(f'.{each} = room_for_{each}' for each in arrays)}}}" if arrays else ""
         return [
-            f"{self.own('result')} {result};",
-            f"int status = {self.recipe.name}({', '.join([*inputs, f'&{result}'])});",
+            f"{self.own('result')} {result}{start};",
+            f"int status = {self.name}({', '.join([*inputs, f'&{result}'])});",
             f"Status 0 is success. Otherwise the results are NaN; {self.own('message')}(status) names the cause.",
+            *(["The caller provides each array of results. Its last axis runs fastest."] if arrays else []),
             "Link with -lm. Do not compile with -ffast-math, which removes the checks.",
         ]
 
-    def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
-        parameters, result = self._parameters(), self.names("result")
-        head = f"int {self.recipe.name}({', '.join(self._type(kind) + name for name, kind in parameters.items())})"
-        inside = [
-            *self.indented(f"{result}->{member} = NAN;" for member in self.members),
-            *self.function_body(body, parameters),
-            *self.indented(
-                [*(f"{result}->{key} = {self.names(value)};" for key, value in self.members.items()), "return 0;"]
-            ),
-        ]
-        compare = ["", *library.native("compare", "c", self.own(""))]
+    def on_labels(self) -> Iterator[str]:
+        for size, inputs in self.recipe.labels.items():
+            count = self.names(size)
+            yield f"{count} is the number of labels of {' and '.join(map(self.names, inputs))}: 0 to {count} - 1."
+
+    def printer_for(self, part: Recipe) -> Self:
+        printer = super().printer_for(part)
+        printer.messages, printer.is_part = self.messages, True
+        return printer
+
+    def call(self, found: str, values: dict[sp.Symbol, Any]) -> list[str]:
+        arguments, status = (
+            ", ".join([*(values[each] for each in self._signature()), f"&{found}"]),
+            f"{self.name}_status",
+        )
         return [
-            *(
-                "",
-                "typedef struct {",
-                *self.indented(f"double {each};" for each in self.members),
-                f"}} {self.own('result')};",
-            ),
-            *("", f"{head};", f"const char *{self.own('message')}(int status);"),
-            *compare * any("qsort(" in line for line in helpers),
-            *(*helpers, "", *self.opened(head, inside), "", *self._messages()),
+            f"{self.own('result')} {found};",
+            f"const int {status} = {self.name}({arguments});",
+            f"if ({status}) return {status};",
+        ]
+
+    def result(self, found: str, key: str) -> str:
+        return f"{found}.{self.members[key]}"
+
+    def file(self, body: list[str], helpers: list[str]) -> list[str]:
+        typed = ", ".join(self._type(kind) + name for name, kind in self.parameters().items())
+        head, outputs = f"{'static ' if self.is_part else ''}int {self.name}({typed})", self.recipe.outputs
+        members = (
+            self._type("array" if name in self.recipe.shapes else "") + f"{self.members[key]};"
+            for key, name in outputs.items()
+        )
+        lines = ["", "typedef struct {", *self.indented(members), f"}} {self.own('result')};"]
+        if not self.is_part:
+            lines += ["", f"{head};", f"const char *{self.own('message')}(int status);"]
+        if any(f", {self.own('compare')})" in line for line in helpers):
+            lines += ["", *library.native("compare", "c", self.own(""))]
+        lines += helpers
+        body = [*body, *self.indented(["return 0;"])]
+        if self.stored:
+            lines += ["", *self.opened(f"static int {self.own('work')}({typed}, double *{self.names('work')})", body)]
+            body = self.indented(self._with_memory())
+        lines += ["", *self.opened(head, [*self.block(self.blanks), *body])]
+        return lines if self.is_part else [*lines, "", *self._messages()]
+
+    def _with_memory(self) -> list[str]:
+        """One block, which is freed however the work ends."""
+        work, status = self.names("work"), self.names("status")
+        return [
+            f"double *{work} = calloc({' + '.join(self.stored)} + 1, sizeof(double));",
+            f"if (!{work}) return {self._status('out of memory')};",
+            f"const int {status} = {self.own('work')}({', '.join([*self.parameters(), work])});",
+            f"free({work});",
+            f"return {status};",
         ]
 
     def imports(self, code: str) -> list[str]:

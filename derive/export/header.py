@@ -8,59 +8,48 @@ from derive.algebra.printing.text import TextPrinter
 from derive.algebra.terms import depends
 from derive.export.recipe import Recipe
 from derive.numeric.inputs import listed
-from derive.numeric.plan import Guard
+from derive.numeric.plan import Iterate
 
 METHODS = {"mle": "maximum likelihood estimate", "map": "posterior mode (MAP estimate)"}
 
 
 def title(recipe: Recipe) -> str:
-    sought = [key for key in recipe.outputs if key not in map(str, recipe.derivation.model.reports)]
-    return f"The {METHODS[recipe.derivation.method]} of {listed(sought)}."
+    sought = [key for key in recipe.outputs if key not in map(str, recipe.model.reports)]
+    return f"The {METHODS[recipe.source.method]} of {listed(sought)}."
 
 
 def header(recipe: Recipe, names: Callable[[sp.Symbol], str], usage: Sequence[str]) -> list[str]:
-    derivation = recipe.derivation
-    show = TextPrinter(derivation.order).show
-    guards = [stage.message for stage in recipe.stages if isinstance(stage, Guard)]
+    model, show = recipe.model, TextPrinter(recipe.source.order).show
+    laws = [law for law in (*model.observations, *model.priors) if law.family and not law.is_array]
     sections = {
-        "Model": derivation.text.strip().splitlines(),
-        "Densities": [f"p({show(law.variable)}) = {show(law.density)}" for law in _laws(recipe)],
+        "Model": model.text.strip().splitlines(),
+        "Densities": [f"p({show(law.variable)}) = {show(law.density)}" for law in laws],
         "Estimator": [*_estimator(recipe, show)],
         "Inputs": [*_inputs(recipe, names)],
-        "Conditions, all checked": [each for each in dict.fromkeys(guards) if not each.endswith("no finite value")],
+        "Results": [f"{key}: {_extent(recipe, name)}" for key, name in recipe.outputs.items() if name in recipe.shapes],
+        "Conditions, all checked": [each for each in recipe.messages() if not each.endswith("no finite value")],
         "Use": usage,
     }
-    return sectioned(f"{title(recipe)} Written by derive.", sections)
-
-
-def sectioned(first: str, sections: dict[str, Sequence[str]]) -> list[str]:
-    lines = [first]
+    lines = [f"{title(recipe)} Written by derive."]
     for heading, body in sections.items():
         lines += ["", f"{heading}:", *(f"  {line}" for line in body)] if body else []
     return lines
 
 
-def _laws(recipe: Recipe) -> list:
-    model = recipe.derivation.model
-    return [law for law in (*model.observations, *model.priors) if law.family]
-
-
 def _estimator(recipe: Recipe, show: Callable[[sp.Basic], str]) -> Iterator[str]:
-    derivation = recipe.derivation
-    solution = derivation.solution
-    if search := solution.search:
-        hats = listed([show(solution.hats[unknown]) for unknown in search.unknowns])
-        yield f"{hats}: the maximum of {show(search.objective)}"
+    source, model = recipe.source, recipe.model
+    searched = [name for name, value in source.estimates.items() if value.is_Symbol and value.name.endswith("_hat")]
+    if searched:
+        objective = source.log_likelihood + source.log_prior
+        yield f"{listed(searched)}: found numerically, at the maximum of {show(objective)}"
+    for is_single in dict.fromkeys(step.single_peak for step in recipe.all_steps() if isinstance(step, Iterate)):
         yield (
-            "It has a single peak, which Newton's method finds."
-            if search.single_peak
-            else "It may have several peaks: Newton's method climbs from many starts, and takes the highest found."
+            "The search has a single peak, which Newton's method finds."
+            if is_single
+            else "The search may have several peaks: Newton's method climbs from many starts, and takes the highest."
         )
-    for name, value in derivation.estimates.items():
-        if value not in solution.hats.values():
-            yield f"{name} = {show(value)}"
-    yield from (f"where {show(sp.Symbol(name))} = {show(value)}" for name, value in derivation.statistics.items())
-    model = derivation.model
+    yield from (f"{name} = {show(value)}" for name, value in source.estimates.items() if name not in searched)
+    yield from (f"where {show(sp.Symbol(name))} = {show(value)}" for name, value in source.statistics.items())
     if bounds := [show(each) for each in model.stated if depends(each, model.sought)]:
         yield f"within {listed(bounds)}"
     if model.reports and model.priors:
@@ -70,12 +59,21 @@ def _estimator(recipe: Recipe, show: Callable[[sp.Basic], str]) -> Iterator[str]
 
 
 def _inputs(recipe: Recipe, names: Callable[[sp.Symbol], str]) -> Iterator[str]:
-    model = recipe.derivation.model
-    roles = {each: "a known number" if each in model.known else "a statistic" for each in recipe.numbers}
-    roles |= {each: "one observation" for each in model.singles if each in roles}
-    for index, arrays in recipe.samples.items():
-        roles |= dict.fromkeys(arrays, f"data, a value for each {index} = 1..{recipe.sizes[index]}")
-    for symbol in recipe.inputs:
-        yield f"{names(symbol)}: {roles[symbol]}" + (
-            f" ({symbol} in the model)" if names(symbol) != symbol.name else ""
-        )
+    for symbol, given in recipe.inputs.items():
+        if symbol in recipe.shapes:
+            role = {"numbers": "data", "labels": "labels", "known": "known"}[given.kind]
+            role += f", {_extent(recipe, symbol)}"
+        else:
+            role = "a known number" if given.kind == "known" else "one observation" if given.observed else "a statistic"
+        role += ", optional" if given.optional else ""
+        yield f"{names(symbol)}: {role}" + (f" ({symbol} in the model)" if names(symbol) != symbol.name else "")
+
+
+def _extent(recipe: Recipe, array: sp.Symbol) -> str:
+    """a value for each i = 1..n and each label of g"""
+    axes = {axis.size: axis for axis in recipe.model.axes}
+    spans = (
+        f"label of {listed(axis.labels)}" if axis.labels else f"{axis.index} = 1..{axis.size}"
+        for axis in map(axes.__getitem__, recipe.shapes[array])
+    )
+    return f"a value for each {' and each '.join(spans)}"

@@ -10,7 +10,8 @@ They keep to a subset of Python that C, JavaScript and R can all express:
 - A variable lives in the block that first assigns it. A comment has a line of its own.
 - `if SETTING:` is settled as the routine is printed. An `@elementwise` routine also serves whole arrays.
 
-Those in vector/ go to Python and R only, so they may also return arrays, pass functions and raise errors.
+A routine that uses the operations of matrices.py goes to Python and R only, so it may also return arrays, pass
+functions and raise errors.
 """
 
 import ast
@@ -38,7 +39,7 @@ def native(name: str, ending: str, prefix: str) -> list[str]:
 def routines() -> dict[str, list[ast.stmt]]:
     """Each definition by its name, after the comments that stand above it."""
     found: dict[str, list[ast.stmt]] = {}
-    for path in sorted([*FOLDER.glob("*.py"), *FOLDER.glob("vector/*.py")]):
+    for path in sorted(FOLDER.glob("*.py")):
         text = COMMENT.sub(lambda line: f"{line[1]}{line[2]!r}", path.read_text("utf-8"))
         pending: list[ast.stmt] = []
         statement: Any

@@ -1,9 +1,9 @@
-"""The walk over a recipe's stages that writes the portable program."""
+"""The stages of a plan in the portable program."""
 
 import ast
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -42,7 +42,7 @@ from derive.export.tree import (
     negation,
     with_used,
 )
-from derive.numeric.plan import Formula, Guard, Iterate, Reduce, Stage
+from derive.numeric.plan import Formula, Guard, Reduce, Stage
 
 ON_ARRAYS = {Total: "sum_of", Product: "product_of", Smallest: "min_of", Largest: "max_of", Median: "median_of"}
 STARTS = {Product: 1, Smallest: math.inf, Largest: -math.inf}
@@ -61,12 +61,22 @@ class Walker:
 
     def __init__(self, recipe: Recipe, names: Names, whole_arrays: bool) -> None:
         self.recipe, self.names, self.whole_arrays = recipe, names, whole_arrays
-        self.formula = Formulas(self._leaf, recipe.derivation.order, recipe.sizes.values())
+        self.extents = recipe.extents
+        self.formula = self.formulas(self._leaf)
         self.definitions: dict[str, ast.stmt] = {}  # further routines that the body calls
         self.settings: dict[str, Any] = {}
-        self.integrals = Integrals(names.reserved, recipe.derivation.order, self.definitions)
+        self.integrals = Integrals(names.reserved, recipe.source.order, self.definitions)
         self._shared: dict[sp.Basic, ast.expr] = {}
         self._counted = ""  # the variable that tells which observations a pass reads, if not all
+
+    def formulas(self, leaf: Callable[[sp.Basic], ast.expr | None]) -> Formulas:
+        return Formulas(leaf, self.recipe.source.order, self.extents)
+
+    def symbol(self, name: sp.Symbol) -> ast.expr:
+        """The bare name of an array stands for all its entries."""
+        if name in self.extents:
+            return call("real", self.names(name))
+        return (Sample if name in self.recipe.shapes else ast.Name)(self.names(name))
 
     def _leaf(self, expr: sp.Basic) -> ast.expr | None:
         if isinstance(expr, Entry):
@@ -74,21 +84,12 @@ class Walker:
             if not self.whole_arrays:
                 return item(array, self.names(expr.indices[0]))
             return call("only", Sample(array), self._counted) if self._counted else Sample(array)
-        if expr in self.recipe.sizes.values():
-            return call("real", self.names(expr))
         if isinstance(expr, (Area, Series)) and expr not in self._shared:
             return self.integrals.call(expr, self.formula)
-        return ast.Name(self.names(expr)) if expr.is_Symbol else self._shared.get(expr)
-
-    def body(self) -> list[ast.stmt]:
-        empty = [
-            fail_if(compare(self.names(self.recipe.sizes[index]), ast.Eq, 0), f"{arrays[0]} is empty")
-            for index, arrays in self.recipe.samples.items()
-        ]
-        return [*empty, *self.stages(self.recipe.stages)]
+        return self.symbol(expr) if expr.is_Symbol else self._shared.get(expr)
 
     def stages(self, stages: Sequence[Stage]) -> Iterator[ast.stmt]:
-        """Checks on one sample that follow each other share a loop."""
+        """All but a search. Checks on one sample that follow each other share a loop."""
         for index, run in groupby(
             stages, lambda stage: index_in(stage.condition) if isinstance(stage, Guard) else None
         ):
@@ -112,11 +113,6 @@ class Walker:
                 passes.setdefault(weight, Reduce(stage.index)).results[name] = node
             for weight, each in passes.items():
                 yield from [BLANK, *self._reduce(each, weight)]
-        else:
-            yield from self.iterate(stage)
-
-    def iterate(self, stage: Iterate) -> Iterator[ast.stmt]:
-        raise NotImplementedError("a search holds no search of its own")
 
     def _reduce(self, stage: Reduce, weight: sp.Expr | None) -> Iterator[ast.stmt]:
         """Observations whose weight is 0 are passed over."""

@@ -10,11 +10,12 @@ from typing import Any
 from derive.export.expressions import CHOICE, COMPARISON, NOT, POWER, PRODUCT, SIGNED, calls
 from derive.export.header import title
 from derive.export.lines import wrapped
+from derive.export.matrices import NUMPY
 from derive.export.printer import Printer
 from derive.export.recipe import Recipe
 
 BUILT_IN = """np special SimpleNamespace float int len range isinstance
-any all str object complex dict map hasattr ValueError TypeError"""
+any all list str object complex dict map hasattr ValueError TypeError"""
 STATEMENT = re.compile(r"( *(?:return|if|while|[\w.\[\]]+ [-+*]?=) )(.*?)(:?)")
 IMPORTS = {
     "SimpleNamespace(": "from types import SimpleNamespace\n",
@@ -26,9 +27,11 @@ IMPORTS = {
 class Python(Printer):
     TITLE, ENDING, COMMENT, GAP = "Python", "py", "#", 2
     RESERVED = f"{' '.join(keyword.kwlist)} {BUILT_IN}"
+    LISTING = '{{"{0}": [...]}} with all that can occur'
     SIGNS = {"&&": "and", "||": "or"}
     ON_ARRAYS = {"not": ("~{0:9}", SIGNED)}
     FORMS = {
+        **NUMPY,
         **calls("exp log log1p expm1 sqrt sin cos abs sign floor round isfinite isnan zeros", "np."),
         **{"atan": "np.arctan({0})", "max": "np.maximum({0}, {1})", "min": "np.minimum({0}, {1})"},
         **{"sum_of": "np.sum({0})", "product_of": "np.prod({0})", "median_of": "np.median({0})"},
@@ -40,23 +43,24 @@ class Python(Printer):
         **{
             "power": ("{0:9} ** {1:7}", POWER),
             "not": ("not {0:5}", NOT),
-            "unequal": ("len({0}) != len({1})", COMPARISON),
         },
         **{"choice": ("{1:1} if {0:1} else {2}", CHOICE), "where": "np.where({0}, {1}, {2})"},
         **{
             "real": "{0}",
             "quietly": "{0}",
-            "result": "float({0})",
             "whole": "int({0})",
             "as_count": "int({0})",
             "fmod": "np.fmod({0}, {1})",
         },
-        **{"length": "np.float64(len({0}))", "for_each": "np.vectorize({0})({1})", "sort": "{0}[:{1}].sort()"},
+        **{"for_each": "np.vectorize({0})({1})", "sort": "{0}[:{1}].sort()"},
         **{"every": "{0} = np.arange({1}).reshape(-1, *[1] * np.ndim({2}))", "total_of": "np.sum({0}, axis=0)"},
         **{"at_largest": "np.take_along_axis({1}, np.argmax({0}, axis=0)[None], axis=0)[0]"},
         **{"place_of_max": "np.argmax({0}[:{1}])", "only": "{0}[{1}]", "alongside": "{0}"},
         **{"slots": ("[0] * {0}", PRODUCT), "slot": "{0}[{1}]"},
         **{"allocate": "np.zeros({0})", "is_missing": ("{0} is None", COMPARISON), "release": ""},
+        **{"extent": "np.float64(np.shape({0})[{1}])", "is_number": ("np.ndim({0}) == 0", COMPARISON)},
+        **{"number": "np.float64({0})", "lookup": "np.float64({0}[{1}])", "shaped": "np.reshape({0}, {1})"},
+        **{"tuple": "[{0}]", "storage": "np.zeros({0})", "fail": "raise ValueError({0})"},
         **{"field": "{0}.{1}", "new": "{0}()", "record": "return SimpleNamespace({0})", "entry": "{0}={1}"},
         **{"function": "def {0}({1})", "return": "return {0}", "leave": "return", "raise": "raise ValueError({0})"},
         **{"do": "{0}", "assign": "{0} = {1}", "update": "{0} {1}= {2}", "copy": "{0}[:] = {1}"},
@@ -96,21 +100,20 @@ class Python(Printer):
         results = ", ".join(f"{self.quoted(key)}: ..." for key in self.recipe.outputs)
         return [f"{self.recipe.name}({arguments}) returns {{{results}}}, or raises a ValueError that names the cause."]
 
-    def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
+    def file(self, body: list[str], helpers: list[str]) -> list[str]:
         recipe, names = self.recipe, self.names
         renamed = [each for each in recipe.inputs if names(each) != each.name]
-        parameters = [
-            names(each) + ("=None" if each in renamed or names(each) in self.optional else "") for each in recipe.inputs
-        ]
+        parameters = [names(each) + ("=None" if each in (*renamed, *self.optional) else "") for each in self.arguments]
         parameters += [f"**{names('others')}"] if renamed else []
         results = ", ".join(
-            f"{self.quoted(key)}: {self.form('result', names(value))}" for key, value in recipe.outputs.items()
+            f"{self.quoted(key)}: {names(value) if value in recipe.shapes else f'float({names(value)})'}"
+            for key, value in recipe.outputs.items()
         )
         return [
             '@np.errstate(all="ignore")',
             f"def {recipe.name}({', '.join(['*', *parameters] if parameters else [])}):",
-            *self.indented([f'"""{title(recipe)}"""', *self._own_names(renamed), *self.reading()]),
-            *self.function_body(body, {}),
+            *self.indented([f'"""{title(recipe)}"""', *self._own_names(renamed)]),
+            *body,
             *self.indented([f"return {{{results}}}"]),
             *helpers,
         ]

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from derive.export.expressions import CHOICE, COMPARISON, NOT, POWER, PRODUCT, SUM, Text, calls, text
+from derive.export.matrices import BASE_R
 from derive.export.printer import Printer
 from derive.export.recipe import Recipe
 from derive.export.tree import Sample, binary, callee, holds_sample, node
@@ -17,12 +18,14 @@ AT_LARGEST = 'matrix({1}, ncol = {2})[cbind(seq_len(length({0}) / {2}), max.col(
 
 class R(Printer):
     TITLE, ENDING, COMMENT, INDENT, RESERVED = "R", "R", "#", "  ", KEYWORDS
+    LISTING = "list({0} = ...) with all that can occur"
     SIGNS = {"%": "%%"}
     ON_ARRAYS = {
         **{"where": "ifelse({0:9} %in% TRUE, {1}, {2})", "not": ("!({0:9} %in% TRUE)", NOT)},
         **{"max": "pmax({0}, {1})", "min": "pmin({0}, {1})"},
     }
     FORMS = {
+        **BASE_R,
         **calls("exp log log1p expm1 sqrt sin cos atan abs sign floor round lgamma digamma"),
         **{"isfinite": "is.finite({0})", "isnan": "is.na({0})", "max": "max({0}, {1})", "min": "min({0}, {1})"},
         **{"sum_of": "sum({0})", "product_of": "prod({0})", "median_of": "stats::median({0})"},
@@ -32,11 +35,10 @@ class R(Printer):
         **{
             "power": ("{0:9}^{1:9}", POWER),
             "not": ("!{0:9}", NOT),
-            "unequal": ("length({0}) != length({1})", COMPARISON),
         },
         **{"choice": ("if ({0}) {1:1} else {2}", CHOICE), "fmod": ("{0:9} %% {1:9}", PRODUCT)},
         **{"real": "{0}", "as_count": "{0}", "quietly": "suppressWarnings({0})", "whole": "trunc({0})"},
-        **{"length": "as.double(length({0}))", "for_each": "mapply({0}, {1})"},
+        **{"for_each": "mapply({0}, {1})"},
         **{"sort": "{0}[seq_len({1})] <- sort({0}[seq_len({1})])"},
         **{"every": "{0} <- rep(seq_len({1}) - 1, each = length({2}))", "total_of": "rowSums(matrix({0}, ncol = {1}))"},
         **{"at_largest": AT_LARGEST},
@@ -44,6 +46,9 @@ class R(Printer):
         **{"slots": 'vector("list", {0})', "slot": "{0}[[{1} + 1]]"},
         **{"place_of_max": ("which.max({0}[seq_len({1})]) - 1", SUM)},
         **{"allocate": "numeric({0})", "is_missing": "is.null({0})", "release": ""},
+        **{"extent": "as.double(dim(as.array({0}))[{1} + 1])", "is_number": ("length({0}) == 1", COMPARISON)},
+        **{"number": "{0}", "lookup": "{0}[[{1}]]", "tuple": "c({0})", "storage": "numeric({0})"},
+        **{"fail": "stop({0}, call. = FALSE)"},
         **{"field": "{0}${1}", "new": "{0}()", "record": "list2env(list({0}))", "entry": "{0} = {1}"},
         **{"function": "{0} <- function({1})", "return": "return({0})", "leave": "return(invisible())"},
         **{"do": "{0}", "assign": "{0} <- {1}", "copy": "{0} <- {1}", "raise": "stop({0}, call. = FALSE)"},
@@ -52,13 +57,15 @@ class R(Printer):
     }
 
     def taken(self) -> list[str]:
-        """The function would hide one that it calls."""
-        called = re.findall(r"(\w+)\(", str([*self.FORMS.values(), *self.ON_ARRAYS.values()]))
-        return [
-            *super().taken(),
-            *called,
-            *["isTRUE", "dim", "missing", "array", "aperm", "rev", "names", "paste", "identical", "toString", "anyNA"],
-        ]
+        """The function would hide one that this or another export calls."""
+        forms = [form for role, form in self.FORMS.items() if role not in BASE_R]
+        return [*super().taken(), *re.findall(r"(\w+)\(", str([*forms, *self.ON_ARRAYS.values()])), "isTRUE"]
+
+    def code(self) -> list[str]:
+        lines = super().code()
+        if any(re.search(rf"(?<![\w.]){self.name}\(", line) for line in lines if not line.lstrip().startswith("#")):
+            raise self.name_is_taken()
+        return lines
 
     def name_input(self, symbol: Any) -> None:
         """Backticks make any name an argument."""
@@ -96,16 +103,12 @@ class R(Printer):
             f"{self.recipe.name}({arguments}) returns list({results}), or stops with an error that names the cause."
         ]
 
-    def file(self, body: list[ast.stmt], helpers: list[str]) -> list[str]:
+    def file(self, body: list[str], helpers: list[str]) -> list[str]:
         recipe, names = self.recipe, self.names
         results = ", ".join(f"{self.quoted(key)} = {names(value)}" for key, value in recipe.outputs.items())
-        head = self.form(
-            "function",
-            recipe.name,
-            ", ".join(names(each) + (" = NULL" if names(each) in self.optional else "") for each in recipe.inputs),
-        )
-        inside = [*self.indented(self.reading()), *self.function_body(body, {}), *self.indented([f"list({results})"])]
-        return [*self.opened(head, inside), *helpers]
+        parameters = ", ".join(names(each) + (" = NULL" if each in self.optional else "") for each in self.arguments)
+        inside = [*body, *self.indented([f"list({results})"])]
+        return [*self.opened(self.form("function", recipe.name, parameters), inside), *helpers]
 
 
 def write(recipe: Recipe) -> str:

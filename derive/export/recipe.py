@@ -1,157 +1,162 @@
-"""A plan, tidied for people to read: checks as they were stated, nothing unused, and a name for every value."""
+"""What an export computes, in no particular language: its inputs, its steps in order, and its results.
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any
+The steps are those of a plan, which work on numbers, and four for arrays, whose formulas are written entry by entry.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import sympy as sp
 
-from derive.algebra.nodes import Entry, Reduction, symbols_in
-from derive.algebra.terms import find, substitute
-from derive.errors import DeriveError
-from derive.inference.statistics import wish
-from derive.numeric.guards import COLLINEAR, require_an_estimate
-from derive.numeric.inputs import check_keywords, listed
-from derive.numeric.lowering import make_plan
-from derive.numeric.plan import Formula, Guard, Iterate, Plan, Reduce, Stage
-from derive.numeric.scheduler import NeedsDataError
+from derive.algebra.indexed.nodes import Range
+from derive.algebra.nodes import Node
+from derive.inference.blocks.scalar import ScalarBlock
+from derive.model.model import Input, Model
+from derive.numeric.plan import Formula, Guard, Iterate, Stage
+
+if TYPE_CHECKING:
+    from derive.derivation import Derivation
+    from derive.export.writer import Writer
+
+# What a step may need, and a language may lack.
+MATRICES = "matrix algebra"
+TABLES = "tables or matrices as inputs"
+SEARCH = "a search, as it has no closed form"
+ROW_ORDER = "a result for each row"
+
+EMPTY_GROUP = "no estimate: a group has no observations"
+
+
+def listing_of(size: sp.Symbol) -> sp.Symbol:
+    """1 if the caller has listed the labels of that axis, and 0 if they are those seen."""
+    return sp.Symbol(f"#is_listed_{size}")
+
+
+class SamePlace(Node):
+    """g[i] = k: a test of two places on one axis, whatever their labels are."""
 
 
 @dataclass(frozen=True)
+class Fill:
+    """From zeros: for all values of the loops' indices, name[places] += value. Without places it is a number."""
+
+    name: sp.Symbol
+    places: tuple[sp.Expr, ...]
+    value: sp.Expr
+    loops: tuple[Range, ...]
+
+
+@dataclass(frozen=True)
+class Check:
+    """A condition for all values of the loops' indices. It is passed over if it holds an input that was left out."""
+
+    condition: sp.Basic
+    message: str
+    loops: tuple[Range, ...]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Run a scalar estimator on the rows of each cell, or without `cell` on all rows. No cell may be empty."""
+
+    part: "Recipe"
+    inputs: dict[sp.Symbol, sp.Expr]  # of the part; one that is a number there is the same in each row of a cell
+    rows: dict[sp.Symbol, tuple[Range, ...]]  # for the index of each of the part's samples
+    cell: tuple[sp.Expr, ...]  # the places of a row, on the axes of the results
+    results: dict[str, sp.Symbol]
+
+
+@dataclass(frozen=True)
+class Routine:
+    """Statements on whole matrices, which call the routines of templates/code."""
+
+    write: Callable[["Writer"], None]
+    steps: tuple["Step", ...] = ()  # those that it runs
+
+
+Step = Stage | Fill | Check | Estimate | Routine
+
+
+@dataclass
 class Recipe:
     """A guard whose condition holds entries, such as x[i] > 0, must hold for every observation."""
 
-    derivation: Any
+    source: "Derivation | ScalarBlock"
     name: str
-    samples: dict[sp.Symbol, list[sp.Symbol]]  # index -> the arrays that it runs over
-    sizes: dict[sp.Symbol, sp.Symbol]  # index -> its size
-    numbers: list[sp.Symbol]
-    stages: list[Stage]
-    outputs: dict[str, sp.Symbol]
-    wishes: dict[sp.Symbol, str]  # what to call the values that the plan only numbers
+    inputs: dict[sp.Symbol, Input] = field(default_factory=dict)
+    shapes: dict[sp.Symbol, tuple[sp.Expr, ...]] = field(default_factory=dict)  # the sizes of each array's axes
+    steps: list[Step] = field(default_factory=list)
+    outputs: dict[str, sp.Symbol] = field(default_factory=dict)
+    wishes: dict[sp.Symbol, str] = field(default_factory=dict)  # what to call a value, if not by its symbol
 
     @property
-    def inputs(self) -> list[sp.Symbol]:
-        return [*(array for arrays in self.samples.values() for array in arrays), *self.numbers]
+    def model(self) -> Model:
+        return self.source.model
 
+    @property
+    def samples(self) -> dict[sp.Symbol, list[sp.Symbol]]:
+        """For each index of observations, the inputs that it runs over."""
+        held = {i: [x for x, given in self.inputs.items() if given.sample == i.name] for i in self.model.sizes}
+        return {index: arrays for index, arrays in held.items() if arrays}
 
-def make_recipe(derivation: Any, name: str, statistics: Collection[str] = ()) -> Recipe:
-    model, solution = derivation.model, derivation.solution
-    require_an_estimate(model, solution)
-    plan = _from_statistics(derivation, statistics) if statistics else make_plan(model, solution)
-    sizes = {} if statistics else model.sizes
-    samples = {index: [entry.base for entry in model.data if index in entry.indices] for index in sizes}
-    numbers = [symbol for symbol in plan.inputs if symbol not in sum(samples.values(), [*sizes.values()])]
-    stages, outputs = _with_named_outputs(
-        [_as_stated(stage, plan) for stage in _one_test_of_rank(plan.stages)], plan.outputs
-    )
-    stages = _needed(stages, set(outputs.values()))
-    hats = {
-        symbol: f"{key}_hat"
-        for key, symbol in outputs.items()
-        if symbol.name.startswith("#") and symbol not in _sums(stages)
-    }
-    defined = {value: symbol.name for symbol, value in solution.definitions.items()}
-    return Recipe(derivation, name, samples, sizes, numbers, stages, outputs, dict(_wishes(stages, defined)) | hats)
+    @property
+    def sizes(self) -> dict[sp.Symbol, sp.Symbol]:
+        return {index: self.model.sizes[index] for index in self.samples}
 
+    @property
+    def numbers(self) -> list[sp.Symbol]:
+        return [each for each in self.inputs if each not in self.shapes]
 
-def _from_statistics(derivation: Any, names: Collection[str]) -> Plan:
-    model, named = derivation.model, derivation.named
-    names = [names] if isinstance(names, str) else names
-    if strangers := [name for name in names if name not in named.stand_for]:
-        raise DeriveError(f"there is no statistic {strangers[0]!r}; this model has {listed(named.stand_for)}")
-    check_keywords(names, model, named.stand_for)
-    try:
-        return make_plan(model, derivation.solution, {named.stand_for[name]: sp.Symbol(name) for name in names})
-    except NeedsDataError as lack:
-        raise DeriveError(
-            f"these statistics are not enough without {lack.args[0]}; this model has {listed(named.stand_for)}"
-        ) from None
+    @property
+    def labels(self) -> dict[sp.Symbol, list[sp.Symbol]]:
+        """For the size of each axis of groups or categories, the inputs whose values are its places."""
+        return {axis.size: [*map(sp.Symbol, axis.labels)] for axis in self.model.axes if axis.labels}
 
+    @property
+    def extents(self) -> list[sp.Symbol]:
+        """The sizes of all axes."""
+        return [*dict.fromkeys([*self.labels, *(size for x in self.inputs for size in self.shapes.get(x, ()))])]
 
-def _one_test_of_rank(stages: Sequence[Stage]) -> list[Stage]:
-    """Without centring, a determinant that is lost in rounding proves nothing. A stricter guard follows its own."""
-    guards = [stage for stage in stages if isinstance(stage, Guard)]
-    unproved = [first for first, second in pairwise(guards) if second.message == COLLINEAR]
-    return [stage for stage in stages if stage not in unproved]
+    def apart(self) -> "Recipe":
+        """The same recipe, to collect steps that a routine will run."""
+        return replace(self, steps=[])
 
+    def new(self, wish: str, shape: Iterable[sp.Expr] = ()) -> sp.Symbol:
+        name = sp.Dummy(wish)
+        if sizes := tuple(shape):
+            self.shapes[name] = sizes
+        return name
 
-def _as_stated(stage: Stage, plan: Plan) -> Stage:
-    """The plan tests x[i] > 0 on the smallest value, which is quicker but says less."""
-    if not isinstance(stage, Guard) or stage.each is None or find(stage.each, Reduction):
-        return stage
-    indices = {index for entry in find(stage.each, Entry) for index in entry.indices}
-    return replace(stage, condition=stage.each) if symbols_in(stage.each) <= {*plan.inputs, *indices} else stage
+    def all_steps(self) -> Iterator[Step]:
+        """With those inside others."""
+        for outer in self.steps:
+            for step in (outer, *outer.steps) if isinstance(outer, Routine) else (outer,):
+                yield from step.part.all_steps() if isinstance(step, Estimate) else [step]
 
+    def formulas(self) -> sp.Tuple:
+        """Those of its own steps, but for the sums and searches of a plan."""
+        found: list[sp.Basic] = []
+        for step in self.steps:
+            match step:
+                case Formula() | Fill():
+                    found.append(step.value)
+                case Guard() | Check():
+                    found.append(step.condition)
+                case Estimate():
+                    found += step.inputs.values()
+        return sp.Tuple(*found)
 
-def _with_named_outputs(
-    stages: list[Stage], outputs: Mapping[str, sp.Expr]
-) -> tuple[list[Stage], dict[str, sp.Symbol]]:
-    """A result is worked out once, just before the guard that finds it finite."""
-    named = dict(outputs)
-    for key, value in outputs.items():
-        if not value.is_Symbol:
-            named[key] = name = sp.Symbol(f"#{key}")
-            guards = {
-                at: each for at, each in enumerate(stages) if isinstance(each, Guard) and each.condition.has(value)
-            }
-            at = max(guards, default=len(stages))
-            if guards:
-                stages[at] = replace(guards[at], condition=substitute(guards[at].condition, {value: name}))
-            stages.insert(at, Formula(name, value))
-    return stages, named
+    def messages(self) -> list[str]:
+        return [*dict.fromkeys(step.message for step in self.all_steps() if isinstance(step, (Guard, Check)))]
 
-
-def reads(stage: Stage) -> frozenset[sp.Symbol]:
-    if isinstance(stage, Iterate):
-        return symbols_in(sp.Tuple(*stage.lower, *stage.upper, *stage.context))
-    if isinstance(stage, Reduce):
-        return symbols_in(sp.Tuple(*stage.results.values()))
-    return symbols_in(stage.value if isinstance(stage, Formula) else stage.condition)
-
-
-def _needed(stages: list[Stage], wanted: set[sp.Symbol]) -> list[Stage]:
-    kept: list[Stage] = []
-    for stage in reversed(stages):
-        if isinstance(stage, Reduce):
-            stage = replace(stage, results={name: node for name, node in stage.results.items() if name in wanted})
-        is_idle = (
-            not stage.results if isinstance(stage, Reduce) else isinstance(stage, Formula) and stage.name not in wanted
-        )
-        if not is_idle:
-            kept.append(stage)
-            wanted |= reads(stage)
-    return _checks_first(kept[::-1])
-
-
-def _checks_first(stages: list[Stage]) -> list[Stage]:
-    """Each pass waits for the checks that follow it but need nothing worked out."""
-    made = {*_sums(stages), *(stage.name for stage in stages if isinstance(stage, Formula))}
-    made |= {name for stage in stages if isinstance(stage, Iterate) for name in stage.unknowns}
-    return sorted(
-        stages, key=lambda stage: not (isinstance(stage, Guard) and stage.is_input and made.isdisjoint(reads(stage)))
-    )
-
-
-def _sums(stages: Sequence[Stage]) -> dict[sp.Symbol, Reduction]:
-    return {name: node for stage in stages if isinstance(stage, Reduce) for name, node in stage.results.items()}
-
-
-def _wishes(stages: Sequence[Stage], defined: Mapping[sp.Expr, str]) -> Iterator[tuple[sp.Symbol, str]]:
-    """Numbered formulas come from a comparison of candidates by their objective values."""
-    yield from (
-        (name, defined.get(node, "").replace("_hat", "_value") or wish(node)) for name, node in _sums(stages).items()
-    )
-    formulas = {each.name: each.value for each in stages if isinstance(each, Formula) and each.name.name[0] == "#"}
-    choices = {name: value.args[0] for name, value in formulas.items() if isinstance(value, sp.Piecewise)}
-    objectives = symbols_in(sp.Tuple(*(choice.cond for choice in choices.values())))
-    for name in formulas:
-        is_objective = (choices[name].expr if name in choices else name) in objectives
-        yield (
-            name,
-            ("highest" if is_objective else "best") if name in choices else "value" if is_objective else "candidate",
-        )
-    for stage in stages:
-        if isinstance(stage, Iterate):
-            yield from _wishes([*stage.value.stages, *stage.derivatives.stages], defined)
+    def needs(self) -> list[str]:
+        steps, model = list(self.all_steps()), self.model
+        shapes = [model.shapes.get(each, ()) for each in self.inputs]
+        found = {
+            MATRICES: any(isinstance(step, Routine) for step in steps),
+            TABLES: any(len(shape) > 1 or shape[0].kind == "columns" for shape in shapes if shape),
+            SEARCH: any(isinstance(step, Iterate) for step in steps),
+            ROW_ORDER: any(axis.kind == "rows" for name in model.sought for axis in model.shapes.get(name, ())),
+        }
+        return [need for need, applies in found.items() if applies]

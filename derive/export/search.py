@@ -14,7 +14,6 @@ from derive.export import library
 from derive.export.names import Names
 from derive.export.program import Walker, index_in
 from derive.export.tree import (
-    BLANK,
     assign,
     call,
     comment,
@@ -46,12 +45,7 @@ LARGEST_EXPONENT = 320  # of e, in a number whose square is a float with all its
 OTHERWISE = "it confirmed no maximum; the objective may rise without end, as with separated classes or equal values"
 
 
-class MainWalker(Walker):
-    def iterate(self, stage: Iterate) -> Iterator[ast.stmt]:
-        yield from [BLANK, *_search(stage, self), BLANK]
-
-
-def _search(stage: Iterate, walker: Walker) -> Iterator[ast.stmt]:
+def search(stage: Iterate, walker: Walker) -> Iterator[ast.stmt]:
     _refuse_cuts(stage)
     recipe, names = walker.recipe, walker.names
     task, end = names("task"), names("outcome")
@@ -177,7 +171,7 @@ def _term_by_term(value: sp.Expr, walker: Walker) -> Iterator[ast.stmt]:
     """The test for cancellation repeats the objective and its terms."""
     while isinstance(value, sp.Piecewise) and value.args[-1].expr in (sp.nan, -sp.oo):
         value = value.args[0].expr
-    for term in walker.recipe.derivation.order.terms(value):
+    for term in walker.recipe.source.order.terms(value):
         if term.args and value.is_Add and (size := -term if is_negated(term) else term).args:
             yield walker.named(size, "term")
     yield walker.named(value, "value")

@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 from derive.export import library
 from derive.export.expressions import ARITHMETIC, ATOM, POWER, Expressions, Form, Text, filled, text
 from derive.export.lines import commented
-from derive.export.tree import callee, holds_sample, target_of
+from derive.export.tree import Closure, callee, holds_sample, target_of
 
 SETTINGS = "WIDTH SLOPES ARRAYS FIRST_DECADE WHOLE CHOICES CHOICE_COUNT RANK SHAPES STARTS"
 OWN_ROUTINES = """objective derivatives list_kinks list_residuals integrand
-sample number message result compare array labelled stated shaped attempted collapses"""
+numbers labelled stated sorted_set codes_of shaped attempted message result compare work collapses"""
 
 
 class _AllTurns(ast.NodeTransformer):
@@ -46,6 +46,15 @@ class Statements(Expressions):
     def quoted(self, words: str) -> str:
         return json.dumps(words, ensure_ascii=False)
 
+    def _Constant(self, node: Any) -> Text:
+        return text(self.quoted(node.value)) if isinstance(node.value, str) else super()._Constant(node)
+
+    def _Tuple(self, node: ast.Tuple) -> Text:
+        return self.form("tuple", ", ".join(map(self.show, node.elts)))
+
+    def _Lambda(self, node: ast.Lambda) -> Text:
+        return self.form("lambda", ", ".join(each.arg for each in node.args.args), self.show(node.body))
+
     def _Name(self, node: ast.Name) -> Text:
         return text(self.own(node.id) if node.id in self.globals else node.id)
 
@@ -71,6 +80,8 @@ class Statements(Expressions):
 
     def _Call(self, node: Any) -> Text:
         name, parts = node.func.id, [*map(self.show, node.args)]
+        if self.kinds.get(name) == "function":
+            return text(f"{name}({', '.join(parts)})")
         if self.ON_ARRAYS and name in self.ON_ARRAYS and self.on_arrays(node):
             return filled(self.ON_ARRAYS[name], *parts)
         if name in self.FORMS:
@@ -125,6 +136,10 @@ class Statements(Expressions):
 
     def defined(self, node: ast.FunctionDef, parameters: Mapping[str, str], body: list[str]) -> list[str]:
         return self.opened(self.form("function", self.own(node.name), ", ".join(parameters)), body)
+
+    def _Closure(self, node: Closure) -> list[str]:
+        head = self.form("function", node.name, ", ".join(each.arg for each in node.args.args))
+        return self.opened(head, self.block(node.body))
 
     def _ClassDef(self, node: Any) -> Iterator[str]:
         """Where a record needs no declaration, a function makes it. Its numbers start at 0."""

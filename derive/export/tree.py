@@ -12,6 +12,20 @@ class Sample(ast.Name):
     """A whole array, in a language that works on all its entries at once."""
 
 
+class Closure(ast.FunctionDef):
+    """A function inside the main one, whose variables it may read."""
+
+
+class Run(ast.stmt):
+    """The call of a scalar estimator that is a function of its own. Each of its results is stored in a target."""
+
+    _fields = ("values", "targets")
+
+    def __init__(self, part: Any, arguments: dict[Any, ast.expr], results: dict[str, Any]) -> None:
+        self.part, self.inputs, self.keys = part, [*arguments], [*results]
+        self.values, self.targets = [*arguments.values()], [*map(node, results.values())]
+
+
 def node(value: Any) -> Any:
     """Text stands for a name, and a number for itself."""
     return value if isinstance(value, ast.AST) else ast.Name(value) if isinstance(value, str) else ast.Constant(value)
@@ -19,6 +33,15 @@ def node(value: Any) -> Any:
 
 def call(function: str, *arguments: Any) -> ast.Call:
     return ast.Call(ast.Name(function), [*map(node, arguments)], [])
+
+
+def words(text: str) -> ast.expr:
+    return ast.Constant(text)
+
+
+def folded(function: str, parts: Sequence[Any]) -> ast.expr:
+    """f(f(a, b), c)"""
+    return reduce(lambda left, right: call(function, left, right), parts[1:], node(parts[0]))
 
 
 def do(function: str, *arguments: Any) -> ast.stmt:

@@ -10,8 +10,9 @@ import sys
 
 import numpy as np
 
-from derive.export.recipe import make_recipe
-from derive.export.sql_tables import distinct, identifier, tables_of
+from derive.export import recipe_for
+from derive.export.c import C
+from derive.export.sql.tables import identifier, result_axes, tables_of
 
 GCC = ["-std=c99", "-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror"]
 
@@ -75,7 +76,8 @@ def in_r(value):
         return f"list({', '.join(f'`{key}` = {in_r(each)}' for key, each in value.items())})"
     items = [json.dumps(each) if isinstance(each, str) else number(each, "NA_real_", "Inf") for each in np.ravel(value)]
     vector = f"c({', '.join(items) or 'numeric()'})"
-    return f"matrix({vector}, {len(value)}, byrow = TRUE)" if np.ndim(value) == 2 else vector
+    sizes = ", ".join(map(str, np.shape(value)[::-1]))
+    return f"aperm(array({vector}, c({sizes})))" if np.ndim(value) > 1 else vector
 
 
 def run_r(jobs, folder, program, **options):
@@ -88,8 +90,10 @@ def run_r(jobs, folder, program, **options):
 def run_javascript(jobs, folder, program, **options):
     lines = ['"use strict";', *(d.code("javascript", f"f{at}", **options) for at, (d, _) in enumerate(jobs))]
     lines += [
+        "const sizes = (v) => (Array.isArray(v) ? [v.length, ...sizes(v[0])] : []);",
+        'const cell = (v) => `${sizes(v).join(" ")}|${[v].flat(9).join(" ")}`;',
         "function show(f, inputs) {",
-        '  try { console.log(Object.entries(f(inputs)).flat().join("\\t")); }',
+        '  try { console.log(Object.entries(f(inputs)).flatMap(([key, v]) => [key, cell(v)]).join("\\t")); }',
         "  catch (error) { if (!(error instanceof RangeError)) throw error; console.log(`!${error.message}`); }",
         "}",
         *(f"show(f{at}, {json.dumps(inputs)});" for at, (_, trials) in enumerate(jobs) for inputs in trials),
@@ -98,29 +102,54 @@ def run_javascript(jobs, folder, program, **options):
     return parsed(output_of(program("node"), folder / "all.js"), jobs)
 
 
+def levels_of(recipe, inputs):
+    """For the size of each axis of labels: those that are listed, or else those seen."""
+    stated = inputs["labels"] if isinstance(inputs.get("labels"), dict) else {}
+    return {
+        size: sorted({label for x in names for label in stated.get(names[0].name) or inputs[x.name]})
+        for size, names in recipe.labels.items()
+    }
+
+
+def c_call(recipe, inputs):
+    """A block that calls the function and prints what it gives."""
+    levels = levels_of(recipe, inputs)
+    lengths = {size: len(each) for size, each in levels.items()}
+    lengths |= {recipe.sizes[index]: len(inputs[arrays[0].name]) for index, arrays in recipe.samples.items()}
+
+    def argument(name):
+        if recipe.inputs[name].kind == "labels":
+            [own] = [levels[size] for size, names in recipe.labels.items() if name in names]
+            codes = (own.index(label) if label in own else -1 for label in inputs[name.name])
+            return f"(int[]){{{', '.join(map(str, codes)) or 0}}}"
+        values = np.broadcast_to(inputs[name.name], [lengths[size] for size in recipe.shapes.get(name, ())])
+        cells = ", ".join(number(each, "NAN", "INFINITY") for each in values.ravel())
+        return f"(double[]){{{cells or 0}}}" if values.ndim else cells
+
+    arguments = []
+    for index, arrays in recipe.samples.items():
+        arguments += [*map(argument, arrays), lengths[recipe.sizes[index]]]
+    arguments += [*map(lengths.get, levels), *(argument(x) for x, given in recipe.inputs.items() if not given.sample)]
+    rooms, shown, first = [], [], None
+    for key, name in recipe.outputs.items():
+        shape, member = [lengths[size] for size in recipe.shapes.get(name, ())], C(recipe).members[key]
+        cells = [f"r.{member}[{at}]" for at in range(math.prod(shape))] if shape else [f"r.{member}"]
+        rooms.append(f".{member} = (double[{len(cells) + 1}]){{0}}" if shape else f".{member} = 0")
+        shown.append(
+            f'printf("{key}\\t{" ".join(map(str, shape))}|{"%.17g " * len(cells)}"{"".join(f", {x}" for x in cells)});'
+        )
+        first = first or next(iter(cells), None)
+    name, tab = recipe.name, 'printf("\\t");'
+    return (
+        f"{{ {name}_result r = {{{', '.join(rooms)}}}; int s = {name}({', '.join(map(str, [*arguments, '&r']))}); "
+        f'if (s) printf("!%s", isnan({first or "NAN"}) ? {name}_message(s) : ""); else {{ {tab.join(shown)} }} puts(""); }}'
+    )
+
+
 def run_c(jobs, folder, program, **options):
-    lines, calls = [d.code("c", f"f{at}", **options) for at, (d, _) in enumerate(jobs)], []
-    for at, (d, trials) in enumerate(jobs):
-        recipe = make_recipe(d, "f", **options)
-        for inputs in trials:
-            values = {
-                name: ", ".join(number(each, "NAN", "INFINITY") for each in [*np.ravel(value)])
-                for name, value in inputs.items()
-            }
-            arguments = []
-            for arrays in recipe.samples.values():
-                arguments += [
-                    *(f"(double[]){{{values[each.name] or 0}}}" for each in arrays),
-                    str(len(inputs[arrays[0].name])),
-                ]
-            arguments += [values[each.name] for each in recipe.numbers]
-            keys = "\\t".join(f"{key}\\t%.17g" for key in recipe.outputs)
-            fields = ", ".join(f"((double *)&r)[{place}]" for place in range(len(recipe.outputs)))
-            calls.append(
-                f"{{ f{at}_result r; int s = f{at}({', '.join([*arguments, '&r'])}); "
-                f'if (s) printf("!%s\\n", isnan(*(double *)&r) ? f{at}_message(s) : ""); '
-                f'else printf("{keys}\\n", {fields}); }}'
-            )
+    lines = [d.code("c", f"f{at}", **options) for at, (d, _) in enumerate(jobs)]
+    recipes = [recipe_for(d, "c", f"f{at}", **options) for at, (d, _) in enumerate(jobs)]
+    calls = [c_call(recipe, inputs) for recipe, (_, trials) in zip(recipes, jobs, strict=True) for inputs in trials]
     (folder / "all.c").write_text(
         "\n".join([*lines, "#include <stdio.h>", "int main(void) {", *calls, "return 0; }\n"]), "utf-8"
     )
@@ -128,15 +157,35 @@ def run_c(jobs, folder, program, **options):
     return parsed(output_of(folder / "all"), jobs)
 
 
+def sql_cell(value, is_label, double):
+    if is_label:
+        return "NULL" if value is None else repr(value)
+    return f"CAST('{number(value, 'NaN', 'Infinity')}' AS {double})"
+
+
+def sql_rows(recipe, table, inputs):
+    """A number is repeated in each row, and a known array has its entry in the rows of each label."""
+    columns, count = [], len(inputs[table.arrays[0].name]) if table.arrays else 1
+    for name in table.columns:
+        value = inputs[name.name]
+        if name in table.by_label and np.ndim(value):
+            [size] = recipe.shapes[name]
+            by_label = dict(zip(levels_of(recipe, inputs)[size], value, strict=True))
+            value = [by_label[label] for label in inputs[recipe.labels[size][0].name]]
+        columns.append(value if np.ndim(value) else [value] * count)
+    return zip(*columns, strict=True) if columns else [()]
+
+
 def sql_job(d, trials, double="DOUBLE", **options):
-    """The statements that make the tables, with one group a trial; the query; and the names of the results."""
-    recipe, setup = make_recipe(d, "f", **options), []
+    """The statements that make the tables, with one group a trial; the query; and its recipe."""
+    recipe, setup = recipe_for(d, "sql", "f", **options), []
     for table in tables_of(recipe, [], []):
-        rows = []
-        for trial, inputs in enumerate(trials):
-            for row in np.broadcast(0, *(np.atleast_1d(inputs[each.name]) for each in table.columns)):
-                cells = (f"CAST('{number(cell, 'NaN', 'Infinity')}' AS {double})" for cell in row[1:])
-                rows.append(f"({', '.join([str(trial), *cells])})")
+        are_labels = [recipe.inputs[name].kind == "labels" for name in table.columns]
+        rows = [
+            f"({', '.join([str(trial), *(sql_cell(*pair, double) for pair in zip(row, are_labels, strict=True))])})"
+            for trial, inputs in enumerate(trials)
+            for row in sql_rows(recipe, table, inputs)
+        ]
         columns = ["trial", *table.columns.values()]
         named = ", ".join(f"v.c{at} AS {identifier(column)}" for at, column in enumerate(columns))
         source = f"(VALUES {', '.join(rows)}) AS v({', '.join(f'c{at}' for at in range(len(columns)))})"
@@ -144,14 +193,30 @@ def sql_job(d, trials, double="DOUBLE", **options):
             f"DROP VIEW IF EXISTS {table.name}",
             f"CREATE TEMPORARY VIEW {table.name} AS SELECT {named} FROM {source}",
         ]
-    return setup, d.code("sql", by="trial", **options), list(distinct(recipe.outputs))
+    return setup, d.code("sql", by="trial", **options), recipe
 
 
-def sql_results(rows, keys, count):
-    """A trial with no rows at all is no group, so it has no row of results."""
-    assert all(row[-1] == "ok" or set(row[1:-1]) == {None} for row in rows)
-    found = {row[0]: dict(zip(keys, row[1:-1], strict=True)) if row[-1] == "ok" else row[-1] for row in rows}
-    return [found.get(trial, "is empty") for trial in range(count)]
+def sql_result(rows, recipe):
+    """From the rows of one trial, less their first column. A trial with no data is no group, so it has none."""
+    axes = [*result_axes(recipe)]
+    [status] = {row[-1] for row in rows} or {"is empty"}
+    if status != "ok":
+        assert all(set(row[len(axes) : -1]) == {None} for row in rows)
+        return status
+    lengths = [len({row[at] for row in rows}) for at in range(len(axes))]
+    values = np.array([row[len(axes) : -1] for row in sorted(rows)], float).T.reshape(-1, *lengths)
+    found = {}
+    for (key, name), array in zip(recipe.outputs.items(), values, strict=True):
+        shape = recipe.shapes.get(name, ())
+        own = [axes.index((size, shape[:at].count(size))) for at, size in enumerate(shape)]
+        repeats = np.moveaxis(array, own, range(len(own))).reshape(*(lengths[at] for at in own), -1)
+        assert (repeats == repeats[..., :1]).all()
+        found[key] = repeats[..., 0][()]
+    return found
+
+
+def sql_results(rows, recipe, count):
+    return [sql_result([row[1:] for row in rows if row[0] == trial], recipe) for trial in range(count)]
 
 
 def run_sql(jobs, folder, program, **options):
@@ -159,9 +224,9 @@ def run_sql(jobs, folder, program, **options):
 
     database, results = duckdb.connect(config={"threads": 1}), []
     for d, trials in jobs:
-        setup, query, keys = sql_job(d, trials, **options)
+        setup, query, recipe = sql_job(d, trials, **options)
         database.execute(";".join(setup))
-        results.append(sql_results(database.execute(query).fetchall(), keys, len(trials)))
+        results.append(sql_results(database.execute(query).fetchall(), recipe, len(trials)))
     return results
 
 

@@ -1,9 +1,7 @@
-OWN_labelled <- function(values, name, rank) {
+OWN_labelled <- function(values, ranks, message) {
   if (is.data.frame(values)) values <- as.matrix(values)
   if (is.factor(values)) values <- as.character(values)
-  if (!is.atomic(values) || max(1, length(dim(values))) != rank || length(values) == 0) {
-    stop(name, " must hold labels, along ", rank, " axes", call. = FALSE)
-  }
-  if (anyNA(values) || any(is.infinite(values))) stop(name, " must have no missing label", call. = FALSE)
+  is_shaped <- is.atomic(values) && !is.null(values) && max(1, length(dim(values))) %in% ranks
+  if (!is_shaped || anyNA(values) || any(is.infinite(values))) stop(message, call. = FALSE)
   values
 }

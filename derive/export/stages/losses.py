@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra.nodes import all_of
 from derive.algebra.terms import terms
 from derive.export.tree import Sample, added, binary, call, item, node
-from derive.export.vector.writer import Writer, words
+from derive.export.writer import Writer
 from derive.inference.stages import Minimise
 from derive.numeric.stable import stable
 
@@ -20,7 +20,7 @@ def law(writer: Writer, stage: Minimise) -> None:
     part, others = stage.part, writer.names("others")
     eta = Sample(writer.names("eta"))
     bound = {each.name: item(others, at) for at, each in enumerate(stage.others)}
-    bound |= {str(stage.softness): node(writer.names("softness")), **writer.size()}
+    bound |= {str(stage.softness): node(writer.names("softness"))}
     bound[part.eta.name] = eta if part.offset == 0 else binary(eta, ast.Add, writer.formula(part.offset))
     loss = stable(stage.loss)
     value = writer.formula_with(loss, bound)
@@ -32,8 +32,10 @@ def law(writer: Writer, stage: Minimise) -> None:
         value = ast.IfExp(holds, value, node(math.inf))
 
     def table(formulas: Sequence[sp.Expr]) -> ast.expr:
-        columns = [writer.value("zeros(n) + value", value=writer.formula_with(each, bound)) for each in formulas]
-        return writer.value("as_columns(columns, n)", columns=ast.Tuple(columns))
+        columns = [
+            writer.value("zeros(size(eta)) + value", value=writer.formula_with(each, bound)) for each in formulas
+        ]
+        return writer.value("as_columns(columns, size(eta))", columns=ast.Tuple(columns))
 
     slopes, bends = table(stage.gradient), table([entry for row in stage.hessian for entry in row])
     _define_by_order(writer, "law", ["eta", "others", "softness"], [value, slopes, bends])
@@ -52,8 +54,7 @@ def bend(writer: Writer, stage: Minimise, places: Sequence[ast.expr]) -> None:
         for penalty, own in curved:
             coefficients = item(Sample(writer.names("point")), own)
             value = writer.formula_with(getattr(penalty, role), {penalty.name: coefficients})
-            name = words(f"each known value in the prior of {penalty.name}")
-            parts.append(writer.value("placed(value, own, size(point), name)", value=value, own=own, name=name))
+            parts.append(writer.value("placed(value, own, size(point))", value=value, own=own))
         totals.append(added(parts))
     _define_by_order(writer, "bend", ["point"], totals)
 
@@ -79,9 +80,9 @@ def _from_starts(writer: Writer, stage: Minimise) -> None:
         "starts = likely_starts(centred, loss, limits, allowed, y, offset, draws)\n"
         "return from_starts(loss, gradient, hessian, limits, starts, softness, is_convex)",
         allowed=ast.Tuple([*map(node, stage.inside[1:])]) if stage.others else call("zeros", 0),
-        y=writer.name(stage.part.data),
+        y=writer.formula(sp.Symbol(stage.part.data)),
         offset=writer.formula(stage.part.offset),
         draws=0 if stage.is_convex else DRAWS,
-        softness=call("scatter", writer.name(stage.part.data)) if stage.softness else 0,
+        softness=call("scatter", writer.formula(sp.Symbol(stage.part.data))) if stage.softness else 0,
         is_convex=stage.is_convex,
     )

@@ -14,7 +14,11 @@ def softmax_hessian(design: array, chances: array):
 
 
 def softmax_regression(design: array, has_intercept: bool, outcomes: array, prior: array):
-    """One row a class. Adding a number to a whole column changes no chance, so a free column is held to sum to 0."""
+    """One row a class. Adding a number to a whole column changes no chance, so a free column is held to sum to 0.
+
+    `outcomes` holds the count of each class in each observation.
+    """
+    trials = down(row_sums(outcomes))
     if has_intercept and any_of(column_sums(outcomes) == 0):
         raise ValueError("no estimate: a class has no observations")
     centres = column_centres(design, has_intercept)
@@ -29,8 +33,8 @@ def softmax_regression(design: array, has_intercept: bool, outcomes: array, prio
     held = matches(column, column) * down(grip)
     ending = descend(
         lambda b: sum_of(b * (curvature * b / 2 + slope)) - sum_of(outcomes * log_softmax(design, b)),
-        lambda b: flat(cross(exp(log_softmax(design, b)) - outcomes, design)) + curvature * b + slope,
-        lambda b: softmax_hessian(design, exp(log_softmax(design, b))) + diagonal(curvature) + held,
+        lambda b: flat(cross(trials * exp(log_softmax(design, b)) - outcomes, design)) + curvature * b + slope,
+        lambda b: softmax_hessian(design * sqrt(trials), exp(log_softmax(design, b))) + diagonal(curvature) + held,
         zeros(size(column)),
         limits,
     )

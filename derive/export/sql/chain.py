@@ -4,18 +4,20 @@ Each link has one row a group, and reads the link before it as `s` and the obser
 """
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import sympy as sp
 
 from derive.algebra.nodes import Either, Entry
 from derive.export.formulas import Formulas
 from derive.export.names import Names
+from derive.export.plans import reads
 from derive.export.program import message_of
-from derive.export.recipe import Recipe, reads
-from derive.export.sql_formulas import SqlFormulas
-from derive.export.sql_tables import literal
+from derive.export.recipe import Recipe
+from derive.export.sql.formulas import SqlFormulas
+from derive.export.sql.tables import literal
 from derive.export.tree import call, negation
+from derive.model.names import base_of
 from derive.numeric.plan import Formula, Guard, Stage
 
 
@@ -25,29 +27,31 @@ class Chain:
         self.names, self.links = Names([], recipe.wishes, str.lower), Names(tables, {}, str.lower)
         for symbol in recipe.inputs:
             self.names(symbol)
-        parts = [
-            each.value if isinstance(each, Formula) else each.condition
-            for each in recipe.stages
-            if isinstance(each, (Formula, Guard))
-        ]
-        self.printer = SqlFormulas(sp.Tuple(*parts).has(sp.Piecewise, sp.Max, sp.Min, Either))
+        self.printer = SqlFormulas(recipe.formulas().has(sp.Piecewise, sp.Max, sp.Min, Either))
+        self.unbounded: set[sp.Symbol] = set()  # the values that may be infinite or NaN
         self.queries: dict[str, list[str]] = {}
         self.last, self.problem = "", ""  # the newest link, and its column that holds the first failure
         self.at_hand: list[sp.Symbol] = []
         self.checks: list[str] = []  # WHEN clauses that are still to be written
 
+    def formulas(self, leaf: Callable[[sp.Basic], ast.expr | None]) -> Formulas:
+        return Formulas(leaf, self.recipe.source.order, self.recipe.extents)
+
+    def column(self, name: sp.Symbol, spelled: str) -> ast.expr:
+        """The value of that name, as a formula reads it."""
+        if name in self.unbounded:
+            self.printer.unbounded.add(spelled)
+        return call("real", spelled) if name in self.recipe.sizes.values() else ast.Name(spelled)
+
     def _translated(self, expr: sp.Basic, in_rows: Collection[sp.Symbol] = ()) -> ast.expr:
         def leaf(part: sp.Basic) -> ast.expr | None:
             if isinstance(part, Entry) or part in in_rows:
-                return ast.Name(f"o.{self.names(getattr(part, 'base', part))}")
-            if not part.is_Symbol:
-                return None
-            column = ast.Name(f"s.{self.names(part)}")
-            return call("real", column) if part in self.recipe.sizes.values() else column
+                return ast.Name(f"o.{self.names(base_of(part))}")
+            return self.column(part, f"s.{self.names(part)}") if part.is_Symbol else None
 
-        return Formulas(leaf, self.recipe.derivation.order, self.recipe.sizes.values())(expr)
+        return self.formulas(leaf)(expr)
 
-    def _link(self, wish: str, query: list[str]) -> None:
+    def link(self, wish: str, query: list[str]) -> None:
         self.last = self.links(f"{wish}_{1 + sum(name.startswith(wish) for name in self.queries)}")
         self.queries[self.last] = query
 
@@ -66,9 +70,8 @@ class Chain:
                     fresh, waiting = {}, False
                 tree = self._translated(stage.value)
                 fresh[stage.name] = f"{self.printer.real(tree)} AS {self.names(stage.name)}"
-                self.printer.unbounded |= (
-                    {f"s.{self.names(stage.name)}"} if self.printer.may_be_infinite(tree) else set()
-                )
+                if self.printer.may_be_infinite(tree):
+                    self.unbounded.add(stage.name)
                 self.at_hand.append(stage.name)
         if waiting:
             self._step(list(fresh.values()))
@@ -83,7 +86,11 @@ class Chain:
 
     def _step(self, columns: list[str]) -> None:
         if columns:
-            self._link("step", select(["s.*", *columns], f"FROM {self.last} AS s"))
+            self.link("step", select(["s.*", *columns], f"FROM {self.last} AS s"))
+
+
+def matching(keys: Sequence[str], left: str, right: str, *others: str) -> str:
+    return " AND ".join([*(f"{left}.{key} = {right}.{key}" for key in keys), *others]) or "TRUE"
 
 
 def select(columns: list[str], *clauses: str) -> list[str]:

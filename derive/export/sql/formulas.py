@@ -10,7 +10,7 @@ from typing import Any
 from derive.errors import UnsupportedError
 from derive.export import library
 from derive.export.expressions import COMPARISON, PRODUCT, Expressions, Text, text
-from derive.export.inlining import inlined
+from derive.export.sql.inlining import inlined
 from derive.export.tree import callee, names_in
 
 INFINITY, NAN = "CAST('Infinity' AS FLOAT)", "CAST('NaN' AS FLOAT)"

@@ -3,11 +3,11 @@ def column_centres(design: array, has_intercept: bool):
     return column_sums(design) / rows(design) * (positions(columns(design)) > 0) * has_intercept
 
 
-def penalty(width: int, name: words, curvature: array, slope: array, l1: array, low: array, high: array):
+def penalty(width: int, curvature: array, slope: array, l1: array, low: array, high: array):
     """A column for each coefficient b of a term, which adds curvature * b^2 / 2 + slope * b + l1 * |b| to the loss."""
-    smooth = beside(spread(curvature, width, name), spread(slope, width, name))
-    box = beside(spread(low, width, name), spread(high, width, name))
-    return transposed(beside(beside(smooth, spread(l1, width, name)), box))
+    smooth = beside(spread(curvature, width), spread(slope, width))
+    box = beside(spread(low, width), spread(high, width))
+    return transposed(beside(beside(smooth, spread(l1, width)), box))
 
 
 def regression(design: array, has_intercept: bool, law: function, prior: array, bend: function, search: function):
@@ -52,8 +52,8 @@ def from_zero(loss: function, gradient: function, hessian: function, limits: arr
     return only_minimum(descend(lambda b: loss(b, 0), lambda b: gradient(b, 0), lambda b: hessian(b, 0), start, limits))
 
 
-def placed(values: array, places: array, count: int, name: words):
+def placed(values: array, places: array, count: int):
     """Zeros, but for the values at these places."""
     whole_row = zeros(count)
-    whole_row[places] = spread(values, size(places), name)
+    whole_row[places] = spread(values, size(places))
     return whole_row

@@ -1,17 +1,3 @@
-def spread(value: array, count: int, name: words):
-    """A known value for each of `count` places."""
-    if size(value) != 1 and size(value) != count:
-        fail(name, " must be one number, or have one for each component")
-    return zeros(count) + flat(value)
-
-
-def cells(codes: array, count: int):
-    """The places of the observations in each group."""
-    if any_of(tally(codes, count) == 0):
-        raise ValueError("no estimate: a group has no observations")
-    return members(codes, count)
-
-
 def group_sums(values: array, codes: array, count: int):
     """One row a group."""
     sums = matrix_of_zeros(count, columns(values))
@@ -30,34 +16,36 @@ def group_means(values: array, codes: array, count: int):
     return means + group_sums(values - take_rows(means, codes), codes, count) / down(sizes)
 
 
-def shares(weights: array):
-    """Each row divided by its sum. The weights are the counts, plus the prior's argument less 1."""
-    if any_of(weights < 0):
-        raise ValueError("no estimate: the posterior density grows without bound, as a count plus its prior is below 1")
-    if any_of(row_sums(weights) == 0):
-        raise ValueError("no estimate: with no counts, the objective has no single maximum")
-    return weights / down(row_sums(weights))
-
-
 def is_definite(matrix: array, unit: array) -> bool:
     """Whether a symmetric matrix, measured in the units, is positive definite beyond rounding."""
     scaled = matrix / outer(unit, unit)
     return all_of(isfinite(scaled)) and (size(unit) == 0 or min_of(eigenvalues(scaled)) > 1e-13)
 
 
-def known_covariance(matrix: array, width: int, name: words):
-    if rows(matrix) != width or columns(matrix) != width or any_of(diagonal_of(matrix) <= 0):
-        fail(name, " must be a covariance matrix, with a row and a column for each column of the data")
-    unit = sqrt(diagonal_of(matrix))
-    if any_of(abs(matrix - transposed(matrix)) > 1e-10 * outer(unit, unit)) or not is_definite(matrix, unit):
-        fail(name, " must be symmetric and positive definite")
-    return matrix
+def require_covariances(entries: array, width: int, message: words):
+    """The entries are those of one matrix after another."""
+    matrices = as_rows(flat(entries), width * width)
+    for k in range(rows(matrices)):
+        matrix = as_rows(flat(take_rows(matrices, k)), width)
+        unit = sqrt(larger(diagonal_of(matrix), 0))
+        if any_of(abs(matrix - transposed(matrix)) > 1e-10 * outer(unit, unit)) or not is_definite(matrix, unit):
+            fail(message)
+
+
+def inverses(entries: array, width: int):
+    """Of one covariance matrix after another."""
+    matrices = as_rows(entries, width * width)
+    for k in range(rows(matrices)):
+        set_row(matrices, k, flat(solve(as_rows(flat(take_rows(matrices, k)), width), diagonal(zeros(width) + 1))))
+    return flat(matrices)
 
 
 def covariances(values: array, means: array, codes: array, count: int):
     """For each group, the mean outer product of the deviations, flattened to one row."""
     found = matrix_of_zeros(count, columns(values) * columns(values))
-    groups = cells(codes, count)
+    groups = members(codes, count)
+    if any_of(tally(codes, count) == 0):
+        raise ValueError("no estimate: a group has no observations")
     for k in range(count):
         own = take_rows(values, member(groups, k))
         deviations = own - take_rows(means, member(groups, k))
@@ -96,13 +84,3 @@ def dirichlet(values: array):
         no_limits(columns(values)),
     )
     return only_minimum(ending)
-
-
-def levels(values: array, given: array, name: words):
-    """The labels in sorted order: those that the caller lists, or else those seen."""
-    if is_missing(given):
-        return sorted_set(values)
-    listed = sorted_set(labelled(given, "labels", 1))
-    if size(listed) != size(given) or not all_of(is_among(values, listed)):
-        fail(name, " must have only labels that are listed, and each must be listed once")
-    return listed

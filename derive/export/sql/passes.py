@@ -1,4 +1,4 @@
-"""One SQL statement, with a common table expression for each pass over the data."""
+"""The links of the chain that pass over the data."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -8,13 +8,13 @@ import sympy as sp
 
 from derive.algebra.nodes import Indicator, Largest, Median, Reduction, Smallest, Total, relation, symbols_in
 from derive.errors import UnsupportedError
-from derive.export.header import header
-from derive.export.lines import commented, wrapped
+from derive.export.expressions import filled
+from derive.export.plans import reads
 from derive.export.program import index_in
-from derive.export.recipe import Recipe, reads
-from derive.export.sql_chain import Chain, select
-from derive.export.sql_tables import Table, as_names, described, distinct, identifier, literal, tables_of
-from derive.numeric.plan import Formula, Guard, Iterate, Reduce, Stage
+from derive.export.recipe import Recipe, Step
+from derive.export.sql.chain import Chain, matching, select
+from derive.export.sql.tables import Table, literal
+from derive.numeric.plan import Formula, Guard, Reduce, Stage
 
 AGGREGATES = {
     Total: "SUM({0})",
@@ -24,59 +24,58 @@ AGGREGATES = {
 }
 
 
-def write(recipe: Recipe, by: str | Sequence[str] | None = None, table: str | Sequence[str] | None = None) -> str:
-    if any(isinstance(stage, Iterate) for stage in recipe.stages):
-        raise UnsupportedError(
-            "this estimator has no closed form, and one SQL statement cannot search for a maximum",
-            hint="choose python, r, c or javascript",
-        )
-    groups = as_names(by, "by")
-    return Statement(recipe, tables_of(recipe, as_names(table, "table"), groups), groups).source()
-
-
-class Statement(Chain):
+class Passes(Chain):
     def __init__(self, recipe: Recipe, tables: list[Table], groups: list[str]) -> None:
         super().__init__(recipe, [table.name for table in tables])
         self.tables, self.groups = tables, groups
         self.stages = list(_with_checks_counted(recipe))
         self.keys = [self.names.fresh(group) for group in groups]
+        self._cleaned: dict[sp.Symbol | None, str] = {}
 
-    def source(self) -> str:
-        results = distinct(self.recipe.outputs, [*self.groups, "status"])
+    def run(self) -> None:
+        """Afterwards the last link holds each number, and the first failure."""
         for table in self.tables:
             self._open(table)
         self._checks_of_rows()
-        runs = [list(run) for _, run in groupby(self.stages, lambda stage: isinstance(stage, Reduce) and id(stage))]
+        self.prepare()
+        runs = [
+            list(run) for _, run in groupby(self.stages, lambda step: isinstance(step, (Formula, Guard)) or object())
+        ]
         for at, run in enumerate(runs):
-            if isinstance(run[0], Reduce):
+            if isinstance(run[0], (Formula, Guard)):
+                self._formulas(run)  # type: ignore[arg-type]
+            elif isinstance(run[0], Reduce):
                 self._pass(run[0], self._wanted(sum(runs[at + 1 :], [])))
             else:
-                self._formulas(run)
+                self.on_arrays(run[0])
         self._formulas([])
-        columns = {symbol: column for table in self.tables for symbol, column in table.columns.items()}
-        notes = header(self.recipe, columns.__getitem__, [*described(self.tables, self.groups, results.values())])
-        lines = [part for line in self._lines(results) for part in wrapped(line, "  ", "--")]
-        return "\n".join([*commented(notes, "--"), "", *lines]) + "\n"
 
-    def _lines(self, results: dict[str, str]) -> Iterator[str]:
-        for at, (name, query) in enumerate(self.queries.items()):
-            yield from [f"{'), ' if at else 'WITH '}{name} AS (", *(f"  {line}" for line in query)]
-        ok = f"CASE WHEN s.{self.problem} IS NULL THEN s.{{}} END AS {{}}"
-        columns = [f"s.{key} AS {identifier(group)}" for key, group in zip(self.keys, self.groups, strict=True)]
-        columns += [
-            ok.format(self.names(value), identifier(results[key])) for key, value in self.recipe.outputs.items()
-        ]
-        yield from [")", *select([*columns, f"COALESCE(s.{self.problem}, 'ok') AS status"], f"FROM {self.last} AS s")]
+    def prepare(self) -> None:
+        """What must be ready once the tables are open."""
 
-    def _rows(self, table: Table) -> str:
-        return self.links("observations" if len(self.tables) == 1 else f"observations_{table.arrays[0]}")
+    def on_arrays(self, step: Step) -> None:
+        raise NotImplementedError("a scalar estimator holds no arrays")
+
+    def rows(self, table: Table) -> str:
+        return self._cleaned[table.index]
+
+    def labels(self, name: sp.Symbol) -> str:
+        """The column that holds an input as it was given."""
+        return self.names(f"{name}_label")
+
+    def _labelled(self, table: Table) -> list[sp.Symbol]:
+        return [name for name in table.arrays if name.name in self.recipe.model.label_axes]
 
     def _open(self, table: Table) -> None:
         """Clean a table. Then count it, in the same pass as every sum that needs nothing else."""
-        clean = "CASE WHEN t.{0} BETWEEN -1e308 AND 1e308 THEN t.{0} * EXP(0) END AS {1}"
-        columns = [f"t.{identifier(group)} AS {key}" for key, group in zip(self.keys, self.groups, strict=True)]
-        columns += [clean.format(identifier(column), self.names(symbol)) for symbol, column in table.columns.items()]
-        self.queries[self._rows(table)] = select(columns or ["1 AS one"], f"FROM {table.reference} AS t")
+        clean = "CASE WHEN {0:5} BETWEEN -1e308 AND 1e308 THEN {0:6} * EXP(0) END AS {1}"
+        numbers = {name: value for name, value in table.values.items() if self.recipe.inputs[name].kind != "labels"}
+        columns = [f"{value} AS {key}" for key, value in zip(self.keys, table.keys, strict=True)]
+        columns += [f"{table.values[name]} AS {self.labels(name)}" for name in self._labelled(table)]
+        columns += [filled(clean, value, self.names(name)) for name, value in numbers.items()]
+        wish = "observations" if len(self.tables) == 1 else f"observations_{table.arrays[0]}"
+        self._cleaned[table.index] = self.links.fresh(wish)
+        self.queries[self.rows(table)] = select(columns or ["1 AS one"], *table.clauses)
         first, sums = (
             Reduce(table.index),
             [each for each in self.stages if isinstance(each, Reduce) and each.index == table.index],
@@ -92,7 +91,11 @@ class Statement(Chain):
         if table.index is None:
             yield ROWS, "COUNT(*)"
         else:
-            yield self.recipe.sizes[table.index], f"NULLIF(COUNT(o.{self.names(table.arrays[0])}), 0) * EXP(0)"
+            first = table.arrays[0]
+            column = self.labels(first) if self.recipe.inputs[first].kind == "labels" else self.names(first)
+            yield self.recipe.sizes[table.index], f"NULLIF(COUNT(o.{column}), 0) * EXP(0)"
+        for name in self._labelled(table):
+            yield _gaps(name), f"COUNT(*) - COUNT(o.{self.labels(name)})"
         for number in table.numbers:
             column = f"o.{self.names(number)}"
             yield number, f"CASE WHEN COUNT({column}) = COUNT(*) THEN MIN({column}) END"
@@ -112,10 +115,12 @@ class Statement(Chain):
                     f"s.{self.names(each)} < s.{self.names(_top(each))}": f"{each} must be the same in each row"
                     for each in table.numbers
                 }
+        for name in (name for table in self.tables for name in self._labelled(table)):
+            failures[f"s.{self.names(_gaps(name))} > 0"] = f"{name} must have no missing label"
         self.checks += [f"WHEN {condition} THEN {literal(message)}" for condition, message in failures.items()]
 
-    def _wanted(self, later: Sequence[Stage]) -> set[sp.Symbol]:
-        return set(self.recipe.outputs.values()).union(*map(reads, later))
+    def _wanted(self, later: Sequence[Step]) -> set[sp.Symbol]:
+        return set(self.recipe.outputs.values()).union(*(reads(step) for step in later if isinstance(step, Stage)))
 
     def _pass(
         self,
@@ -131,10 +136,10 @@ class Statement(Chain):
         self.at_hand = [symbol for symbol in self.at_hand if symbol in wanted]
         in_rows = table.numbers if opened else []
         made = (counts or {}) | {name: self._aggregate(name, node, in_rows) for name, node in stage.results.items()}
-        source, keys = f"{self._rows(table)} AS o", [f"o.{key}" for key in self.keys]
+        source, keys = f"{self.rows(table)} AS o", [f"o.{key}" for key in self.keys]
         if self.last:
-            matching = " AND ".join(f"s.{key} = o.{key}" for key in self.keys)
-            join = f"{'FULL' if opened else 'LEFT'} JOIN {source} ON {matching}" if keys else f"CROSS JOIN {source}"
+            on = matching(self.keys, "s", "o")
+            join = f"{'FULL' if opened else 'LEFT'} JOIN {source} ON {on}" if keys else f"CROSS JOIN {source}"
             source = f"{self.last} AS s {join}"
             keys = [f"COALESCE(s.{key}, o.{key})" if opened else f"s.{key}" for key in self.keys]
         columns = [f"{value} AS {key}" for value, key in zip(keys, self.keys, strict=True)]
@@ -144,7 +149,7 @@ class Statement(Chain):
             kept = first if keys else f"CASE WHEN COUNT(*) = 0 THEN {literal(_no_values(table))} ELSE {first} END"
             columns.append(f"{kept} AS {self.problem}")
         columns += [f"{value} AS {self.names(name)}" for name, value in made.items()]
-        self._link("pass", select(columns, f"FROM {source}", *([f"GROUP BY {', '.join(keys)}"] if keys else [])))
+        self.link("pass", select(columns, f"FROM {source}", *([f"GROUP BY {', '.join(keys)}"] if keys else [])))
         self.at_hand += made
 
     def _aggregate(self, name: sp.Symbol, node: Reduction, in_rows: Collection[sp.Symbol]) -> str:
@@ -156,7 +161,7 @@ class Statement(Chain):
         term = self.printer.real(tree)
         value = AGGREGATES[type(node)].format(term)
         if self.printer.may_be_infinite(tree) and not isinstance(node.body, Indicator):
-            self.printer.unbounded.add(f"s.{self.names(name)}")
+            self.unbounded.add(name)
         if isinstance(node, Total) and name in _centres(self.stages):
             # Rounding in a long sum would give equal values a spread.
             value = f"CASE WHEN MIN({term}) = MAX({term}) THEN COUNT(*) * MIN({term}) ELSE {value} END"
@@ -174,13 +179,17 @@ def _no_values(table: Table) -> str:
     return f"{table.arrays[0]} is empty, or has only missing values"
 
 
+def _gaps(labels: sp.Symbol) -> sp.Symbol:
+    return sp.Symbol(f"#missing_{labels}")
+
+
 def _top(number: sp.Symbol) -> sp.Symbol:
     return sp.Symbol(f"#highest_{number}")
 
 
-def _with_checks_counted(recipe: Recipe) -> Iterator[Stage]:
+def _with_checks_counted(recipe: Recipe) -> Iterator[Step]:
     """A check on every observation becomes the least of its indicator."""
-    for at, stage in enumerate(recipe.stages):
+    for at, stage in enumerate(recipe.steps):
         if isinstance(stage, Guard) and (index := index_in(stage.condition)) is not None:
             name = sp.Symbol(f"#check_{at + 1}")
             yield Reduce(index, {name: Smallest(Indicator(stage.condition), index, recipe.sizes[index])})
@@ -189,7 +198,7 @@ def _with_checks_counted(recipe: Recipe) -> Iterator[Stage]:
             yield replace(stage, results=dict(stage.results)) if isinstance(stage, Reduce) else stage
 
 
-def _centres(stages: Sequence[Stage]) -> set[sp.Symbol]:
+def _centres(stages: Sequence[Step]) -> set[sp.Symbol]:
     """The values on which a later pass depends."""
     found: set[sp.Symbol] = set()
     for stage in reversed(stages):

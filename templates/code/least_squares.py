@@ -25,3 +25,17 @@ def least_squares(equations: array, curvature: array, slope: array):
     if not all_of(abs(diagonal_of(factor)) > 1e-12 * lengths):
         raise ValueError("the search failed: the columns are so nearly collinear that rounding would decide")
     return back_solve(factor, flat(take_columns(reduced, width))[leading])
+
+
+def quadratic_peak(gradient: function, curvature: array):
+    """Each further step corrects the rounding of the one before, since the slope is taken from the residuals."""
+    unit = sqrt(abs(diagonal_of(curvature)))
+    if not is_definite(curvature, unit):
+        raise ValueError("the search failed: the columns are collinear or nearly so, or a group is empty")
+    point = zeros(size(unit))
+    for turn in range(20):
+        step = solve_in_units(curvature, gradient(point))
+        point = point + step
+        if not max_of(abs(step) * unit) > 1e-14 * max_of(abs(point) * unit):
+            break
+    return point

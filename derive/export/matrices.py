@@ -1,17 +1,6 @@
-"""What Python and R need beyond scalar programs: matrices, functions as values, and named arguments."""
+"""The operations on whole vectors and matrices, for the languages that have them."""
 
-import ast
-from collections.abc import Iterator
-from typing import Any, ClassVar
-
-from derive.export import library
-from derive.export.expressions import CHOICE, COMPARISON, PRODUCT, SUM, Form, Text, text
-from derive.export.printer import Printer
-from derive.export.python import Python
-from derive.export.r import R
-from derive.export.tree import callee
-from derive.export.vector.program import notes, program
-from derive.export.vector.writer import Closure, Writer
+from derive.export.expressions import CHOICE, COMPARISON, PRODUCT, SUM, Form
 
 # NumPy, then R. Places count from 0 in both, and `flat` and `as_rows` go row by row.
 ARRAYS: dict[str, tuple[Form, Form]] = {
@@ -67,65 +56,12 @@ ARRAYS: dict[str, tuple[Form, Form]] = {
         "split(seq_along({0}) - 1, factor(as.integer({0}), seq_len({1}) - 1L))",
     ),
     "member": ("{0}[{1}]", "{0}[[{1:5} + 1]]"),
-    "lookup": ("{0}[{1}]", "{0}[[{1}]]"),
-    "tuple": ("[{0}]", "c({0})"),
+    "running": ("np.tile(np.arange({1}).repeat({2}), {0})", ("rep(seq_len({1}), times = {0}, each = {2}) - 1", SUM)),
+    "sums_at": (
+        "np.bincount({0}, {1}, {2})",
+        "as.vector(tapply({1}, factor(as.integer({0}), seq_len({2}) - 1L), sum, default = 0))",
+    ),
     "lambda": (("lambda {0}: {1}", CHOICE), ("function({0}) {1}", CHOICE)),
-    "fail": ("raise ValueError({0} + {1})", "stop({0}, {1}, call. = FALSE)"),
-    "result": ("{0}", "{0}"),
-    "as_float": ("float({0})", "{0}"),
 }
-
-
-class WithArrays(Printer):
-    SCALAR: ClassVar[type[Printer]]  # writes the estimator of one group
-
-    def code(self) -> list[str]:
-        writer = Writer(self.recipe, self.names, self.SCALAR)
-        body = program(writer)
-        self.optional = writer.optional
-        helpers = library.needed(body, {}, writer.settings, self.FORMS)
-        nodes: list[Any] = [each for tree in (*body, *helpers) for each in ast.walk(tree)]
-        self.failures = [*(each.exc.value for each in nodes if hasattr(each, "exc")), *writer.failures]
-        called = set(map(callee, nodes))
-        inner = [line for lines in writer.functions for line in ("",) * self.GAP + tuple(lines)]
-        return self.file(body, [*self.natives(sorted(called)), *self.definitions(helpers), *inner])
-
-    def notes(self) -> list[str]:
-        return notes(self.recipe, self.names, self.failures, self.usage())
-
-    def reading(self) -> Iterator[str]:
-        return iter(())
-
-    def _Constant(self, node: Any) -> Text:
-        return text(self.quoted(node.value)) if isinstance(node.value, str) else super()._Constant(node)
-
-    def _Tuple(self, node: ast.Tuple) -> Text:
-        return self.form("tuple", ", ".join(map(self.show, node.elts)))
-
-    def _Lambda(self, node: ast.Lambda) -> Text:
-        return self.form("lambda", ", ".join(each.arg for each in node.args.args), self.show(node.body))
-
-    def _Closure(self, node: Closure) -> list[str]:
-        head = self.form("function", node.name, ", ".join(each.arg for each in node.args.args))
-        return self.opened(head, self.block(node.body))
-
-    def _Call(self, node: Any) -> Text:
-        if node.keywords:
-            arguments = (self.form("entry", each.arg, self.show(each.value)) for each in node.keywords)
-            return text(f"{callee(node)}({', '.join(arguments)})")
-        if self.kinds.get(callee(node)) == "function":
-            return text(f"{callee(node)}({', '.join(map(self.show, node.args))})")
-        return super()._Call(node)
-
-
-class VectorPython(WithArrays, Python):
-    SCALAR = Python
-    FORMS = Python.FORMS | {name: forms[0] for name, forms in ARRAYS.items()} | {"shaped": "np.reshape({0}, {1})"}
-
-
-class VectorR(WithArrays, R):
-    SCALAR = R
-    FORMS = R.FORMS | {name: forms[1] for name, forms in ARRAYS.items()}
-
-
-PRINTERS = {"python": VectorPython, "r": VectorR}
+NUMPY = {name: forms[0] for name, forms in ARRAYS.items()}
+BASE_R = {name: forms[1] for name, forms in ARRAYS.items()}
