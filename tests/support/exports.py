@@ -10,11 +10,13 @@ import sys
 
 import numpy as np
 
+import derive
 from derive.export import recipe_for
 from derive.export.c import C
 from derive.export.sql.tables import identifier, result_axes, tables_of
 
 GCC = ["-std=c99", "-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror"]
+FAULTS = ("must", "needs", "differ", "empty", "no estimate", "search failed", "computation failed")
 
 
 def output_of(*command):
@@ -231,3 +233,32 @@ def run_sql(jobs, folder, program, **options):
 
 
 RUNNERS = {"python": run_python, "r": run_r, "c": run_c, "javascript": run_javascript, "sql": run_sql}
+
+
+def query(model, setup, **options):
+    import duckdb
+
+    database = duckdb.connect(config={"threads": 1})
+    database.execute(setup)
+    return sorted(database.execute(derive.estimate(model).code("sql", **options)).fetchall(), key=str)
+
+
+def plain(inputs):
+    return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in inputs.items()}
+
+
+def agree(jobs, results, rtol):
+    """Each result is that of `d.function()`, or a message where that fails."""
+    for (d, trials), found in zip(jobs, results, strict=True):
+        for inputs, got in zip(trials, found, strict=True):
+            data = {name: value for name, value in inputs.items() if name != "labels"}
+            try:
+                wanted = d.function(inputs.get("labels"))(**data)
+            except derive.DataError as error:
+                assert isinstance(got, str) and any(word in got for word in FAULTS), (d, error, got)
+                assert got.startswith("no estimate") <= isinstance(error, derive.NoEstimateError), (d, error, got)
+                continue
+            assert isinstance(got, dict) and list(got) == list(wanted), (d, inputs, got)
+            for name, want in wanted.items():
+                assert np.shape(got[name]) == np.shape(want) or np.size(want) == 1, (d, name)
+                np.testing.assert_allclose(got[name], want, rtol=rtol, atol=1e-9, err_msg=d.text)

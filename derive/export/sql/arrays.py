@@ -106,7 +106,7 @@ class Statement(Passes):
         """A failure in one entry fails the whole data set. `messages` holds one for each condition of failure."""
         cases = " ".join(f"WHEN {condition} THEN {message}" for condition, message in messages.items())
         column = self.names.fresh("failure")
-        self._attach(self._grouped("check", join, {}, {column: f"MIN(CASE {cases} END)"}), column)
+        self._attach(self._grouped("failures", join, {}, {column: f"MIN(CASE {cases} END)"}), column)
         self.checks.append(f"WHEN s.{column} IS NOT NULL THEN s.{column}")
 
     def _estimate(self, step: Estimate) -> None:
