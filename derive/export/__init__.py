@@ -6,6 +6,7 @@ language. SQL has no statements, so it is written from the recipe, with the same
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,6 @@ LACKS = {
     "sql": (MATRICES, TABLES, SEARCH, ROW_ORDER),
 }
 PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
-MOST_WRITTEN_OUT = 6  # coefficients of least squares; the formulas grow with the factorial of their number
 
 
 def source_code(
@@ -53,9 +53,10 @@ def recipe_for(derivation: "Derivation", language: str, name: str, statistics: C
     try:
         return _within(language, make_recipe(derivation, derivation.blocks, name, statistics))
     except UnsupportedError:
-        if derivation.model.has_arrays:
-            raise
-    return _within(language, make_recipe(derivation.scalar, [derivation.scalar], name, statistics))
+        if derivation.model.factors and not derivation.model.has_arrays:
+            with suppress(UnsupportedError):
+                return _within(language, make_recipe(derivation.scalar, [derivation.scalar], name, statistics))
+        raise
 
 
 def _within(language: str, recipe: Recipe) -> Recipe:

@@ -13,6 +13,7 @@ from derive.inference.strategies import maximise_along
 from derive.inference.strategies.normal_equations import solve_together
 
 LONGEST_PROFILE = 30  # a longer formula, put into the objective, would only make the rest unreadable
+MOST_TIED = 5  # with seven coefficients of least squares, putting one into the others would never finish
 PLAIN, LINKED, AWKWARD, HOPELESS = range(4)
 
 
@@ -72,4 +73,7 @@ def _grade(optimum: Optimum, line: Line) -> int:
         return AWKWARD
     powers = (base_and_exponent(factor) for term in terms(ungroup(value)) for factor in factors(term))
     is_whole = all(term.as_coeff_Mul()[0].is_Integer for term in terms(ungroup(value)))
-    return PLAIN if is_whole and all(b in model.sizes.values() for b, power in powers if is_negated(power)) else LINKED
+    if is_whole and all(b in model.sizes.values() for b, power in powers if is_negated(power)):
+        return PLAIN
+    has_earlier = len(others) + 1 < len(model.sought)
+    return LINKED if sum(depends(value, [other]) for other in others) + has_earlier <= MOST_TIED else HOPELESS

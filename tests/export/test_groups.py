@@ -46,9 +46,9 @@ CASES = [
         [{"y": [1, -2, 3]}, {"y": [1, 2.5, 3]}],
     ),
     (
-        "y[i] ~ Normal(mu[g[i]], sigma^2); mu[k] ~ Normal(nu, tau^2); known sigma, tau; estimate mu, nu",
-        {"y": Y, "g": ALONE, "sigma": 1, "tau": 2},
-        [{"tau": 0}],
+        "y[i] ~ Normal(mu[g[i]], s^2); mu[k] ~ Normal(m, s^2); estimate mu, s",
+        {"y": Y, "g": ALONE, "m": 1},
+        [{"y": 0 * Y + 1}],
     ),
     ("y[i] ~ Normal(mu[g[i]], 1); z[j] ~ Poisson(r[h[j]])", {"y": Y, "g": G, "z": COUNTS[:8], "h": H[:8]}, []),
 ]
@@ -61,7 +61,9 @@ def jobs():
 
 @pytest.mark.parametrize("language", RUNNERS)
 def test_each_language_agrees_with_the_function(language, tmp_path, program):
-    agree(jobs(), RUNNERS[language](jobs(), tmp_path, program), rtol=1e-9)
+    results = RUNNERS[language](jobs(), tmp_path, program)
+    assert all(isinstance(found[0], dict) for found in results)
+    agree(jobs(), results, rtol=1e-9)
 
 
 @pytest.mark.parametrize("language", ["python", "r", "c", "javascript"])

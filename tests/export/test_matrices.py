@@ -1,10 +1,10 @@
-"""Vector models, exported to Python and R, against `d.function()`."""
+"""Estimators that need matrices, exported to Python and R, against `d.function()`."""
 
 from functools import cache
 
 import numpy as np
 import pytest
-from exports import RUNNERS
+from exports import RUNNERS, agree, plain
 
 import derive
 
@@ -64,10 +64,6 @@ CASES = [
 ]
 
 
-def plain(inputs):
-    return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in inputs.items()}
-
-
 @cache
 def jobs():
     return [(derive.estimate(model), [plain(good | bad) for bad in [{}, *faults]]) for model, good, faults in CASES]
@@ -87,6 +83,60 @@ def test_each_language_agrees_with_the_function(language, tmp_path, program):
                 d,
                 message,
             )
+
+
+PAIR, SPREAD = X[:, :2] ** 2 + Y[:, None], [[2, 1], [1, 2]]
+NORMALS = "x[i] ~ MultivariateNormal"
+# Here a change to the inputs may have an estimate or not, as `d.function()` finds.
+GENERAL = [
+    ("y[i] ~ Normal(a[g[i]] + b*t[i], s^2)", {"y": Y, "g": CLASSES, "t": X[:, 0]}, [{"t": 1 * (CLASSES == "a")}]),
+    ("y[i] ~ Poisson(exp(a + b[g[i]]*t[i]))", {"y": COUNTS[:, 0], "g": CLASSES, "t": X[:, 0]}, [{"y": Y}]),
+    (
+        "y[i] ~ Bernoulli(sigmoid(s[a[i]] - s[b[i]])); s[k] ~ Normal(0, 2)",
+        {"y": FLIPS, "a": FLIPS, "b": COUNTS[:, 0]},
+        [],
+    ),
+    ("y[i] ~ Multinomial(N[i], softmax(dot(W, x[i])))", {"y": COUNTS, "x": X, "N": COUNTS.sum(1)}, [{"N": FLIPS}]),
+    (
+        "x[i] ~ Multinomial(p=p); y[j] ~ Multinomial(N, p)",
+        {"x": COUNTS, "y": [[1, 0, 2]]},
+        [{"N": 3}, {"N": 4}, {"y": [[1, 2]]}],
+    ),
+    (
+        "y[i] ~ Normal(dot(w, x[i]), s^2); z[j] ~ Normal(dot(w, u[j]), 4*s^2)",
+        {"y": Y, "x": X, "z": Y[:5], "u": X[5:10]},
+        [{"x": TWINS, "u": TWINS[:5]}, {"y": LINE, "z": LINE[5:10]}, {"u": X[:5, :2]}],
+    ),
+    (f"{NORMALS}(dot(B, u[i]), S)", {"x": PAIR, "u": X}, [{"x": PAIR[:, [0, 0]]}]),
+    (f"{NORMALS}(mu, S[c[i]]); known S", {"x": PAIR, "c": FLIPS, "S": [SPREAD, [[1, 0], [0, 5]]]}, [{"S": [SPREAD]}]),
+    (
+        f"{NORMALS}(mu[c[i]], S[c[i]]); S[k] ~ InverseWishart(nu, Psi)",
+        {"x": PAIR, "c": CLASSES, "nu": 4, "Psi": SPREAD},
+        [{"nu": 0.5}, {"Psi": [[1, 2], [2, 1]]}],
+    ),
+    (
+        f"{NORMALS}(mu, S); mu ~ MultivariateNormal(m, t*I); known S",
+        {"x": PAIR, "S": SPREAD, "m": 1, "t": 2},
+        [{"t": -1}],
+    ),
+    (
+        "x[i] ~ Categorical(p); y[i] ~ Normal(mu[x[i]], 1); known p",
+        {"x": FLIPS, "y": Y, "p": [0.3, 0.7]},
+        [{"p": [1, 1]}],
+    ),
+]
+
+
+@cache
+def general_jobs():
+    return [(derive.estimate(model), [plain(good | bad) for bad in [{}, *faults]]) for model, good, faults in GENERAL]
+
+
+@pytest.mark.parametrize("language", ["python", "r"])
+def test_general_predictors_and_closed_forms(language, tmp_path, program):
+    results = RUNNERS[language](general_jobs(), tmp_path, program)
+    assert all(isinstance(found[0], dict) for found in results)
+    agree(general_jobs(), results, rtol=1e-7)
 
 
 def test_a_searched_regression_loads_on_its_own():
@@ -110,18 +160,16 @@ def test_a_group_that_is_fitted_exactly_gives_no_peak(tmp_path, program):
         assert "spread may be 0" in RUNNERS[language]([(d, [plain(inputs)])], tmp_path, program)[0][0]
 
 
-def test_a_prior_on_categories_needs_their_labels(tmp_path, program):
-    job = (derive.map("x[i] ~ Categorical(p); p ~ Dirichlet(2)"), [{"x": [1, 2]}])
-    for language in ("python", "r"):
-        assert "unseen labels matter" in RUNNERS[language]([job], tmp_path, program)[0][0]
-
-
 @pytest.mark.parametrize(
     ("model", "language", "message"),
     [
-        *((NORMAL, language, "choose python or r") for language in ("c", "javascript", "sql")),
+        *(
+            (NORMAL, language, r"needs matrix algebra.*\s+choose python or r")
+            for language in ("c", "javascript", "sql")
+        ),
         ("y[i] ~ Poisson(exp(dot(w, x[i]))); w ~ MultivariateNormal(0, S)", "python", "full prior covariance"),
         ("y[i] ~ StudentT(4, mu, s[g[i]])", "python", "could collapse"),
+        ("x[i] ~ Dirichlet(alpha[g[i]])", "python", "joint search"),
         ("y[i] ~ Cauchy(mu[g[i]], s)", "python", "several peaks"),
         ("y[i] ~ Normal(sin(dot(w, x[i])), 1)", "r", "sine or cosine"),
     ],

@@ -1,4 +1,4 @@
-"""Exported code is run in its own language, and compared with `d.function()`."""
+"""Estimators of numbers, run in each language and compared with `d.function()`."""
 
 import math
 from functools import cache
@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 from case_files import cases_in
-from exports import RUNNERS
+from exports import RUNNERS, agree, plain, query
 from scipy import special, stats
 
 import derive
@@ -114,6 +114,33 @@ def test_statistics_stand_in_for_the_data(language, tmp_path, program):
     assert bad.startswith("no data have these statistics")
 
 
+def named(count):
+    return " + ".join(["a", *(f"{b}*{x}[i]" for b, x in zip("bcdefg", "uvwxzt"[: count - 1], strict=False))])
+
+
+@cache
+def long_predictors():
+    """They are solved in matrix form. Five coefficients also have formulas, and more are found by a search."""
+    random = np.random.default_rng(3)
+    models = (f"y[i] ~ Normal({named(5)}, 1)", f"y[i] ~ Normal({named(7)}, s^2)", f"y[i] ~ Poisson(exp({named(5)}))")
+    columns = {name: random.normal(size=40) for name in "uvwxzt"} | {"y": random.poisson(3, 40)}
+    return [(d, [plain({name: columns[name] for name in d.model.inputs})]) for d in map(derive.mle, models)]
+
+
+@pytest.mark.parametrize("language", RUNNERS)
+def test_many_named_coefficients(language, tmp_path, program):
+    chosen = long_predictors()[: 1 if language == "sql" else None]
+    agree(chosen, RUNNERS[language](chosen, tmp_path, program), rtol=1e-6)
+
+
+def test_many_named_coefficients_from_statistics_or_in_sql():
+    (five, _), (seven, _), _ = long_predictors()
+    statistics = list(five.scalar.statistics)
+    assert f"{statistics[0]}: a statistic" in five.code("c", statistics=statistics)
+    with pytest.raises(derive.UnsupportedError, match="needs matrix algebra"):
+        seven.code("sql")
+
+
 def test_the_highest_of_many_peaks_is_found(tmp_path, program):
     random = np.random.default_rng(1)
     samples = random.normal(size=(30, 2, 20)) * [[1], [300]]
@@ -212,14 +239,6 @@ def test_unequal_lengths_are_refused(tmp_path, program):
         assert "lengths differ" in RUNNERS[language]([job], tmp_path, program)[0][0]
 
 
-def query(model, setup, **options):
-    import duckdb
-
-    database = duckdb.connect(config={"threads": 1})
-    database.execute(setup)
-    return sorted(database.execute(derive.estimate(model).code("sql", **options)).fetchall(), key=str)
-
-
 def test_sql_gives_each_group_its_own_status():
     rows = (
         "('a', 1, 2), ('a', 2, 2), ('b', 1, 2), ('b', NULL, 2), ('c', 1, 2), ('c', 1, 3), ('d', 1, NULL), (NULL, 1, 2)"
@@ -263,12 +282,18 @@ def test_sql_reports_a_group_that_one_sample_lacks():
         ("x[i] ~ Poisson(r)", "python", {"name": "lambda"}, "meaning of its own"),
         ("x[i] ~ Poisson(r)", "c", {"name": "gamma"}, "meaning of its own"),
         ("x[i] ~ Poisson(r)", "r", {"name": "sum"}, "meaning of its own"),
+        ("x[i] ~ Categorical(p)", "r", {"name": "tapply"}, "meaning of its own"),
         ("x[i] ~ Poisson(r)", "c", {"by": "g"}, "SQL only"),
         ("x[i] ~ Poisson(r)", "sql", {"by": "X"}, "input of the model"),
         ("x[i] ~ Poisson(r)", "c", {"statistics": ["total"]}, "no statistic 'total'"),
         ("y[i] ~ Poisson(cases(a if t[i] <= c, b)); integer c", "c", {}, "c is a change point"),
         ("y[i] ~ Normal(sin(w*t[i]), 1); 0 < w < 3", "r", {}, "w is a frequency"),
         ("x[i] ~ Cauchy(m, 1)", "sql", {}, "no closed form"),
+        ("y[i] ~ Poisson(r[g[i]])", "sql", {"by": "g"}, "input of the model"),
+        ("y[i] ~ Poisson(r[g[i]])", "c", {"statistics": ["total"]}, "not of statistics"),
+        ("y[i] ~ Gamma(a[g[i]], 1)", "sql", {}, "no closed form"),
+        ("y[i] ~ Poisson(b*t[i]); x[i] ~ Poisson(t[i]); estimate b, t", "sql", {}, "a result for each row"),
+        ("x[i] ~ Multinomial(p=p)", "javascript", {}, "tables or matrices"),
         ("x ~ Normal(mu, sigma^2)", "python", {}, "no estimate for any data"),
     ],
 )

@@ -144,7 +144,8 @@ def c_call(recipe, inputs):
     name, tab = recipe.name, 'printf("\\t");'
     return (
         f"{{ {name}_result r = {{{', '.join(rooms)}}}; int s = {name}({', '.join(map(str, [*arguments, '&r']))}); "
-        f'if (s) printf("!%s", isnan({first or "NAN"}) ? {name}_message(s) : ""); else {{ {tab.join(shown)} }} puts(""); }}'
+        f'if (s) printf("!%s", isnan({first or "NAN"}) ? {name}_message(s) : ""); '
+        f'else {{ {tab.join(shown)} }} puts(""); }}'
     )
 
 
