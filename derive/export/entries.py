@@ -116,8 +116,8 @@ def check(recipe: Recipe, condition: sp.Basic, message: str, ranges: Sequence[Ra
 
 
 def require(recipe: Recipe, condition: sp.Basic, message: str = "") -> None:
-    """A condition on inputs, in bare names. It is checked once."""
+    """A condition in bare names, for each entry. It is checked once."""
     message = message or f"the model needs {TextPrinter().show(ungroup(condition))}"
-    if symbols_in(condition) and message not in recipe.messages():
+    if symbols_in(condition) and not recipe.checks(message):
         each, ranges = each_entry(recipe, condition)
         check(recipe, each, message, ranges)

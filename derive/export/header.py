@@ -6,9 +6,9 @@ import sympy as sp
 
 from derive.algebra.printing.text import TextPrinter
 from derive.algebra.terms import depends
-from derive.export.recipe import Recipe
+from derive.export.recipe import Check, Recipe
 from derive.numeric.inputs import listed
-from derive.numeric.plan import Iterate
+from derive.numeric.plan import Guard, Iterate
 
 METHODS = {"mle": "maximum likelihood estimate", "map": "posterior mode (MAP estimate)"}
 
@@ -27,7 +27,7 @@ def header(recipe: Recipe, names: Callable[[sp.Symbol], str], usage: Sequence[st
         "Estimator": [*_estimator(recipe, show)],
         "Inputs": [*_inputs(recipe, names)],
         "Results": [f"{key}: {_extent(recipe, name)}" for key, name in recipe.outputs.items() if name in recipe.shapes],
-        "Conditions, all checked": [each for each in recipe.messages() if not each.endswith("no finite value")],
+        "Conditions, all checked": [*_conditions(recipe)],
         "Use": usage,
     }
     lines = [f"{title(recipe)} Written by derive."]
@@ -38,7 +38,7 @@ def header(recipe: Recipe, names: Callable[[sp.Symbol], str], usage: Sequence[st
 
 def _estimator(recipe: Recipe, show: Callable[[sp.Basic], str]) -> Iterator[str]:
     source, model = recipe.source, recipe.model
-    searched = [name for name, value in source.estimates.items() if value.is_Symbol and value.name.endswith("_hat")]
+    searched = [name for name, value in source.estimates.items() if _is_searched(name, value)]
     if searched:
         objective = source.log_likelihood + source.log_prior
         yield f"{listed(searched)}: found numerically, at the maximum of {show(objective)}"
@@ -56,6 +56,19 @@ def _estimator(recipe: Recipe, show: Callable[[sp.Basic], str]) -> Iterator[str]
         yield f"Plug-in values, not modes of their own: {listed([name.name for name in model.reports])}"
     if model.declared.ignored:
         yield "The model's priors are ignored."
+
+
+def _is_searched(name: str, estimate: sp.Expr) -> bool:
+    """It then stands as its own symbol, or as the root of that of its square."""
+    symbol = estimate.base if estimate.is_Pow else estimate
+    return symbol.is_Symbol and symbol.name.startswith(f"{name}_hat")
+
+
+def _conditions(recipe: Recipe) -> Iterator[str]:
+    """Without the tests that values which were worked out are finite."""
+    for message in dict.fromkeys(step.message for step in recipe.all_steps() if isinstance(step, (Guard, Check))):
+        if recipe.checks(message) if message.endswith("not missing") else not message.endswith("no finite value"):
+            yield message
 
 
 def _inputs(recipe: Recipe, names: Callable[[sp.Symbol], str]) -> Iterator[str]:

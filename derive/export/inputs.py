@@ -50,7 +50,8 @@ def _encode(writer: Writer, size: sp.Symbol, names: list[sp.Symbol]) -> None:
     parts = {key: writer.names(f"{names[0]}_{key}") for key in ("listed", "levels")}
     seen = folded("joined", [call("flat", writer.names(name)) for name in names])
     writer.add(
-        "listed = stated(labels, own, needed, every); levels = levels(seen, listed, message); size = extent(levels, 0)",
+        "listed = stated(labels, own, needed, every)\n"
+        "levels = levels(seen, listed, message); size = number(rows(levels))",
         **parts | {"labels": LABELS, "own": own, "every": every, "seen": seen, "size": size},
         needed=any(name.name in model.smoothed for name in names),
         message=words(f"{names[0]} must have only labels that are listed, and each must be listed once"),
@@ -65,10 +66,10 @@ def _measure(writer: Writer, name: sp.Symbol, owners: dict[sp.Expr, sp.Symbol]) 
     """The first input on an axis gives its size. Where one number may stand for all entries, it is repeated."""
     recipe, tests = writer.recipe, list[ast.stmt]()
     for at, size in enumerate(recipe.shapes[name]):
-        extent = writer.value("extent(x, at)", x=name, at=at)
+        extent = writer.value("extent(x, at)" if at else "rows(x)", x=name, at=at)
         if size not in owners:
             owners[size] = name
-            writer.body.append(assign(writer.names(size), extent))
+            writer.body.append(assign(writer.names(size), call("number", extent)))
             continue
         message = f"{owners[size]} and {name} share an index, but their lengths differ"
         if size in recipe.labels:

@@ -34,7 +34,7 @@ class JavaScript(Printer):
         **{"real": "{0}", "whole": "Math.trunc({0})", "fmod": ("{0:6} % {1:7}", PRODUCT), "list": "[{0}]"},
         **{"zeros": "new Float64Array({0})", "allocate": "new Float64Array({0})", "release": ""},
         **{"slots": "new Float64Array({0})", "storage": "new Float64Array({0})", "sort": "{0}.subarray(0, {1}).sort()"},
-        **{"size": "{0}.length", "extent": "{0}.length", "is_number": ('typeof {0} === "number"', COMPARISON)},
+        **{"size": "{0}.length", "rows": "{0}.length", "is_number": ('typeof {0} === "number"', COMPARISON)},
         **{"tuple": "[{0}]", "joined": "[...{0}, ...{1}]", "stretch": "{0}.subarray({1}, {1} + {2})"},
         **{"spread": "new Float64Array({1}).fill({0})", "is_among": "{0}.every(Set.prototype.has, new Set({1}))"},
         **{"lookup": "{0}[{1}]", "fail": "throw new RangeError({0})"},

@@ -58,7 +58,7 @@ class Python(Printer):
         **{"place_of_max": "np.argmax({0}[:{1}])", "only": "{0}[{1}]", "alongside": "{0}"},
         **{"slots": ("[0] * {0}", PRODUCT), "slot": "{0}[{1}]"},
         **{"allocate": "np.zeros({0})", "is_missing": ("{0} is None", COMPARISON), "release": ""},
-        **{"extent": "np.float64(np.shape({0})[{1}])", "is_number": ("np.ndim({0}) == 0", COMPARISON)},
+        **{"extent": "{0}.shape[{1}]", "is_number": ("np.ndim({0}) == 0", COMPARISON)},
         **{"number": "np.float64({0})", "lookup": "np.float64({0}[{1}])", "shaped": "np.reshape({0}, {1})"},
         **{"tuple": "[{0}]", "storage": "np.zeros({0})", "fail": "raise ValueError({0})"},
         **{"field": "{0}.{1}", "new": "{0}()", "record": "return SimpleNamespace({0})", "entry": "{0}={1}"},

@@ -147,8 +147,9 @@ class Recipe:
                     found += step.inputs.values()
         return sp.Tuple(*found)
 
-    def messages(self) -> list[str]:
-        return [*dict.fromkeys(step.message for step in self.all_steps() if isinstance(step, (Guard, Check)))]
+    def checks(self, message: str) -> bool:
+        """Whether one of its own steps already fails with that message."""
+        return any(isinstance(step, (Guard, Check)) and step.message == message for step in self.steps)
 
     def needs(self) -> list[str]:
         steps, model = list(self.all_steps()), self.model

@@ -35,9 +35,10 @@ def require_covariances(entries: array, width: int, message: words):
 def inverses(entries: array, width: int):
     """Of one covariance matrix after another."""
     matrices = as_rows(entries, width * width)
+    found = matrix_of_zeros(rows(matrices), width * width)
     for k in range(rows(matrices)):
-        set_row(matrices, k, flat(solve(as_rows(flat(take_rows(matrices, k)), width), diagonal(zeros(width) + 1))))
-    return flat(matrices)
+        set_row(found, k, flat(solve(as_rows(flat(take_rows(matrices, k)), width), diagonal(zeros(width) + 1))))
+    return flat(found)
 
 
 def covariances(values: array, means: array, codes: array, count: int):

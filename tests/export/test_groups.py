@@ -13,10 +13,11 @@ Y, X, Z = RANDOM.normal(size=24), RANDOM.uniform(1, 2, 24), RANDOM.normal(size=7
 G, H = np.resize(["b", "Z", "a"], 24), np.resize([5, 5, 5, 10, 10, 10], 24)
 COUNTS, FLIPS = RANDOM.poisson(3, 24), np.resize([0, 1, 1, 0, 1], 24)
 HOLED, ALONE = np.where(np.arange(24) == 5, np.nan, Y), np.array([*G[:-1], "c"])
+LEVEL, MANY = np.full(1000, 0.1), np.resize(["a", "b"], 1000)
 SEEN = {"labels": "seen"}
 # The model, inputs that have an estimate, and changes to them, which may have none.
 CASES = [
-    ("y[i] ~ Normal(mu[g[i]], sigma^2)", {"y": Y + 1e6, "g": G}, [{"y": HOLED}, {"y": 0 * Y + 0.1}, {"g": ALONE}]),
+    ("y[i] ~ Normal(mu[g[i]], sigma^2)", {"y": Y + 1e6, "g": G}, [{"y": HOLED}, {"y": LEVEL, "g": MANY}, {"g": ALONE}]),
     (
         "y[i] ~ Poisson(lambda[g[i]]*t[i]); lambda[k] ~ Gamma(a, b); report wait = 1/lambda",
         {"y": COUNTS, "t": X, "g": G, "a": 2, "b": 1},
@@ -88,6 +89,13 @@ def test_labels_and_lengths_are_checked(language, tmp_path, program):
     assert "unseen labels matter" in unseen and "one entry for each label" in long
     assert ordered["p"] == pytest.approx([2 / 3, 1 / 3])
     assert "lengths differ" in short and "none missing" in missing and "is empty" in empty
+
+
+@pytest.mark.parametrize("language", RUNNERS)
+def test_rounding_is_not_taken_for_a_spread(language, tmp_path, program):
+    d = derive.mle("x[i] ~ Normal(mu[g[i]], sigma^2); y[j] ~ Normal(nu, sigma^2)")
+    [[message]] = RUNNERS[language]([(d, [plain({"x": LEVEL, "g": MANY, "y": [0.3] * 7})])], tmp_path, program)
+    assert message.startswith("no estimate")
 
 
 def test_sql_gives_a_row_for_each_label_within_each_group():

@@ -107,6 +107,7 @@ GENERAL = [
         {"y": Y, "x": X, "z": Y[:5], "u": X[5:10]},
         [{"x": TWINS, "u": TWINS[:5]}, {"y": LINE, "z": LINE[5:10]}, {"u": X[:5, :2]}],
     ),
+    (f"{NORMALS}(dot(A, mu), S); known A, S", {"x": PAIR, "A": [[1], [2]], "S": SPREAD}, []),
     (f"{NORMALS}(dot(B, u[i]), S)", {"x": PAIR, "u": X}, [{"x": PAIR[:, [0, 0]]}]),
     (f"{NORMALS}(mu, S[c[i]]); known S", {"x": PAIR, "c": FLIPS, "S": [SPREAD, [[1, 0], [0, 5]]]}, [{"S": [SPREAD]}]),
     (

@@ -11,18 +11,19 @@ from derive.algebra.nodes import Entry, Indicator, symbols_in
 from derive.export.entries import indices_in, ranges_for, refuse
 from derive.export.recipe import EMPTY_GROUP, Check, Estimate, Fill, Recipe, SamePlace, Step
 from derive.export.sql.chain import matching, select
-from derive.export.sql.passes import Passes
+from derive.export.sql.passes import Passes, exact_sum, unless_missing
 from derive.export.sql.tables import Table, literal
 from derive.export.tree import compare, negation
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Where an array is. An entry without a row is 0."""
+    """Where an array is."""
 
     table: str
     places: list[str]
     column: str
+    has_gaps: bool = False  # an entry without a row is 0
 
 
 class Statement(Passes):
@@ -47,9 +48,9 @@ class Statement(Passes):
             table, label = self.table_of(name), self.recipe.labels[self.recipe.shapes[name][0]][0]
             join, value = Join(self, [(table.index, self.recipe.sizes[table.index])]), f"o.{self.names(name)}"
             is_sound = f"COUNT({value}) = COUNT(*) AND MIN({value}) = MAX({value})"
-            self._store(name, join, [Entry(label, table.index)], f"CASE WHEN {is_sound} THEN MIN({value}) END")
+            self._store(name, join, [Entry(label, table.index)], f"CASE WHEN {is_sound} THEN MIN({value}) END", False)
             join = Join(self, ranges := ranges_for(self.recipe, name))
-            is_wrong = f"{join.entry(name, indices_in(ranges))} IS NULL OR {join.is_absent(name, indices_in(ranges))}"
+            is_wrong = f"{join.entry(name, indices_in(ranges))} IS NULL"
             self._fail(join, {is_wrong: literal(f"{name} must be finite, and the same in each row with one {label}")})
 
     def _labels_in(self, name: sp.Symbol) -> list[str]:
@@ -74,13 +75,14 @@ class Statement(Passes):
         if self.printer.may_be_infinite(tree) and not isinstance(step.value, Indicator):
             self.unbounded.add(step.name)
         term = self.printer.real(tree)
-        # An aggregate would skip a term with no value.
-        self._store(step.name, join, step.places, f"CASE WHEN COUNT({term}) = COUNT(*) THEN SUM({term}) END")
+        total = f"SUM({term})" if step.places == indices_in(step.loops) else exact_sum(term)
+        has_gaps = any(isinstance(place, Entry) for place in step.places)
+        self._store(step.name, join, step.places, unless_missing(term, total), has_gaps)
 
-    def _store(self, name: sp.Symbol, join: "Join", places: Sequence[sp.Expr], value: str) -> None:
+    def _store(self, name: sp.Symbol, join: "Join", places: Sequence[sp.Expr], value: str, has_gaps: bool) -> None:
         labels = {self.names(f"place_{at + 1}"): join.position(place) for at, place in enumerate(places)}
         table = self._grouped(f"table_{self.names(name)}", join, labels, {self.names(name): value})
-        self._keep(name, Stored(table, [*labels], self.names(name)))
+        self._keep(name, Stored(table, [*labels], self.names(name), has_gaps))
 
     def _grouped(self, wish: str, join: "Join", labels: dict[str, str], values: dict[str, str]) -> str:
         """Add a table with a row for each key and each combination of the labels."""
@@ -106,7 +108,10 @@ class Statement(Passes):
         """A failure in one entry fails the whole data set. `messages` holds one for each condition of failure."""
         cases = " ".join(f"WHEN {condition} THEN {message}" for condition, message in messages.items())
         column = self.names.fresh("failure")
-        self._attach(self._grouped("failures", join, {}, {column: f"MIN(CASE {cases} END)"}), column)
+        self._take_failure(self._grouped("failures", join, {}, {column: f"MIN(CASE {cases} END)"}), column)
+
+    def _take_failure(self, table: str, column: str) -> None:
+        self._attach(table, column)
         self.checks.append(f"WHEN s.{column} IS NOT NULL THEN s.{column}")
 
     def _estimate(self, step: Estimate) -> None:
@@ -121,6 +126,7 @@ class Statement(Passes):
             tables.append(Table("", index, arrays, numbers, join.clauses, keys, values))
         inner = Passes(part, tables, [*self.keys, *places])
         inner.links, inner.queries = self.links, self.queries
+        inner.read_later = {*part.outputs.values()}
         inner.run()
         trouble = self.names.fresh("trouble")
         columns = dict(zip([*self.keys, *places, trouble], [*inner.keys, inner.problem], strict=True))
@@ -129,10 +135,12 @@ class Statement(Passes):
         self.queries[table] = select([f"s.{old} AS {new}" for new, old in columns.items()], f"FROM {inner.last} AS s")
         for name in step.results.values():
             self._keep(name, Stored(table, places, self.names(name)))
+        if not places:
+            self._take_failure(table, trouble)
+            return
         join = Join(self, ranges := ranges_for(self.recipe, next(iter(step.results.values()))))
         found = join.alias(Stored(table, places, trouble), indices_in(ranges))
-        empty = {f"{found}.{places[0]} IS NULL": literal(EMPTY_GROUP)} if places else {}
-        self._fail(join, empty | {f"{found}.{trouble} IS NOT NULL": f"{found}.{trouble}"})
+        self._fail(join, {f"{found}.{places[0]} IS NULL": literal(EMPTY_GROUP), "TRUE": f"{found}.{trouble}"})
 
 
 class Join:
@@ -171,18 +179,16 @@ class Join:
         on = [*zip(stored.places, map(self.position, places), strict=True)]
         return self._add((stored.table, *places), stored.table, kind="LEFT JOIN", on=on)
 
-    def is_absent(self, name: sp.Symbol, places: Sequence[sp.Expr]) -> str:
-        stored = self.statement.stored[name]
-        return f"{self.alias(stored, places)}.{stored.places[0]} IS NULL"
-
     def entry(self, name: sp.Symbol, places: Sequence[sp.Expr]) -> str:
         statement = self.statement
         if not places:
             return f"{self._add('s', statement.last, 's')}.{statement.names(name)}"
         if name not in statement.stored:
             return f"o.{statement.names(name)}"
-        value = f"{self.alias(statement.stored[name], places)}.{statement.stored[name].column}"
-        return f"CASE WHEN {self.is_absent(name, places)} THEN 0e0 ELSE {value} END"
+        stored = statement.stored[name]
+        alias = self.alias(stored, places)
+        value = f"{alias}.{stored.column}"
+        return f"CASE WHEN {alias}.{stored.places[0]} IS NULL THEN 0e0 ELSE {value} END" if stored.has_gaps else value
 
     def _leaf(self, expr: sp.Basic) -> ast.expr | None:
         if isinstance(expr, SamePlace):

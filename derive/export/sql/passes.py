@@ -30,6 +30,7 @@ class Passes(Chain):
         self.tables, self.groups = tables, groups
         self.stages = list(_with_checks_counted(recipe))
         self.keys = [self.names.fresh(group) for group in groups]
+        self.read_later: set[sp.Symbol] = set()  # results on which the passes of another chain depend
         self._cleaned: dict[sp.Symbol | None, str] = {}
 
     def run(self) -> None:
@@ -162,14 +163,20 @@ class Passes(Chain):
         value = AGGREGATES[type(node)].format(term)
         if self.printer.may_be_infinite(tree) and not isinstance(node.body, Indicator):
             self.unbounded.add(name)
-        if isinstance(node, Total) and name in _centres(self.stages):
-            # Rounding in a long sum would give equal values a spread.
-            value = f"CASE WHEN MIN({term}) = MAX({term}) THEN COUNT(*) * MIN({term}) ELSE {value} END"
-        if ("CASE" in term or "NULLIF" in term) and not isinstance(node.body, Indicator):
-            return (
-                f"CASE WHEN COUNT({term}) = COUNT(*) THEN {value} END"  # an aggregate would skip a term with no value
-            )
-        return value
+        if isinstance(node, Total) and name in _centres(self.stages, self.read_later):
+            value = exact_sum(term)
+        may_be_missing = ("CASE" in term or "NULLIF" in term) and not isinstance(node.body, Indicator)
+        return unless_missing(term, value) if may_be_missing else value
+
+
+def exact_sum(term: str) -> str:
+    """Rounding in a long sum would give equal values a spread."""
+    return f"CASE WHEN MIN({term}) = MAX({term}) THEN COUNT(*) * MIN({term}) ELSE SUM({term}) END"
+
+
+def unless_missing(term: str, aggregate: str) -> str:
+    """An aggregate would skip a term with no value."""
+    return f"CASE WHEN COUNT({term}) = COUNT(*) THEN {aggregate} END"
 
 
 ROWS = sp.Symbol("#row_count")
@@ -198,9 +205,9 @@ def _with_checks_counted(recipe: Recipe) -> Iterator[Step]:
             yield replace(stage, results=dict(stage.results)) if isinstance(stage, Reduce) else stage
 
 
-def _centres(stages: Sequence[Step]) -> set[sp.Symbol]:
+def _centres(stages: Sequence[Step], read_later: set[sp.Symbol]) -> set[sp.Symbol]:
     """The values on which a later pass depends."""
-    found: set[sp.Symbol] = set()
+    found = set(read_later)
     for stage in reversed(stages):
         if isinstance(stage, Reduce) or (isinstance(stage, Formula) and stage.name in found):
             found |= reads(stage)

@@ -7,9 +7,9 @@ import sympy as sp
 
 from derive.algebra.nodes import relation
 from derive.errors import NoEstimateError, UnsupportedError
-from derive.export.entries import check, each_entry, fill, refuse
+from derive.export.entries import each_entry, fill, refuse, require
 from derive.export.plans import add_plan, blank_recipe
-from derive.export.recipe import Recipe
+from derive.export.recipe import Estimate, Recipe
 from derive.export.stages.ascent import block_ascent
 from derive.export.stages.conditions import finite, require_domains
 from derive.export.stages.counts import counts
@@ -64,17 +64,19 @@ def _add_stage(recipe: Recipe, block: ArrayBlock) -> None:
             minimise(recipe, stage)
         case Maximise():
             raise refuse("arrays that need a joint search")
-    for unknown in block.part.unknowns:
-        _add_result(recipe, unknown, finite(unknown), f"the formula for {unknown} has no finite value")
+    estimated = {name for step in recipe.steps if isinstance(step, Estimate) for name in step.results.values()}
+    for name in block.part.unknowns:
+        _add_result(recipe, name)
+        if name not in estimated:
+            require(recipe, finite(name), f"the formula for {name} has no finite value")
 
 
 def _add_report(recipe: Recipe, name: sp.Symbol, formula: sp.Expr) -> None:
     """It may be infinite, as the odds are after heads alone."""
     fill(recipe, name, *each_entry(recipe, formula))
-    _add_result(recipe, name, relation(sp.Ge, name, -sp.oo), f"{name} has no value at the estimate")
+    _add_result(recipe, name)
+    require(recipe, relation(sp.Ge, name, -sp.oo), f"{name} has no value at the estimate")
 
 
-def _add_result(recipe: Recipe, name: sp.Symbol, condition: sp.Basic, message: str) -> None:
+def _add_result(recipe: Recipe, name: sp.Symbol) -> None:
     recipe.outputs[name.name], recipe.wishes[name] = name, f"{name}_hat"
-    each, ranges = each_entry(recipe, condition)
-    check(recipe, each, message, ranges)

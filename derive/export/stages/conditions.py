@@ -70,7 +70,7 @@ def require_supports(recipe: Recipe, part: Part) -> None:
             require(recipe, condition)
     for factor in part.factors:
         for message, condition in _conditions_of(factor, part).items():
-            if symbols_in(condition) and not depends(condition, model.sought) and message not in recipe.messages():
+            if symbols_in(condition) and not depends(condition, model.sought) and not recipe.checks(message):
                 check(recipe, condition, message, factor.ranges)
 
 

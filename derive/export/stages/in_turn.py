@@ -6,9 +6,10 @@ import sympy as sp
 
 from derive.algebra.indexed.calculus import delta, gradient
 from derive.algebra.indexed.nodes import Range, entry, over
-from derive.algebra.nodes import Total, relation
+from derive.algebra.nodes import Total, all_of, cases, relation
 from derive.algebra.printing.text import TextPrinter
-from derive.export.entries import check, fill, indices_in, ranges_for, without_sums
+from derive.algebra.terms import depends, factors, find, terms, ungroup, without
+from derive.export.entries import check, fill, indices_in, ranges_for, require, without_sums
 from derive.export.plans import part_for
 from derive.export.recipe import Estimate, Recipe, Routine
 from derive.export.stages.conditions import finite, require_definite, require_supports
@@ -40,13 +41,11 @@ def in_turn(recipe: Recipe, block: ArrayBlock, stage: InTurn) -> None:
 def _assign(recipe: Recipe, move: Assign) -> None:
     for need in move.needs:
         message = f"no estimate: {failure(need, recipe.model)}; an estimate needs {TextPrinter().show(need.condition)}"
-        if message not in recipe.messages():
+        if not recipe.checks(message):
             check(recipe, need.condition, message, move.ranges)
-    value = fill(recipe, move.name, move.formula, move.ranges)
-    if move.name in recipe.model.sought and move.ranges:
-        check(
-            recipe, finite(value), f"a group may be empty: the formula for {move.name} has no finite value", move.ranges
-        )
+    fill(recipe, move.name, move.formula, move.ranges)
+    if move.name in recipe.model.sought:
+        require(recipe, finite(move.name), f"the formula for {move.name} has no finite value")
     if recipe.model.domains.get(move.name) is Domain.DEFINITE:
         message = f"no estimate: {move.name} is singular, since the residuals do not span every dimension"
         require_definite(recipe, move.name, message)
@@ -54,15 +53,27 @@ def _assign(recipe: Recipe, move: Assign) -> None:
 
 def _on_numbers(recipe: Recipe, move: OnNumbers) -> None:
     part = part_for(move.block)
-    inputs = {
-        each.name: fill(recipe, recipe.new(each.name.name), each.formula)
-        if isinstance(each.formula, Total)
-        else without_sums(recipe, each.formula, each.ranges)
-        for each in move.inputs
-    }
+    inputs = {each.name: _input(recipe, each) for each in move.inputs}
     rows = {each.ranges[0][0]: each.ranges for each in move.inputs if each.ranges}
     results = {key: sp.Symbol(key) for key in part.outputs if sp.Symbol(key) in recipe.model.sought}
     recipe.steps.append(Estimate(part, inputs, rows, (), results))
+
+
+def _input(recipe: Recipe, given: Assign) -> sp.Expr:
+    """A sum of squared residuals is 0 if it is no more than the rounding of their terms."""
+    total = given.formula
+    if not isinstance(total, Total):
+        return without_sums(recipe, total, given.ranges)
+    value = fill(recipe, recipe.new(given.name.name), total)
+    squares = [each for each in factors(total.body) if each.is_Pow and each.exp == 2 and ungroup(each.base).is_Add]
+    if len(squares) != 1 or find(total.body, Total) or not depends(squares[0], recipe.model.sought):
+        return value
+    bulk = sp.Add(*(term**2 for term in terms(ungroup(squares[0].base))))
+    size = fill(recipe, recipe.new("bulk"), total.over(without(total.body, *squares) * bulk))
+    is_rounding = relation(sp.Le, sp.Abs(value, evaluate=False), LAST_DIGITS**2 * size)
+    return fill(
+        recipe, recipe.new(given.name.name), cases((sp.S.Zero, all_of(is_rounding, finite(size))), (value, sp.true))
+    )
 
 
 def _any_entry(recipe: Recipe, name: sp.Symbol) -> tuple[sp.Expr, tuple[Range, ...]]:
