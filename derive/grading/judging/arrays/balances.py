@@ -1,5 +1,6 @@
 """Whether two arrays are equal at the estimate, on usual and on rare data, and where else they are."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any
@@ -60,16 +61,26 @@ def holds_widely(judge: "ArrayJudge", left: sp.Expr, right: sp.Expr) -> bool:
 
 def _fails_in(judge: "ArrayJudge", sample: DataSet, left: sp.Expr, right: sp.Expr) -> bool:
     """Whether an entry of the gap at a stationary estimate is not small beside that at any point close by."""
-    key = judge.key
-    best = {unknown: key.sample_point(sample)[unknown] for unknown in key.sought}
-    ways = [moves.way(key, best, best, seed) for seed in range(2)]
-    near = [key.with_hats(moves.moved(best, (way, step))) for way in ways for step in (1e-3, -1e-3)]
+    near = _near(judge, sample, judge.key.sought)
     one, other = judge.sides(left, right, {}, sample)
     scales = chain([0], (np.abs(judge.gap(left, right, at, sample)) for at in near))
     if not all(np.any(np.abs(one - other) > 0.01 * s + 1e-9 * np.abs(one)) for s in accumulate(scales, np.maximum)):
         return False
-    top, *values = (judge.of(key.objective, at, sample) for at in ({}, *near))
+    return is_level_in(judge, sample, judge.key.sought)
+
+
+def is_level_in(judge: "ArrayJudge", sample: DataSet, unknowns: Sequence[sp.Symbol]) -> bool:
+    """Whether the estimate of these unknowns is a stationary point there, and not on an edge."""
+    top, *values = (judge.of(judge.key.objective, at, sample) for at in ({}, *_near(judge, sample, unknowns)))
     return moves.is_level(np.reshape(values, (2, 2)) - top)
+
+
+def _near(judge: "ArrayJudge", sample: DataSet, unknowns: Sequence[sp.Symbol]) -> list[Values]:
+    """To both sides of the estimate, in two directions."""
+    key = judge.key
+    best = {unknown: key.sample_point(sample)[unknown] for unknown in key.sought}
+    ways = [moves.way(key, unknowns, best, seed) for seed in range(2)]
+    return [key.with_hats(moves.moved(best, (way, step))) for way in ways for step in (1e-3, -1e-3)]
 
 
 def has_false_root(judge: "ArrayJudge", left: sp.Expr, right: sp.Expr, unknown: sp.Symbol) -> bool:

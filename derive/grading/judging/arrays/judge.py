@@ -96,7 +96,8 @@ class ArrayJudge(AnswerJudge):
     def is_interior(self, unknown: sp.Symbol) -> bool:
         key = self.key
         if unknown not in key.interior:
-            key.interior[unknown] = not key.has_kinks and moves.is_level(moves.rises(self, key.objective, unknown))
+            samples = (0, 1)  # those on which equations are tried
+            key.interior[unknown] = not key.has_kinks and all(balances.is_level_in(self, s, [unknown]) for s in samples)
         return key.interior[unknown]
 
     def fault(self, left: sp.Expr, right: sp.Expr, unknowns: Sequence[sp.Symbol], others: list[sp.Expr]) -> str | None:
