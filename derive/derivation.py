@@ -144,6 +144,11 @@ class Derivation:
         """The working on one unknown at a time, for a model without arrays."""
         return self.blocks[0] if isinstance(self.blocks[0], ScalarBlock) else on_numbers(self.model)
 
+    @cached_property
+    def on_numbers(self) -> "Derivation":
+        """With that working, where a long predictor has put this one into matrix form."""
+        return self if self.is_scalar else Derivation([self.scalar])
+
     @property
     def objective(self) -> Objective:
         return self.scalar.objective

@@ -1,6 +1,6 @@
 """What is asked: which unknowns or topics of a derivation, and with which numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from derive.errors import DeriveError
@@ -23,10 +23,17 @@ class Question:
         self.given = None if key.kind == "none" else key.estimates_for(inputs)
 
 
+def asks_a_topic(ask: Any, names: Container[str]) -> bool:
+    return any(wish.lower() in TOPICS and wish not in names for wish in _wishes(ask))
+
+
+def _wishes(ask: Any) -> list[str]:
+    return [plain_name(str(each)).strip() for each in (ask.split(",") if isinstance(ask, str) else ask or [])]
+
+
 def _asked(ask: Any, names: list[str]) -> tuple[list[str], list[str]]:
     """The topics and the unknowns that are asked for; none if the question does not say."""
-    wishes = [plain_name(str(each)).strip() for each in (ask.split(",") if isinstance(ask, str) else ask or [])]
-    if not wishes:
+    if not (wishes := _wishes(ask)):
         return [], []
     by_key = {key_of(name): name for name in names}
     topics = [wish.lower() for wish in wishes if wish.lower() in TOPICS and wish not in names]
