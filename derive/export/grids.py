@@ -99,12 +99,10 @@ def filled(writer: "Writer", step: Fill) -> list[ast.stmt]:
         start = _storage(name, writer.count(*shape)) if shape else assign(name, 0)
         return [start, *grid.around([ast.AugAssign(target, ast.Add(), grid.formula(step.value))])]  # type: ignore[arg-type]
     values = grid.vector(step.value)
-    if step.places != grid.indices:
-        values = (
-            call("sums_at", grid.place(step.places, shape), values, writer.count(*shape))
-            if shape
-            else call("sum_of", values)
-        )
+    if not shape:
+        values = call("sum_of", values)
+    elif step.places != grid.indices:
+        values = call("sums_at", grid.place(step.places, shape), values, writer.count(*shape))
     return grid.around([assign(name, values)])
 
 
@@ -115,10 +113,7 @@ def _storage(name: str, count: ast.expr) -> ast.stmt:
 def checked(writer: "Writer", step: Check) -> list[ast.stmt]:
     grid = Grid(writer, step.loops)
     body = grid.around([fail_if(negation(call("all_of", grid.formula(step.condition))), step.message)])
-    for name, given in writer.recipe.inputs.items():
-        if given.optional and name in symbols_in(step.condition):
-            body = [ast.If(writer.value("not is_missing(x)", x=name), body, [])]
-    return body
+    return writer.if_given(symbols_in(step.condition), body)
 
 
 def estimated(writer: "Writer", step: Estimate, on: str = "") -> Iterator[ast.stmt]:
@@ -158,16 +153,16 @@ def _on_each_cell(
     """With whole arrays, a cell is a list of rows. With loops, the rows are sorted so that it is a stretch of them."""
     [(index, rows)] = step.rows.items()
     names, grid, shape = writer.names, Grid(writer, rows), writer.recipe.shapes[next(iter(step.results.values()))]
-    parts = {"code": grid.place(step.cell, shape), "length": grid.length, "count": writer.count(*shape)}
-    parts |= {"places": node(names.fresh("places")), "groups": node(names.fresh("groups"))}
+    count, places, groups = writer.count(*shape), names.fresh("places"), names.fresh("groups")
+    parts = {"code": grid.place(step.cell, shape), "length": grid.length, "count": count}
+    parts |= {"places": node(places), "groups": node(groups)}
     place = writer.value("whole(places[i])", i=grid.indices[0], **parts)
     if writer.whole_arrays:
         yield from grid.around(writer.piece("groups = members(code, count)", **parts))
-        opening = writer.piece("own = member(groups, cell); length = size(own)", groups=parts["groups"])
+        opening = writer.piece("own = member(groups, cell); length = size(own)", groups=groups)
         as_data, as_number = "x[own]", "x[own[0]]"
     else:
-        yield _storage(parts["places"].id, grid.length)  # type: ignore[attr-defined]
-        yield _storage(parts["groups"].id, binary(parts["count"], ast.Add, 1))  # type: ignore[attr-defined]
+        yield from [_storage(places, grid.length), _storage(groups, binary(count, ast.Add, 1))]
         yield from grid.around(writer.piece("places[i] = code", i=grid.indices[0], **parts))
         yield from writer.piece("arrange(places, length, groups, count)", **parts)
         first, end = (writer.value(f"whole(groups[{at}])", **parts) for at in ("cell", "cell + 1"))
@@ -178,6 +173,6 @@ def _on_each_cell(
         yield from _laid_out(grid, column, step.inputs[name], place)
         arguments[name] = writer.value(as_number if name in step.part.numbers else as_data, x=column)
     arguments[step.part.sizes[index]] = node(names("length"))
-    yield from (_storage(names(name), parts["count"]) for name in step.results.values())
+    yield from (_storage(names(name), count) for name in step.results.values())
     run = Run(step.part, arguments, {key: item(names(name), names("cell")) for key, name in step.results.items()})
-    yield loop(names("cell"), parts["count"], [*opening, fail_if(writer.value("length == 0"), EMPTY_GROUP), run])
+    yield loop(names("cell"), count, [*opening, fail_if(writer.value("length == 0"), EMPTY_GROUP), run])

@@ -30,18 +30,13 @@ def read_inputs(writer: Writer) -> None:
         source = "x = labelled(x, ranks, message)" if given.kind == "labels" else "x = numbers(x, ranks, message)"
         ranks = ast.Tuple([*map(node, sorted(set(given.ranks)))])
         message = words(f"{name} must be {shape_in_words(given)}, none missing")
-        writer.body += _if_given(writer, name, writer.piece(source, x=name, ranks=ranks, message=message))
+        writer.body += writer.if_given([name], writer.piece(source, x=name, ranks=ranks, message=message))
     for size, names in recipe.labels.items():
         _encode(writer, size, names)
     owners = {size: names[0] for size, names in recipe.labels.items()}
     arrays = [name for name in recipe.inputs if name in recipe.shapes]
     for name in sorted(arrays, key=lambda name: recipe.inputs[name].optional or 0 in recipe.inputs[name].ranks):
         _measure(writer, name, owners)
-
-
-def _if_given(writer: Writer, name: sp.Symbol, body: list[ast.stmt]) -> list[ast.stmt]:
-    is_optional = writer.recipe.inputs[name].optional
-    return [ast.If(writer.value("not is_missing(x)", x=name), body, [])] if is_optional else body
 
 
 def _encode(writer: Writer, size: sp.Symbol, names: list[sp.Symbol]) -> None:
@@ -80,7 +75,7 @@ def _measure(writer: Writer, name: sp.Symbol, owners: dict[sp.Expr, sp.Symbol]) 
         source = "x = spread(x, count)" if len(sizes.elts) == 1 else "x = shaped(spread(x, count), sizes)"
         repeated = writer.piece(source, x=name, count=writer.count(*recipe.shapes[name]), sizes=sizes)
         tests = [ast.If(writer.value("is_number(x)", x=name), repeated, tests)]
-    writer.body += _if_given(writer, name, tests) if tests else []
+    writer.body += writer.if_given([name], tests)
 
 
 def require_data(writer: Writer) -> None:

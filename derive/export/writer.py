@@ -1,7 +1,7 @@
 """Writes the main function: any step of a recipe, and short pieces of the portable language."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from itertools import groupby
@@ -78,6 +78,13 @@ class Writer(Walker):
 
     def add(self, source: str, /, **parts: Any) -> None:
         self.body += self.piece(source, **parts)
+
+    def if_given(self, names: Collection[sp.Symbol], body: list[ast.stmt]) -> list[ast.stmt]:
+        """The statements, passed over if one of these names is an input that was left out."""
+        for name, given in self.recipe.inputs.items():
+            if body and given.optional and name in names:
+                body = [ast.If(self.value("not is_missing(x)", x=name), body, [])]
+        return body
 
     def section(self, title: str) -> None:
         self.body += [BLANK, comment(title)]
