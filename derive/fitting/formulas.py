@@ -58,12 +58,12 @@ class Batch:
 class Formulas:
     """`constants` names each sum that is free of the unknowns. The `anchors` hold the estimates."""
 
-    def __init__(self, derivation: "ScalarBlock") -> None:
-        self.model, self.problem = derivation.model, derivation.objective.problem
-        self.unknowns, self.definitions = self.model.sought, derivation.solution.definitions
+    def __init__(self, block: "ScalarBlock") -> None:
+        self.model, self.problem = block.model, block.objective.problem
+        self.unknowns, self.definitions = self.model.sought, block.solution.definitions
         self.anchors = {unknown: sp.Symbol(f"#at {unknown}") for unknown in self.unknowns}
         self.constants: dict[sp.Expr, sp.Symbol] = {}
-        self.edges = derivation.objective.support.edges
+        self.edges = block.objective.support.edges
         self.has_kinks = bool(kinks(self.problem.objective, self.unknowns))
         opened = terms(self._opened(self.problem.objective))
         self.objective = self._hoisted(stable(sp.Add(*(term for term in opened if depends(term, self.unknowns)))))
@@ -73,7 +73,7 @@ class Formulas:
         self.named = own | {name.name: self._hoisted(value) for name, value in self.model.reports.items()}
         self.bounds = [(place, side, self._hoisted(end)) for place, side, end in self._bounds()]
         self.rooms = [self._hoisted(slack(each)) for each in self.edges]
-        self.whole_likelihood = self._hoisted(stable(self._opened(derivation.objective.log_likelihood)))
+        self.whole_likelihood = self._hoisted(stable(self._opened(block.objective.log_likelihood)))
 
     def _opened(self, expr: sp.Expr) -> sp.Expr:
         """sum((x[i] - mu)**2) -> sum(r[i]**2) - 2*d*sum(r[i]) + n*d**2, for r = x - estimate and d = mu - estimate.

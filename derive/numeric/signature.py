@@ -29,11 +29,11 @@ class Signature:
         self._samples = [(index, names[0], names[1:]) for index, names in samples if names]
 
     def read(self, given: Mapping[str, Any]) -> Data:
-        """A call takes microseconds, so a float and an array of them get no further look."""
+        """A call takes microseconds, so a plain number and an array of floats get no further look."""
         data = Data({}, {}, {}, {}, {}, self.has_statistics)
         values, batched = data.values, []
         for (each, name, rank), value in zip(self._ranks, given.values(), strict=False):
-            if not rank and isinstance(value, float):
+            if not rank and (isinstance(value, float) or (type(value) is int and abs(value) < 2**63)):
                 value = np.float64(value)
             elif not (
                 rank and type(value) is np.ndarray and value.dtype is FLOAT and value.ndim == rank and value.size
