@@ -47,7 +47,7 @@ def take_statistics(block: ArrayBlock, data: Data) -> None:
         _require_domain(each, data.values[each.name])
     for axis, length in data.lengths(block.model).items():
         data.labels |= {name: np.arange(length) for name in axis.labels if name not in data.labels}
-    for index, size in block.model.sizes.items():
+    for index, size in (law.ranges[0] for law in block.part.observations if law.sample):
         if size.name in data.values:
             set_size(data, index, size, data.values[size.name], size.name)
     if SIZES in given and len(laws := block.part.observations) == 1:

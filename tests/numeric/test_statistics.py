@@ -140,3 +140,10 @@ def test_named_coefficients_also_take_the_statistics_of_solving_for_one_at_a_tim
     data = {name: random.normal(size=12) for name in "tuvzy"}
     example = Example(Derivation([derived(NAMED).scalar]), data)
     assert_same(function(**example.worked[0].statistics_for(derived(NAMED).scalar)), function(**data))
+
+
+def test_each_sample_keeps_its_own_size():
+    model = "x[i] ~ MultivariateNormal(mu, s^2*I); y[j] ~ MultivariateNormal(nu, s^2*I); known s"
+    fit = derived(model).fit(x_bar=[0, 1], y_bar=[2, 3], n=4, m=25, s=1)
+    assert fit.n == 29
+    assert_same(fit.stderr, {"mu": [0.5, 0.5], "nu": [0.2, 0.2]})
