@@ -93,6 +93,6 @@ def test_our_notes_are_correct(question):
 
 
 def test_a_long_predictor_is_still_asked_for_its_information():
-    d = derive.mle("y[i] ~ Normal(a + b*t[i] + c*u[i] + f*v[i] + h*w[i], 1)")
+    d = derived("mle", "y[i] ~ Normal(a + b*t[i] + c*u[i] + f*v[i] + h*w[i], 1)")
     assert d.check("I(b) = sum(t_i^2)", ask="fisher").verdict == "correct"
     assert d.check("I(b) = 2*sum(t_i^2)", ask="fisher").verdict == "incorrect"
