@@ -43,6 +43,8 @@ def _is_best_in_matrices(declared: Declaration) -> bool:
     """A long predictor is, unless the model asks for something that only the working on numbers gives."""
     if len(declared.sought) <= MOST_BY_HAND or _beyond_arrays(declared):
         return False
+    if any(law.is_by_place(declared.sizes) for law in declared.observations):
+        return False
     return any(each.is_long for law in declared.observations for each in predictors_of(law, declared.sought))
 
 

@@ -61,6 +61,12 @@ class Distribution:
     def belongs_to(self, *families: str) -> bool:
         return self.family is not None and self.family.name in families
 
+    def is_by_place(self, sizes: Mapping[sp.Symbol, sp.Symbol]) -> bool:
+        """Whether it holds an index as a number, as a trend b*i does, or the size of a sample."""
+        formulas = sp.Tuple(*self.formulas)
+        bare = substitute(formulas, {each: each.base for each in find(formulas, Entry)})
+        return depends(bare, [*sizes, *sizes.values()])
+
     def formula(self, name: str) -> sp.Expr | None:
         """The family's mean, variance, survival function or `has_mean`, at these arguments."""
         text = getattr(self.family, name, "")

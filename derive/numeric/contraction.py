@@ -74,7 +74,7 @@ class Contraction:
             return self._total(expr, lengths)
         if isinstance(expr, (LogDeterminant, InverseEntry)):
             return self._of_matrix(expr, lengths)
-        if isinstance(expr, sp.Eq) and self._are_places(expr, lengths):
+        if self._are_places(expr, lengths):
             return _entrywise(np.equal, [self._place(side, lengths) for side in expr.args])
         if expr.is_Mul or (type(expr) in FUNCTIONS and not find(expr, (Area, Series))):
             return _entrywise(FUNCTIONS.get(type(expr), _product), [self._value(arg, lengths) for arg in expr.args])
@@ -82,7 +82,8 @@ class Contraction:
 
     def _by_the_interpreter(self, expr: sp.Basic, lengths: Lengths) -> Tensor:
         """Cases and integrals, as functions of their outermost entries and sums."""
-        names = {part: sp.Dummy() for part in find(expr, (Entry, Total))}
+        groups = [each for each in find(expr, Indicator) if self._are_places(each.args[0], lengths)]
+        names = {part: sp.Dummy() for part in (*groups, *find(expr, (Entry, Total))) if part != expr}
         plain = substitute(expr, names)
         parts = {name: part for part, name in names.items()}
         used = list(symbols_in(plain))
@@ -93,8 +94,10 @@ class Contraction:
         found = _entrywise(function, [self._value(parts.get(name, name), lengths) for name in used])
         return found if found.indices else Tensor(np.reshape(found.array, ())[()])
 
-    def _are_places(self, test: sp.Eq, lengths: Lengths) -> bool:
-        return all(side in lengths or (isinstance(side, Entry) and side.base.name in self.codes) for side in test.args)
+    def _are_places(self, test: sp.Basic, lengths: Lengths) -> bool:
+        """Whether it equates two of the indices and labels."""
+        sides = (side in lengths or (isinstance(side, Entry) and side.base.name in self.codes) for side in test.args)
+        return isinstance(test, sp.Eq) and all(sides)
 
     def _place(self, index: sp.Expr, lengths: Lengths) -> Tensor:
         if index in lengths:

@@ -10,7 +10,7 @@ from derive.algebra.bounds import above
 from derive.algebra.evaluate import evaluate, evaluate_log
 from derive.algebra.nodes import Entry, symbols_in
 from derive.algebra.quadrature import Array
-from derive.algebra.terms import depends, find, is_inequality, substitute
+from derive.algebra.terms import find, is_inequality, substitute
 from derive.errors import DataError
 from derive.model.distributions import Distribution
 from derive.model.factors import Factor
@@ -36,13 +36,6 @@ def uncensored(law: Distribution) -> Distribution:
     return law.mapped(lambda part: substitute(part, seen)) if seen else law
 
 
-def is_by_place(law: Distribution, model: Model) -> bool:
-    """Whether it holds an index as a number, as a trend b*i does, or the size of a sample."""
-    formulas = sp.Tuple(*law.formulas)
-    bare = substitute(formulas, {each: each.base for each in find(formulas, Entry)})
-    return depends(bare, [*model.sizes, *model.sizes.values()])
-
-
 def columns_of(plain: Distribution, law: Factor, model: Model, data: Data) -> dict[sp.Basic, Array]:
     """The value of each name in the plain law, for each observation. Raises KeyError for an input that is missing."""
     squares, entries = (model.entrywise or model).squares, find(sp.Tuple(*plain.formulas), Entry)
@@ -64,7 +57,7 @@ class Predictive:
     def __init__(self, model: Model, law: Factor, data: Data) -> None:
         assert law.plain is not None
         self.law, self.data = uncensored(law.plain), data
-        if is_by_place(self.law, model):
+        if self.law.is_by_place(model.sizes):
             raise DataError(f"the law of {law.name} depends on an index or a size; to predict, make that a covariate")
         self.values = columns_of(self.law, law, model, data)
 

@@ -14,7 +14,7 @@ from derive.model.factors import Factor
 from derive.model.model import Model
 from derive.model.names import base_of
 from derive.numeric.data import Data
-from derive.numeric.predictive import columns_of, is_by_place, is_on_numbers
+from derive.numeric.predictive import columns_of, is_on_numbers
 
 GRID = 24  # an estimate within about 1 part in this many of one that has passed is not tested again
 AT_ONCE = 100
@@ -99,7 +99,9 @@ def with_densities_tested(
     numbers = model.entrywise or model
     typed = {law: law.plain.whole or law.plain for law in laws if law.plain and not law.plain.family}
     checks = {
-        law: DensityCheck(numbers, [it]) for law, it in typed.items() if it.symbols and not is_by_place(it, numbers)
+        law: DensityCheck(numbers, [it])
+        for law, it in typed.items()
+        if it.symbols and not it.is_by_place(numbers.sizes)
     }
 
     def tested(data: Data) -> dict[str, Any]:

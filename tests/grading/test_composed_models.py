@@ -3,8 +3,6 @@
 import pytest
 from grading_cases import derived
 
-import derive
-
 LINES = "mle", "y[i] ~ Normal(a[g[i]] + b*x[i], sigma^2)"
 CONTROLS = "mle", "x[i] ~ Normal(mu[g[i]], sigma^2); y[j] ~ Normal(nu, sigma^2)"
 LABS = "mle", "y[i] ~ Normal(dot(w, x[i]), sigma^2); z[j] ~ Normal(dot(w, u[j]), 4*sigma^2)"

@@ -11,8 +11,8 @@ import sympy as sp
 from derive.algebra.evaluate import REDUCTIONS, evaluate, evaluate_inner
 from derive.algebra.indexed.nodes import Extent, Operation, Table, Times
 from derive.algebra.indexed.shapes import Checked, NoValue, needs_check, require_alike, require_place
-from derive.algebra.nodes import Entry, Node, Product, Reduction, Total, log, symbols_in
-from derive.algebra.terms import find, rebuild, rewrite
+from derive.algebra.nodes import Area, Entry, Node, Product, Reduction, Series, Total, log, symbols_in
+from derive.algebra.terms import find, rebuild, rewrite, substitute
 
 Values = Mapping[sp.Basic, Any]
 METER = sp.Symbol("#meter")  # its value, if it has one, is told of each loop: the body, and how often it runs
@@ -101,6 +101,24 @@ class _Loop(Node):
         return rows
 
 
+class _Integral(Node):
+    """An integral or a series for each entry. Its nodes need an axis beyond those of the values in it."""
+
+    def evaluated(self, values: Values, rank: int) -> Any:
+        node = self.args[0]
+        names = {part: sp.Dummy() for arg in (node.body, *node.args[2:]) for part in _free_of(arg, node.index)}
+        given = {name: evaluate_inner(part, values) for part, name in names.items()}
+        shape = np.broadcast_shapes(*map(np.shape, given.values()))
+        return evaluate(_of_numbers(substitute(node, names)), {**values, **given}, len(shape) or 1).reshape(shape)
+
+
+def _free_of(expr: sp.Basic, index: sp.Symbol) -> list[sp.Basic]:
+    """Its largest parts that hold other names, but not the index."""
+    if index not in symbols_in(expr) and isinstance(expr, sp.Expr):
+        return [expr] if symbols_in(expr) else []
+    return [part for arg in expr.args for part in _free_of(arg, index)]
+
+
 def _holds(test: sp.Basic, values: Values) -> bool:
     outcome = evaluate_inner(test, values)
     if np.size(outcome) != 1:
@@ -140,7 +158,7 @@ def _hoisted(body: sp.Basic, index: sp.Symbol) -> tuple[sp.Basic, tuple[tuple[sp
     """With a name for each costly part that is the same in every turn."""
     if isinstance(body, (_Loop, Operation, Checked)) and index not in symbols_in(body):
         return (name := sp.Dummy()), ((name, body),)
-    inner = [] if isinstance(body, (_Loop, sp.Piecewise)) else [_hoisted(arg, index) for arg in body.args]
+    inner = [] if isinstance(body, (_Loop, _Integral, sp.Piecewise)) else [_hoisted(arg, index) for arg in body.args]
     parts = tuple(part for _, own in inner for part in own)
     return rebuild(body, [arg for arg, _ in inner]) if parts else body, parts
 
@@ -171,6 +189,8 @@ def _looped(expr: sp.Basic) -> sp.Basic:
             return _Slice(node.base, *(_Place(at) if isinstance(at, _Slice) else at for at in node.indices))
         if isinstance(node, sp.Eq) and isinstance(node.lhs, _Slice) and node.rhs.is_Symbol:
             return sp.Eq(_Place(node.lhs), node.rhs, evaluate=False)
+        if isinstance(node, (Area, Series)):
+            return _Integral(node)
         if type(node) is Extent:
             return _Length(*node.args)
         return _Loop(node) if isinstance(node, (Reduction, Table)) else node

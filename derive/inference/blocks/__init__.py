@@ -1,6 +1,6 @@
 """Split a model into blocks of unknowns, and solve each by the first strategy that fits its shape."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from derive.errors import UnsupportedError
 from derive.inference.blocks.block import ArrayBlock, Block, Part, Solved, independent_parts
@@ -32,6 +32,7 @@ STRATEGIES: tuple[Strategy, ...] = (
     solve_quadratic,
     solve_jointly,
 )
+GENERAL: tuple[Strategy, ...] = (without_unknowns, solve_quadratic, solve_jointly)
 
 
 def solve(model: Model) -> list[Block]:
@@ -52,9 +53,11 @@ def on_numbers(model: Model) -> ScalarBlock:
     return ScalarBlock(settled(model.declared) if model.factors else model)
 
 
-def solve_part(part: Part, work: ArrayWorking, strategies: Sequence[Strategy] = STRATEGIES) -> ArrayBlock:
+def solve_part(part: Part, work: ArrayWorking) -> ArrayBlock:
+    # A design or a cell has no place for the number of a row.
+    is_by_place = any(each.law.is_by_place(part.model.sizes) for each in part.observations)
     refusals = []
-    for strategy in strategies:
+    for strategy in GENERAL if is_by_place else STRATEGIES:
         restore = work.checkpoint()
         try:
             solved = strategy(part, work.about(part.factors[0]))

@@ -86,7 +86,11 @@ class _ByName(Printer):
         if expr.is_Mul or type(expr) in FUNCTIONS:
             return super()._code(expr)
         names = sorted(symbols_in(plain := unindexed(expr)), key=str)
-        return self.call(lambda *values: evaluate(plain, dict(zip(names, values, strict=True))), *map(self.code, names))
+
+        def interpreted(*values: Any) -> Any:
+            return evaluate(plain, dict(zip(names, values, strict=True)), max(map(np.ndim, values), default=0) or 1)
+
+        return self.call(interpreted, *map(self.code, names))
 
     def _total(self, node: Total) -> Code:
         return reductions(self, [node])[0]

@@ -105,7 +105,9 @@ class InTurnKernel(ArrayKernel):
 
     def _require_a_spread(self, values: Contraction) -> None:
         """A peak no wider than the rounding of the unknowns is a spread that has collapsed."""
-        fitted = [name.name for move in self.moves[:-1] if isinstance(move, Solve) for name in move.unknowns]
+        earlier, centres = self.moves[:-1], set(self.block.part.unknowns) - self.model.domains.keys()
+        fitted = [name.name for move in earlier if isinstance(move, Solve) for name in move.unknowns]
+        fitted += [move.name.name for move in earlier if isinstance(move, Assign) and move.name in centres]
         if not fitted:
             return
         best, objective = {name: values.values[name] for name in fitted}, self.derivatives.objective

@@ -99,6 +99,7 @@ class CountsKernel(ArrayKernel):
         if not self.part.is_labels:
             if is_sparse(x := self._rows(data)):
                 self._require_counts(data)
+            cells = cells[: x.shape[0]]  # one vector of counts may stand beside a longer sample
             return group_sums(x, cells, count, lambda block, _: self._require_counts(data, block)).reshape(*shape, -1)
         codes, width = data.codes[self.name], len(data.labels[self.name])
         if codes.ndim == 2:
@@ -187,7 +188,12 @@ class CountsKernel(ArrayKernel):
         if self.part.is_labels or law.name.name != self.name or is_sparse(x := self._rows(data)):
             return total
         chances, sizes = data.values[self.parameter.name].reshape(-1, x.shape[1]), _row_sums(x)[:, None]
-        values = {"x": x, "p": chances[data.cells(self.parameter.by)], "size": sizes, "width": np.float64(x.shape[1])}
+        values = {
+            "x": x,
+            "p": chances[data.cells(self.parameter.by)[: len(x)]],
+            "size": sizes,
+            "width": np.float64(x.shape[1]),
+        }
         return with_its_digits(total, ONE_COUNT, values)
 
     def stderr(self, data: Data, of_numbers: ScalarErrors) -> Arrays:

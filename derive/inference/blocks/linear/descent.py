@@ -1,5 +1,6 @@
 """Any other loss: its gradient and Hessian by the chain rule, and the updates that use them."""
 
+import numpy as np
 import sympy as sp
 
 from derive.algebra.calculus import derivative
@@ -21,6 +22,7 @@ from derive.algebra.indexed.nodes import (
 from derive.algebra.nodes import Entry
 from derive.algebra.notation import Slope, call, chain, equals
 from derive.algebra.terms import find, size, substitute
+from derive.errors import UnsupportedError
 from derive.inference.blocks.block import Part, Solved, weakest
 from derive.inference.blocks.linear.design import block_diagonal, diagonal_of, is_singular, joined
 from derive.inference.blocks.linear.least_squares import LeastSquares, is_least_squares
@@ -159,6 +161,8 @@ def updates(
     rate, gradient = work.index("alpha", "gamma", "epsilon"), Gradient(name, w)
     here, slope, curvature = names = sp.symbols("w_ g_ H_")
     given = dict(zip(names, map(work.points.of, meanings), strict=True))
+    if not np.isfinite(given[curvature]).all():
+        raise UnsupportedError("the curvature of this loss cannot be worked out", work.model.factors[0].law.span)
     inverted = PseudoInverse if is_singular(given[curvature]) else Inverse
     inverse = inverted(hessian)
 

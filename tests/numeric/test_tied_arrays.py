@@ -1,4 +1,4 @@
-"""Unknown arrays that only a search finds together: its results, and where it must give none."""
+"""Unknown arrays that are tied to other unknowns: their estimates, and where there must be none."""
 
 import numpy as np
 import pytest
@@ -84,3 +84,32 @@ def test_more_groups_than_a_matrix_of_coefficients_holds():
     within_x, within_y = (each - each.reshape(-1, 3).mean(1)[g] for each in (x, y))
     found = derive.estimate("y[i] ~ Normal(a[g[i]] + b*x[i], sigma^2)").function()(y=y, g=g, x=x)
     assert found["b"] == pytest.approx(within_x @ within_y / (within_x @ within_x))
+
+
+@pytest.mark.parametrize("predictor", ["dot(w, x[i])", "w_0 + w_1*t[i] + w_2*u[i] + w_3*t[i]^2 + w_4*u[i]^2"])
+def test_a_trend_in_the_number_of_the_row(predictor):
+    named = {"t": X[:, 1], "u": X[:, 2]}
+    columns, data = (X, {"x": X}) if "dot" in predictor else (np.column_stack([X, X[:, 1:] ** 2]), named)
+    found = derive.estimate(f"y[i] ~ Normal({predictor} + b*i, 1)").function()(y=Y, **data)
+    assert found["b"] == pytest.approx(np.linalg.lstsq(np.column_stack([columns, np.arange(1, N + 1)]), Y)[0][-1])
+
+
+def test_a_regression_whose_density_holds_an_integral():
+    y, x, seen = Y[:25] / 3, X[:25, :2], np.arange(25) % 4 > 0
+
+    def loss(w):
+        return -np.where(seen, stats.t.logpdf(y, 4, x @ w), stats.t.logsf(y, 4, x @ w)).sum()
+
+    d = derive.estimate("y[i] ~ Censored(StudentT(4, dot(w, x[i]), 1), observed=d[i])")
+    assert d.function()(y=y, x=x, d=seen)["w"] == pytest.approx(optimize.minimize(loss, [0, 0]).x, abs=1e-4)
+
+
+def test_rounding_is_not_taken_for_a_shared_spread():
+    f = derive.estimate("x[i] ~ Normal(mu[g[i]], sigma^2); y[j] ~ Normal(nu, sigma^2)").function()
+    with pytest.raises(derive.NoEstimateError):
+        f(x=np.full(3000, 0.1), g=np.arange(3000) % 3, y=np.full(3000, 0.7))
+
+
+def test_one_vector_of_counts_beside_a_sample():
+    f = derive.estimate("x[i] ~ Multinomial(p=p); y ~ Multinomial(N, p)").function()
+    assert f(x=[[1, 2, 3], [2, 2, 0]], y=[1, 1, 1])["p"] == pytest.approx(np.array([4, 5, 4]) / 13)
