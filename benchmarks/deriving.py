@@ -68,15 +68,18 @@ def script(density, prior, unknowns):
     return [sp.latex(sp.simplify(root[unknown]).xreplace(back)) for unknown in unknowns]
 
 
-def milliseconds(work, repeats=7):
-    """The best CPU time in a warm process, with SymPy's cache cleared before each run."""
-    times = []
-    for _ in range(repeats + 1):
+def milliseconds(*works, repeats=15):
+    """The best CPU time of each in a warm process, with SymPy's cache cleared before each run.
+
+    They take turns, so that a machine whose speed drifts treats them alike.
+    """
+    times = {work: [] for work in works}
+    for work in works * (repeats + 1):
         clear_cache()
         start = time.process_time()
         work()
-        times.append(time.process_time() - start)
-    return 1000 * min(times[1:])
+        times[work].append(time.process_time() - start)
+    return [1000 * min(each[1:]) for each in times.values()]
 
 
 def command(*arguments, repeats=9):
@@ -92,8 +95,9 @@ def main():
     print("| model | script, ms | derive, ms | ratio |\n|---|---:|---:|---:|")
     ratios = []
     for name, (model, parts) in MODELS.items():
-        theirs = milliseconds(lambda parts=parts: script(*parts()))
-        ours = milliseconds(lambda model=model: derive.estimate(model).latex())
+        theirs, ours = milliseconds(
+            lambda parts=parts: script(*parts()), lambda model=model: derive.estimate(model).latex()
+        )
         ratios.append(theirs / ours)
         print(f"| {name} | {theirs:.0f} | {ours:.0f} | {ratios[-1]:.1f} |")
     print(f"| geometric mean | | | {statistics.geometric_mean(ratios):.2f} |\n")

@@ -105,7 +105,7 @@ def gather(expr: sp.Expr, symbols: Symbols) -> sp.Expr:
         coefficient, part = split(term, symbols)
         parts.setdefault(part, []).append(coefficient)
     constants = parts.pop(ONE, [])
-    return sp.Add(*constants, *(_joined(coefficients) * part for part, coefficients in parts.items()))
+    return sp.Add(*constants, *(multiply(_joined(coefficients), part) for part, coefficients in parts.items()))
 
 
 def gather_logs(expr: sp.Expr, symbols: Symbols) -> sp.Expr:

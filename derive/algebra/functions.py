@@ -24,16 +24,19 @@ def special(name: str) -> Callable[..., Any]:
     return call
 
 
-_lgamma = np.frompyfunc(lambda z: math.lgamma(z) if 0 < z < 1e300 else math.inf if z == z else z, 1, 1)
+def _lgamma(z: Any) -> Any:
+    is_inside = (z > 0) & (z < 1e300)
+    logs = np.fromiter(map(math.lgamma, np.where(is_inside, z, 1).ravel().tolist()), float).reshape(np.shape(z))
+    return np.where(is_inside, logs, np.where(z == z, np.inf, np.nan))
 
 
 def log_gamma(z: Any) -> Any:
     """Infinite for arguments up to 0, so that a binomial coefficient vanishes outside its range."""
     if np.size(z) <= (30 if "scipy.special" in sys.modules else SMALL):
         if np.size(z) < 1000:
-            return np.asarray(_lgamma(z), float)
+            return _lgamma(z)
         distinct, places = np.unique(z, return_inverse=True)  # counts repeat
-        return np.asarray(_lgamma(distinct), float)[places]
+        return _lgamma(distinct)[places]
     return np.where(z <= 0, np.inf, special("gammaln")(z))
 
 

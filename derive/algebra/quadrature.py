@@ -21,9 +21,9 @@ def _along_first_axis(values: Array, like: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def nodes(lower: Array, upper: Array) -> tuple[Array, Array]:
+def nodes(lower: Array, upper: Array, stride: int = 1) -> tuple[Array, Array]:
     """Double-exponential nodes and weights. They crowd towards both ends, of which one may be infinite."""
-    reach, density = _along_first_axis(_REACH, lower), _along_first_axis(_DENSITY, lower)
+    reach, density = _along_first_axis(_REACH[::stride], lower), _along_first_axis(_DENSITY[::stride], lower)
     width, share = upper - lower, reach**2 / (1 + reach**2)
     inside = np.where(reach < 1, lower + width * share, upper - width / (1 + reach**2))
     points = np.where(np.isinf(upper), lower + reach, np.where(np.isinf(lower), upper - reach[::-1], inside))
@@ -36,7 +36,7 @@ def peak(height: Integrand, lower: Array, upper: Array) -> Array:
     """A point near the highest one, by a height on a log scale. Nodes that crowd there resolve a bump of any width."""
     best, top = np.clip(0.0, lower, upper), -np.inf
     for _ in range(MAX_ZOOMS):
-        points = np.concatenate([nodes(lower, best)[0][::3], nodes(best, upper)[0][::3]])
+        points = np.concatenate([nodes(lower, best, 3)[0], nodes(best, upper, 3)[0]])
         heights = np.where((lower < points) & (points < upper), np.nan_to_num(height(points), nan=-np.inf), -np.inf)
         best = np.take_along_axis(np.broadcast_to(points, heights.shape), heights.argmax(0)[None], 0)[0]
         lower, upper = np.broadcast_to(lower, best.shape), np.broadcast_to(upper, best.shape)

@@ -93,7 +93,8 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     else:
         is_kept = base.is_Rational and base.q > 1
     base = Group(base) if is_kept else base
-    is_plain = not exponent.is_Number and (base.is_Symbol or base.is_Add or isinstance(base, (Entry, Group)))
+    is_open = not exponent.is_Number or (exponent.is_Integer and exponent.p not in (0, 1) and bool(symbols_in(base)))
+    is_plain = is_open and (base.is_Symbol or base.is_Add or isinstance(base, (Entry, Group)))
     return sp.Pow(base, exponent, evaluate=not is_plain)
 
 
