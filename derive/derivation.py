@@ -15,12 +15,8 @@ from derive.inference.blocks.block import ArrayBlock, Block, Loss, weakest
 from derive.inference.blocks.outline import outline
 from derive.inference.blocks.scalar import ScalarBlock
 from derive.inference.blocks.working import ArrayWorking
-from derive.inference.consequences import Consequences
 from derive.inference.consequences.arrays import ArrayConsequences
-from derive.inference.objective import Objective
-from derive.inference.solution import Solution
 from derive.inference.stages import Stage
-from derive.inference.statistics import Statistics
 from derive.inference.steps import Step
 from derive.model.build import read_model
 from derive.model.distributions import Distribution
@@ -148,22 +144,6 @@ class Derivation:
     def on_numbers(self) -> "Derivation":
         """With that working, where a long predictor has put this one into matrix form."""
         return self if self.is_scalar else Derivation([self.scalar])
-
-    @property
-    def objective(self) -> Objective:
-        return self.scalar.objective
-
-    @property
-    def solution(self) -> Solution:
-        return self.scalar.solution
-
-    @property
-    def named(self) -> Statistics:
-        return self.scalar.named
-
-    @property
-    def consequences(self) -> Consequences:
-        return self.scalar.consequences
 
     @property
     def irregular(self) -> str | None:

@@ -144,8 +144,8 @@ def _meanings(problem: Problem, inputs: Mapping[str, Any]) -> list[Inline]:
     """The definitions of the statistics that are given in place of data."""
     if not (derivation := problem.derivation).is_scalar:
         return []
-    nodes = {sp.Symbol(name): node for name, node in derivation.named.stand_for.items() if name in inputs}
-    meanings = {name: derivation.solution.definitions.get(node, node) for name, node in nodes.items()}
+    nodes = {sp.Symbol(name): node for name, node in derivation.scalar.named.stand_for.items() if name in inputs}
+    meanings = {name: derivation.scalar.solution.definitions.get(node, node) for name, node in nodes.items()}
     lines = [chain(name, "=", meaning) for name, meaning in meanings.items() if meaning != name]
     return [", where ", *_listed(lines)] if lines else []
 

@@ -161,7 +161,7 @@ def _check_numbers(problem: Problem) -> None:
         *(x for x, kind in model.domains.items() if kind is not Domain.POSITIVE),
     }
     drawable = [name for name in (*inputs, *map(str, map(model.own, model.sought))) if sp.Symbol(name) not in fixed]
-    summaries = derivation.named.stand_for if derivation.is_scalar else derivation.statistics
+    summaries = derivation.scalar.named.stand_for if derivation.is_scalar else derivation.statistics
     statistics = [] if problem.size or problem.draw else summaries
     sizes = problem.size if isinstance(problem.size, dict) else {}
     for key, table, names in (

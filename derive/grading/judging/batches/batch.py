@@ -36,8 +36,8 @@ class Batch:
         self._errors: Values = {}
         self._repeats: Values = {}
         self.derivation, self.model, self.count = derivation, derivation.model, count
-        self.objective = derivation.objective.problem.objective
-        self.hats = derivation.solution.hats
+        self.objective = derivation.scalar.objective.problem.objective
+        self.hats = derivation.scalar.solution.hats
         firsts = {sp.Symbol(letter): np.ones(1) for letter in ("i", "j", *map(str, self.model.sizes))}
         self.values = {
             **firsts,
@@ -92,12 +92,12 @@ class Batch:
         for name in symbols_in(expr) - self._repeats.keys():
             if name in self.hats:
                 self._repeats[name] = self._repeats_in(self.hats[name])[self.hats[name]]
-            elif name in self.derivation.solution.definitions or name in self.hats.values():
+            elif name in self.derivation.scalar.solution.definitions or name in self.hats.values():
                 self._repeats[name] = self._repeated(name)
         return {name: self._repeats[name] for name in symbols_in(expr) & self._repeats.keys()}
 
     def _repeated(self, name: sp.Symbol) -> Array:
-        definitions = self.derivation.solution.definitions
+        definitions = self.derivation.scalar.solution.definitions
         noise = self._noise(crc32(name.name.encode()))  # the same draws, whichever answer asks first
         if name not in definitions:
             [unknown] = [unknown for unknown, hat in self.hats.items() if hat == name]
@@ -149,7 +149,7 @@ class Batch:
         return np.all([np.full(self.count, bool(self.scores)), *map(self.is_zero, self.scores.values())], 0)
 
     def allows(self, point: Mapping[Any, Any], rank: int = 1) -> Mask:
-        allowed = self.of(all_of(*self.derivation.objective.problem.constraints), point, rank) == 1
+        allowed = self.of(all_of(*self.derivation.scalar.objective.problem.constraints), point, rank) == 1
         for unknown in self.model.sought:
             value = point[unknown]
             if unknown in self.model.choices:
@@ -202,7 +202,7 @@ class Batch:
     @cached_property
     def branches(self) -> list[Mask]:
         """The points, parted by the branch that the estimator takes in them."""
-        formulas = sp.Tuple(*(self.derivation.solution.definitions.get(hat, hat) for hat in self.hats.values()))
+        formulas = sp.Tuple(*(self.derivation.scalar.solution.definitions.get(hat, hat) for hat in self.hats.values()))
         tests = [self.of(pair.cond) == 1 for node in find(formulas, sp.Piecewise) for pair in node.args]
         for node in find(formulas, (sp.Max, sp.Min, Best)):
             tests += [self.of(node) == self.of(option) for option in node.args[2 if isinstance(node, Best) else 0 :]]

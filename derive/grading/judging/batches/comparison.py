@@ -126,5 +126,5 @@ def _changes(truth: Array, claim: Array, judged: Array, rescaled: bool) -> tuple
 
 def _outlives_support(batch: Batch, claim: Array, at: Values) -> bool:
     """A likelihood that has an indicator must be zero where the data are impossible."""
-    outside = batch.of(all_of(*batch.derivation.objective.support.edges), at, 2) + np.zeros_like(claim) == 0
+    outside = batch.of(all_of(*batch.derivation.scalar.objective.support.edges), at, 2) + np.zeros_like(claim) == 0
     return bool(outside.any()) and not mostly(~(claim > 0), outside)

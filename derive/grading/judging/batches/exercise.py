@@ -50,14 +50,14 @@ class Exercise:
         derivation = self.derivation
         values = self._values() | estimates_as_values(derivation, found)
         values |= {sp.Symbol(f"{name}_hat"): np.full(1, found[name.name]) for name in self.model.reports}
-        values |= {unknown: 0.9 * values[hat] + 0.04 for unknown, hat in derivation.solution.hats.items()}
+        values |= {unknown: 0.9 * values[hat] + 0.04 for unknown, hat in derivation.scalar.solution.hats.items()}
         counts = [values.get(sp.Symbol(name)) for name in ("alpha_1", "alpha_0")]
-        if all(count is not None for count in counts) and "alpha_1" in derivation.named.stand_for:
+        if all(count is not None for count in counts) and "alpha_1" in derivation.scalar.named.stand_for:
             values = self._tosses(*counts) | values
-        for name, definition in derivation.solution.definitions.items():
+        for name, definition in derivation.scalar.solution.definitions.items():
             if symbols_in(definition) <= values.keys():
                 values.setdefault(name, evaluate(definition, values))
-        sums = {node: name for name, node in derivation.named.stand_for.items() if isinstance(node, Reduction)}
+        sums = {node: name for name, node in derivation.scalar.named.stand_for.items() if isinstance(node, Reduction)}
         values |= {node: values[sp.Symbol(name)] for node, name in sums.items() if sp.Symbol(name) in values}
         return Batch(derivation, values, 1)
 

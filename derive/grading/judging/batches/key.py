@@ -32,7 +32,7 @@ class BatchKey(Key):
 
     def __init__(self, derivation: "Derivation") -> None:
         super().__init__(derivation)
-        self.model, objective = derivation.model, derivation.objective
+        self.model, objective = derivation.model, derivation.scalar.objective
         self.hats, self.sought, self.known = self.words.hats, self.model.sought, tuple(self.model.known)
         self.names = {unknown: self.model.own(unknown).name for unknown in self.hats}
         self.sizes = self.model.sizes
@@ -74,7 +74,9 @@ class BatchKey(Key):
 
     @cached_property
     def searched_first(self) -> list[sp.Symbol]:
-        return sorted(self.sought, key=lambda unknown: self.hats[unknown] in self.derivation.solution.definitions)
+        return sorted(
+            self.sought, key=lambda unknown: self.hats[unknown] in self.derivation.scalar.solution.definitions
+        )
 
     def judge(self, scope: Scope) -> BatchJudge:
         return BatchJudge(scope, self)
@@ -101,8 +103,8 @@ class BatchKey(Key):
         if (batch, "mle") not in self.rivals:
             self.rivals[batch, "mle"] = {}
             if self.mle is not None and batch.has_data:
-                named = {*self.derivation.solution.definitions, *batch.hats.values()}
+                named = {*self.derivation.scalar.solution.definitions, *batch.hats.values()}
                 with suppress(DataError):
                     values = with_estimates(self.mle, {k: v for k, v in batch.values.items() if k not in named})
-                    self.rivals[batch, "mle"] = {u: values[hat] for u, hat in self.mle.solution.hats.items()}
+                    self.rivals[batch, "mle"] = {u: values[hat] for u, hat in self.mle.scalar.solution.hats.items()}
         return self.rivals[batch, "mle"]

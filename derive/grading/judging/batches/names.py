@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def vocabulary_of(derivation: "Derivation") -> Vocabulary:
-    model, solution = derivation.model, derivation.solution
+    model, solution = derivation.model, derivation.scalar.solution
     plain = [*model.sought, *model.known, *model.singles, *model.sizes.values(), *model.statistics, *model.reports]
     meanings = {symbol: symbol for symbol in plain} | model.fixed
     own = {key_of(name.name): sp.sqrt(value) if "^" in name.name else value for name, value in meanings.items()}
@@ -33,12 +33,19 @@ def vocabulary_of(derivation: "Derivation") -> Vocabulary:
         own = {"rate": arguments["rate"]} | own if "rate" in arguments else own
         own = {"variance_hat": hats[arguments["var"]]} | own if "var" in arguments else own
     words = Vocabulary(
-        own, {}, data, model.sizes, hats, model.sought, bool(model.priors), derivation.objective.problem.objective
+        own,
+        {},
+        data,
+        model.sizes,
+        hats,
+        model.sought,
+        bool(model.priors),
+        derivation.scalar.objective.problem.objective,
     )
     customary = _customary(words) | _residuals(derivation) | {key_of(name.name): name for name in statistics}
     customary |= {name.name.swapcase(): name for name in model.singles if len(name.name) == 1}
     counted = _counts(derivation)
-    bessel = bool(find(derivation.objective.log_likelihood, sp.besseli))
+    bessel = bool(find(derivation.scalar.objective.log_likelihood, sp.besseli))
     phrases = {word: counted[key] for key, options in OUTCOMES.items() if key in counted for word in options.split()}
     in_density = frozenset().union(*(law.symbols for law in model.observations))
     observed = frozenset([*(entry.base for entry in model.data), *model.singles, *model.statistics, *statistics])
@@ -84,7 +91,7 @@ def _residuals(derivation: "Derivation") -> dict[str, sp.Expr]:
     model, [law, *others] = derivation.model, derivation.model.observations or [None]
     if law is None or others or "var" not in law.arguments or not find(law.arguments.get("mean", sp.S.One), Entry):
         return {}
-    fitted, [index] = substitute(law.arguments["mean"], derivation.solution.hats), law.variable.indices
+    fitted, [index] = substitute(law.arguments["mean"], derivation.scalar.solution.hats), law.variable.indices
     squares = Total(power(minus(law.variable, fitted), sp.Integer(2)), index, model.sizes[index])
     return {f"{law.variable.base}_i_hat": Group(fitted), "RSS": squares, "SSE": squares}
 
@@ -100,6 +107,6 @@ def _counts(derivation: "Derivation") -> dict[str, sp.Expr]:
         for value in range(10):
             count = Total(Indicator(relation(sp.Eq, discrete[0], value)), index, model.sizes[index])
             counts[f"n_{value}"] = counts[f"N_{value}"] = count
-        if "alpha_1" in map(str, derivation.solution.definitions):
+        if "alpha_1" in map(str, derivation.scalar.solution.definitions):
             counts |= {f"{n}_{side}": counts[f"n_{value}"] for n in "nN" for side, value in (("H", 1), ("T", 0))}
     return counts

@@ -39,7 +39,7 @@ def settled_remarks(derivation: "Derivation") -> dict[sp.Basic, sp.Expr]:
             form = sp.sqrt(unknown) if unknown in model.squares and not of_squares else unknown
             meanings |= {remark("I", form): row[at], remark("I_1", form): over(row[at], size)}
     biases, variances = derivation.bias or {}, derivation.variance or {}
-    for unknown, hat in derivation.solution.hats.items():
+    for unknown, hat in derivation.scalar.solution.hats.items():
         if unknown.name in biases:
             bias = in_working_symbols(derivation, biases[unknown.name])
             meanings |= {

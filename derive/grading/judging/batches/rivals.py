@@ -82,7 +82,9 @@ def _other_parameters(exercise: Exercise, batch: Batch, unknown: sp.Symbol) -> I
     derivation, truth = exercise.derivation, _truth(exercise, batch, unknown)
     yield from (truth**2, np.sqrt(truth), np.where((truth >= 0) & (truth <= 1), 1 - truth, np.nan))
     if derivation.kind == "closed" and batch.has_data:
-        plain = {name: value for name, value in batch.values.items() if name not in derivation.solution.definitions}
+        plain = {
+            name: value for name, value in batch.values.items() if name not in derivation.scalar.solution.definitions
+        }
         changes = [{name: plain[name] ** exponent} for name in exercise.model.known for exponent in (-1, 0.5)]
         counts = [
             law.variable.base for law in exercise.model.observations if "start" in law.arguments and law.variable.args

@@ -64,7 +64,7 @@ class Samples:
 
     @cached_property
     def _at_own_branches(self) -> list[Batch]:
-        return self._at_branches(sp.Tuple(*self.derivation.solution.definitions.values()), ())
+        return self._at_branches(sp.Tuple(*self.derivation.scalar.solution.definitions.values()), ())
 
     def _at_branches(self, formula: sp.Basic, constants: tuple[float, ...]) -> list[Batch]:
         """Data at every distance from where the formula changes branch, however narrow a branch is."""
@@ -140,10 +140,10 @@ class Samples:
         is_valid = np.isfinite(sum(probe.best.values()))
         if derivation.kind == "closed":  # a search finds nothing where the data are impossible
             is_valid &= np.isfinite(probe.of(probe.objective, probe.best))
-        for margin in map(slack, filter(is_inequality, derivation.objective.problem.constraints)):
+        for margin in map(slack, filter(is_inequality, derivation.scalar.objective.problem.constraints)):
             if (is_outside := is_valid & ~(probe.of(margin, probe.best) >= 0)).any():
                 is_valid[is_outside] = probe.among(is_outside).is_zero(margin)  # an estimate may be on an edge
-        for need in derivation.solution.needs:
+        for need in derivation.scalar.solution.needs:
             is_valid &= probe.of(need.condition) == 1
             if isinstance(need.condition, (sp.Gt, sp.Lt)):
                 is_valid &= ~probe.is_zero(slack(need.condition))
@@ -178,7 +178,7 @@ class Samples:
         valid = satisfied(self.model.conditions, self.model, with_statistics(self.derivation, values))
         values = with_estimates(self.derivation, _spread(values, count, self.model.sizes.values()))
         probe = Batch(self.derivation, values, count)
-        needs = all_of(*(need.condition for need in self.derivation.solution.needs))
+        needs = all_of(*(need.condition for need in self.derivation.scalar.solution.needs))
         valid = valid & (probe.of(needs) == 1) & np.isfinite(sum(probe.best.values())) & _is_sound(probe)
         return Batch(self.derivation, in_sample_points(values, valid), int(valid.sum())) if valid.any() else None
 
@@ -186,7 +186,9 @@ class Samples:
 def _is_sound(batch: Batch) -> Array:
     """Without the data sets that have an estimate only through rounding, or whose product would overflow."""
     margins = [
-        slack(need.condition) for need in batch.derivation.solution.needs if isinstance(need.condition, (sp.Gt, sp.Lt))
+        slack(need.condition)
+        for need in batch.derivation.scalar.solution.needs
+        if isinstance(need.condition, (sp.Gt, sp.Lt))
     ]
     sizes = [np.abs(batch.values[entry.base]) for entry in batch.model.data]
     is_moderate = [((size == 0) | (size > 1e-7) & (size < 1e7)).all(0) for size in sizes]
@@ -215,7 +217,7 @@ def inputs_of(derivation: "Derivation", values: Values) -> dict[str, Array]:
 
 def with_estimates(derivation: "Derivation", values: Values) -> Values:
     """The values, with every statistic and estimate of the derivation."""
-    model, solution = derivation.model, derivation.solution
+    model, solution = derivation.model, derivation.scalar.solution
     sample_points = SamplePoints(dict(values.items()), solution.definitions)
     if solution.search:
         found = derivation.function(on_error="nan")(**inputs_of(derivation, values))
@@ -228,4 +230,6 @@ def with_estimates(derivation: "Derivation", values: Values) -> Values:
 def estimates_as_values(derivation: "Derivation", found: Mapping[str, Any]) -> Values:
     model = derivation.model
     powers = {unknown: 2 if unknown in model.squares else 1 for unknown in model.sought}
-    return {hat: np.atleast_1d(found[model.own(u).name]) ** powers[u] for u, hat in derivation.solution.hats.items()}
+    return {
+        hat: np.atleast_1d(found[model.own(u).name]) ** powers[u] for u, hat in derivation.scalar.solution.hats.items()
+    }

@@ -34,7 +34,7 @@ def holds_for_exercise(given: Batch, residual: sp.Expr, at: Values) -> bool:
 
 def _is_score(exercise: Exercise, residual: sp.Expr) -> bool:
     """A score may be set to zero even where it has no root, as at a kink or under a bound."""
-    objective = exercise.derivation.objective.problem.objective
+    objective = exercise.derivation.scalar.objective.problem.objective
     if all(batch.interior.all() for batch in exercise.samples.moderate) and not holds(objective, sp.Abs):
         return False
     ratios = (
