@@ -51,7 +51,7 @@ def _log(expr: sp.Expr, values: Values, rank: int) -> Any:
     if isinstance(expr, sp.exp):
         return _value(expr.args[0], values, rank)
     if expr.is_Pow:
-        return _product([_value(expr.exp, values, rank), _log(expr.base, values, rank)])
+        return product_of([_value(expr.exp, values, rank), _log(expr.base, values, rank)])
     if isinstance(expr, Product):
         return _reduction(Total(*expr.args), values, rank, _log)
     if isinstance(expr, sp.Piecewise):
@@ -68,7 +68,7 @@ def _value(expr: sp.Basic, values: Values, rank: int) -> Any:
         return _number(expr)
     if expr.is_Mul:
         numbers = [_value(factor, values, rank) for factor in expr.args]
-        return rounded_factors(values, numbers, _product(numbers)) if ROUNDING in values else _product(numbers)
+        return rounded_factors(values, numbers, product_of(numbers)) if ROUNDING in values else product_of(numbers)
     kind = type(expr)
     if kind is Entry:
         return values[expr] if expr in values else _entry(expr, values, rank)
@@ -117,7 +117,7 @@ def _number(atom: sp.Basic) -> Any:
     return np.float64(atom if atom.is_extended_real else "nan")
 
 
-def _product(numbers: list[Any]) -> Any:
+def product_of(numbers: list[Any]) -> Any:
     result = numbers[0]
     for number in numbers[1:]:
         result = result * number

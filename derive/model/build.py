@@ -182,6 +182,7 @@ class _Lifting:
             None if mean is None else lifted(mean),
             plain,
             view.meanings,
+            meanings,
         )
 
 

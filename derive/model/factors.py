@@ -26,6 +26,7 @@ class Factor:
     mean: sp.Expr | None = None  # of a value that is not censored; nan where there is none
     plain: Distribution | None = None  # for a scalar family, its law in the entrywise model
     meanings: dict[sp.Expr, sp.Expr] = field(default_factory=dict)  # of the names in that law
+    in_entries: dict[sp.Expr, sp.Expr] = field(default_factory=dict)  # the same meanings, written entry by entry
 
     @property
     def name(self) -> sp.Symbol:

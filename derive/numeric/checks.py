@@ -11,7 +11,7 @@ from derive.algebra.nodes import Entry, Total, symbols_in
 from derive.algebra.terms import depends, find, substitute
 from derive.errors import DataError, NoEstimateError
 from derive.inference.blocks.block import Part
-from derive.inference.blocks.embedding import on_the_data
+from derive.inference.blocks.embedding import on_the_inputs
 from derive.model.arrays import Domain
 from derive.model.factors import Factor
 from derive.numeric.conditions import Conditions
@@ -33,13 +33,8 @@ class FactorChecks:
 
     def _compiled(self, factor: Factor) -> tuple[Conditions, dict[str, sp.Expr]]:
         """Also the entry that each name in the conditions stands for."""
-        model, sought = self.model, self.model.sought
-        tests = list(factor.conditions)
-        if factor.plain and model.entrywise and not factor.is_prior:
-            meanings = {name: model.array(each)() for name, each in factor.meanings.items()}
-            implied = (substitute(each, meanings) for each in on_the_data(model.entrywise, factor.plain))
-            tests += [each for each in implied if find(each, Entry) or not depends(each, model.shapes)]
-        tests, whole = ([x for x in each if not depends(x, sought)] for each in (tests, factor.whole_numbers))
+        tests = on_the_inputs(self.model, factor)
+        whole = [each for each in factor.whole_numbers if not depends(each, self.model.sought)]
         sums = {node: sp.Symbol(str(node)) for node in find(sp.Tuple(*tests, *whole), Total)}
         plain = substitute(sp.Tuple(*tests, *whole), sums)
         entries = {x.base: x for x in reversed(find(plain, Entry))} | {name: node for node, name in sums.items()}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from derive.algebra.evaluate import evaluate
+from derive.algebra.evaluate import evaluate, product_of
 from derive.algebra.functions import FUNCTIONS
 from derive.algebra.indexed.nodes import InverseEntry, LogDeterminant, Range
 from derive.algebra.nodes import Area, Entry, Indicator, Series, Total, symbols_in
@@ -172,12 +172,8 @@ def _rank(tensor: Tensor) -> int:
 
 
 def _product(*arrays: Any) -> Any:
-    """A count of 0 removes its term, even log(0)."""
-    result = math.prod(sorted(arrays, key=np.size))
-    if np.isnan(result).any():
-        for array in arrays:
-            result = np.where(array == 0, 0.0, result)
-    return result
+    """The small ones first, which spares passes over the large."""
+    return product_of(sorted(arrays, key=np.size))
 
 
 def _contracted(tensors: list[Tensor], free: list[sp.Symbol], bound: list[sp.Symbol], lengths: Lengths) -> Tensor:

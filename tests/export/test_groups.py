@@ -118,3 +118,12 @@ def test_sql_without_groups():
     assert query(model, table.format("(1, 2, 2)") + " WHERE false") == [
         (None, None, "y is empty, or has only missing values")
     ]
+
+
+def test_a_stated_condition_on_the_data_is_exported():
+    names = {}
+    exec(derive.mle("x[i] ~ Normal(mu[g[i]], s^2); y[j] ~ Normal(nu, s^2); x[i] > c").code("python"), names)
+    data = {"x": [1, 2, 4, 7], "g": [0, 0, 1, 1], "y": [1, 3]}
+    assert names["estimate"](**data, c=0)["nu"] == 2
+    with pytest.raises(ValueError, match="> c"):
+        names["estimate"](**data, c=3)

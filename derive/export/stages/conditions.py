@@ -5,12 +5,12 @@ import sympy as sp
 from derive.algebra.indexed.nodes import entry
 from derive.algebra.nodes import Entry, Total, all_of, relation, symbols_in
 from derive.algebra.printing.text import TextPrinter
-from derive.algebra.terms import depends, find, substitute
+from derive.algebra.terms import depends, find
 from derive.export.entries import check, indices_in, ranges_for, require
 from derive.export.recipe import Recipe, Routine
 from derive.export.tree import words
 from derive.inference.blocks.block import Part
-from derive.inference.blocks.embedding import on_the_data
+from derive.inference.blocks.embedding import on_the_inputs
 from derive.model.arrays import Domain
 from derive.model.factors import Factor
 from derive.numeric.checks import SUM_TOLERANCE
@@ -75,11 +75,6 @@ def require_supports(recipe: Recipe, part: Part) -> None:
 
 
 def _conditions_of(factor: Factor, part: Part) -> dict[str, sp.Basic]:
-    model, show, tests = part.model, TextPrinter().show, list(factor.conditions)
-    if factor.plain and model.entrywise and not factor.is_prior:
-        meanings = {name: model.array(each)() for name, each in factor.meanings.items()}
-        known = {*factor.plain.symbols, factor.name, *factor.plain.indices}
-        own = (each for each in on_the_data(model.entrywise, factor.plain) if symbols_in(each) <= known)
-        tests += [substitute(each, meanings) for each in own]
+    show, tests = TextPrinter().show, on_the_inputs(part.model, factor)
     found = {f"{show(each)} must be a whole number": whole(each) for each in factor.whole_numbers}
     return found | {f"the model needs {show(each)}": each for each in tests}

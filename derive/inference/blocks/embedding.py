@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.algebra.nodes import Entry, any_of, cases, relation, symbols_in
 from derive.algebra.notation import Among, Boxed, accented, equals
-from derive.algebra.terms import depends, rewrite, substitute
+from derive.algebra.terms import depends, find, rewrite, substitute
 from derive.inference.blocks.scalar import ScalarBlock
 from derive.inference.claims import Holds
 from derive.inference.impossible import possible_data
@@ -16,6 +16,7 @@ from derive.inference.introduction import incompleteness, ranges
 from derive.inference.judge import Judge
 from derive.inference.steps import Claim, Step, step
 from derive.model.distributions import Distribution
+from derive.model.factors import Factor
 from derive.model.model import Model
 
 
@@ -105,6 +106,15 @@ def on_the_data(model: Model, law: Distribution) -> list[sp.Basic]:
     others = {entry.base for entry in model.data} - law.symbols - {law.name}
     plain = [each for each in (*model.conditions, *possible_data(model)) if not depends(each, [*model.sought, *others])]
     return [*plain, *([any_of(*rows)] if rows else [])]
+
+
+def on_the_inputs(model: Model, factor: Factor) -> list[sp.Basic]:
+    """One factor's conditions without unknowns, entry by entry. The function and the exports test the same ones."""
+    tests = list(factor.conditions)
+    if factor.plain and model.entrywise and not factor.is_prior:
+        implied = (substitute(each, factor.in_entries) for each in on_the_data(model.entrywise, factor.plain))
+        tests += [each for each in implied if find(each, Entry) or not depends(each, model.shapes)]
+    return [each for each in tests if not depends(each, model.sought)]
 
 
 def censoring(law: Distribution, lift: Callable[[sp.Basic], sp.Basic]) -> list[Step]:

@@ -60,10 +60,9 @@ class Opening:
             return [self._normal_law(factor) if is_normal else self._array_law(factor)]
         numbers = self.model.entrywise
         assert numbers is not None
-        meanings = {name: self.model.array(meaning)() for name, meaning in factor.meanings.items()}
 
         def lift(expr: sp.Basic) -> sp.Basic:
-            return self.shown(substitute(numbers.in_own_symbols(expr), meanings))
+            return self.shown(substitute(numbers.in_own_symbols(expr), factor.in_entries))
 
         rule = "scalar_law" if not factor.is_prior else "entry_prior" if factor.ranges else "one_prior"
         steps = [stated(factor.plain, self.mass(factor), lift, rule), *censoring(factor.plain, lift)]

@@ -81,7 +81,7 @@ class Information:
     def _curvature(self, factor: Factor) -> Callable[[sp.Expr, sp.Expr], sp.Expr]:
         if factor.plain is None:
             return partial(of_an_array_family, factor, self.model)
-        information = in_its_arguments(factor, self.model, self._on_numbers)
+        information = in_its_arguments(factor, self._on_numbers)
         self.weights += [(weight, factor.ranges) for (a, b), weight in information.items() if a == b]
         return partial(by_the_chain_rule, information)
 

@@ -18,15 +18,14 @@ from derive.model.factors import Factor
 from derive.model.model import Model
 
 
-def in_its_arguments(factor: Factor, model: Model, numbers: Working) -> dict[tuple[sp.Expr, sp.Expr], sp.Expr]:
+def in_its_arguments(factor: Factor, numbers: Working) -> dict[tuple[sp.Expr, sp.Expr], sp.Expr]:
     """For a scalar family: the information on each two of the numbers that it is given, such as wᵀx[i] and sigma."""
     law, plain = factor.plain, numbers.model
     assert law is not None
     unknowns = [name for name in plain.sought if name in law.symbols]
     rows = of_one_observation(Expectations(law, logarithm(law.density, plain.facts, plain.sought), numbers), unknowns)
-    meanings = {name: model.array(meaning)() for name, meaning in factor.meanings.items()}
-    arguments = [substitute(plain.own(name), meanings) for name in unknowns]
-    entries = (substitute(each, meanings) for row in rows for each in row)
+    arguments = [substitute(plain.own(name), factor.in_entries) for name in unknowns]
+    entries = (substitute(each, factor.in_entries) for row in rows for each in row)
     return dict(zip(product(arguments, repeat=2), entries, strict=True))
 
 
